@@ -1,0 +1,40 @@
+"""The one exception that a user can cause, and helpers that word it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class TflopsError(Exception):
+    """Wrong usage, or an input that cannot be read. The message is one line and names the cause."""
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Put `subject`, usually a file's name, in front of any error from the block."""
+    try:
+        yield
+    except TflopsError as error:
+        raise TflopsError(f"{subject}: {error}") from None
+    except OSError as error:
+        raise TflopsError(f"{subject}: {describe(error)}") from error
+
+
+def describe(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()
+
+
+def damaged(detail: str) -> TflopsError:
+    return TflopsError(f"damaged model: {detail}")
+
+
+def no_such(what: str, given: str, known: Iterable[str], *, list_all: bool = True) -> TflopsError:
+    """The error for a wrong name, with the nearest right one."""
+    from difflib import get_close_matches
+
+    names = list(dict.fromkeys(known))
+    message = f"no {what} {given!r}"
+    if close := get_close_matches(given[:200], [name[:200] for name in names], n=1):
+        message += f" (did you mean {close[0]!r}?)"
+    if names and list_all:
+        message += f"; choose from {', '.join(names)}"
+    return TflopsError(message)

@@ -1,0 +1,139 @@
+"""A model as plain, immutable values. Nothing here refers back to the file."""
+
+from collections.abc import Hashable, Iterable
+from math import prod
+from types import MappingProxyType
+from typing import NamedTuple
+
+from tflops import limits
+
+Shape = tuple[int, ...]
+OptionValue = int | float | str | tuple[int, ...]
+
+OPEN = -1  # a dimension whose size is not known
+ABSENT = -1  # the tensor index of an optional operand that is left out
+
+# In the order of the schema's TensorType. None: the size does not follow from the shape.
+BITS: dict[str, int | None] = {
+    "float32": 32,
+    "float16": 16,
+    "int32": 32,
+    "uint8": 8,
+    "int64": 64,
+    "string": None,
+    "bool": 8,
+    "int16": 16,
+    "complex64": 64,
+    "int8": 8,
+    "float64": 64,
+    "complex128": 128,
+    "uint64": 64,
+    "resource": 0,
+    "variant": None,
+    "uint32": 32,
+    "uint16": 16,
+    "int4": 4,
+    "bfloat16": 16,
+    "int2": 2,
+    "uint4": 4,
+    "float8_e4m3fn": 8,
+    "float8_e5m2": 8,
+}
+
+# The types whose values can feed a shape or a condition, and the most elements that we keep.
+FOLDABLE = {
+    **dict.fromkeys(("int32", "int64", "int16", "uint32", "bool"), limits.FOLDED_VALUES),
+    **dict.fromkeys(("float32", "float16", "float64"), limits.FOLDED_FLOATS),
+}
+
+
+def is_known(shape: Shape) -> bool:
+    return not shape or min(shape) >= 0
+
+
+def byte_size(shape: Shape, dtype: str) -> int | None:
+    bits = BITS.get(dtype)
+    if bits == 0:
+        return 0
+    return (prod(shape) * bits + 7) // 8 if bits and is_known(shape) else None
+
+
+class Options:
+    """An operator's options, under the schema's names in snake case.
+
+    A file can attach any options table to any operator, so each getter names the type it wants.
+    """
+
+    __slots__ = ("values",)
+
+    def __init__(self, items: Iterable[tuple[str, OptionValue]] = ()) -> None:
+        self.values = MappingProxyType(dict(items))
+
+    def __repr__(self) -> str:
+        return f"Options({dict(self.values)})"
+
+    def number(self, name: str, default: int = 0) -> int:
+        value = self.values.get(name)
+        return int(value) if isinstance(value, int) else default
+
+    def numbers(self, name: str) -> tuple[int, ...]:
+        value = self.values.get(name)
+        return value if isinstance(value, tuple) else ()
+
+    def text(self, name: str, default: str = "") -> str:
+        value = self.values.get(name)
+        return value if isinstance(value, str) else default
+
+    @property
+    def activation(self) -> str | None:
+        name = self.text("fused_activation_function", "NONE")
+        return None if name == "NONE" else name
+
+
+class Constant(NamedTuple):
+    """Where a tensor's stored data is, and how large."""
+
+    place: Hashable  # equal for tensors that share their bytes
+    size: int  # in bytes, with a sparse tensor's index arrays
+    inline: bool  # inside the flatbuffer proper
+    value: tuple[float, ...] | None = None  # only for the small ones that can feed a shape
+    scales: tuple[int, ...] = ()  # the tensors with its blockwise scales and zero points
+
+
+class Tensor(NamedTuple):
+    name: str
+    shape: Shape  # as stored: open dimensions read 1
+    signature: Shape | None  # with OPEN dimensions; None if the file does not give the rank
+    dtype: str
+    constant: Constant | None
+    is_variable: bool
+    zero_point: int | None  # None unless quantized
+
+
+class Op(NamedTuple):
+    type: str
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    options: Options
+
+
+class Subgraph(NamedTuple):
+    tensors: tuple[Tensor, ...]
+    ops: tuple[Op, ...]
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+
+class Signature(NamedTuple):
+    """An entry point. A model that declares none has one, unnamed, on subgraph 0."""
+
+    name: str | None
+    subgraph: int
+    input_names: tuple[tuple[int, str], ...] = ()  # tensor index, name
+
+
+class Model(NamedTuple):
+    subgraphs: tuple[Subgraph, ...]
+    signatures: tuple[Signature, ...]
+    file_bytes: int
+    offline_plan: tuple[int, ...] | None = None  # TFLite Micro's arena offset for each tensor

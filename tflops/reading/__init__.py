@@ -1,0 +1,1 @@
+"""Bytes to graph: the only package that knows flatbuffers and containers."""

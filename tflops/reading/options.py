@@ -1,0 +1,126 @@
+"""Builtin options, read with the `tflite` package's generated classes behind bounds checks."""
+
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import tflite
+
+from tflops.graph import Options, OptionValue
+from tflops.reading.flatbuffer import Flatbuffer, Table, Tables
+
+NO_OPTIONS = Options()
+_STABLEHLO_CASE = 23  # this tag of BuiltinOptions2 is newer than tflite 2.18
+
+
+def enum_names(enum: type) -> dict[int, str]:
+    return {value: name for name, value in vars(enum).items() if isinstance(value, int)}
+
+
+ACTIVATIONS = enum_names(tflite.ActivationFunctionType)
+_ENUMS = {"padding": enum_names(tflite.Padding), "fused_activation_function": ACTIVATIONS}
+_UNIONS = (enum_names(tflite.BuiltinOptions), enum_names(tflite.BuiltinOptions2))
+_UNUSED = ("composite_attributes", "custom_attributes", "backend_config", "boundaries")
+
+
+@lru_cache(maxsize=4096)
+def interned(items: tuple[tuple[str, OptionValue], ...]) -> Options:
+    """Equal options become one object, so that analysis works out equal operators once."""
+    return Options(items)
+
+
+def read_builtin_options(ops: Tables) -> list[Options]:
+    found = [NO_OPTIONS] * len(ops.positions)
+    for union, (tag_slot, table_slot) in enumerate(((3, 4), (11, 12))):
+        if ops.has(table_slot):
+            tables = Tables(ops.file, ops.targets(table_slot), slots=0)
+            _read_union(union, ops.scalars(tag_slot, "B").tolist(), tables, found)
+    return found
+
+
+def _read_union(union: int, tags: list[int], tables: Tables, found: list[Options]) -> None:
+    file, data = tables.file, tables.file.data
+    vtable_ends = tables.vtables + file.gather("H", tables.vtables)
+    ends = tables.positions + file.gather("H", tables.vtables + 2)
+    columns = (column.tolist() for column in (tables.positions, ends, tables.vtables, vtable_ends))
+    layouts = {tag: _layout(union, tag) for tag in set(tags)}
+    rows = enumerate(zip(tags, *columns, strict=True))
+    for i, (tag, start, end, vtable, vtable_end) in rows:
+        if not start:
+            continue
+        if (layout := layouts[tag]) is None:
+            if union and tag == _STABLEHLO_CASE:
+                branches = Table(file, start).vector(0, "i")
+                found[i] = Options([("branch_subgraph_indices", branches)])
+        elif layout.flat and 4 <= end - start < 128 and vtable_end - vtable < 128:
+            head, body = data[vtable:vtable_end].tobytes(), data[start + 4 : end].tobytes()
+            found[i] = _decode_flat(union, tag, head, body)
+        else:
+            found[i] = _decode(layout, Table(file, start))
+
+
+class _Layout(NamedTuple):
+    generated: Any
+    getters: tuple[tuple[str, Callable[[Any], Any]], ...]
+    flat: bool  # only scalars, so its own bytes say everything
+
+
+@cache
+def _layout(union: int, tag: int) -> _Layout | None:
+    generated = getattr(tflite, _UNIONS[union].get(tag, ""), None)
+    if generated is None:
+        return None
+    methods = vars(generated)
+    getters = {
+        re.sub("(?<!^)(?=[A-Z])", "_", name).lower(): methods.get(name + "AsNumpy", method)
+        for name, method in methods.items()
+        if not re.search("^_|^Init$|^GetRootAs|(Identifier|AsNumpy|Length|IsNone)$", name)
+    }
+    wanted = tuple(item for item in getters.items() if item[0] not in _UNUSED)
+    calls = {name for _, getter in wanted for name in getter.__code__.co_names}
+    return _Layout(generated, wanted, flat=not calls & {"String", "GetVectorAsNumpy"})
+
+
+@lru_cache(maxsize=4096)
+def _decode_flat(union: int, tag: int, vtable: bytes, body: bytes) -> Options:
+    """Decode from a copy of the table's bytes, which repeat within and across models."""
+    layout = _layout(union, tag)
+    assert layout
+    copy = vtable + len(vtable).to_bytes(4, "little") + body
+    return _decode(layout, Table(Flatbuffer(memoryview(copy)), len(vtable)))
+
+
+def _decode(layout: _Layout, table: Table) -> Options:
+    generated = layout.generated()
+    generated._tab = _CheckedAccess(table)
+    items = []
+    for name, getter in layout.getters:
+        value = getter(generated)
+        if name in _ENUMS and isinstance(value, int):
+            value = _ENUMS[name].get(value, str(value))
+        if value is not None:
+            items.append((name, value))
+    return interned(tuple(items))
+
+
+class _CheckedAccess:
+    """Stands in for `flatbuffers.Table`, which checks no bounds, under a generated accessor."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._slot = 0
+        self.Pos = table.position
+
+    def Offset(self, entry: int) -> int:
+        self._slot = (entry - 4) // 2  # every accessor asks this first
+        return self._table.offset(self._slot)
+
+    def Get(self, flags: Any, at: int) -> Any:
+        return self._table.file.scalar(flags.packer_type.format[-1], at)
+
+    def GetVectorAsNumpy(self, flags: Any, _offset: int) -> tuple[Any, ...]:
+        return self._table.vector(self._slot, flags.packer_type.format[-1])
+
+    def String(self, _at: int) -> str:
+        return self._table.text(self._slot)

@@ -1,0 +1,216 @@
+"""Find the models in a file, through any containers around them."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from tflops import limits
+from tflops.errors import TflopsError, about, describe
+from tflops.graph import Model
+from tflops.reading.files import STDIN, load
+from tflops.reading.model import read_model
+from tflops.reading.sniff import HEAD_BYTES, Form, form_of, why_no_model_inside, why_not_a_model
+from tflops.text import decode
+
+if TYPE_CHECKING:
+    from tflops.reading.archives import Allowance
+
+Source = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+SEPARATOR = "::"
+_MODEL_SUFFIXES = (".tflite", ".lite", ".tfl", ".litert", ".litertlm", ".task")
+_C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".inc", ".ino")
+
+
+class Member(NamedTuple):
+    """A model that has been found but not yet read, or the reason why one could not be found."""
+
+    name: str
+    content: memoryview | TflopsError
+    weights_size: int | None = None
+
+    def read(self) -> Model:
+        if isinstance(self.content, TflopsError):
+            raise self.content
+        return read_model(self.content, self.weights_size)
+
+
+def split_address(address: str) -> tuple[str, str]:
+    """`app.apk::assets/net.tflite` as a path and a member. A real file's name wins."""
+    parts = address.split(SEPARATOR)
+    for end in range(len(parts), 1, -1):
+        if os.path.lexists(path := SEPARATOR.join(parts[:end])):
+            return path, SEPARATOR.join(parts[end:])
+    return parts[0], SEPARATOR.join(parts[1:])
+
+
+def open_source(source: Source) -> tuple[Member, str]:
+    """The whole of a source, and the name of the member that it asks for, if any."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        view = memoryview(source)
+        flat = view.cast("B") if view.c_contiguous and view.nbytes else memoryview(view.tobytes())
+        return Member("<bytes>", flat), ""
+    if not isinstance(source, str | os.PathLike):
+        raise TflopsError(f"a model is a path or bytes, not {type(source).__name__}")
+    path, inner = split_address(os.fspath(source))
+    name = "<stdin>" if path == STDIN else path
+    wanted = f"{name}{SEPARATOR}{inner}" if inner else ""
+    try:
+        return Member(name, load(path)), wanted
+    except OSError as error:
+        return Member(name, TflopsError(describe(error))), wanted
+    except TflopsError as error:
+        return Member(name, error), wanted
+
+
+def members(whole: Member, wanted: str = "", *, required: bool = True) -> Iterator[Member]:
+    """Every model in an opened source. Unless `required`, other kinds of file yield nothing."""
+    found = False
+    for member in _Search(wanted).inside(whole, required and not wanted, depth=0):
+        found = True
+        yield member
+    if wanted and not found:
+        names = _listed([member.name for member in members(whole, required=False)])
+        yield Member(wanted, TflopsError(f"no such model; the file holds {names or 'none'}"))
+
+
+def only_model(whole: Member, wanted: str = "") -> tuple[str, Model]:
+    """The name and graph of a source's one model."""
+    found = members(whole, wanted)
+    first = next(found)
+    if others := [member.name for member in found]:
+        names = _listed([first.name, *others])
+        raise TflopsError(f"{whole.name}: it holds {len(others) + 1} models; choose one: {names}")
+    with about(first.name):
+        return first.name, first.read()
+
+
+def _listed(names: list[str]) -> str:
+    more = f", and {len(names) - 20} more that `tflops scan` lists" if len(names) > 20 else ""
+    return ", ".join(names[:20]) + more
+
+
+def _named_like_a_model(name: str) -> bool:
+    leaf = name.replace(SEPARATOR, "/").replace("\\", "/").rpartition("/")[2].lower()
+    # macOS keeps a file's attributes in a twin whose name starts with "._".
+    plain = leaf.removesuffix(".gz").removesuffix(".xz").removesuffix(".bz2")
+    return plain.endswith(_MODEL_SUFFIXES) and not leaf.startswith("._")
+
+
+class _Search:
+    """One descent through a file's containers."""
+
+    def __init__(self, wanted: str) -> None:
+        self._wanted = wanted
+        self._allowance: Allowance | None = None
+
+    def inside(self, outer: Member, required: bool, depth: int) -> Iterator[Member]:
+        """`required`: to find no model here is an error, and not just a file of another kind."""
+        name, data, _ = outer
+        if isinstance(data, TflopsError):
+            yield outer
+            return
+        head = data[:HEAD_BYTES].tobytes()
+        form, names, found = form_of(head), list[str](), False
+        try:
+            for member in self._open(form, outer, data, required, depth, names):
+                if self._leads_to_wanted(member.name):
+                    found = True
+                    yield member
+        except TflopsError as error:
+            yield Member(name, error)
+            return
+        if not found and not self._wanted and (required or _named_like_a_model(name)):
+            plain = form in (Form.TEXT, Form.OTHER)
+            reason = why_not_a_model(head) if plain else why_no_model_inside(names)
+            yield Member(name, TflopsError(reason))
+
+    def _leads_to_wanted(self, name: str) -> bool:
+        mine, wanted = name + SEPARATOR, self._wanted + SEPARATOR
+        return not self._wanted or mine.startswith(wanted) or wanted.startswith(mine)
+
+    def _open(
+        self,
+        form: Form,
+        outer: Member,
+        data: memoryview,
+        required: bool,
+        depth: int,
+        names: list[str],
+    ) -> Iterator[Member]:
+        if form is Form.MODEL:
+            if not self._wanted.startswith(outer.name + SEPARATOR):
+                yield outer
+        elif form is Form.LITERTLM:
+            yield from _sections(outer.name, data)
+        elif form is Form.TEXT:
+            yield from _arrays(outer.name, data, required)
+        elif form is not Form.OTHER:
+            limits.enforce("archive nesting", depth + 1, limits.ARCHIVE_DEPTH)
+            yield from self._archive(form, outer.name, data, required, depth, names)
+
+    def _archive(
+        self, form: Form, outer: str, data: memoryview, required: bool, depth: int, names: list[str]
+    ) -> Iterator[Member]:
+        from tflops.reading.archives import Allowance, entries
+
+        allowance = self._allowance = self._allowance or Allowance(len(data))
+        seen: Counter[str] = Counter()
+        for entry in entries(form, data, allowance):
+            names.append(entry.name)
+            # A compressed stream has no member name, and stands for its content.
+            name = f"{outer}{SEPARATOR}{entry.name}" if entry.name else outer
+            seen[name] += 1
+            name += f"#{seen[name]}" if seen[name] > 1 else ""
+            if not self._leads_to_wanted(name):
+                continue
+            expected = name == self._wanted or (required and not entry.name)
+            try:
+                head = entry.head()
+                content = entry.load() if _worth_loading(name, head) else memoryview(head)
+            except TflopsError as error:
+                yield Member(name, error)
+            else:
+                yield from self.inside(Member(name, content), expected, depth + 1)
+            if allowance.spent:
+                return
+
+
+def _worth_loading(name: str, head: bytes) -> bool:
+    form = form_of(head)
+    return _may_be_c(name, head) if form is Form.TEXT else form is not Form.OTHER
+
+
+def _may_be_c(name: str, head: bytes) -> bool:
+    """Spares a scan from reading every large data file that happens to be text."""
+    marks = (b"char", b"int8_t", b"#include", b"#pragma", b"#if", b"/*", b"//")
+    text = head.replace(b"\0", b"")
+    return name.lower().endswith(_C_SUFFIXES) or any(mark in text for mark in marks)
+
+
+def _sections(outer: str, data: memoryview) -> Iterator[Member]:
+    from tflops.reading.litertlm import model_sections
+
+    for name, start, end, weights in model_sections(data):
+        content: memoryview | TflopsError = data[start:end]
+        if not all(a <= b <= len(data) for a, b in ((start, end), weights or (0, 0))):
+            content = TflopsError("truncated: the file ends inside this model or its weights")
+        elif form_of(head := data[start:end][:HEAD_BYTES].tobytes()) is not Form.MODEL:
+            content = TflopsError(why_not_a_model(head))
+        yield Member(
+            f"{outer}{SEPARATOR}{name}", content, weights[1] - weights[0] if weights else None
+        )
+
+
+def _arrays(outer: str, data: memoryview, required: bool) -> Iterator[Member]:
+    from tflops.reading.c_array import model_arrays
+
+    if not required and not _may_be_c(outer, data[:HEAD_BYTES].tobytes()):
+        return
+    if required or outer.lower().endswith(_C_SUFFIXES):
+        limits.enforce("a C source's bytes", len(data), limits.C_SOURCE_BYTES)
+    if len(data) <= limits.C_SOURCE_BYTES:
+        for name, content in model_arrays(decode(data.tobytes())):
+            view = memoryview(content) if isinstance(content, bytes) else content
+            yield Member(f"{outer}{SEPARATOR}{name}", view)
