@@ -1,0 +1,29 @@
+"""Resizing and warping."""
+
+from tflops.graph import Shape
+from tflops.ops.node import Node
+from tflops.ops.rule import Kind, Rule, Status, per_output
+
+
+def resize_shape(node: Node) -> Shape:
+    batch, _, _, channels = node.shape(0, 4)
+    return (batch, *node.sizes(1, 2), channels)
+
+
+_FOUR_TAPS = Rule(Kind.RESIZE, "7 · out (four taps)", cost=per_output(7), data=(0,))
+
+RULES = {
+    "RESIZE_BILINEAR": _FOUR_TAPS._replace(shape=resize_shape),
+    "RESIZE_NEAREST_NEIGHBOR": Rule(
+        Kind.RESIZE, "free", resize_shape, status=Status.FREE, data=(0,), relays=True
+    ),
+    "Resampler": _FOUR_TAPS._replace(
+        shape=lambda node: (*node.shape(1, 4)[:3], node.shape(0, 4)[3])
+    ),
+    # Its output size is in its options, so no input size changes it.
+    "TransformTensorBilinear": _FOUR_TAPS,
+    "TransformLandmarks": Rule(Kind.RESIZE, "4 · out", lambda node: node.shape(0), per_output(4)),
+    "Landmarks2TransformMatrix": Rule(
+        Kind.RESIZE, "about 8 · out", cost=per_output(8), status=Status.ESTIMATED
+    ),
+}

@@ -1,0 +1,85 @@
+"""Matrix products, and the attention operators that are made of them."""
+
+from tflops.graph import Shape
+from tflops.ops.node import Node, Undetermined, require
+from tflops.ops.rule import Cost, Kind, Rule, layer
+from tflops.ops.shapes import broadcast, same
+
+_INNER = "the inner dimensions do not match"
+
+
+def fully_connected_shape(node: Node) -> Shape:
+    x, (units, inner) = node.shape(0), node.shape(1, 2)
+    if node.options.number("keep_num_dims"):
+        require(x[-1:] == (inner,), _INNER)
+        return (*x[:-1], units)
+    require(inner and node.size(0) % inner == 0, _INNER)
+    return (node.size(0) // inner, units)
+
+
+def fully_connected_cost(node: Node) -> Cost:
+    return layer(node, node.size(0) * node.shape(1, 2)[0], bias=2, logged=True)
+
+
+def matmul(adjoint_a: str, adjoint_b: str) -> Rule:
+    """A batched product, given the names of the options that transpose its operands."""
+
+    def matrices(node: Node, i: int, adjoint: str) -> tuple[Shape, int, int]:
+        *batch, rows, columns = node.shape(i, at_least=2)
+        flipped = node.options.number(adjoint)
+        return (tuple(batch), columns, rows) if flipped else (tuple(batch), rows, columns)
+
+    def shape(node: Node) -> Shape:
+        batch_a, rows, inner_a = matrices(node, 0, adjoint_a)
+        batch_b, inner_b, columns = matrices(node, 1, adjoint_b)
+        require(inner_a == inner_b, _INNER)
+        return (*broadcast(batch_a, batch_b), rows, columns)
+
+    def cost(node: Node) -> Cost:
+        return Cost(macs=node.out * matrices(node, 0, adjoint_a)[2])
+
+    return Rule(Kind.MATMUL, "out · k MACs", shape, cost, factors=(0, 1))
+
+
+def attention(key_axis: int) -> Rule:
+    """Fused attention, given the axis of its keys that counts positions."""
+
+    def cost(node: Node) -> Cost:
+        batch, heads_or_queries, queries_or_heads, depth = node.shape(0, 4)
+        scores = batch * heads_or_queries * queries_or_heads * node.shape(1, 4)[key_axis]
+        scale_mask_softmax = 1 + node.has(3) + 5
+        return Cost(macs=2 * scores * depth, rest=scale_mask_softmax * scores)
+
+    formula = "2 · batch · heads · queries · keys · depth MACs"
+    return Rule(Kind.ATTENTION, formula, same, cost, data=(0, 1, 2), factors=(0, 1))
+
+
+def runtime_bmm_cost(node: Node) -> Cost:
+    return Cost(macs=node.out * node.shape(0, at_least=1)[-1])
+
+
+def experts_cost(node: Node) -> Cost:
+    active, hidden = node.options.number("num_active_experts"), node.options.number("hidden_dim")
+    if active <= 0 or hidden <= 0:
+        raise Undetermined
+    return Cost(macs=3 * node.size(0) * active * hidden)
+
+
+RULES = {
+    "FULLY_CONNECTED": Rule(
+        Kind.MATMUL, "in · units MACs", fully_connected_shape, fully_connected_cost, factors=(0, 1)
+    ),
+    "BATCH_MATMUL": matmul("adj_x", "adj_y"),
+    "odml.scaled_dot_product_attention": attention(key_axis=1),
+    "odml.sdpa_transposed": attention(key_axis=2),
+    "odml.runtime_bmm": Rule(
+        Kind.MATMUL,
+        "out · k MACs, with the whole cache active",
+        cost=runtime_bmm_cost,
+        data=(0, 1),
+        factors=(0, 1),
+    ),
+    "moe": Rule(
+        Kind.MATMUL, "3 · in · active experts · hidden MACs", same, experts_cost, factors=(0, 3)
+    ),
+}

@@ -1,0 +1,227 @@
+"""Operators that rearrange data and compute nothing."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from tflops.graph import OPEN, Shape, is_known
+from tflops.ops.node import Node, Undetermined, require
+from tflops.ops.rule import moves
+from tflops.ops.shapes import (
+    axis_in,
+    broadcast,
+    divided,
+    inserted,
+    permuted,
+    same,
+    sized,
+    with_size,
+    without,
+)
+
+
+def reshape_shape(node: Node) -> Shape:
+    target: tuple[int | None, ...]
+    if node.has(1) and len(node.shape(1)) == 1:
+        target = node.partial_ints(1)
+    else:
+        target = node.options.numbers("new_shape")
+        if not target and node.size(0) != 1:
+            raise Undetermined  # TFLite Micro goes by the stored output shape
+        target = () if target == (0,) else target  # how old converters spelt a scalar
+    sizes = tuple(OPEN if size is None else size for size in target)
+    if None in target:
+        return sizes
+    if OPEN in sizes:
+        rest = prod(sized(without(sizes, [sizes.index(OPEN)])))
+        # With an empty input, the kernel matches the dimensions that are not zero.
+        have, fixed = (node.size(0), rest) if rest else map(_nonzero_size, (node.shape(0), sizes))
+        require(have % fixed == 0, f"{have} elements do not fill {list(sizes)}")
+        sizes = with_size(sizes, sizes.index(OPEN), have // fixed)
+    require(
+        prod(sized(sizes)) == node.size(0), f"{node.size(0)} elements do not fill {list(sizes)}"
+    )
+    return sizes
+
+
+def _nonzero_size(shape: Shape) -> int:
+    return prod(size for size in shape if size > 0)
+
+
+def same_values(node: Node) -> Any:
+    return node.array(0, partial=True)
+
+
+def all_values(node: Node) -> list[Any]:
+    return [node.array(i, partial=True) for i in range(len(node.inputs))]
+
+
+def squeeze_shape(node: Node) -> Shape:
+    x = node.shape(0)
+    axes = node.options.numbers("squeeze_dims") or [i for i, size in enumerate(x) if size == 1]
+    require(all(x[axis_in(axis, len(x))] == 1 for axis in axes), "a squeezed axis is not 1")
+    return without(x, axes)
+
+
+def concatenated(shapes: list[Shape], axis: int) -> Shape:
+    if not any(shapes):
+        return (len(shapes),)  # scalars join into a vector
+    require(len({with_size(shape, axis, 0) for shape in set(shapes)}) == 1, "the other axes differ")
+    return with_size(shapes[0], axis, sum(shape[axis] for shape in shapes))
+
+
+def concatenation_fold(node: Node) -> Any:
+    return np.concatenate([np.atleast_1d(v) for v in all_values(node)], node.options.number("axis"))
+
+
+def pack_shape(node: Node) -> Shape:
+    require(len(set(node.shapes())) == 1, "the inputs differ in shape")
+    return inserted(node.shape(0), node.options.number("axis"), len(node.inputs))
+
+
+def unpack_shape(node: Node) -> list[Shape]:
+    x, axis = node.shape(0), node.options.number("axis")
+    require(x[axis_in(axis, len(x))] == len(node.outputs), f"it makes {len(node.outputs)} parts")
+    return [without(x, [axis])] * len(node.outputs)
+
+
+def unpack_fold(node: Node) -> list[Any]:
+    return list(np.moveaxis(same_values(node), node.options.number("axis"), 0))
+
+
+def split_shape(node: Node) -> list[Shape]:
+    x, parts = node.shape(1), len(node.outputs)
+    axis = axis_in(node.integer(0), len(x))
+    return [with_size(x, axis, divided(x[axis], parts))] * parts
+
+
+def split_fold(node: Node) -> list[Any]:
+    return np.split(node.array(1, partial=True), len(node.outputs), node.integer(0))
+
+
+def split_v_shape(node: Node) -> list[Shape]:
+    x, sizes = node.shape(0), node.ints(1, len(node.outputs))
+    axis = axis_in(node.integer(2), len(x))
+    sizes = sized(x[axis] - sum(sizes) - 1 if size == -1 else size for size in sizes)
+    require(sum(sizes) == x[axis], "the parts do not add up to the input")
+    return [with_size(x, axis, size) for size in sizes]
+
+
+def split_v_fold(node: Node) -> list[Any]:
+    axis = node.integer(2)
+    return np.split(
+        same_values(node), np.cumsum([s[axis] for s in node.outputs[:-1]], dtype=int), axis
+    )
+
+
+def margins(node: Node, i: int, axes: int) -> list[int]:
+    """What a table of [before, after] pairs adds to each axis."""
+    pairs = sized(node.ints(i, 2 * axes))
+    return [before + after for before, after in zip(pairs[::2], pairs[1::2], strict=True)]
+
+
+def pad_shape(node: Node) -> Shape:
+    x = node.shape(0)
+    return tuple(size + extra for size, extra in zip(x, margins(node, 1, len(x)), strict=True))
+
+
+def pad_fold(node: Node) -> Any:
+    filler = node.array(2).item() if node.has(2) else 0
+    return np.pad(node.array(0), node.array(1), constant_values=filler)
+
+
+def tile_shape(node: Node) -> Shape:
+    x = node.shape(0)
+    times = node.sizes(1, len(x))
+    return tuple(OPEN if n == OPEN else size * n for size, n in zip(x, times, strict=True))
+
+
+def broadcast_to_shape(node: Node) -> Shape:
+    target = node.sizes(1)
+    fits = not is_known(target) or broadcast(node.shape(0), target) == target
+    require(fits, "the input is larger than the target")
+    return target
+
+
+def space_to_batch_shape(node: Node) -> Shape:
+    block = node.ints(1)
+    x = node.shape(0, at_least=len(block) + 1)
+    spatial = zip(x[1:], margins(node, 2, len(block)), block, strict=False)
+    sizes = [divided(size + extra, step) for size, extra, step in spatial]
+    return (x[0] * prod(block), *sizes, *x[len(block) + 1 :])
+
+
+def batch_to_space_shape(node: Node) -> Shape:
+    block = node.ints(1)
+    x = node.shape(0, at_least=len(block) + 1)
+    spatial = zip(x[1:], margins(node, 2, len(block)), block, strict=False)
+    sizes = sized(size * step - cropped for size, cropped, step in spatial)
+    return (divided(x[0], prod(block)), *sizes, *x[len(block) + 1 :])
+
+
+def space_to_depth_shape(node: Node) -> Shape:
+    (batch, height, width, depth), block = node.shape(0, 4), node.options.number("block_size")
+    return (batch, divided(height, block), divided(width, block), depth * block**2)
+
+
+def depth_to_space_shape(node: Node) -> Shape:
+    (batch, height, width, depth), block = node.shape(0, 4), node.options.number("block_size")
+    return sized((batch, height * block, width * block, divided(depth, block**2)))
+
+
+def bitcast_shape(node: Node) -> Shape:
+    """A narrower type adds an axis and a wider one drops it, as the declared rank shows."""
+    x = node.shape(0)
+    require(node.outputs, "it has no output")
+    declared = node.outputs[0]
+    return (*x, declared[-1]) if len(declared) > len(x) else x[: len(declared)]
+
+
+def dilate_shape(node: Node) -> Shape:
+    x = node.shape(0)
+    steps = node.ints(1, len(x))
+    return sized(max(0, (size - 1) * step + 1) for size, step in zip(x, steps, strict=True))
+
+
+RULES = {
+    "RESHAPE": moves(reshape_shape, same_values),
+    "SQUEEZE": moves(squeeze_shape, same_values),
+    "EXPAND_DIMS": moves(lambda node: inserted(node.shape(0), node.integer(1), 1), same_values),
+    "TRANSPOSE": moves(
+        lambda node: permuted(node.shape(0), node.ints(1)),
+        lambda node: same_values(node).transpose(node.ints(1)),
+    ),
+    "CONCATENATION": moves(
+        lambda node: concatenated(node.shapes(), node.options.number("axis")),
+        concatenation_fold,
+        data=None,
+    ),
+    "PACK": moves(
+        pack_shape, lambda node: np.stack(all_values(node), node.options.number("axis")), data=None
+    ),
+    "UNPACK": moves(unpack_shape, unpack_fold),
+    "SPLIT": moves(split_shape, split_fold, data=(1,)),
+    "SPLIT_V": moves(split_v_shape, split_v_fold),
+    "PAD": moves(pad_shape, pad_fold),
+    "PADV2": moves(pad_shape, pad_fold),
+    "MIRROR_PAD": moves(pad_shape),
+    "TILE": moves(tile_shape, lambda node: np.tile(same_values(node), node.ints(1))),
+    "BROADCAST_TO": moves(
+        broadcast_to_shape, lambda node: np.broadcast_to(same_values(node), node.outputs[0])
+    ),
+    "REVERSE_V2": moves(same, lambda node: np.flip(same_values(node), node.ints(1))),
+    "REVERSE_SEQUENCE": moves(same),
+    "SPACE_TO_BATCH_ND": moves(space_to_batch_shape),
+    "BATCH_TO_SPACE_ND": moves(batch_to_space_shape),
+    "SPACE_TO_DEPTH": moves(space_to_depth_shape),
+    "DEPTH_TO_SPACE": moves(depth_to_space_shape),
+    "MATRIX_DIAG": moves(lambda node: (*node.shape(0), node.shape(0, at_least=1)[-1])),
+    "MATRIX_SET_DIAG": moves(same, data=(0, 1)),
+    "DILATE": moves(dilate_shape),
+    "BITCAST": moves(bitcast_shape),
+    "REAL": moves(same),
+    "IMAG": moves(same),
+    "DENSIFY": moves(same),
+    "TFLM_DECODE": moves(None, data=None),
+}

@@ -1,0 +1,77 @@
+"""Operators that combine values along axes: reductions, scans, softmax and fused norms."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tflops.graph import OPEN, Shape
+from tflops.ops.node import Node
+from tflops.ops.rule import Cost, Kind, Rule, ShapeRule, per_input, per_output
+from tflops.ops.shapes import axis_in, same, without
+
+
+def reduced_axes(node: Node) -> tuple[int, ...]:
+    rank = len(node.shape(0))
+    return tuple({axis_in(axis, rank) for axis in node.ints(1)}) if rank else ()
+
+
+def reduce_shape(node: Node) -> Shape:
+    x, axes = node.shape(0), reduced_axes(node)
+    if node.options.number("keep_dims"):
+        return tuple(1 if axis in axes else size for axis, size in enumerate(x))
+    return without(x, axes)
+
+
+def reduction(function: Callable[..., Any] | None = None, shape: ShapeRule = reduce_shape) -> Rule:
+    fold = function and (lambda node: function(node.array(0), axis=reduced_axes(node)))
+    return Rule(Kind.REDUCTION, "in", shape, per_input(1), fold, data=(0,))
+
+
+def segment_sum_shape(node: Node) -> Shape:
+    ids = node.operand(1).value
+    count = OPEN if ids is None or None in ids else max(node.ints(1), default=-1) + 1
+    return (count, *node.shape(0, at_least=1)[1:])
+
+
+def unsorted_segment_shape(node: Node) -> Shape:
+    return (*node.sizes(2, 1), *node.shape(0)[len(node.shape(1)) :])
+
+
+def softmax_cost(node: Node) -> Cost:
+    """Maximum, subtraction, exponential, sum and division."""
+    return Cost(rest=5 * node.out, converter=64 * node.out)
+
+
+def local_response_cost(node: Node) -> Cost:
+    window = min(2 * abs(node.options.number("radius")) + 1, node.shape(0, at_least=1)[-1])
+    return Cost(rest=(2 * window + 4) * node.out)
+
+
+_ARG = reduction(shape=lambda node: without(node.shape(0), node.ints(1, 1)))
+_UNSORTED_SEGMENT = reduction(shape=unsorted_segment_shape)
+_SOFTMAX = Rule(Kind.ACTIVATION, "5 · out", same, softmax_cost)
+
+RULES = {
+    "MEAN": reduction(),
+    "SUM": reduction(np.sum),
+    "REDUCE_PROD": reduction(np.prod),
+    "REDUCE_MAX": reduction(np.max),
+    "REDUCE_MIN": reduction(np.min),
+    "REDUCE_ANY": reduction(np.any),
+    "REDUCE_ALL": reduction(np.all),
+    "ARG_MAX": _ARG,
+    "ARG_MIN": _ARG,
+    "CUMSUM": reduction(shape=same),
+    "SEGMENT_SUM": reduction(shape=segment_sum_shape),
+    "UNSORTED_SEGMENT_SUM": _UNSORTED_SEGMENT,
+    "UNSORTED_SEGMENT_PROD": _UNSORTED_SEGMENT,
+    "UNSORTED_SEGMENT_MAX": _UNSORTED_SEGMENT,
+    "UNSORTED_SEGMENT_MIN": _UNSORTED_SEGMENT,
+    "SOFTMAX": _SOFTMAX,
+    "LOG_SOFTMAX": _SOFTMAX,
+    "L2_NORMALIZATION": Rule(Kind.NORMALIZATION, "3 · out", same, per_output(3)),
+    "LOCAL_RESPONSE_NORMALIZATION": Rule(
+        Kind.NORMALIZATION, "out · (2 · window + 4)", same, local_response_cost
+    ),
+}

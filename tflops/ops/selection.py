@@ -1,0 +1,87 @@
+"""Sorting, searching and suppression: no MACs, and work that depends on the data."""
+
+from math import prod
+
+import numpy as np
+
+from tflops.graph import OPEN, Shape
+from tflops.ops.node import Node, Undetermined, require
+from tflops.ops.rule import Cost, CostRule, FoldRule, Kind, Rule, ShapeRule, Status, per_input
+from tflops.ops.shapes import same, sized
+
+_OVERLAP_TEST = 12  # operations in one intersection-over-union
+
+
+def halvings(count: int) -> int:
+    """⌈log2 count⌉, and at least 1."""
+    return max(1, (count - 1).bit_length())
+
+
+def estimate(
+    formula: str, shape: ShapeRule | None, cost: CostRule, fold: FoldRule | None = None
+) -> Rule:
+    return Rule(Kind.SELECTION, f"about {formula}", shape, cost, fold, Status.ESTIMATED, data=())
+
+
+def top_k_shape(node: Node) -> list[Shape]:
+    x, (k,) = node.shape(0, at_least=1), node.sizes(1, 1)
+    require(k <= x[-1], "k is larger than the last axis")
+    return [(*x[:-1], k)] * 2
+
+
+def top_k_cost(node: Node) -> Cost:
+    k = node.out // (prod(node.shape(0)[:-1]) or 1)
+    return Cost(rest=node.size(0) * halvings(k))
+
+
+def where_shape(node: Node) -> Shape:
+    value = node.operand(0).value
+    count = OPEN if value is None or None in value else sum(map(bool, value))
+    return (count, len(node.shape(0)))
+
+
+def suppression(padded_outputs: int) -> Rule:
+    """The kernels pad their outputs to `max_output_size`, and end with the number selected."""
+
+    def cost(node: Node) -> Cost:
+        boxes = node.size(1)
+        return Cost(rest=boxes * (halvings(boxes) + _OVERLAP_TEST * min(boxes, node.out)))
+
+    return estimate(
+        "boxes · (log2 boxes + 12 · kept)",
+        lambda node: [*[node.sizes(2, 1)] * padded_outputs, ()],
+        cost,
+    )
+
+
+def detection_shape(node: Node) -> list[Shape]:
+    number = node.options.number
+    if not number("max_detections"):
+        raise Undetermined
+    (kept,) = sized([number("max_detections") * number("max_classes_per_detection", 1)])
+    return [(1, kept, 4), (1, kept), (1, kept), (1,)]
+
+
+def detection_cost(node: Node) -> Cost:
+    boxes, kept = node.shape(0, 3)[1], abs(node.options.number("max_detections"))
+    return Cost(rest=node.size(1) + boxes * (20 + _OVERLAP_TEST * kept))
+
+
+RULES = {
+    "TOPK_V2": estimate("in · log2 k", top_k_shape, top_k_cost),
+    "WHERE": estimate("in", where_shape, per_input(1), lambda node: np.argwhere(node.array(0))),
+    "UNIQUE": estimate("in", lambda node: [(OPEN,), node.shape(0, 1)], per_input(1)),
+    "BUCKETIZE": estimate("8 · in (a binary search)", same, per_input(8)),
+    "NON_MAX_SUPPRESSION_V4": suppression(padded_outputs=1),
+    "NON_MAX_SUPPRESSION_V5": suppression(padded_outputs=2),
+    "TFLite_Detection_PostProcess": estimate(
+        "scores + boxes · (20 + 12 · kept)", detection_shape, detection_cost
+    )._replace(data=(2,)),
+    "MULTINOMIAL": estimate(
+        "2 · in", lambda node: (node.shape(0, 2)[0], *node.sizes(1, 1)), per_input(2)
+    )._replace(pure=False),
+    "LSH_PROJECTION": estimate(
+        "hashes · in", None, lambda node: Cost(rest=node.size(0) * node.size(1))
+    )._replace(data=(0, 2)),
+    "SKIP_GRAM": estimate("in", lambda _: (OPEN,), per_input(1)),
+}

@@ -1,0 +1,254 @@
+"""StableHLO operators, by that specification, and the builtin REDUCE_WINDOW that mirrors one."""
+
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from tflops.graph import Shape
+from tflops.ops.elementwise import activation, divide, elementwise, unchanged
+from tflops.ops.generation import makes
+from tflops.ops.movement import all_values, concatenated
+from tflops.ops.node import Node, Undetermined, require
+from tflops.ops.rule import (
+    Calls,
+    Cost,
+    Flow,
+    Kind,
+    Rule,
+    Status,
+    moves,
+    named_by,
+    per_output,
+)
+from tflops.ops.selection import halvings
+from tflops.ops.shapes import divided, permuted, pick, same, sized, without
+
+_DIRECTIONS = (np.equal, np.not_equal, np.greater_equal, np.greater, np.less_equal, np.less)
+
+
+def per_axis(node: Node, name: str, count: int, default: int) -> tuple[int, ...]:
+    values = node.options.numbers(name) or (default,) * count
+    require(len(values) == count, f"{name} must hold {count} values")
+    return values
+
+
+def windows(sizes: Shape, *columns: tuple[int, ...]) -> Shape:
+    """Columns: window, stride, input dilation, window dilation, low and high padding."""
+
+    def count(size: int, window: int, stride: int, spread: int, dilation: int, *pad: int) -> int:
+        require(min(window, stride, spread, dilation) > 0, "a window or step is not positive")
+        padded = max(0, (size - 1) * spread + 1) + sum(pad)
+        return max(0, (padded - (window - 1) * dilation - 1) // stride + 1)
+
+    return tuple(map(count, sizes, *columns))
+
+
+def slid(node: Node, sizes: Shape, window: Shape, spread: str, dilation: str) -> Shape:
+    require(len(window) == len(sizes), "the window has another rank than the input")
+    steps = (per_axis(node, name, len(sizes), 1) for name in ("window_strides", spread, dilation))
+    padding = per_axis(node, "padding", 2 * len(sizes), 0)
+    return windows(sizes, window, *steps, padding[::2], padding[1::2])
+
+
+def convolution_shape(node: Node) -> Shape:
+    x, w, number, numbers = node.shape(0), node.shape(1), node.options.number, node.options.numbers
+    batch, channels = pick(x, (number("input_batch_dimension"), number("input_feature_dimension")))
+    (per_group,) = pick(w, [number("kernel_input_feature_dimension")])
+    groups = number("feature_group_count") or 1
+    require(channels == per_group * groups, "the input's channels do not match the weights")
+    spatial = pick(x, numbers("input_spatial_dimensions"))
+    window = pick(w, numbers("kernel_spatial_dimensions"))
+    sizes = (
+        divided(batch, number("batch_group_count") or 1),
+        *pick(w, [number("kernel_output_feature_dimension")]),
+        *slid(node, spatial, window, "lhs_dilation", "rhs_dilation"),
+    )
+    axes = [number("output_batch_dimension"), number("output_feature_dimension")]
+    axes += numbers("output_spatial_dimensions")
+    require(len(axes) == len(sizes), "the output's axes do not match the input's")
+    return tuple(size for _, size in sorted(zip(axes, sizes, strict=True)))
+
+
+def convolution_cost(node: Node) -> Cost:
+    taps = without(node.shape(1), [node.options.number("kernel_output_feature_dimension")])
+    return Cost(macs=node.out * prod(taps))
+
+
+def dot_shape(node: Node) -> Shape:
+    def parts(i: int, side: str) -> tuple[Shape, Shape, Shape]:
+        batch = node.options.numbers(f"{side}_batching_dimensions")
+        inner = node.options.numbers(f"{side}_contracting_dimensions")
+        shape = node.shape(i)
+        return pick(shape, batch), pick(shape, inner), without(shape, batch + inner)
+
+    left, right = parts(0, "lhs"), parts(1, "rhs")
+    require(left[:2] == right[:2], "the batch or inner dimensions do not match")
+    return left[0] + left[2] + right[2]
+
+
+def dot_cost(node: Node) -> Cost:
+    inner = set(node.options.numbers("lhs_contracting_dimensions"))
+    return Cost(macs=node.out * prod(pick(node.shape(0), inner)))
+
+
+def slice_index(node: Node) -> tuple[slice, ...]:
+    rank = len(node.shape(0))
+    columns = (
+        per_axis(node, name, rank, 1) for name in ("start_indices", "limit_indices", "strides")
+    )
+    index = tuple(map(slice, *columns))
+    fits = (
+        0 <= s.start <= s.stop <= n and s.step > 0
+        for s, n in zip(index, node.shape(0), strict=True)
+    )
+    require(all(fits), "the slice lies outside its input")
+    return index
+
+
+def slice_shape(node: Node) -> Shape:
+    return tuple(len(range(part.start, part.stop, part.step)) for part in slice_index(node))
+
+
+def pad_shape(node: Node) -> Shape:
+    x, names = node.shape(0), ("edge_padding_low", "edge_padding_high", "interior_padding")
+    columns = zip(x, *(per_axis(node, name, len(x), 0) for name in names), strict=True)
+    return sized(size + low + high + max(0, size - 1) * gap for size, low, high, gap in columns)
+
+
+def gather_shape(node: Node) -> Shape:
+    numbers, vector = node.options.numbers, node.options.number("index_vector_dim")
+    batch = [size for axis, size in enumerate(node.shape(1)) if axis != vector]
+    offsets = sized(without(numbers("slice_sizes"), numbers("collapsed_slice_dims")))
+    require(len(offsets) == len(numbers("offset_dims")), "offset_dims does not fit the slices")
+    for axis, size in sorted(zip(numbers("offset_dims"), offsets, strict=True)):
+        batch.insert(axis, size)
+    return tuple(batch)
+
+
+def reshape_shape(node: Node) -> Shape:
+    """The target is the declared output, so it cannot follow a resized input."""
+    require(node.outputs, "it has no output")
+    if min(node.outputs[0], default=0) < 0:
+        raise Undetermined
+    require(
+        node.out == node.size(0), f"{node.size(0)} elements do not fill {list(node.outputs[0])}"
+    )
+    return node.outputs[0]
+
+
+def compare_fold(node: Node) -> Any:
+    return _DIRECTIONS[node.options.number("comparison_direction")](node.array(0), node.array(1))
+
+
+def reduce_window_shape(node: Node) -> Shape:
+    window = node.options.numbers("window_dimensions")
+    return slid(node, node.shape(0), window, "base_dilations", "window_dilations")
+
+
+def window_taps(node: Node) -> int:
+    return node.out * prod(sized(per_axis(node, "window_dimensions", len(node.shape(0)), 1)))
+
+
+def builtin_window_shape(node: Node) -> Shape:
+    x = node.shape(0)
+    window, strides, dilations = (node.ints(i, len(x)) for i in (2, 3, 4))
+    return windows(x, window, strides, (1,) * len(x), dilations)
+
+
+def builtin_window_cost(node: Node) -> Cost:
+    return Cost(rest=node.out * prod(sized(node.ints(2, len(node.shape(0))))))
+
+
+def comparisons(node: Node) -> int:
+    return node.size(0) * halvings(*pick(node.shape(0), [node.options.number("dimension")]))
+
+
+def combiner(
+    formula: str, shape: Callable[[Node], Shape], field: str, times: Callable[[Node], int]
+) -> Rule:
+    """An operator whose work is a scalar subgraph, run `times` times. Its outputs are alike."""
+
+    def shapes(node: Node) -> list[Shape]:
+        return [shape(node)] * len(node.outputs)
+
+    calls = Calls(Flow.PER_ELEMENT, named_by(field), times)
+    return Rule(Kind.REDUCTION, formula, shapes, status=Status.FREE, data=(0,), calls=calls)
+
+
+_RULES = {
+    "CONVOLUTION": Rule(
+        Kind.CONVOLUTION,
+        "out · weights/cout MACs",
+        convolution_shape,
+        convolution_cost,
+        factors=(0, 1),
+    ),
+    "DOT_GENERAL": Rule(Kind.MATMUL, "out · k MACs", dot_shape, dot_cost, factors=(0, 1)),
+    "REDUCE": combiner(
+        "in · body",
+        lambda node: without(node.shape(0), node.options.numbers("dimensions")),
+        "body_subgraph_index",
+        lambda node: node.size(0),
+    ),
+    "REDUCE_WINDOW": combiner(
+        "out · window · body", reduce_window_shape, "body_subgraph_index", window_taps
+    ),
+    "SCATTER": combiner(
+        "updates · body",
+        same,
+        "update_computation_subgraph_index",
+        lambda node: prod(node.shapes()[-1]),
+    ),
+    "SORT": combiner(
+        "about in · log2 n · comparator", same, "comparator_subgraph_index", comparisons
+    )._replace(kind=Kind.SELECTION, status=Status.ESTIMATED),
+    "ADD": elementwise(2, np.add),
+    "SUBTRACT": elementwise(2, np.subtract),
+    "MULTIPLY": elementwise(2, np.multiply),
+    "DIVIDE": elementwise(2, divide),
+    "REMAINDER": elementwise(2, np.fmod),
+    "POWER": elementwise(2),
+    "MAXIMUM": elementwise(2, np.maximum),
+    "MINIMUM": elementwise(2, np.minimum),
+    "AND": elementwise(2, np.bitwise_and),
+    "OR": elementwise(2, np.bitwise_or),
+    "SHIFT_LEFT": elementwise(2, np.left_shift),
+    "COMPARE": elementwise(2)._replace(fold=compare_fold),
+    "SELECT": elementwise(3, np.where)._replace(data=(1, 2)),
+    "CLAMP": elementwise(3, lambda low, x, high: np.clip(x, low, high), ops=2),
+    "ABS": elementwise(1, np.abs),
+    "NEGATE": elementwise(1, np.negative),
+    "FLOOR": elementwise(1, np.floor),
+    "COSINE": elementwise(1),
+    "EXPONENTIAL": elementwise(1),
+    "LOG": elementwise(1),
+    "RSQRT": elementwise(1),
+    "CBRT": elementwise(1),
+    "LOGISTIC": activation(),
+    "TANH": activation(),
+    "CONVERT": Rule(Kind.ELEMENTWISE, "out", same, per_output(1), unchanged, relays=True),
+    "RESHAPE": moves(reshape_shape, unchanged),
+    "BROADCAST_IN_DIM": moves(None),
+    "TRANSPOSE": moves(lambda node: permuted(node.shape(0), node.options.numbers("permutation"))),
+    "CONCATENATE": moves(
+        lambda node: concatenated(node.shapes(), node.options.number("dimension")),
+        lambda node: np.concatenate(all_values(node), node.options.number("dimension")),
+        data=None,
+    ),
+    "SLICE": moves(slice_shape, lambda node: unchanged(node)[slice_index(node)]),
+    "DYNAMIC_SLICE": moves(lambda node: sized(node.options.numbers("slice_sizes"))),
+    "DYNAMIC_UPDATE_SLICE": moves(same, data=(0, 1)),
+    "PAD": moves(pad_shape),
+    "GATHER": Rule(Kind.LOOKUP, "free", gather_shape, status=Status.FREE, data=(0,)),
+    "IOTA": makes(None),
+    "RNG_BIT_GENERATOR": Rule(
+        Kind.GENERATION, "out", cost=lambda node: Cost(rest=sum(map(prod, node.outputs))), data=()
+    ),
+}
+RULES = {f"STABLEHLO_{name}": rule for name, rule in _RULES.items()} | {
+    "REDUCE_WINDOW": Rule(
+        Kind.REDUCTION, "out · window", builtin_window_shape, builtin_window_cost, data=(0,)
+    )
+}
