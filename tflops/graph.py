@@ -11,6 +11,7 @@ Shape = tuple[int, ...]
 OptionValue = int | float | str | tuple[int, ...]
 
 OPEN = -1  # a dimension whose size is not known
+UNRANKED: Shape = (-2,)  # a shape of which not even the rank is known
 ABSENT = -1  # the tensor index of an optional operand that is left out
 
 # In the order of the schema's TensorType. None: the size does not follow from the shape.
@@ -136,4 +137,5 @@ class Model(NamedTuple):
     subgraphs: tuple[Subgraph, ...]
     signatures: tuple[Signature, ...]
     file_bytes: int
+    states_ranks: bool  # if not, an empty shape may be a scalar's or an unknown one
     offline_plan: tuple[int, ...] | None = None  # TFLite Micro's arena offset for each tensor

@@ -15,10 +15,17 @@ FOLDED_FLOATS = 5  # floats feed shapes only as scale factors, one for each axis
 VISITS = 20_000
 VISITS_PER_OPERATOR = 100
 
+PLANNER_STEPS = 1_000_000
+PLANNER_STEPS_PER_BUFFER = 100
+
 ARCHIVE_DEPTH = 8
 ARCHIVE_MEMBERS = 200_000
 UNPACKED_BYTES = 32 * 2**30
 C_SOURCE_BYTES = 2**30
+
+
+def visits(operators: int) -> int:
+    return VISITS + VISITS_PER_OPERATOR * operators
 
 
 def exceeded(what: str, limit: int) -> TflopsError:

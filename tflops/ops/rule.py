@@ -45,6 +45,10 @@ class Cost(NamedTuple):
     rest: int = 0
     converter: int = 0  # the figure in the TensorFlow converter's log line
 
+    @property
+    def other_ops(self) -> int:
+        return self.bias + self.rest
+
     def times(self, runs: int) -> "Cost":
         return self if runs == 1 else Cost(*(count * runs for count in self))
 

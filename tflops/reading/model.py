@@ -8,7 +8,7 @@ import tflite
 
 from tflops import limits
 from tflops.errors import damaged
-from tflops.graph import ABSENT, Constant, Model, Op, Signature, Subgraph
+from tflops.graph import ABSENT, Constant, Model, Op, Signature, Subgraph, Tensor
 from tflops.reading.custom_options import read_custom_options
 from tflops.reading.flatbuffer import Column, Flatbuffer, Table, Tables, split
 from tflops.reading.options import enum_names, read_builtin_options
@@ -47,10 +47,12 @@ def read_model(data: memoryview, weights_size: int | None = None) -> Model:
         _check_indices("a subgraph", "tensor", inputs + outputs, tensor_count)
         own_tensors, own_ops = tuple(islice(tensors, tensor_count)), tuple(islice(ops, op_count))
         subgraphs.append(Subgraph(own_tensors, own_ops, inputs, outputs))
+        _check_scales(own_tensors)
     return Model(
         tuple(subgraphs),
         _read_signatures(root, len(subgraphs)),
         file.size + (weights_size or 0),
+        bool(tensor_tables.scalars(8, "B").any()),
         _read_offline_plan(root, buffers),
     )
 
@@ -68,6 +70,11 @@ def _check_indices(user: str, what: str, indices: Iterable[int], count: int) -> 
     for index in indices:
         if not 0 <= index < count:
             raise damaged(f"{user} uses {what} {index}, of {count}")
+
+
+def _check_scales(tensors: tuple[Tensor, ...]) -> None:
+    scales = [i for tensor in tensors if tensor.constant for i in tensor.constant.scales]
+    _check_indices("a blockwise weight", "tensor", scales, len(tensors))
 
 
 def _op_type(table: Table) -> str:

@@ -1,0 +1,103 @@
+"""The head of TFLite Micro's arena: the buffers that its allocator plans, and when they live."""
+
+from math import prod
+
+from tflops import limits
+from tflops.analysis.memory import UnknownSize
+from tflops.analysis.micro_kernels import KERNELS, SCRATCH
+from tflops.analysis.planner import Buffer, arena_size
+from tflops.graph import ABSENT, BITS, Model, Op, Subgraph, Tensor, is_known
+from tflops.ops import rule_for
+from tflops.ops.node import Misfit, Node, Operand
+from tflops.ops.rule import Flow
+
+_ALIGNMENT = 16
+_NEVER = 0  # the tick of a tensor that no operator reaches; the first real one is 1
+
+
+def arena_head(model: Model) -> int:
+    """By the stored shapes, which are all that TFLite Micro knows."""
+    graphs = model.subgraphs
+    if missing := {op.type for graph in graphs for op in graph.ops} - KERNELS:
+        raise UnknownSize(f"TFLite Micro has no reference kernel for {min(missing)}")
+    tensor_count = sum(len(graph.tensors) for graph in graphs)
+    if model.offline_plan is not None and len(model.offline_plan) != tensor_count:
+        raise UnknownSize("its offline memory plan does not match its tensors")
+
+    clock = _Clock(model)
+    clock.walk(0, depth=0)
+    offsets = iter(model.offline_plan or [-1] * tensor_count)
+    buffers, scratch = [], []
+    for index, graph in enumerate(graphs):
+        handles = {t for op in graph.ops if op.type == "VAR_HANDLE" for t in op.outputs}
+        columns = zip(graph.tensors, clock.first[index], clock.last[index], offsets, strict=False)
+        for i, (tensor, first, last, offset) in enumerate(columns):
+            if (tensor.constant and tensor.constant.inline) or i in handles:
+                continue
+            if tensor.is_variable:
+                if offset < 0:
+                    continue  # it lives in the tail
+                first = _NEVER
+            if size := _aligned(_size(tensor)):
+                buffers.append(Buffer(size, first, max(first, last), offset))
+        for i, op in enumerate(graph.ops):
+            if op.type in SCRATCH:
+                tick = clock.ticks.get((index, i), _NEVER)
+                scratch += [Buffer(_aligned(size), tick, tick) for size in _scratch(graph, op)]
+    return arena_size(buffers + scratch)
+
+
+def _aligned(size: int) -> int:
+    return -(-size // _ALIGNMENT) * _ALIGNMENT
+
+
+def _size(tensor: Tensor) -> int:
+    bits = 32 if tensor.dtype == "resource" else BITS.get(tensor.dtype)
+    if bits is None or not is_known(tensor.shape):
+        raise UnknownSize(f"tensor {tensor.name[:80]!r} has no fixed size")
+    return prod(tensor.shape) * max(1, bits // 8)
+
+
+def _scratch(graph: Subgraph, op: Op) -> list[int]:
+    tensors = graph.tensors
+    inputs = [None if i == ABSENT else Operand(tensors[i].shape, tensors[i].dtype) for i in op.inputs]
+    node = Node(tuple(inputs), op.options, tuple([tensors[i].shape for i in op.outputs]))
+    try:
+        return [size for size in SCRATCH[op.type](node) if size > 0]
+    except Misfit as problem:
+        raise UnknownSize(f"{op.type} cannot run: {problem}") from None
+
+
+class _Clock:
+    """Ticks before each operator and each called subgraph, and notes when tensors are in use."""
+
+    def __init__(self, model: Model) -> None:
+        self._graphs = model.subgraphs
+        self._now = _NEVER + 1
+        self._latest = 2 * limits.visits(sum(len(graph.ops) for graph in model.subgraphs))
+        # One spare place at the end takes the marks for absent operands.
+        self.first = [[_NEVER] * (len(graph.tensors) + 1) for graph in model.subgraphs]
+        self.last = [[_NEVER] * (len(graph.tensors) + 1) for graph in model.subgraphs]
+        self.ticks: dict[tuple[int, int], int] = {}
+
+    def walk(self, index: int, depth: int) -> None:
+        if not 0 <= index < len(self._graphs) or depth > limits.CALL_DEPTH or self._now > self._latest:
+            raise UnknownSize("its subgraphs cannot be followed")
+        graph, first, last = self._graphs[index], self.first[index], self.last[index]
+        for tensor in graph.inputs:
+            first[tensor], last[tensor] = first[tensor] or self._now, self._now
+        for i, op in enumerate(graph.ops):
+            self._now += 1
+            for tensor in op.outputs:
+                first[tensor] = first[tensor] or self._now
+            if op.type in SCRATCH:
+                self.ticks[index, i] = self._now
+            elif calls := rule_for(op.type).calls:
+                callees = calls.subgraphs(op.options)
+                for callee in callees[::-1] if calls.flow is Flow.BRANCH else callees:
+                    self._now += 1
+                    self.walk(callee, depth + 1)
+            for tensor in op.inputs + op.outputs:
+                last[tensor] = self._now
+        for tensor in graph.outputs:
+            first[tensor], last[tensor] = first[tensor] or self._now, self._now

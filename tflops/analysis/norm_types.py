@@ -1,0 +1,43 @@
+"""Tell the kinds of normalization apart by the axes that they average over."""
+
+from contextlib import suppress
+from math import prod
+
+from tflops.analysis.wiring import Wiring
+from tflops.ops.node import Misfit, Node, Undetermined
+from tflops.ops.reduction import reduced_axes
+
+LAYER, GROUP, INSTANCE, BATCH = "layer_norm", "group_norm", "instance_norm", "batch_norm"
+_TYPES = (LAYER, GROUP, INSTANCE, BATCH, "rms_norm")
+
+
+def norm_type(wiring: Wiring, x: int, average: int, gamma: int | None) -> str:
+    """`average` reduces a view of `x`, which may be regrouped. `gamma` is the learnt scale."""
+    outcome = wiring.run.outcomes[average]
+    source, view = wiring.shape(x), outcome.inputs[0].shape if outcome.inputs[0] else ()
+    axes = set(range(1, len(view)))
+    with suppress(Misfit, Undetermined):
+        axes = set(reduced_axes(Node(outcome.inputs, wiring.ops[average].options, ())))
+    last = len(view) - 1
+    averaged = prod(view[axis] for axis in axes)
+    scales = wiring.size(gamma) if gamma is not None else 1
+
+    if len(view) > len(source) and {1, last} <= axes and last - 1 not in axes:
+        return INSTANCE if view[last] == 1 else GROUP  # [batch, ..., groups, channels in each]
+    if last not in axes and (0 in axes or axes == set(range(1, last))):
+        return BATCH if 0 in axes else INSTANCE
+    if len(source) < 3 or scales == averaged or (axes == {last} and view == source):
+        return LAYER
+    statistics = prod(source[1:]) // (averaged or 1)  # for each sample
+    channels = (scales,) if scales > 1 else (source[1], source[-1])
+    if averaged == source[-1] and scales == 1:
+        return LAYER
+    if statistics in channels:
+        return INSTANCE
+    grouped = view != source and statistics > 0 and any(c % statistics == 0 for c in channels)
+    return GROUP if grouped else LAYER
+
+
+def named_type(composite: str) -> str | None:
+    """The kind that a composite's name states."""
+    return next((kind for kind in _TYPES if composite.endswith(kind)), None)

@@ -1,0 +1,172 @@
+"""Which constants are parameters, and which operator uses each first."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from math import prod
+from typing import NamedTuple
+
+from tflops import limits
+from tflops.analysis.state import Variable, variables_of
+from tflops.analysis.walk import dataless
+from tflops.graph import ABSENT, Model, Op, Subgraph, Tensor
+from tflops.ops import rule_for
+from tflops.ops.rule import Calls, Flow, Kind, Rule
+
+Place = tuple[int, int]  # a subgraph, and an operator in it
+_INDEX_TYPES = ("int32", "int64", "bool", "string", "resource", "variant")
+
+
+class Weight(NamedTuple):
+    elements: int
+    bytes: int
+    user: Place
+
+
+class Parameters(NamedTuple):
+    weights: dict[Hashable, Weight]  # by buffer, so that a shared one counts once
+    callers: dict[int, Place]  # the first operator that calls each subgraph
+
+    def by_operator(self, shown: set[int]) -> Counter[Place]:
+        """Parameters of a subgraph that has no rows go to its caller."""
+        counts = Counter[Place]()
+        for elements, _, user in self.weights.values():
+            while user[0] not in shown:
+                user = self.callers[user[0]]
+            counts[user] += elements
+        return counts
+
+
+def sizes(weights: Iterable[Weight]) -> tuple[int, int]:
+    """Elements, and bytes as stored."""
+    listed = list(weights)
+    return sum(each.elements for each in listed), sum(each.bytes for each in listed)
+
+
+def parameters_of(model: Model, entry: int) -> Parameters:
+    search = _Search(model, entry)
+    search.uses(entry, None, depth=0)
+    search.add_variables()
+    return Parameters(search.weights, search.callers)
+
+
+class _Use(NamedTuple):
+    user: Place
+    multiplied: bool  # by a layer, where even plain integers are weights
+
+
+class _Search:
+    """Goes backwards from the operators that compute, through those that only hand data on."""
+
+    def __init__(self, model: Model, entry: int) -> None:
+        self._graphs = model.subgraphs
+        self._entry = entry
+        self._known: dict[tuple[int, bool], dict[int, _Use]] = {}
+        self._read: dict[Variable | None, _Use] = {}
+        self._written: set[Variable | None] = set()
+        self._initializers: set[int] = set()
+        self.weights: dict[Hashable, Weight] = {}
+        self.callers: dict[int, Place] = {}
+
+    def uses(self, index: int, of_outputs: _Use | None, depth: int) -> dict[int, _Use]:
+        """The first use in arithmetic of each tensor of a subgraph."""
+        key = index, of_outputs is not None
+        if key in self._known:
+            return self._known[key]
+        limits.enforce("call depth", depth, limits.CALL_DEPTH)
+        graph = self._graphs[index]
+        uses = self._known[key] = dict.fromkeys(graph.outputs, of_outputs) if of_outputs else {}
+        for i in reversed(range(len(graph.ops))):
+            op = graph.ops[i]
+            rule = rule_for(op.type)
+            if rule.calls:
+                self._through_call((index, i), op, rule.calls, uses, depth)
+            use = _later_use(op, uses) if rule.relays else _Use((index, i), bool(rule.factors))
+            if use and op.type == "TFLM_DECODE":
+                self._add_decoded(graph, op, use)
+            elif use:
+                for tensor in _data_inputs(op, rule):
+                    uses[tensor] = use
+                if rule.kind is Kind.LOOKUP:
+                    tables = [t for t in _data_inputs(op, rule) if graph.tensors[t].constant]
+                    uses.update(dict.fromkeys(tables, use._replace(multiplied=True)))
+        uses.pop(ABSENT, None)
+        self._collect(index, uses)
+        return uses
+
+    def _through_call(
+        self, place: Place, op: Op, calls: Calls, uses: dict[int, _Use], depth: int
+    ) -> None:
+        for callee in calls.subgraphs(op.options):
+            if not 0 <= callee < len(self._graphs):
+                continue  # in a branch that never runs
+            if calls.flow is Flow.ONCE:
+                self._initializers.add(callee)
+                continue
+            if callee != self._entry:
+                self.callers.setdefault(callee, place)
+            graph, is_loop = self._graphs[callee], calls.flow is Flow.LOOP
+            inner = self.uses(callee, None if is_loop else _later_use(op, uses), depth + 1)
+            arguments = op.inputs[1:] if calls.flow is Flow.BRANCH else op.inputs
+            # What a loop changes is its state, even if it starts as a constant.
+            body = self._graphs[calls.subgraphs(op.options)[-1] % len(self._graphs)]
+            kept = [a == b for a, b in zip(body.inputs, body.outputs, strict=False)]
+            for i, (outer, tensor) in enumerate(zip(arguments, graph.inputs, strict=False)):
+                if tensor in inner and (not is_loop or kept[i : i + 1] == [True]):
+                    uses[outer] = inner[tensor]
+
+    def _collect(self, index: int, uses: dict[int, _Use]) -> None:
+        graph = self._graphs[index]
+        stripped = dataless(graph)
+        found = [(use, i) for i, use in uses.items() if graph.tensors[i].constant or i in stripped]
+        for use, i in sorted(found):
+            if i not in graph.inputs:
+                self._add(graph, i, use, (index, i))
+        for op, variable in variables_of(graph):
+            if op.type == "ASSIGN_VARIABLE":
+                self._written.add(variable)
+            elif read := _later_use(op, uses):
+                self._read.setdefault(variable, read)
+
+    def _add(self, graph: Subgraph, i: int, use: _Use, otherwise: Hashable) -> None:
+        tensor = graph.tensors[i]
+        if tensor.is_variable or (_is_index(tensor) and not use.multiplied):
+            return
+        size = 0
+        if stored := tensor.constant:
+            scales = (graph.tensors[scale].constant for scale in stored.scales)
+            size = stored.size + sum(scale.size for scale in scales if scale)
+        key = stored.place if stored else ("stripped", otherwise)
+        self.weights.setdefault(key, Weight(abs(prod(tensor.shape)), size, use.user))
+
+    def _add_decoded(self, graph: Subgraph, op: Op, use: _Use) -> None:
+        """Each output is unpacked from two inputs: its encoded data, and the tables for that."""
+        for i, output in enumerate(op.outputs):
+            pair = [graph.tensors[t].constant for t in op.inputs[2 * i : 2 * i + 2] if t != ABSENT]
+            if stored := [constant for constant in pair if constant]:
+                elements = abs(prod(graph.tensors[output].shape))
+                weight = Weight(elements, sum(constant.size for constant in stored), use.user)
+                self.weights.setdefault(stored[0].place, weight)
+
+    def add_variables(self) -> None:
+        """A variable that is set once and then only read holds weights."""
+        if None in self._written:
+            return  # a write through a handle that could be any variable's
+        for index in self._initializers:
+            graph = self._graphs[index]
+            for op, variable in variables_of(graph):
+                use = None if variable in self._written else self._read.get(variable)
+                if variable and use and len(op.inputs) == 2 and graph.tensors[op.inputs[1]].constant:
+                    self._add(graph, op.inputs[1], use, variable)
+
+
+def _data_inputs(op: Op, rule: Rule) -> Iterable[int]:
+    return op.inputs if rule.data is None else [op.inputs[i] for i in rule.data if i < len(op.inputs)]
+
+
+def _later_use(op: Op, uses: dict[int, _Use]) -> _Use | None:
+    return min((uses[tensor] for tensor in op.outputs if tensor in uses), default=None)
+
+
+def _is_index(tensor: Tensor) -> bool:
+    """Unquantized integers in arithmetic work out shapes, indices and loop counts."""
+    return tensor.dtype in _INDEX_TYPES and tensor.zero_point is None

@@ -1,0 +1,176 @@
+"""Walk a model from an entry point, operator by operator and into the subgraphs that they call."""
+
+from typing import cast
+
+from tflops import limits
+from tflops.analysis.calls import branch, inline, per_element
+from tflops.analysis.evaluate import Trust, assumed, evaluate
+from tflops.analysis.inference import Declared
+from tflops.analysis.loops import Loop
+from tflops.analysis.trace import Call, Called, Doubt, Operands, Outcome, Run
+from tflops.errors import TflopsError, damaged
+from tflops.graph import ABSENT, OPEN, UNRANKED, Model, Op, Shape, Subgraph, Tensor
+from tflops.ops import rule_for
+from tflops.ops.node import Operand
+from tflops.ops.rule import Calls, Flow, total
+from tflops.settings import Settings
+from tflops.units import format_shape
+
+
+class Walker:
+    """Walks for one entry point. `resized`: the user chose sizes that the file does not store."""
+
+    def __init__(self, model: Model, settings: Settings, resized: bool) -> None:
+        self._model = model
+        self._loop_iterations = settings.loop_iterations
+        self._assumed = dict(settings.assume)
+        self._resized = resized
+        self._runs: dict[tuple[int, Operands], Run] = {}
+        self._stack: list[int] = []
+        self._visits = 0
+        self._allowance = limits.visits(sum(len(graph.ops) for graph in model.subgraphs))
+
+    def walk(self, index: int, inputs: Operands) -> Run:
+        if index in self._stack:
+            raise TflopsError(f"subgraph {index} calls itself, so its cost has no bound")
+        run = self._runs.get((index, inputs))
+        limits.enforce("call depth", len(self._stack) + (run.depth if run else 0), limits.CALL_DEPTH)
+        self._visits += 1
+        if run is None:
+            self._stack.append(index)
+            run = self._runs[index, inputs] = self._walk(index, inputs)
+            self._stack.pop()
+        # Loops stop unrolling at the allowance. Only calls that multiply reach twice that.
+        limits.enforce("operator visits", max(self._visits, run.size), 2 * self._allowance)
+        return run
+
+    def _walk(self, index: int, inputs: Operands) -> Run:
+        graph = self._model.subgraphs[index]
+        if len(inputs) != len(graph.inputs):
+            raise damaged(f"subgraph {index} takes {len(graph.inputs)} inputs, not {len(inputs)}")
+        self._visits += len(graph.ops) + len(graph.tensors) // 8
+        operands = _starting_operands(graph, inputs)
+        operand_at = [*operands, None]  # so that ABSENT finds None
+        declared = [Declared(*tensor[1:4]) for tensor in graph.tensors]
+        outcomes, calls, doubts = [], dict[int, tuple[Call, ...]](), list[Doubt]()
+        for i, op in enumerate(graph.ops):
+            given = tuple([operand_at[tensor] for tensor in op.inputs])
+            promised = tuple([declared[tensor] for tensor in op.outputs])
+            outcome = evaluate(op.type, op.options, given, promised)
+            if not outcome.settled or op.type in self._assumed:
+                outcome = evaluate(op.type, op.options, given, promised, self._trust(graph, op, given))
+                outcome, made = self._settle(index, i, outcome)
+                doubts += [outcome.doubt] if outcome.doubt else []
+                if made:
+                    calls[i] = made
+            for tensor, operand in zip(op.outputs, outcome.outputs, strict=False):
+                operand_at[tensor] = operand
+            outcomes.append(outcome)
+        return _recorded(index, graph, cast("list[Operand]", operand_at[:-1]), outcomes, calls, doubts)
+
+    def _trust(self, graph: Subgraph, op: Op, given: tuple[Operand | None, ...]) -> Trust:
+        pairs = [(graph.tensors[t], each) for t, each in zip(op.inputs, given, strict=True) if each]
+        if all(tensor.shape == operand.shape for tensor, operand in pairs):
+            return Trust.STORED
+        if all(self._allows(tensor.signature, operand.shape) for tensor, operand in pairs):
+            return Trust.SIGNATURE
+        return Trust.NOTHING
+
+    def _allows(self, signature: Shape | None, shape: Shape) -> bool:
+        if signature is None or shape == UNRANKED:
+            return signature is None and not self._resized
+        sizes = zip(signature, shape, strict=False)
+        return len(signature) == len(shape) and all(a in (OPEN, b) for a, b in sizes)
+
+    def _settle(self, index: int, i: int, outcome: Outcome) -> tuple[Outcome, tuple[Call, ...]]:
+        """Deal with an operator that misfits, is assumed, or calls subgraphs."""
+        op = self._model.subgraphs[index].ops[i]
+        place = f"{op.type} #{i}" + (f" of subgraph {index}" if index else "")
+        if outcome.misfit and self._resized:
+            shapes = ", ".join(format_shape(each.shape) for each in outcome.inputs[:8] if each)
+            raise TflopsError(
+                f"the model cannot take this input size: {place} gets {shapes}, but {outcome.misfit}"
+            )
+        calls = rule_for(op.type).calls
+        if calls is None:
+            if op.type in self._assumed:
+                outcome = assumed(outcome, op.type, self._assumed[op.type])
+            return outcome, ()
+        called = self._follow(calls, op, outcome)
+        if len(called.outputs) != len(op.outputs):
+            raise damaged(f"{place} has {len(op.outputs)} outputs for {len(called.outputs)} results")
+        doubt = Doubt(called.cause, place, called.reason or "") if called.cause else outcome.doubt
+        outcome = outcome._replace(outputs=called.outputs, reason=called.reason, doubt=doubt)
+        return outcome, called.calls
+
+    def _follow(self, calls: Calls, op: Op, outcome: Outcome) -> Called:
+        callees, graphs = calls.subgraphs(op.options), self._model.subgraphs
+        if not callees or not all(0 <= callee < len(graphs) for callee in callees):
+            raise damaged(f"{op.type} calls a subgraph that does not exist")
+        if ABSENT in op.inputs:
+            raise damaged(f"{op.type} lacks an input")
+        inputs = cast("Operands", outcome.inputs)
+        match calls.flow:
+            case Flow.LOOP:
+                condition, body = callees
+                loop = Loop(self.walk, condition, body, graphs[body], self._is_weary)
+                return loop.run(inputs, self._loop_iterations)
+            case Flow.BRANCH:
+                return branch(self.walk, callees, inputs)
+            case Flow.INLINE:
+                return inline(self.walk, callees[0], inputs)
+            case Flow.PER_ELEMENT:
+                return per_element(self.walk, callees[0], graphs[callees[0]], op, outcome)
+            case Flow.ONCE:
+                return Called((), ())
+
+    def _is_weary(self) -> bool:
+        return self._visits > self._allowance
+
+
+def dataless(graph: Subgraph) -> set[int]:
+    """Tensors that are read, but that nothing fills: weights that were stripped from the file."""
+    if not graph.inputs:
+        return set()  # with no inputs listed, these may well be the inputs
+    read = {tensor for op in graph.ops for tensor in op.inputs}
+    read.difference_update(graph.inputs, [ABSENT], *[op.outputs for op in graph.ops])
+    return {i for i in read if not graph.tensors[i].constant and not graph.tensors[i].is_variable}
+
+
+def _starting_operands(graph: Subgraph, inputs: Operands) -> list[Operand]:
+    operands = list(map(_stored, graph.tensors))
+    for i in dataless(graph):
+        operands[i] = operands[i]._replace(constant=True)
+    for i, operand in zip(graph.inputs, inputs, strict=True):
+        operands[i] = operand
+    return operands
+
+
+def _stored(tensor: Tensor) -> Operand:
+    if tensor.constant and not tensor.is_variable:
+        return Operand(tensor.shape, tensor.dtype, True, tensor.constant.value)
+    return Operand(tensor.shape, tensor.dtype)
+
+
+def _recorded(
+    index: int,
+    graph: Subgraph,
+    operands: list[Operand],
+    outcomes: list[Outcome],
+    calls: dict[int, tuple[Call, ...]],
+    doubts: list[Doubt],
+) -> Run:
+    made = [call for each in calls.values() for call in each]
+    costs = [outcome.cost for outcome in outcomes] + [run.cost.times(n) for run, n in made]
+    doubts += [doubt for run, times in made if times for doubt in run.doubts]
+    return Run(
+        index,
+        graph,
+        operands,
+        outcomes,
+        calls,
+        total(costs),
+        tuple(dict.fromkeys(doubts)),
+        size=len(outcomes) + sum(run.size for run, _ in made),
+        depth=max((run.depth + 1 for run, _ in made), default=0),
+    )

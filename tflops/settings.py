@@ -1,0 +1,148 @@
+"""How to count: the choices that every command shares, checked once."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from enum import StrEnum, auto
+from operator import index
+from typing import Any, NamedTuple, TypedDict
+
+from tflops import limits
+from tflops.errors import TflopsError, no_such
+from tflops.graph import Shape
+from tflops.ops.rule import Cost
+from tflops.units import format_shape, parse_quantity, parse_shape
+
+ShapeLike = str | Sequence[int]
+InputShapes = Mapping[str, ShapeLike] | ShapeLike | Sequence[ShapeLike]
+
+
+class Convention(StrEnum):
+    MACS = auto()
+    BIAS = auto()
+    ALL = auto()
+    CONVERTER = auto()
+
+    def flops(self, cost: Cost) -> int:
+        """The one place where FLOPs are derived."""
+        if self == "macs":
+            return 2 * cost.macs
+        if self == "converter":
+            return cost.converter
+        return 2 * cost.macs + (cost.bias if self == "bias" else cost.other_ops)
+
+
+class Counting(TypedDict, total=False):
+    """The keyword arguments that `analyze`, `scan`, `check` and `diff` have in common."""
+
+    convention: str | None
+    input_shapes: InputShapes | None
+    batch: int | None
+    signature: str | None
+    loop_iterations: int | None
+    assume: Mapping[str, int | str] | Sequence[str] | None
+
+
+class Settings(NamedTuple):
+    convention: Convention = Convention.MACS
+    input_shapes: tuple[tuple[str | None, Shape], ...] = ()  # the name is optional
+    batch: int | None = None
+    signature: str | None = None
+    loop_iterations: int | None = None
+    assume: tuple[tuple[str, int], ...] = ()
+
+    def as_keywords(self) -> Counting:
+        """Plain values that `settings_from` reads back."""
+        return Counting(
+            convention=self.convention.value,
+            input_shapes=[_spelt(name, shape) for name, shape in self.input_shapes],
+            batch=self.batch,
+            signature=self.signature,
+            loop_iterations=self.loop_iterations,
+            assume=dict(self.assume),
+        )
+
+
+def given_only(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Drop the keywords that say nothing, so that the rest can override others."""
+    return {
+        key: value
+        for key, value in keywords.items()
+        if value is not None and not (isinstance(value, list | tuple | dict) and not value)
+    }
+
+
+def settings_from(keywords: Mapping[str, Any]) -> Settings:
+    for key in keywords:
+        if key not in Settings._fields:
+            raise no_such("setting", key, Settings._fields)
+    given = given_only(keywords)
+    if not isinstance(given.get("signature", ""), str):
+        raise TflopsError(f"a signature is a name, not {given['signature']!r}")
+    return Settings(
+        _convention(given.get("convention", "macs")),
+        _input_shapes(given.get("input_shapes", ())),
+        whole_number("the batch size", given.get("batch"), 1, limits.DIMENSION),
+        given.get("signature"),
+        whole_number("the loop iterations", given.get("loop_iterations"), 0, limits.COUNT),
+        _assumptions(given.get("assume", ())),
+    )
+
+
+def whole_number(what: str, given: Any, least: int, most: int) -> int | None:
+    return None if given is None else _within(what, given, least, most)
+
+
+def _within(what: str, given: Any, least: int, most: int) -> int:
+    if not _is_integer(given) or not least <= index(given) <= most:
+        raise TflopsError(f"{what} must be a whole number from {least} to {most:,}, not {given!r}")
+    return index(given)
+
+
+def _is_integer(given: object) -> bool:
+    return hasattr(given, "__index__") and not isinstance(given, bool | Iterable)
+
+
+def _convention(given: object) -> Convention:
+    try:
+        return Convention(str(given).lower())
+    except ValueError:
+        raise no_such("convention", str(given), Convention) from None
+
+
+def _input_shapes(given: object) -> tuple[tuple[str | None, Shape], ...]:
+    if isinstance(given, Mapping):
+        return tuple((str(name), _shape(shape)) for name, shape in given.items())
+    entries = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if entries and all(map(_is_integer, entries)):
+        entries = [entries]
+    return tuple(map(_named_shape, entries))
+
+
+def _named_shape(entry: object) -> tuple[str | None, Shape]:
+    if isinstance(entry, str) and "=" in entry:
+        name, _, shape = entry.rpartition("=")
+        return name.strip(), _shape(shape)
+    return None, _shape(entry)
+
+
+def _spelt(name: str | None, shape: Shape) -> str:
+    return ("" if name is None else f"{name}=") + (format_shape(shape) if shape else "[]")
+
+
+def _shape(given: object) -> Shape:
+    sizes = parse_shape(given) if isinstance(given, str) else given
+    if not isinstance(sizes, Iterable):
+        raise TflopsError(f"{given!r} is not a shape; give every size, as in 1x320x320x3")
+    shape = tuple(_within("each size of an input", size, 1, limits.DIMENSION) for size in sizes)
+    limits.enforce("a tensor's rank", len(shape), limits.RANK)
+    return shape
+
+
+def _assumptions(given: object) -> tuple[tuple[str, int], ...]:
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        entries = given if isinstance(given, list | tuple) else [given]
+        pairs = [str(entry).rpartition("=")[::2] for entry in entries]
+    if not all(name for name, _ in pairs):
+        raise TflopsError("write an assumption as OPERATOR=MACS, such as edgetpu-custom-op=300M")
+    return tuple({str(name).strip(): parse_quantity(macs, "MACs") for name, macs in pairs}.items())
