@@ -19,7 +19,8 @@ __all__ = [
 
 if TYPE_CHECKING:
     from tflops.analysis import analyze
-    from tflops.budget import CheckResult, check
+    from tflops.budget.checking import check
+    from tflops.budget.results import CheckResult
     from tflops.compare import Diff, diff
     from tflops.errors import TflopsError
     from tflops.report import Report
@@ -28,13 +29,13 @@ if TYPE_CHECKING:
 else:
     # Start-up is nearly all imports, so each name loads its module on first use.
     _HOMES = {
-        "CheckResult": "budget",
+        "CheckResult": "budget.results",
         "Diff": "compare",
         "Report": "report",
         "ScanRow": "zoo",
         "TflopsError": "errors",
         "analyze": "analysis",
-        "check": "budget",
+        "check": "budget.checking",
         "diff": "compare",
         "load_report": "saved",
         "scan": "zoo",

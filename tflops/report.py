@@ -1,12 +1,13 @@
 """What an analysis finds. The fields are the keys of the JSON report (docs/formats.md)."""
 
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from tflops.graph import OptionValue, Shape
-from tflops.ops.rule import Kind, Status
+from tflops.ops.rule import Cost, Kind, Status
 from tflops.settings import Convention, Settings
 
 SCHEMA = 1
@@ -36,11 +37,26 @@ class Totals:
     complete: bool
 
 
-class Setting(NamedTuple):
-    """One of an operator's options."""
+class RowOptions(Mapping[str, OptionValue]):
+    """An operator's options by name. Read-only, because equal operators share them."""
 
-    name: str
-    value: OptionValue
+    def __init__(self, items: Iterable[tuple[str, OptionValue]]) -> None:
+        self._items = dict(items)
+
+    def __getitem__(self, name: str) -> OptionValue:
+        return self._items[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._items.items()))
+
+    def __repr__(self) -> str:
+        return repr(self._items)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +67,7 @@ class Row:
     index: int
     type: str
     name: str
+    scope: str  # the module that it came from, with `/` between levels
     kind: Kind
     status: Status
     reason: str | None
@@ -65,9 +82,14 @@ class Row:
     inputs: tuple[Shape | None, ...]
     outputs: tuple[Shape | None, ...]
     precision: str
-    options: tuple[Setting, ...]
+    options: RowOptions
     live_bytes: int | None
     composite: str | None  # the composite operator that it is, or is part of
+
+    @property
+    def cost(self) -> Cost:
+        """What it adds to the totals."""
+        return cost_from(self.macs, self.other_ops, self.bias_ops, self.converter_ops)
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +141,10 @@ class EntryPoint:
     complete: bool
     inputs: tuple[Input, ...]
 
+    @property
+    def cost(self) -> Cost:
+        return cost_from(self.macs, self.other_ops, self.bias_ops, self.converter_ops)
+
 
 @dataclass(frozen=True, slots=True)
 class Note:
@@ -149,18 +175,33 @@ class Report:
     def __repr__(self) -> str:
         return f"Report({self.model!r}, signature={self.signature!r}, {self.totals})"
 
+    @property
+    def hides_weights(self) -> bool:
+        """Whether the parameters and weight bytes lack those inside compiled operators."""
+        return any(note.code == HIDDEN_WEIGHTS for note in self.notes)
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """Why the count is incomplete, and what would complete it."""
+        return tuple(note.message for note in self.notes if note.incomplete)
+
     def to_dict(self) -> dict[str, Any]:
         """What `tflops show --format json` prints."""
-        report = {"schema": SCHEMA, **plain(self), "settings": self.settings.as_keywords()}
-        for row in report["ops"]:
-            row["options"] = dict(row["options"])
-        return report
+        return {"schema": SCHEMA, **plain(self)}
+
+
+def cost_from(macs: int | None, other: int | None, bias: int | None, converter: int | None) -> Cost:
+    return Cost(macs or 0, bias or 0, (other or 0) - (bias or 0), converter or 0)
 
 
 def plain(value: Any) -> Any:
     """Records as dicts and tuples as lists, all the way down."""
     if value is None or type(value) in (int, str, bool):
         return value
+    if isinstance(value, Mapping):
+        return {name: plain(option) for name, option in value.items()}
+    if isinstance(value, Settings):
+        return value.as_keywords()
     if isinstance(value, tuple):
         return [plain(item) for item in value]
     if is_dataclass(value):

@@ -49,6 +49,10 @@ class Settings(NamedTuple):
     loop_iterations: int | None = None
     assume: tuple[tuple[str, int], ...] = ()
 
+    @property
+    def has_sizes(self) -> bool:
+        return bool(self.input_shapes or self.batch)
+
     def as_keywords(self) -> Counting:
         """Plain values that `settings_from` reads back."""
         return Counting(

@@ -108,5 +108,16 @@ def format_count(amount: int, unit: str = "") -> str:
     return f"{amount / divisor:.{decimals}f} {prefix}{unit}".rstrip()
 
 
+def format_millions(amount: int) -> str:
+    """At least four significant digits: `601.6`, `7715.9`, `0.04819`."""
+    return f"{amount / 1e6:.{min(6, max(1, 10 - len(str(abs(amount))))) if amount else 0}f}"
+
+
+def format_share(part: int | None, whole: int | None, *, signed: bool = False) -> str:
+    if part is None or not whole:
+        return ""
+    return f"{part / whole:{'+' * signed}.1%}"
+
+
 def format_bytes(amount: int | None) -> str:
     return "unknown" if amount is None else format_count(amount, "B")

@@ -69,7 +69,7 @@ def _report(name: str, meter: Meter, signature: Signature, settings: Settings) -
 
 
 def _other(meter: Meter, signature: Signature, settings: Settings) -> Count:
-    """A signature that is only listed keeps its own sizes, unless the given ones name its inputs."""
+    """A signature that is only listed keeps its own sizes, unless given ones name its inputs."""
     if settings.signature is None and all(name for name, _ in settings.input_shapes):
         with suppress(TflopsError):
             return meter.count(signature, settings)

@@ -60,7 +60,9 @@ def _size(tensor: Tensor) -> int:
 
 def _scratch(graph: Subgraph, op: Op) -> list[int]:
     tensors = graph.tensors
-    inputs = [None if i == ABSENT else Operand(tensors[i].shape, tensors[i].dtype) for i in op.inputs]
+    inputs = [
+        None if i == ABSENT else Operand(tensors[i].shape, tensors[i].dtype) for i in op.inputs
+    ]
     node = Node(tuple(inputs), op.options, tuple([tensors[i].shape for i in op.outputs]))
     try:
         return [size for size in SCRATCH[op.type](node) if size > 0]
@@ -81,7 +83,11 @@ class _Clock:
         self.ticks: dict[tuple[int, int], int] = {}
 
     def walk(self, index: int, depth: int) -> None:
-        if not 0 <= index < len(self._graphs) or depth > limits.CALL_DEPTH or self._now > self._latest:
+        if (
+            not 0 <= index < len(self._graphs)
+            or depth > limits.CALL_DEPTH
+            or self._now > self._latest
+        ):
             raise UnknownSize("its subgraphs cannot be followed")
         graph, first, last = self._graphs[index], self.first[index], self.last[index]
         for tensor in graph.inputs:

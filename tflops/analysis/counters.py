@@ -62,8 +62,10 @@ def _plain_type(op: Op) -> str:
 
 def _lines(run: Run, seeds: Mapping[int, Line]) -> dict[int, Line]:
     """Every integer tensor that is a line in one of the seeds, or a constant."""
-    values = enumerate(map(scalar, run.operands))
-    lines = {**seeds, **{i: Line(None, 0, value) for i, value in values if type(value) is int}}
+    lines = dict(seeds)
+    for i, value in enumerate(map(scalar, run.operands)):
+        if type(value) is int:
+            lines[i] = Line(None, 0, value)
     for op in run.graph.ops:
         if len(op.outputs) == 1 and op.inputs and not op.options.activation:
             is_wide_integer = run.operands[op.outputs[0]].dtype in ("int32", "int64")

@@ -39,11 +39,11 @@ def evaluate(
     except Misfit as problem:
         misfit = problem
 
-    exact = len(inferred) == len(declared) and all([is_known(each.shape) for each in inferred])
+    exact = len(inferred) == len(declared) and all(is_known(each.shape) for each in inferred)
     if not exact:
         found: list[Operand | None] = [*inferred, *[None] * (len(declared) - len(inferred))]
         inferred = [_completed(rule, *pair, trust) for pair in zip(found, declared, strict=True)]
-    constant = rule.pure and not rule.calls and all([each.constant for each in inputs if each])
+    constant = rule.pure and not rule.calls and all(each.constant for each in inputs if each)
     if constant:
         inferred = [output._replace(constant=True) for output in inferred]
 
@@ -78,7 +78,7 @@ def _completed(rule: Rule, found: Operand | None, declared: Declared, trust: Tru
 def _priced(outcome: Outcome, rule: Rule, op_type: str, options: Options) -> Outcome:
     assert rule.cost
     inputs, outputs = outcome.inputs, tuple([output.shape for output in outcome.outputs])
-    if all(map(is_known, outputs)) and all([is_known(each.shape) for each in inputs if each]):
+    if all(map(is_known, outputs)) and all(is_known(each.shape) for each in inputs if each):
         try:
             return outcome._replace(cost=rule.cost(Node(inputs, options, outputs)))
         except Misfit as problem:

@@ -75,7 +75,10 @@ def _fold_after(wiring: Wiring, layer: int, uses: Counter[Hashable]) -> Fold | N
         if reader is None or constant is None or reader <= (chain or [layer])[-1]:
             break
         op = wiring.ops[reader]
-        per_channel = wiring.size(constant) == 1 or wiring.shape(constant)[-1:] == (wiring.size(constant),) == shape[-1:]
+        per_channel = (
+            wiring.size(constant) == 1
+            or wiring.shape(constant)[-1:] == (wiring.size(constant),) == shape[-1:]
+        )
         negates = op.type == "SUB" and op.inputs[0] == constant and allowed is _SHIFTS
         if not per_channel or negates or wiring.shape(op.outputs[0]) != shape:
             break
@@ -86,7 +89,7 @@ def _fold_after(wiring: Wiring, layer: int, uses: Counter[Hashable]) -> Fold | N
     gains_bias = not bias and any(wiring.ops[i].type in _SHIFTS for i in chain)
     freed = sum(wiring.size(each) for each in constants if uses[_buffer(wiring, each)] == 1)
     saved = elements * (len(chain) - gains_bias), freed - shape[-1] * gains_bias
-    return Fold(layer, tuple(chain), *saved) if chain else None
+    return Fold(layer, tuple(chain), *saved) if saved[0] > 0 else None
 
 
 def _ends_in_activation(wiring: Wiring, op: Op) -> bool:

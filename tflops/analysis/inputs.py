@@ -102,11 +102,7 @@ def _batched(ports: list[Port]) -> list[int]:
 
 def _assigned(ports: list[Port], settings: Settings) -> list[tuple[int, Shape]]:
     """Match shapes to inputs: by name, then in order, or else to the inputs that are open."""
-    named = [
-        (i, shape)
-        for name, shape in settings.input_shapes
-        for i in _called(ports, name)
-    ]
+    named = [(i, shape) for name, shape in settings.input_shapes for i in _called(ports, name)]
     unnamed = [shape for name, shape in settings.input_shapes if name is None]
     if not unnamed:
         return named

@@ -45,7 +45,9 @@ class Loop(NamedTuple):
         except _Uncountable as why:
             called = self._iterate(start, 1 if assumed is None else assumed)
             if assumed is None:
-                return Called(called.calls, self._blurred(start, called.outputs), Cause.UNKNOWN_LOOP, str(why))
+                return Called(
+                    called.calls, self._blurred(start, called.outputs), Cause.UNKNOWN_LOOP, str(why)
+                )
             return called._replace(cause=called.cause or Cause.ASSUMED_LOOP)
 
     def _iterate(self, state: Operands, fixed: int | None) -> Called:
@@ -90,13 +92,19 @@ class Loop(NamedTuple):
         steps = counter_steps(any_pass, state)
         if left is None and (left := iterations_left(any_test, state, steps)) == inf:
             raise _Uncountable("its condition never fails")
-        lossy = any(a != b and i not in steps for i, (a, b) in enumerate(zip(state, blind, strict=True)))
+        lossy = any(
+            a != b and i not in steps for i, (a, b) in enumerate(zip(state, blind, strict=True))
+        )
         if left is None or left < (_SHORTEST_LOSSY_LEAP if lossy else _SHORTEST_LEAP):
             return None
 
         def after(iterations: int) -> Operands:
-            moved = {i: (int(scalar(state[i]) or 0) + step * iterations,) for i, step in steps.items()}
-            return tuple(each._replace(value=moved.get(i, each.value)) for i, each in enumerate(blind))
+            moved = {
+                i: (int(scalar(state[i]) or 0) + step * iterations,) for i, step in steps.items()
+            }
+            return tuple(
+                each._replace(value=moved.get(i, each.value)) for i, each in enumerate(blind)
+            )
 
         # With no new doubt when the counters are hidden, they decide no MACs. They may still
         # size other work, as when a body slices its output by the counter, so take samples too.

@@ -8,9 +8,8 @@ from tflops.analysis.norm_types import norm_type
 from tflops.analysis.trace import Run
 from tflops.analysis.wiring import Wiring
 
-_TRANSPARENT = frozenset(
-    ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "BROADCAST_TO", "CAST", "QUANTIZE", "DEQUANTIZE")
-)  # fmt: skip
+_LAYOUT = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "BROADCAST_TO")
+_TRANSPARENT = frozenset((*_LAYOUT, "CAST", "QUANTIZE", "DEQUANTIZE"))
 _ROOTS = ("RSQRT", "SQRT", "POW")
 _AVERAGES = ("MEAN", "SUM")
 _ARITHMETIC = ("ADD", "SUB", "MUL", "DIV", "NEG")
@@ -18,7 +17,7 @@ _IN_VARIANCE = (*_AVERAGES, *_ARITHMETIC, "SQUARE", "SQUARED_DIFFERENCE", "POW",
 _MOST_OPS = 16  # on either side of the square root
 
 # A tensor is described as a sum of products of the input x, its mean m, and i = 1/deviation.
-# Signs and constant factors are left out, so "" is a constant and (x − m)·i is {"ix", "im"}.
+# Signs and constant factors are left out, so "" is a constant and (x - m)·i is {"ix", "im"}.
 Terms = frozenset[str]
 
 
@@ -65,7 +64,11 @@ def _batch_norm(wiring: Wiring, scale: int) -> Norm | None:
         return None
     channels = wiring.size(factor)
     per_channel = channels > 1 and channels in wiring.shape(factor)
-    return Norm("batch_norm", (scale, shift)) if per_channel and wiring.size(offset) == channels else None
+    return (
+        Norm("batch_norm", (scale, shift))
+        if per_channel and wiring.size(offset) == channels
+        else None
+    )
 
 
 def _standardization(wiring: Wiring, root: int) -> Norm | None:
@@ -127,7 +130,7 @@ def _before_centring(wiring: Wiring, tensor: int) -> int:
     """x, if the tensor is x minus its mean."""
     if (maker := wiring.maker.get(tensor)) is not None and wiring.ops[maker].type in ("SUB", "ADD"):
         for x in wiring.inputs(wiring.ops[maker])[:2]:
-            if _Algebra(wiring, x, None).terms(tensor) == {"x", "m"}:
+            if _Algebra(wiring, x, None).terms(tensor) == frozenset("xm"):
                 return x
     return tensor
 

@@ -30,7 +30,9 @@ _MESSAGES = {
         "{subject} is not counted, because {detail}. "
         "Check the model and its --input-shape, or give {assume}."
     ),
-    Cause.UNKNOWN_LOOP: "{subject} counts as one iteration, because {detail}. Give --loop-iterations N.",
+    Cause.UNKNOWN_LOOP: (
+        "{subject} counts as one iteration, because {detail}. Give --loop-iterations N."
+    ),
     Cause.LONG_LOOP: (
         "{subject} is counted for only {detail}: they differ from each other, and are too many "
         "to follow one by one. Count at a smaller --input-shape."
@@ -94,7 +96,9 @@ def _on_doubts(doubts: Sequence[Doubt]) -> Iterator[Note]:
     for cause, template in _MESSAGES.items():
         alike = [doubt for doubt in doubts if doubt.cause is cause]
         messages = [
-            template.format(subject=subject, detail=detail, assume=_flag("--assume", f"{subject}=MACS"))
+            template.format(
+                subject=subject, detail=detail, assume=_flag("--assume", f"{subject}=MACS")
+            )
             for _, subject, detail in alike[:_MOST_PER_CAUSE]
         ]
         if len(alike) > _MOST_PER_CAUSE:
@@ -126,6 +130,7 @@ def _on_weights(entry: Run) -> Iterator[Note]:
     types = {op.type for graph in graphs for op in graph.ops}
     if any(rule_for(name).kind is Kind.COMPILED for name in types):
         yield Note(HIDDEN_WEIGHTS, "The parameters inside compiled operators are not counted.")
+        return  # their scratch tensors look like weights with no data
     stripped = [graph.tensors[i] for graph in graphs for i in dataless(graph)]
     if count := sum(0 not in tensor.shape for tensor in stripped):
         yield Note(

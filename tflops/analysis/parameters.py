@@ -155,12 +155,19 @@ class _Search:
             graph = self._graphs[index]
             for op, variable in variables_of(graph):
                 use = None if variable in self._written else self._read.get(variable)
-                if variable and use and len(op.inputs) == 2 and graph.tensors[op.inputs[1]].constant:
+                if (
+                    variable
+                    and use
+                    and len(op.inputs) == 2
+                    and graph.tensors[op.inputs[1]].constant
+                ):
                     self._add(graph, op.inputs[1], use, variable)
 
 
 def _data_inputs(op: Op, rule: Rule) -> Iterable[int]:
-    return op.inputs if rule.data is None else [op.inputs[i] for i in rule.data if i < len(op.inputs)]
+    return (
+        op.inputs if rule.data is None else [op.inputs[i] for i in rule.data if i < len(op.inputs)]
+    )
 
 
 def _later_use(op: Op, uses: dict[int, _Use]) -> _Use | None:

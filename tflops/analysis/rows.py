@@ -12,12 +12,13 @@ from tflops.analysis.memory import Liveness
 from tflops.analysis.norm_types import LAYER, named_type
 from tflops.analysis.norms import find_norms
 from tflops.analysis.parameters import Parameters
+from tflops.analysis.scopes import scope_of
 from tflops.analysis.trace import INCOMPLETE, Outcome, Run
 from tflops.graph import UNRANKED, Op, Options, Shape
 from tflops.ops import rule_for
 from tflops.ops.node import Operand
 from tflops.ops.rule import Kind, Status, total
-from tflops.report import Block, Hint, Row, Setting
+from tflops.report import Block, Hint, Row, RowOptions
 from tflops.settings import Convention
 
 Passes = Mapping[Run, int]  # runs of one subgraph, and how often each happens
@@ -28,6 +29,7 @@ class _Context(NamedTuple):
     depth: int = 0
     live_bytes: int = 0  # of the callers
     composite: str | None = None
+    scope: str = ""
     in_block: bool = False
 
 
@@ -38,7 +40,7 @@ class _Look(NamedTuple):
     inputs: tuple[Shape | None, ...]
     outputs: tuple[Shape | None, ...]
     precision: str
-    options: tuple[Setting, ...]
+    options: RowOptions
 
 
 class Layout:
@@ -72,6 +74,7 @@ class Layout:
             counts: tuple[int | None, ...] = (None,) * 5
             if outcome.status is not Status.UNKNOWN:
                 counts = self._convention.flops(cost), macs, bias + rest, bias, converter
+            scope = scope_of(run.graph, op) or context.scope
             positions.append(len(rows))
             rows.append(
                 Row(
@@ -79,6 +82,7 @@ class Layout:
                     i,
                     composite or op.type,
                     tensors[op.outputs[0]].name if op.outputs else "",
+                    scope,
                     look.kind,
                     outcome.status,
                     outcome.reason,
@@ -112,6 +116,7 @@ class Layout:
             context.depth + 1,
             context.live_bytes + live,
             context.composite or composite,
+            self.rows[start].scope,
             context.in_block or kind is not None,
         )
         for passes in callees.values():
@@ -194,7 +199,7 @@ def _look(op: Op, outcome: Outcome) -> _Look:
         tuple(map(_shape, inputs)),
         tuple(map(_shape, outputs)),
         "×".join([operand.dtype for operand in typical]),
-        _settings(op.options),
+        _row_options(op.options),
     )
 
 
@@ -203,7 +208,7 @@ def _shape(operand: Operand | None) -> Shape | None:
 
 
 @lru_cache(maxsize=4096)
-def _settings(options: Options) -> tuple[Setting, ...]:
+def _row_options(options: Options) -> RowOptions:
     """Without the floats, which decide no count and may be NaN, which JSON cannot hold."""
     items = options.values.items()
-    return tuple(Setting(name, value) for name, value in items if not isinstance(value, float))
+    return RowOptions((name, value) for name, value in items if not isinstance(value, float))

@@ -34,7 +34,9 @@ def state_bytes(entry: Run) -> int | None:
         for i, calls in run.calls.items():
             for callee in {call.run.index: call.run for call in calls}.values():
                 # Counted from the end, because a branch's first operand is its condition.
-                for outer, inner in zip(graph.ops[i].inputs[::-1], callee.graph.inputs[::-1], strict=False):
+                for outer, inner in zip(
+                    graph.ops[i].inputs[::-1], callee.graph.inputs[::-1], strict=False
+                ):
                     passed[callee.index, inner] = own.get(outer) or passed.get((run.index, outer))
         for i, tensor in enumerate(graph.tensors):
             if tensor.is_variable:

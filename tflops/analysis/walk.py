@@ -34,7 +34,9 @@ class Walker:
         if index in self._stack:
             raise TflopsError(f"subgraph {index} calls itself, so its cost has no bound")
         run = self._runs.get((index, inputs))
-        limits.enforce("call depth", len(self._stack) + (run.depth if run else 0), limits.CALL_DEPTH)
+        limits.enforce(
+            "call depth", len(self._stack) + (run.depth if run else 0), limits.CALL_DEPTH
+        )
         self._visits += 1
         if run is None:
             self._stack.append(index)
@@ -58,7 +60,9 @@ class Walker:
             promised = tuple([declared[tensor] for tensor in op.outputs])
             outcome = evaluate(op.type, op.options, given, promised)
             if not outcome.settled or op.type in self._assumed:
-                outcome = evaluate(op.type, op.options, given, promised, self._trust(graph, op, given))
+                outcome = evaluate(
+                    op.type, op.options, given, promised, self._trust(graph, op, given)
+                )
                 outcome, made = self._settle(index, i, outcome)
                 doubts += [outcome.doubt] if outcome.doubt else []
                 if made:
@@ -66,7 +70,9 @@ class Walker:
             for tensor, operand in zip(op.outputs, outcome.outputs, strict=False):
                 operand_at[tensor] = operand
             outcomes.append(outcome)
-        return _recorded(index, graph, cast("list[Operand]", operand_at[:-1]), outcomes, calls, doubts)
+        return _recorded(
+            index, graph, cast("list[Operand]", operand_at[:-1]), outcomes, calls, doubts
+        )
 
     def _trust(self, graph: Subgraph, op: Op, given: tuple[Operand | None, ...]) -> Trust:
         pairs = [(graph.tensors[t], each) for t, each in zip(op.inputs, given, strict=True) if each]
@@ -89,7 +95,7 @@ class Walker:
         if outcome.misfit and self._resized:
             shapes = ", ".join(format_shape(each.shape) for each in outcome.inputs[:8] if each)
             raise TflopsError(
-                f"the model cannot take this input size: {place} gets {shapes}, but {outcome.misfit}"
+                f"it cannot take this input size: {place} gets {shapes}, but {outcome.misfit}"
             )
         calls = rule_for(op.type).calls
         if calls is None:
@@ -98,7 +104,9 @@ class Walker:
             return outcome, ()
         called = self._follow(calls, op, outcome)
         if len(called.outputs) != len(op.outputs):
-            raise damaged(f"{place} has {len(op.outputs)} outputs for {len(called.outputs)} results")
+            raise damaged(
+                f"{place} has {len(op.outputs)} outputs for {len(called.outputs)} results"
+            )
         doubt = Doubt(called.cause, place, called.reason or "") if called.cause else outcome.doubt
         outcome = outcome._replace(outputs=called.outputs, reason=called.reason, doubt=doubt)
         return outcome, called.calls

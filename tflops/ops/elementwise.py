@@ -84,7 +84,7 @@ RULES = {
     "DIV": elementwise(2, divide, logged=1),
     "ADD_N": Rule(
         Kind.ELEMENTWISE,
-        "(inputs − 1) · out",
+        "(inputs - 1) · out",
         broadcast_inputs,
         add_n_cost,
         lambda node: sum(node.array(i) for i in range(len(node.inputs))),

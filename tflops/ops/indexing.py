@@ -1,5 +1,6 @@
 """Slices, gathers, scatters and table lookups."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -123,7 +124,7 @@ def sparse_to_dense_fold(node: Node) -> Any:
     return result
 
 
-def rows_of(table: int) -> ShapeRule:
+def rows_of(table: int) -> Callable[[Node], Shape]:
     return lambda node: (*node.shape(0), *node.shape(table, at_least=1)[1:])
 
 

@@ -141,9 +141,9 @@ class Tables:
         return self._used[slot]
 
     def scalars(self, slot: int, code: str) -> NDArray[Any]:
-        if not self._used[slot]:
-            return self._fields[slot]  # all zero
-        values: NDArray[Any] = self.file.gather(code, self._fields[slot]) * self._present[slot]
+        values: NDArray[Any] = self._fields[slot]  # all zero, if no table has the field
+        if self._used[slot]:
+            values = self.file.gather(code, values) * self._present[slot]
         return values
 
     def targets(self, slot: int) -> Column:

@@ -17,6 +17,15 @@ class Candidate(NamedTuple):
     error: str | None = None
 
 
+def patterns_from(given: object) -> list[str]:
+    """One path or glob, or any number of them."""
+    if isinstance(given, str | os.PathLike):
+        return [os.fsdecode(given)]
+    if isinstance(given, Iterable) and not isinstance(given, bytes | bytearray | memoryview):
+        return [pattern for each in given for pattern in patterns_from(each)]
+    raise TflopsError(f"expected a path or a glob, not {type(given).__name__}")
+
+
 def expand(patterns: Iterable[str]) -> Iterator[Candidate]:
     """Every file that may hold a model, in a stable order. A folder is visited only once."""
     visited: set[str] = set()

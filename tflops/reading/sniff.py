@@ -7,19 +7,20 @@ from tflops.text import encoding_of
 
 HEAD_BYTES = 4096
 
+_CONVERT = "convert it to .tflite first"
 _FOREIGN = (
     (rb"version https://git-lfs", "a Git LFS pointer, not the model; run `git lfs pull`"),
     (
         rb"(?is)(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|!--|\?xml)",
         "an HTML or XML page, not a model; the download probably failed",
     ),
-    (rb"\x89HDF", "a Keras HDF5 file; convert it to .tflite first"),
+    (rb"\x89HDF", f"a Keras HDF5 file; {_CONVERT}"),
     (rb"GGUF", "a GGUF file, not a TensorFlow Lite model"),
     (rb"\x80[\x02-\x05]", "a PyTorch or other pickle file; export it to .tflite first"),
     (rb"(?s).{4}ET\d\d", "an ExecuTorch (PyTorch) program, not a TensorFlow Lite model"),
     (rb'(?s).{4}\0{4}\{"', "a safetensors file, not a TensorFlow Lite model"),
-    (rb"(?s)\x08\x01\x12[\x80-\xff]{1,4}.\n", "a TensorFlow SavedModel; convert it to .tflite first"),
-    (rb"\x08[\x01-\x14][\x12\x1a\x22\x28\x32\x3a\x42]", "an ONNX model; convert it to .tflite first"),
+    (rb"(?s)\x08\x01\x12[\x80-\xff]{1,4}.\n", f"a TensorFlow SavedModel; {_CONVERT}"),
+    (rb"\x08[\x01-\x14][\x12\x1a\x22\x28\x32\x3a\x42]", f"an ONNX model; {_CONVERT}"),
     (rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!", "a zstd, 7z or RAR archive; unpack it first"),
 )  # fmt: skip
 
@@ -77,7 +78,7 @@ def why_no_model_inside(names: list[str]) -> str:
     if "data.pkl" in leaves:
         return "this is a PyTorch checkpoint; export it to .tflite first"
     if "model.weights.h5" in leaves:
-        return "this is a Keras model; convert it to .tflite first"
+        return f"this is a Keras model; {_CONVERT}"
     if "saved_model.pb" in leaves:
-        return "this is a TensorFlow SavedModel; convert it to .tflite first"
+        return f"this is a TensorFlow SavedModel; {_CONVERT}"
     return "no TensorFlow Lite model inside"

@@ -36,32 +36,41 @@ class Member(NamedTuple):
         return read_model(self.content, self.weights_size)
 
 
-def split_address(address: str) -> tuple[str, str]:
+def split_address(address: str, folder: str = "") -> tuple[str, str]:
     """`app.apk::assets/net.tflite` as a path and a member. A real file's name wins."""
     parts = address.split(SEPARATOR)
     for end in range(len(parts), 1, -1):
-        if os.path.lexists(path := SEPARATOR.join(parts[:end])):
+        if os.path.lexists(os.path.join(folder, path := SEPARATOR.join(parts[:end]))):
             return path, SEPARATOR.join(parts[end:])
     return parts[0], SEPARATOR.join(parts[1:])
 
 
-def open_source(source: Source) -> tuple[Member, str]:
-    """The whole of a source, and the name of the member that it asks for, if any."""
+def open_source(source: Source, folder: str = "") -> tuple[Member, str]:
+    """The whole of a source, and the name of the member that it asks for, if any.
+
+    A relative path starts from `folder`.
+    """
     if isinstance(source, bytes | bytearray | memoryview):
         view = memoryview(source)
         flat = view.cast("B") if view.c_contiguous and view.nbytes else memoryview(view.tobytes())
         return Member("<bytes>", flat), ""
     if not isinstance(source, str | os.PathLike):
         raise TflopsError(f"a model is a path or bytes, not {type(source).__name__}")
-    path, inner = split_address(os.fspath(source))
+    path, inner = split_address(os.fspath(source), folder)
     name = "<stdin>" if path == STDIN else path
     wanted = f"{name}{SEPARATOR}{inner}" if inner else ""
     try:
-        return Member(name, load(path)), wanted
+        return Member(
+            name, load(path if path in (STDIN, "") else os.path.join(folder, path))
+        ), wanted
     except OSError as error:
         return Member(name, TflopsError(describe(error))), wanted
     except TflopsError as error:
         return Member(name, error), wanted
+
+
+def each_model(source: Source, folder: str = "", *, required: bool = True) -> Iterator[Member]:
+    return members(*open_source(source, folder), required=required)
 
 
 def members(whole: Member, wanted: str = "", *, required: bool = True) -> Iterator[Member]:

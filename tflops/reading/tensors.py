@@ -65,7 +65,9 @@ def read_tensors(
     shapes, signatures = _shapes(tables)
     dtypes = [_DTYPES[code] for code in tables.scalars(1, "B").tolist()]
     quantization = Tables(tables.file, tables.targets(4), slots=6) if tables.has(4) else None
-    zero_points = _zero_points(quantization) if quantization else [None] * len(shapes)
+    zero_points: list[int | None] = [None] * len(shapes)
+    if quantization:
+        zero_points = _zero_points(quantization)
 
     indices = tables.scalars(2, "I")
     if len(indices) and indices.max() >= len(buffers):

@@ -1,0 +1,1 @@
+"""Budgets: limits on what a model may cost, and the check against them."""

@@ -1,0 +1,118 @@
+"""Checked-in budgets: `tflops.toml`, or `[tool.tflops]` in `pyproject.toml`."""
+
+import glob
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tflops.budget.terms import KEYS, flag, terms_from
+from tflops.errors import TflopsError, about, no_such
+from tflops.reading.sources import split_address
+from tflops.settings import given_only, whole_number
+from tflops.text import decode
+
+SCHEMA = 1
+_FILE_KEYS = ("schema", "budget", "path", *KEYS)
+_ALIASES = {"input_shape": "input_shapes"}  # as the flag is spelt
+
+
+class Budget(NamedTuple):
+    patterns: tuple[str, ...]
+    keywords: dict[str, Any]
+
+
+def find_config() -> str | None:
+    """The nearest budget file, from the working folder up to the repository's root."""
+    here = Path.cwd()
+    for folder in (here, *here.parents):
+        own, project = folder / "tflops.toml", folder / "pyproject.toml"
+        if os.path.lexists(own):
+            return os.path.relpath(own)
+        if os.path.isfile(project):
+            with about(path := os.path.relpath(project)):
+                text = decode(project.read_bytes())
+                if "tflops" in text and _section(_parsed(text)) is not None:
+                    return path
+        if os.path.exists(folder / ".git"):
+            break
+    return None
+
+
+def read_config(path: str) -> list[Budget]:
+    with about(path):
+        return parse_config(Path(path).read_bytes(), path)
+
+
+def parse_config(data: bytes, path: str) -> list[Budget]:
+    document = _parsed(decode(data))
+    section = _section(document)
+    if section is None and os.path.basename(path) == "pyproject.toml":
+        raise TflopsError("it has no [tool.tflops] table")
+    table = document if section is None else section
+    if (
+        isinstance(table, dict)
+        and (whole_number("schema", table.get("schema"), 1, 10**9) or 1) > SCHEMA
+    ):
+        raise TflopsError(f"it has schema {table['schema']}, newer than {SCHEMA}; upgrade tflops")
+    shared = _keywords(table, _FILE_KEYS)
+    shared.pop("schema", None)
+    entries = shared.pop("budget", [{}] if "path" in shared else [])
+    if not entries and entries != {}:
+        raise TflopsError("it holds no budget; add a [[budget]] with a path and a limit")
+    budgets = []
+    for number, entry in enumerate(entries if isinstance(entries, list) else [entries], 1):
+        with about(f"budget {number}"):
+            budgets.append(
+                _budget(shared | _keywords(entry, _FILE_KEYS[2:]), os.path.dirname(path))
+            )
+    return budgets
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise TflopsError(f"not valid TOML: {error}") from None
+
+
+def _section(document: dict[str, Any]) -> Any:
+    tools = document.get("tool")
+    return tools.get("tflops") if isinstance(tools, dict) else None
+
+
+def _keywords(table: Any, known: tuple[str, ...]) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise TflopsError(f"expected a table of keys, not {table!r}")
+    keywords = {}
+    for written, value in table.items():
+        key = written.replace("-", "_")
+        key = _ALIASES.get(key, key)
+        if key not in known:
+            raise no_such("key", written, map(flag, known))
+        if key in keywords:
+            raise TflopsError(f"{flag(key)} is given twice")
+        keywords[key] = value
+    return keywords
+
+
+def _budget(keywords: dict[str, Any], folder: str) -> Budget:
+    given = keywords.pop("path", None)
+    paths = given if isinstance(given, list) else [given]
+    if not paths or not all(isinstance(path, str) and path for path in paths):
+        raise TflopsError('it needs a path to its models, such as path = "models/*.tflite"')
+    terms_from(keywords)
+    if "baseline" in keywords:
+        keywords["baseline"] = _beside(folder, keywords["baseline"])
+    return Budget(tuple(_pattern(folder, path) for path in paths), given_only(keywords))
+
+
+def _beside(folder: str, path: str) -> str:
+    """Either slash separates folders, so that one file serves every system."""
+    return os.path.join(folder or (os.curdir if path == "-" else ""), path.replace("\\", "/"))
+
+
+def _pattern(folder: str, path: str) -> str:
+    literal = _beside(folder, path)
+    is_glob = glob.has_magic(path) and not os.path.lexists(split_address(literal)[0])
+    return _beside(glob.escape(folder), path) if is_glob else literal

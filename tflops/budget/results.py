@@ -1,0 +1,108 @@
+"""What a budget check finds."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import Any
+
+from tflops.report import SCHEMA, Input, Note, Row, plain
+from tflops.settings import Convention
+from tflops.units import format_count
+
+
+class Verdict(StrEnum):
+    """From best to worst. The worst of several is the verdict on all."""
+
+    PASS = auto()
+    UNDECIDED = auto()
+    OVER = auto()
+    ERROR = auto()
+
+
+_EXIT_CODES = {Verdict.PASS: 0, Verdict.OVER: 1, Verdict.ERROR: 2, Verdict.UNDECIDED: 3}
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=list(Verdict).index, default=Verdict.ERROR)
+
+
+@dataclass(frozen=True, slots=True)
+class LimitCheck:
+    name: str  # as in `max_flops`
+    label: str
+    unit: str
+    verdict: Verdict
+    value: int | None
+    limit: int | None
+    headroom: int | None  # negative when over
+    exact: bool  # if not, the value is only what could be counted
+    reason: str | None = None  # why it is undecided
+    baseline: int | None = None
+
+    def amount(self, count: int | None) -> str:
+        unit = {"bytes": "B", "parameters": ""}.get(self.unit, self.unit)
+        return "unknown" if count is None else format_count(count, unit)
+
+    def __str__(self) -> str:
+        if self.verdict is Verdict.OVER and self.headroom:
+            figures = f"{self.value:,} > {self.limit:,}"
+            return f"{self.label} over by {self.amount(-self.headroom)} ({figures})"
+        return f"{self.label} {self.verdict}" + (f": {self.reason}" if self.reason else "")
+
+
+@dataclass(frozen=True, slots=True)
+class ModelCheck:
+    """One signature of one model, against one budget."""
+
+    model: str
+    verdict: Verdict
+    error: str | None = None
+    signature: str | None = None
+    convention: Convention | None = None
+    inputs: tuple[Input, ...] = ()
+    complete: bool | None = None
+    baseline: str | None = None  # its path
+    limits: tuple[LimitCheck, ...] = ()
+    costliest: tuple[Row, ...] = ()  # by the figure that is over, if one is
+    notes: tuple[Note, ...] = ()
+
+    def __str__(self) -> str:
+        failures = [str(limit) for limit in self.limits if limit.verdict is not Verdict.PASS]
+        signature = "" if self.signature in (None, "serving_default") else f" ({self.signature})"
+        return f"{self.model}{signature}: {self.error or '; '.join(failures) or 'within budget'}"
+
+
+@dataclass(frozen=True, slots=True)
+class CheckResult:
+    """True only if every model passes, so `assert tflops.check(...)` is a budget test."""
+
+    models: tuple[ModelCheck, ...]
+    config: str | None  # the budget file, if one applied
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(model.verdict for model in self.models)
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict is Verdict.PASS
+
+    @property
+    def exit_code(self) -> int:
+        return _EXIT_CODES[self.verdict]
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        failures = [str(model) for model in self.models if model.verdict is not Verdict.PASS]
+        return f"<{' | '.join(failures) or 'within budget'}>"
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `tflops check --format json` prints."""
+        outcome = {
+            "verdict": self.verdict.value,
+            "passed": self.passed,
+            "exit_code": self.exit_code,
+        }
+        return {"schema": SCHEMA, **outcome, **plain(self)}

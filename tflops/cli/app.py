@@ -1,0 +1,233 @@
+"""The commands and their flags. Each loads what it needs when it runs."""
+
+import os
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+from tflops import __version__
+from tflops.cli import COMMANDS, complain
+from tflops.cli.options import COUNTING, LIMITS, output_options, taking
+from tflops.cli.output import output_for, refuse_overwriting
+from tflops.errors import no_such
+
+_ALL_FORMATS = output_options("table, json, jsonl, csv, markdown or html")
+_SUMMARY_FORMATS = output_options("table, json or markdown")
+_SUMMARIES = ("table", "json", "markdown")
+_OWN_FLAGS = ("--help", "-h", "--version")
+
+Depth = Annotated[int | None, Option(min=1, metavar="N", help="Show this many levels of scope.")]
+
+app = Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def parse_and_run(arguments: Sequence[str]) -> int:
+    if arguments and arguments[0] not in (*COMMANDS, *_OWN_FLAGS):
+        _refuse_misspelt_command(arguments)
+        arguments = ["show", *arguments]
+    try:
+        # We expand globs ourselves, in the same way on every system.
+        app(list(arguments), prog_name="tflops", windows_expand_args=False)
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else 0
+    return 0
+
+
+def _refuse_misspelt_command(arguments: Sequence[str]) -> None:
+    first, *others = arguments
+    if first.isalpha() and others and others[0][:1] != "-" and not os.path.exists(first):
+        raise no_such("command", first, COMMANDS)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"tflops {__version__}")
+        raise Exit
+
+
+@app.callback()
+def tflops(
+    version: Annotated[
+        bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """What a TensorFlow Lite / LiteRT model costs. `tflops MODEL` is `tflops show MODEL`.
+
+    \b
+    Examples:
+      tflops model.tflite
+      tflops check model.tflite --max-flops 600M
+      tflops scan models/
+    """
+
+
+@app.command()
+@taking(_ALL_FORMATS, COUNTING)
+def show(
+    model: Annotated[str, Argument(help="A model, an archive or C file that holds one, or -.")],
+    by: Annotated[
+        str | None,
+        Option(metavar="GROUP", help="op (the default), type, kind, scope or precision."),
+    ] = None,
+    depth: Depth = None,
+    top: Annotated[
+        int | None, Option(min=1, metavar="N", help="Fold all but the N costliest rows into one.")
+    ] = None,
+    wide: Annotated[bool, Option("--wide", help="Add names, input shapes and options.")] = False,
+    **shared: Any,
+) -> None:
+    """Print the cost of each operator, and the total.
+
+    \b
+    Examples:
+      tflops show model.tflite --top 10
+      tflops show model.tflite --input-shape 1x320x320x3 --by kind
+      tflops show model.tflite -o report.html
+    """
+    from tflops.cli.show import show
+
+    raise Exit(show(model, by, depth, top, wide, **shared))
+
+
+@app.command()
+@taking(LIMITS, _SUMMARY_FORMATS, COUNTING)
+def check(
+    models: Annotated[
+        list[str] | None, Argument(help="Files, folders or globs. By default, the budget file's.")
+    ] = None,
+    config: Annotated[
+        str | None, Option(metavar="FILE", help="The budget file, if not the nearest tflops.toml.")
+    ] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="OLD", help="A model or a saved JSON report to compare with.")
+    ] = None,
+    max_increase: Annotated[
+        str | None, Option(metavar="N", help="Limit on growth in FLOPs, such as 5% or 20M.")
+    ] = None,
+    allow_incomplete: Annotated[
+        bool, Option("--allow-incomplete", help="Pass on what could be counted.")
+    ] = False,
+    **shared: Any,
+) -> None:
+    """Fail if a model is over its budget.
+
+    Exits 0 within budget, 1 over it, 2 on bad input, and 3 if the count is incomplete. With
+    several models, 2 wins over 1, and 1 over 3.
+
+    \b
+    Examples:
+      tflops check model.tflite --max-flops 600M --max-size 4MB
+      tflops check model.tflite --baseline main.json --max-increase 5%
+      tflops check
+    """
+    from tflops.budget.checking import check
+    from tflops.render import check as render
+    from tflops.render.data import as_json
+
+    out = output_for(shared.pop("format"), shared.pop("output"), _SUMMARIES)
+    shared |= {"baseline": baseline, "max_increase": max_increase}
+    result = check(
+        *models or (), config=config, allow_incomplete=allow_incomplete or None, **shared
+    )
+    if out.path:
+        read = [
+            result.config,
+            *(name for each in result.models for name in (each.model, each.baseline)),
+        ]
+        refuse_overwriting(out.path, filter(None, [*read, baseline, config]))
+    if out.format == "json":
+        out.write([as_json(result.to_dict())])
+    else:
+        out.show(render.parts(result, out.style))
+    for model in result.models:
+        if model.error or (out.path and model.verdict != "pass"):
+            complain(str(model))
+    raise Exit(result.exit_code)
+
+
+@app.command()
+@taking(_SUMMARY_FORMATS, COUNTING)
+def diff(
+    old: Annotated[str, Argument(help="A model or a saved JSON report.")],
+    new: Annotated[str, Argument(help="Another.")],
+    by: Annotated[str, Option(metavar="GROUP", help="type, kind, scope or precision.")] = "type",
+    depth: Depth = None,
+    top: Annotated[
+        int | None, Option(min=1, metavar="N", help="List only the N largest changes.")
+    ] = None,
+    **shared: Any,
+) -> None:
+    """Show what changed between two models.
+
+    \b
+    Examples:
+      tflops diff old.tflite new.tflite
+      tflops diff main.json model.tflite --format markdown
+    """
+    from tflops.compare import diff
+    from tflops.render import diff as render
+    from tflops.render.data import as_json
+
+    out = output_for(shared.pop("format"), shared.pop("output"), _SUMMARIES, [old, new])
+    found = diff(old, new, by=by, depth=depth, **shared)
+    if out.format == "json":
+        out.write([as_json(found.to_dict())])
+    else:
+        out.show(render.parts(found, top, out.style))
+
+
+@app.command()
+@taking(_ALL_FORMATS, COUNTING)
+def scan(
+    paths: Annotated[list[str], Argument(help="Files, folders or globs.")],
+    jobs: Annotated[
+        int | None, Option("--jobs", "-j", metavar="N", help="Processes. By default, one per core.")
+    ] = None,
+    sort: Annotated[
+        str | None, Option(metavar="COLUMN", help="Such as flops, params, size or model.")
+    ] = None,
+    **shared: Any,
+) -> None:
+    """Count every model in files, folders and archives.
+
+    \b
+    Examples:
+      tflops scan models/ --sort flops
+      tflops scan "zoo/**/*.tflite" app.apk -o zoo.csv
+    """
+    from tflops.cli.scan import scan
+
+    raise Exit(scan(paths, jobs, sort, **shared))
+
+
+@app.command()
+@taking(output_options("table, json, jsonl, csv or markdown"))
+def ops(
+    name: Annotated[str | None, Argument(help="An operator's name, or a part of one.")] = None,
+    **shared: Any,
+) -> None:
+    """List the operators, with their kinds and formulas.
+
+    \b
+    Examples:
+      tflops ops
+      tflops ops conv
+    """
+    from tflops.render import rules as render
+    from tflops.render.data import as_csv, as_json, as_jsonl
+
+    out = output_for(shared["format"], shared["output"], (*_SUMMARIES, "jsonl", "csv"))
+    records = render.records(name)
+    if out.format == "json":
+        out.write([as_json(records)])
+    elif out.format in ("csv", "jsonl"):
+        out.write(as_csv(records, render.COLUMNS) if out.format == "csv" else as_jsonl(records))
+    else:
+        out.show(render.parts(records))

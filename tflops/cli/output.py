@@ -1,0 +1,129 @@
+"""Where a result goes, and in which format."""
+
+import io
+import os
+import stat
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from tflops.errors import TflopsError, about, no_such
+from tflops.reading.files import STDIN
+from tflops.reading.sniff import HEAD_BYTES, Form, form_of
+from tflops.reading.sources import split_address
+from tflops.render.layout import Part, Style, for_markdown_page, for_terminal
+
+_BY_EXTENSION = {
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".csv": "csv",
+    ".md": "markdown",
+    ".markdown": "markdown",
+    ".html": "html",
+    ".htm": "html",
+}
+
+
+class Output(NamedTuple):
+    format: str
+    path: str | None = None  # None for standard output
+
+    @property
+    def style(self) -> Style:
+        if self.format != "table":
+            return Style(exact=True)
+        on_terminal = self.path is None and sys.stdout.isatty()
+        plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+        columns = os.environ.get("COLUMNS", "")
+        width = int(columns) if columns.isdecimal() else None
+        if on_terminal and not width:
+            with suppress(OSError):
+                width = os.get_terminal_size().columns
+        return Style(width=width, colour=on_terminal and not plain)
+
+    def show(self, parts: Iterable[Part]) -> None:
+        is_table = self.format == "table"
+        self.write([for_terminal(parts, self.style) if is_table else for_markdown_page(parts)])
+
+    def write(self, chunks: Iterable[str]) -> None:
+        """Each chunk goes out whole, so an interrupted stream ends with a whole row."""
+        if self.path is None:
+            _print(chunks, for_programs=self.format != "table")
+        else:
+            _save(chunks, self.path)
+
+
+def output_for(
+    format: str | None, path: str | None, formats: Sequence[str], inputs: Iterable[str] = ()
+) -> Output:
+    path = None if path == STDIN else path
+    if format is None:
+        format = _BY_EXTENSION.get(os.path.splitext(path or "")[1].lower(), "table")
+    format = _BY_EXTENSION.get(f".{format.lower()}", format.lower())
+    if format not in formats:
+        raise no_such("format", format, formats)
+    if path is not None:
+        refuse_overwriting(path, inputs)
+    return Output(format, path)
+
+
+def refuse_overwriting(path: str, inputs: Iterable[str]) -> None:
+    if not os.path.isfile(path):
+        return
+    for address in inputs:
+        source = split_address(address)[0]
+        if os.path.exists(source) and os.path.samefile(source, path):
+            raise TflopsError(f"{path}: the output would overwrite an input")
+    with about(path), open(path, "rb") as file:
+        if form_of(file.read(HEAD_BYTES)) not in (Form.TEXT, Form.OTHER):
+            raise TflopsError("the output would overwrite a model or an archive")
+
+
+def _print(chunks: Iterable[str], *, for_programs: bool) -> None:
+    stream = sys.stdout
+    if isinstance(stream, io.TextIOWrapper):
+        is_ours = for_programs and not stream.isatty() and "PYTHONIOENCODING" not in os.environ
+        stream.reconfigure(encoding="utf-8" if is_ours else None, errors="backslashreplace")
+    for chunk in chunks:
+        with about("standard output"):
+            try:
+                stream.write(chunk)
+                stream.flush()
+            except OSError as error:
+                # Python flushes again at exit, and would report the same failure.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+                if isinstance(error, BrokenPipeError):
+                    return  # the reader has seen enough
+                raise
+
+
+def _save(chunks: Iterable[str], path: str) -> None:
+    """Write beside the target and then rename, so that a failure leaves the target as it was."""
+    is_special = os.path.exists(path) and not os.path.isfile(path)  # such as /dev/stdout
+    target = os.path.realpath(path)
+    draft = (
+        path
+        if is_special
+        else os.path.join(os.path.dirname(target), f".tflops-{os.urandom(6).hex()}")
+    )
+    try:
+        with about(path):
+            file = open(draft, "w", encoding="utf-8", errors="backslashreplace", newline="")  # noqa: SIM115
+        try:
+            for chunk in chunks:  # an error in making a chunk is not about this file
+                with about(path):
+                    file.write(chunk)
+        finally:
+            with about(path):
+                file.close()
+        if not is_special:
+            with about(path):
+                if os.path.exists(target):
+                    os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
+                os.replace(draft, target)
+    finally:
+        if not is_special:
+            with suppress(OSError):
+                os.remove(draft)

@@ -1,0 +1,48 @@
+"""`tflops show`, which a bare `tflops MODEL` calls without loading typer."""
+
+from typing import Unpack
+
+from tflops.analysis import analyze
+from tflops.cli import complain
+from tflops.cli.output import output_for
+from tflops.render import report as render
+from tflops.rollup import By, grouping
+from tflops.settings import Counting
+
+FORMATS = ("table", "json", "jsonl", "csv", "markdown", "html")
+
+
+def show(
+    model: str,
+    by: str | None = None,
+    depth: int | None = None,
+    top: int | None = None,
+    wide: bool = False,
+    format: str | None = None,
+    output: str | None = None,
+    **counting: Unpack[Counting],
+) -> int:
+    out = output_for(format, output, FORMATS, [model])
+    groups = grouping(by) if by else By.SCOPE if depth else By.OP
+    view = render.View(groups, depth, top if out.format == "table" else None, wide)
+    report = analyze(model, **counting)
+    if out.format in ("table", "markdown"):
+        out.show(render.parts(report, view, out.style))
+    elif out.format == "html":
+        from tflops.render.page import report_page
+
+        out.write([report_page(report, view)])
+    else:
+        from tflops.render.data import as_csv, as_json, as_jsonl
+
+        if out.format == "json":
+            out.write([as_json(render.document(report, view))])
+        else:
+            records, columns = render.records(report, view)
+            out.write(
+                ["".join(as_csv(records, columns) if out.format == "csv" else as_jsonl(records))]
+            )
+    if out.path or out.format in ("csv", "jsonl"):  # or nobody might see that it is incomplete
+        for doubt in report.doubts:
+            complain(f"incomplete: {doubt}")
+    return 0

@@ -1,0 +1,1 @@
+"""Results to text: tables, JSON, CSV, Markdown and HTML. Nothing here changes a figure."""

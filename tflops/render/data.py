@@ -1,0 +1,44 @@
+"""Formats for programs. They carry every row, with exact integers."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from tflops.render.escape import for_csv
+
+Record = Mapping[str, Any]
+
+
+def as_json(document: Any) -> str:
+    """One line for each row of a list, so that a checked-in report diffs well."""
+    if isinstance(document, list):
+        return _listing(document, "") + "\n"
+    members = (f"  {json.dumps(key)}: {_listing(value, '  ')}" for key, value in document.items())
+    return "{\n" + ",\n".join(members) + "\n}\n"
+
+
+def _listing(value: Any, indent: str) -> str:
+    if not (value and isinstance(value, list)):
+        return json.dumps(value)
+    return "[\n" + ",\n".join([f"{indent}  {json.dumps(item)}" for item in value]) + f"\n{indent}]"
+
+
+def as_jsonl(records: Iterable[Record]) -> Iterator[str]:
+    return (json.dumps(record) + "\n" for record in records)
+
+
+def as_csv(records: Iterable[Record], columns: Sequence[str]) -> Iterator[str]:
+    """The header comes with the first row, so an error before that leaves no output."""
+    header = ",".join(columns) + "\n"
+    for record in records:
+        yield header + ",".join([_cell(record[column]) for column in columns]) + "\n"
+        header = ""
+    yield header
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, int):
+        return str(value).lower()
+    return for_csv(value if isinstance(value, str) else json.dumps(value))

@@ -1,0 +1,101 @@
+"""A diff for people: the totals side by side, then the groups, then the operators."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from tflops.compare import Change, Diff, GroupChange, OpChange
+from tflops.render import summary
+from tflops.render.layout import Column, Line, Part, Style, Table
+from tflops.report import Row
+from tflops.units import format_count, format_shape, format_share
+
+_TOTALS = {
+    "flops": ("FLOPs", "FLOPs"),
+    "macs": ("MACs", "MACs"),
+    "other_ops": ("Other operations", ""),
+    "params": ("Parameters", ""),
+    "weight_bytes": ("Weights", "B"),
+    "file_bytes": ("File", "B"),
+    "peak_activation_bytes": ("Peak activations", "B"),
+    "arena_head_bytes": ("Arena head", "B"),
+    "state_bytes": ("State", "B"),
+}
+
+
+def parts(diff: Diff, top: int | None, style: Style) -> Iterator[Part]:
+    sides = {"old": diff.old, "new": diff.new}
+    yield tuple(
+        Line(f"{k}: {summary.heading(side)[0].text}", "strong") for k, side in sides.items()
+    )
+    yield _totals(diff, style)
+    count = style.counts(max(diff.old.totals.flops, diff.new.totals.flops))
+    groups = [
+        g for g in diff.groups if any(c.change != 0 for c in (g.layers, g.params, g.macs, g.flops))
+    ]
+    if groups:
+        names = Column(diff.by.title(), [group.name for group in groups], numeric=False)
+        layers = Column(
+            "Layers", [_transition(str(g.layers.old), str(g.layers.new)) for g in groups]
+        )
+        yield [names, layers, *_figures(groups, count, style)]
+    if shown := diff.ops[:top]:
+        yield [*_operators(shown), *_figures(shown, count, style)]
+    if len(diff.ops) > len(shown):
+        yield (Line(f"{len(diff.ops) - len(shown):,} smaller changes are not shown."),)
+    if not diff.ops:
+        yield (Line("No operator was added, removed or changed."),)
+    yield summary.notes(diff.notes, style)
+
+
+def _signed(text: str, change: int | None) -> str:
+    return "+" + text if change and change > 0 else text
+
+
+def _totals(diff: Diff, style: Style) -> Table:
+    rows = []
+    for name, (label, unit) in _TOTALS.items():
+        change = diff.totals[name]
+        old, new, difference = (
+            "unknown" if n is None else str(n) if style.exact else format_count(n, unit)
+            for n in (change.old, change.new, change.change)
+        )
+        share = format_share(change.change or None, change.old, signed=True)
+        rows.append((label, old, new, _signed(difference, change.change), share))
+    titles = ("Total", "Old", "New", "Change", "%")
+    return [
+        Column(title, [row[i] for row in rows], numeric=i > 0) for i, title in enumerate(titles)
+    ]
+
+
+def _figures(
+    items: Sequence[GroupChange] | Sequence[OpChange],
+    count: Callable[[int | None], str],
+    style: Style,
+) -> Table:
+    def changes(listed: list[Change], text: Callable[[int | None], str]) -> list[str]:
+        return [_signed(text(each.change), each.change) for each in listed]
+
+    flops = [item.flops for item in items]
+    return [
+        Column("Params", changes([item.params for item in items], style.integers())),
+        Column(f"Old {style.unit('FLOPs')}", [count(each.old) for each in flops]),
+        Column(f"New {style.unit('FLOPs')}", [count(each.new) for each in flops]),
+        Column("Change", changes(flops, count)),
+    ]
+
+
+def _operators(ops: Sequence[OpChange]) -> Table:
+    def column(title: str, text: Callable[[Row], str]) -> Column:
+        cells = [_transition(*(text(row) for row in (op.old, op.new) if row)) for op in ops]
+        return Column(title, cells, numeric=False)
+
+    columns = [
+        Column("Operator", [f"{op.change:7} {op.type}" for op in ops], numeric=False),
+        column("#", lambda row: str(row.index)),
+        column("Output", lambda row: " ".join(map(format_shape, row.outputs[:1]))),
+    ]
+    requantized = any(op.old and op.new and op.old.precision != op.new.precision for op in ops)
+    return columns + [column("Precision", lambda row: row.precision)] * requantized
+
+
+def _transition(*states: str) -> str:
+    return " -> ".join(dict.fromkeys(states))

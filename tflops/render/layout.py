@@ -1,0 +1,118 @@
+"""Lines and tables for people, and how a terminal or Markdown shows them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from typing import Literal, NamedTuple
+
+from tflops.render.escape import for_markdown
+from tflops.text import printable
+
+Tone = Literal["plain", "strong", "good", "warning", "bad"]
+_COLOURS = {"strong": "1", "good": "32", "warning": "33", "bad": "1;31"}
+
+
+class Column(NamedTuple):
+    title: str
+    cells: Sequence[str]
+    numeric: bool = True
+
+
+class Line(NamedTuple):
+    text: str
+    tone: Tone = "plain"
+
+
+Table = list[Column]
+Paragraph = tuple[Line, ...]
+Part = Table | Paragraph
+
+
+class Style(NamedTuple):
+    """`exact` spells out every digit. Otherwise counts are in millions, to suit the total."""
+
+    exact: bool = False
+    width: int | None = None  # of the terminal
+    colour: bool = False
+
+    def unit(self, name: str) -> str:
+        return name if self.exact else f"M{name}"
+
+    def counts(self, total: int) -> Callable[[int | None], str]:
+        decimals = min(6, max(1, 11 - len(str(abs(total)))))
+
+        @cache
+        def text(count: int | None) -> str:
+            if count is None:
+                return "?"
+            if self.exact or not count:
+                return str(count)
+            rounded = f"{count / 1e6:.{decimals}f}"
+            return rounded if rounded.strip("-0.") else "~0"
+
+        return text
+
+    def integers(self) -> Callable[[int | None], str]:
+        return cache(lambda count: "?" if count is None else f"{count:{'' if self.exact else ','}}")
+
+
+def for_terminal(parts: Iterable[Part], style: Style) -> str:
+    def paint(line: Line) -> str:
+        code = _COLOURS.get(line.tone) if style.colour else None
+        return f"\x1b[{code}m{printable(line.text)}\x1b[0m" if code else printable(line.text)
+
+    def block(part: Part) -> Iterable[str]:
+        if isinstance(part, tuple):
+            return map(paint, part)
+        header, *rows = _aligned(part)
+        return [paint(Line(header, "strong")), *rows]
+
+    return "\n\n".join("\n".join(block(part)) for part in parts if part) + "\n"
+
+
+def _aligned(table: Table) -> Iterator[str]:
+    columns = []
+    for title, cells, numeric in table:
+        shown = {cell: printable(cell) for cell in {title, *cells}}
+        width = max(map(len, shown.values()))
+        padded = {
+            k: text.rjust(width) if numeric else text.ljust(width) for k, text in shown.items()
+        }
+        columns.append([padded[title], *map(padded.__getitem__, cells)])
+    return map(str.rstrip, map("  ".join, zip(*columns, strict=True)))
+
+
+def shortened(text: str, width: int) -> str:
+    """Keeps both ends, which is where names and paths differ."""
+    head = (width - 3) // 3
+    return text if len(text) <= width else f"{text[:head]}...{text[head + 3 - width :]}"
+
+
+def for_markdown_page(parts: Iterable[Part]) -> str:
+    blocks = [
+        "  \n".join(map(_markdown_line, part)) if isinstance(part, tuple) else _markdown_table(part)
+        for part in parts
+        if part
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _markdown_line(line: Line) -> str:
+    text = for_markdown(line.text.strip())
+    return text if line.tone == "plain" else f"**{text}**"
+
+
+def _markdown_table(table: Table) -> str:
+    @cache
+    def cell(text: str) -> str:
+        words = text.lstrip(" ")
+        plain = (
+            words.removeprefix("-").removeprefix("+").removesuffix("%").replace(".", "").isdigit()
+        )
+        return "&nbsp;" * (len(text) - len(words)) + (words if plain else for_markdown(words))
+
+    rows = [
+        [column.title for column in table],
+        ["---:" if column.numeric else "---" for column in table],
+        *zip(*(map(cell, column.cells) for column in table), strict=True),
+    ]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)

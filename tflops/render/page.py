@@ -1,0 +1,165 @@
+"""A report or a scan as one HTML file that needs no network."""
+
+import re
+from base64 import b64encode
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+
+from tflops.render import charts, scan, summary
+from tflops.render.escape import for_html
+from tflops.render.layout import Column, Line, Style, Table
+from tflops.render.report import View, group_table, operator_table
+from tflops.report import Report
+from tflops.rollup import By
+from tflops.units import format_bytes, format_count
+from tflops.zoo import ScanRow
+
+_EXACT = Style(exact=True)
+_ROLLUPS = (By.KIND, By.TYPE, By.PRECISION, By.SCOPE)
+
+
+def report_page(report: Report, view: View) -> str:
+    rows, totals = report.ops, report.totals
+
+    def name(i: int) -> str:
+        return f"{rows[i].type} #{rows[i].index}"
+
+    live = charts.bars([row.live_bytes for row in rows], name, "B", "memory")
+    operators = operator_table(rows, totals.flops, _EXACT, wide=view.wide)
+    if not view.wide:
+        operators.append(
+            Column("Live bytes", list(map(_EXACT.integers(), (r.live_bytes for r in rows))))
+        )
+        operators.append(Column("Name", [row.name for row in rows], numeric=False))
+    shown = view.by if view.by in _ROLLUPS else By.KIND
+    return _page(
+        report.model,
+        _lines([Line(summary.heading(report)[0].text.removeprefix(report.model))]),
+        _lines([line for line in summary.notes(report.notes, _EXACT) if line.tone != "plain"]),
+        _cards(_headlines(report)),
+        _lines([*summary.totals(report, _EXACT)[:-1], *summary.other_signatures(report)]),
+        "<h2>FLOPs for each operator</h2>",
+        charts.bars([row.flops for row in rows], name, "", "compute"),
+        "<h2>Live activations</h2>",
+        live if totals.peak_activation_bytes is not None else "",
+        _lines(summary.memory(report)),
+        _lines([line for line in summary.notes(report.notes, _EXACT) if line.tone == "plain"]),
+        "<h2>Where the cost is</h2>",
+        *(
+            f"<details{' open' * (by is shown)}><summary>By {by}</summary>"
+            f"{_table(group_table(report, View(by, view.depth), _EXACT))}</details>"
+            for by in _ROLLUPS
+        ),
+        "<h2>Operators</h2>",
+        _searchable(operators),
+    )
+
+
+def _headlines(report: Report) -> dict[str, str]:
+    totals = report.totals
+
+    def counted(count: int) -> str:
+        if totals.complete:
+            return format_count(count)
+        return f"≥ {format_count(count)}" if count else "unknown"
+
+    params, weights = summary.weights_phrases(report)
+    return {
+        "FLOPs": counted(totals.flops),
+        "MACs": counted(totals.macs),
+        "Parameters": params,
+        "Weights": weights,
+        "Peak activations": format_bytes(totals.peak_activation_bytes),
+        "Persistent state": format_bytes(totals.state_bytes),
+    }
+
+
+def scan_page(rows: Sequence[ScanRow]) -> str:
+    table = scan.table(rows, _EXACT)
+    # One point for each model: its costliest signature.
+    readable = {row.model: row for row in sorted(rows, key=lambda r: r.flops or 0) if not row.error}
+    points = [
+        charts.Point(
+            re.split(r"[/\\]|::", row.model)[-1].removesuffix(".tflite"),
+            row.file_bytes or 0,
+            row.flops or 0,
+            f"{row.model}: {summary.flops_phrase(row.flops or 0, row.complete)}, "
+            f"{format_bytes(row.file_bytes)}",
+            not row.complete,
+        )
+        for row in readable.values()
+    ]
+    legend = "Hollow points are incomplete, and cost at least this. Point at one for its figures."
+    return _page(
+        "Model scan",
+        _lines([Line(scan.tally(rows))]),
+        "<h2>FLOPs against file size</h2>",
+        charts.scatter(points),
+        _lines([Line(legend)]),
+        "<h2>Models</h2>",
+        _searchable(table),
+        _lines(scan.problems(rows)),
+    )
+
+
+def _page(title: str, *sections: str) -> str:
+    style, script = (
+        Path(__file__).with_name(f"page.{kind}").read_text("ascii") for kind in ("css", "js")
+    )
+    # Only our own script may run, and nothing may be fetched, whatever a model's names hold.
+    digest = b64encode(sha256(script.encode()).digest()).decode()
+    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
+    body = "\n".join(filter(None, sections))
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<title>{for_html(title)} - tflops</title>
+<style>{style}</style>
+</head>
+<body>
+<h1>{for_html(title)}</h1>
+{body}
+<script>{script}</script>
+</body>
+</html>
+"""
+
+
+def _lines(lines: Iterable[Line]) -> str:
+    return "".join(f'<p class="{line.tone}">{for_html(line.text.strip())}</p>' for line in lines)
+
+
+def _cards(figures: Mapping[str, str]) -> str:
+    cards = (
+        f"<div><dt>{name}</dt><dd>{for_html(text)}</dd></div>" for name, text in figures.items()
+    )
+    return f"<dl>{''.join(cards)}</dl>"
+
+
+def _searchable(table: Table) -> str:
+    search = '<input type="search" id="filter" placeholder="Filter" aria-label="Filter the rows">'
+    return f'{search}<output id="shown"></output>{_table(table, sortable=True)}'
+
+
+def _table(table: Table, *, sortable: bool = False) -> str:
+    @cache
+    def cell(text: str, numeric: bool) -> str:
+        if not numeric:
+            return f'<td class="text">{for_html(text)}</td>'
+        return f"<td>{for_html(re.sub('[0-9]{4,}', lambda n: f'{int(n[0]):,}', text))}</td>"
+
+    def header(column: Column) -> str:
+        title = f"<button>{column.title}</button>" if sortable else column.title
+        return f"<th>{title}</th>" if column.numeric else f'<th class="text">{title}</th>'
+
+    columns = [[cell(text, column.numeric) for text in column.cells] for column in table]
+    rows = "\n".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
+    opening = '<table id="rows">' if sortable else "<table>"
+    head = "".join(map(header, table))
+    content = f"<thead><tr>{head}</tr></thead><tbody>\n{rows}</tbody>"
+    return f'<div class="scroll">{opening}{content}</table></div>'

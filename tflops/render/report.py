@@ -1,0 +1,175 @@
+"""A report as a table of operators or of groups, or as flat records."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from tflops.graph import Shape
+from tflops.ops.rule import Status
+from tflops.render import summary
+from tflops.render.layout import Column, Part, Style, Table, shortened
+from tflops.report import Report, Row, RowOptions, field_names, plain
+from tflops.rollup import By, Group, costliest, leaves, rollup
+from tflops.units import format_shape, format_share
+
+_NAME_WIDTH = 60
+_MARKED = (Status.UNKNOWN, Status.ESTIMATED, Status.SETUP)
+_WINDOW_AXES = {
+    "CONV_2D": slice(1, 3),
+    "DEPTHWISE_CONV_2D": slice(1, 3),
+    "TRANSPOSE_CONV": slice(1, 3),
+    "Convolution2DTransposeBias": slice(1, 3),
+    "CONV_3D": slice(0, 3),
+    "CONV_3D_TRANSPOSE": slice(0, 3),
+}
+
+
+class View(NamedTuple):
+    by: By = By.OP
+    depth: int | None = None
+    top: int | None = None
+    wide: bool = False
+
+
+def parts(report: Report, view: View, style: Style) -> list[Part]:
+    return [
+        summary.heading(report),
+        table(report, view, style),
+        summary.totals(report, style),
+        summary.memory(report),
+        summary.other_signatures(report),
+        summary.notes(report.notes, style),
+    ]
+
+
+def table(report: Report, view: View, style: Style) -> Table:
+    if view.by is not By.OP:
+        return group_table(report, view, style)
+    rows, others = costliest(report, view.top) if view.top else (report.ops, None)
+    columns = operator_table(rows, report.totals.flops, style, wide=view.wide)
+    if others is None:
+        return columns
+    folded = {
+        column.title: column.cells for column in _figures([others], report.totals.flops, style)
+    }
+    folded["Operator"] = [others.name]
+    folded["Status"] = ["incomplete" if others.unknown else ""]
+    return [c._replace(cells=[*c.cells, *folded.get(c.title, [""])]) for c in columns]
+
+
+def operator_table(rows: Sequence[Row], total: int, style: Style, *, wide: bool = False) -> Table:
+    shapes = cache(_shapes)
+    columns = [
+        Column(
+            "#", [f"{row.subgraph}:{row.index}" if row.depth else str(row.index) for row in rows]
+        ),
+        Column("Operator", ["  " * row.depth + row.type for row in rows], numeric=False),
+        Column("Output", [shapes(row.outputs[:1]) for row in rows], numeric=False),
+    ]
+    if any(row.runs != 1 for row in rows):
+        columns.append(Column("Runs", list(map(style.integers(), [row.runs for row in rows]))))
+    columns += _figures(rows, total, style)
+    statuses = [_status(row) for row in rows]
+    if any(statuses):
+        columns.append(Column("Status", statuses, numeric=False))
+    return columns + _details(rows, style) if wide else columns
+
+
+def _status(row: Row) -> str:
+    if row.status in _MARKED:
+        return str(row.status)
+    return row.reason or ""
+
+
+def _figures(items: Sequence[Row] | Sequence[Group], total: int, style: Style) -> Table:
+    count, share = style.counts(total), cache(lambda flops: format_share(flops or None, total))
+    macs, flops = [count(item.macs) for item in items], [count(item.flops) for item in items]
+    for i, item in enumerate(items):
+        if isinstance(item, Group) and item.unknown:
+            macs[i], flops[i] = (f"{cell} + ?".removeprefix("0 + ") for cell in (macs[i], flops[i]))
+    return [
+        Column("Params", list(map(style.integers(), [item.params for item in items]))),
+        Column(style.unit("MACs"), macs),
+        Column(style.unit("FLOPs"), flops),
+        Column("Share", [share(item.flops) for item in items]),
+    ]
+
+
+def _shapes(shapes: tuple[Shape | None, ...]) -> str:
+    return ", ".join([format_shape(shape) for shape in shapes if shape is not None]) or "?" * len(
+        shapes[:1]
+    )
+
+
+def _details(rows: Sequence[Row], style: Style) -> Table:
+    names = [
+        row.name if style.exact else shortened(row.name.partition(";")[0], _NAME_WIDTH)
+        for row in rows
+    ]
+    cells = {
+        "Inputs": [shortened(_shapes(row.inputs), 200) for row in rows],
+        "Kernel": list(map(_kernel, rows)),
+        "Stride": [_per_axis(row.options, "stride_{}") for row in rows],
+        "Padding": [_word(row.options, "padding") for row in rows],
+        "Dilation": [_per_axis(row.options, "dilation_{}_factor") for row in rows],
+        "Activation": [_word(row.options, "fused_activation_function") for row in rows],
+        "Name": names,
+    }
+    return [Column(title, column, numeric=False) for title, column in cells.items()]
+
+
+def _kernel(row: Row) -> str:
+    if row.type in _WINDOW_AXES and len(row.inputs) > 1 and row.inputs[1]:
+        return format_shape(row.inputs[1][_WINDOW_AXES[row.type]])
+    sizes = (row.options.get(f"filter_{side}") for side in ("height", "width"))
+    return "x".join(str(size) for size in sizes if size is not None)
+
+
+def _per_axis(options: RowOptions, pattern: str) -> str:
+    return "x".join(str(options[name]) for name in map(pattern.format, "dhw") if name in options)
+
+
+def _word(options: RowOptions, name: str) -> str:
+    value = options.get(name)
+    return value if isinstance(value, str) and value != "NONE" else ""
+
+
+def group_table(report: Report, view: View, style: Style) -> Table:
+    tree = list(_indented(rollup(report, view.by, view.depth, view.top)))
+    groups, totals = [group for _, group in tree], report.totals
+    params, *figures = _figures(groups, totals.flops, style)
+    params_share = Column(
+        "Param share", [format_share(g.params or None, totals.params) for g in groups]
+    )
+    return [
+        Column(view.by.title(), [name for name, _ in tree], numeric=False),
+        Column("Layers", list(map(style.integers(), [group.layers for group in groups]))),
+        params,
+        params_share,
+        *figures,
+    ]
+
+
+def _indented(groups: Sequence[Group], indent: str = "") -> Iterator[tuple[str, Group]]:
+    for group in groups:
+        yield indent + shortened(group.name, _NAME_WIDTH), group
+        yield from _indented(group.children, indent + "  ")
+
+
+def document(report: Report, view: View) -> dict[str, Any]:
+    if view.by is By.OP:
+        return report.to_dict()
+    groups = plain(rollup(report, view.by, view.depth))
+    return report.to_dict() | {"by": view.by.value, "groups": groups}
+
+
+def records(report: Report, view: View) -> tuple[list[dict[str, Any]], list[str]]:
+    """Rows that sum to the totals, and their columns. Each says whether that sum is complete."""
+    if view.by is By.OP:
+        items, columns = report.ops, list(field_names(Row))
+        found = plain(items)
+    else:
+        found = plain(tuple(leaves(rollup(report, view.by, view.depth))))
+        columns = [name for name in field_names(Group) if name != "children"]
+    complete = {"complete": report.totals.complete}
+    return [{key: each[key] for key in columns} | complete for each in found], [*columns, *complete]

@@ -1,0 +1,33 @@
+"""The rule table, for `tflops ops`."""
+
+from collections.abc import Sequence
+
+from tflops.errors import no_such
+from tflops.ops import RULES
+from tflops.render.data import Record
+from tflops.render.layout import Column, Line, Part
+
+COLUMNS = ("type", "kind", "status", "formula")
+_LEGEND = (
+    "`in` and `out` are the elements of the input and the output.",
+    "A formula that does not say MACs counts other operations.",
+)
+
+
+def records(name: str | None) -> list[Record]:
+    """The operator of this name, or those whose names contain it, or all."""
+    wanted = (name or "").lower()
+    names = [each for each in RULES if each.lower() == wanted]
+    names = names or [each for each in RULES if wanted in each.lower()]
+    if not names:
+        raise no_such("operator", wanted.upper(), RULES, list_all=False)
+    rows = (
+        (each, RULES[each].kind.value, RULES[each].status.value, RULES[each].formula)
+        for each in names
+    )
+    return [dict(zip(COLUMNS, row, strict=True)) for row in sorted(rows)]
+
+
+def parts(listed: Sequence[Record]) -> list[Part]:
+    table = [Column(key.title(), [each[key] for each in listed], numeric=False) for key in COLUMNS]
+    return [table, tuple(map(Line, _LEGEND))]

@@ -1,0 +1,113 @@
+"""A scan for people: a table that fits the terminal, and how the models came out."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from tflops.errors import no_such
+from tflops.render.layout import Column, Line, Part, Style, Table, shortened
+from tflops.report import field_names
+from tflops.text import plural, printable
+from tflops.units import format_bytes, format_count, format_millions
+from tflops.zoo import ScanRow
+
+COLUMNS = field_names(ScanRow)
+_SHORT_NAMES = {
+    "name": "model",
+    "mflops": "flops",
+    "mmacs": "macs",
+    "size": "file_bytes",
+    "memory": "peak_activation_bytes",
+    "peak": "peak_activation_bytes",
+    "arena": "arena_head_bytes",
+}
+_NARROWEST_NAME = 24
+_STATUSES = ("complete", "incomplete", "unreadable")
+
+
+def sort_column(given: str) -> str:
+    name = given.lower().replace("-", "_")
+    if (column := _SHORT_NAMES.get(name, name)) not in COLUMNS:
+        raise no_such("column", given, (*COLUMNS, *_SHORT_NAMES))
+    return column
+
+
+def sorted_by(column: str, rows: Iterable[ScanRow]) -> list[ScanRow]:
+    """Numbers largest first and text in order. Rows with no value come last."""
+
+    def key(row: ScanRow) -> tuple[bool, int | str]:
+        value = getattr(row, column)
+        return value is None, -value if isinstance(value, int) else value or ""
+
+    return sorted(rows, key=key)
+
+
+def status(row: ScanRow) -> str:
+    return _STATUSES[2 if row.error else not row.complete]
+
+
+def tally(rows: Sequence[ScanRow]) -> str:
+    """A model is as good as its worst signature."""
+    ranked = sorted(rows, key=lambda row: _STATUSES.index(status(row)))
+    counts = Counter({row.model: status(row) for row in ranked}.values())
+    return f"{plural(counts.total(), 'model')}: " + ", ".join(
+        f"{counts[s]:,} {s}" for s in _STATUSES
+    )
+
+
+def problems(rows: Sequence[ScanRow]) -> tuple[Line, ...]:
+    return tuple(
+        Line(f"{row.model}: {row.error or row.reason}", "bad" if row.error else "warning")
+        for row in rows
+        if not row.complete
+    )
+
+
+def parts(rows: Sequence[ScanRow], style: Style) -> Iterator[Part]:
+    columns = table(rows, style)
+    yield _fitted(columns, style.width) if style.width else columns
+    yield problems(rows)
+    yield (Line(tally(rows), "strong"),)
+
+
+def table(rows: Sequence[ScanRow], style: Style) -> Table:
+    def column(
+        title: str, name: str, text: Callable[[int], str], *, counted: bool = False
+    ) -> Column:
+        def cell(row: ScanRow) -> str:
+            value, is_floor = getattr(row, name), counted and not row.complete
+            if value is None or (is_floor and not value):
+                return "" if row.error else "?"
+            return ">=" * is_floor + (str(value) if style.exact else text(value))
+
+        return Column(title, list(map(cell, rows)))
+
+    repeated = {name for name, count in Counter(row.model for row in rows).items() if count > 1}
+    names = [
+        row.model + f" ({row.signature})" * (row.model in repeated and bool(row.signature))
+        for row in rows
+    ]
+    return [
+        Column("Model", names, numeric=False),
+        column(style.unit("FLOPs"), "flops", format_millions, counted=True),
+        column(style.unit("MACs"), "macs", format_millions, counted=True),
+        column("Params", "params", format_count, counted=True),
+        column("Size", "file_bytes", format_bytes),
+        column("Peak", "peak_activation_bytes", format_bytes),
+        column("Arena", "arena_head_bytes", format_bytes),
+        Column("Status", list(map(status, rows)), numeric=False),
+    ]
+
+
+def _fitted(columns: Table, width: int) -> Table:
+    """Shorten the names, and drop the least needed columns where that is not enough."""
+    names, *others = columns
+    labels = list(map(printable, names.cells))
+
+    def room() -> int:
+        return width - sum(2 + max(map(len, [each.title, *each.cells])) for each in others)
+
+    for spare in ("Arena", "Peak", "Params", "Size"):
+        if room() < min(_NARROWEST_NAME, max(map(len, labels))):
+            others = [each for each in others if each.title != spare]
+    widest = max(8, room())
+    return [names._replace(cells=[shortened(label, widest) for label in labels]), *others]

@@ -1,0 +1,121 @@
+"""The lines around a report's table: what was counted, the totals, and the notes."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from tflops.render.layout import Line, Paragraph, Style, shortened
+from tflops.report import EntryPoint, Input, Note, Report
+from tflops.settings import Convention
+from tflops.units import format_bytes, format_count, format_millions, format_shape
+
+_MOST_HINTS = 3
+_MOST_TENSORS = 4
+
+
+def describe_inputs(inputs: Sequence[Input]) -> str:
+    named = len(inputs) > 1
+    shown = [
+        f"{shortened(each.name, 40) + '=' if named else ''}{format_shape(each.shape)} {each.dtype}"
+        for each in inputs[:4]
+    ]
+    more = f" and {len(inputs) - 4} more" if len(inputs) > 4 else ""
+    return f"input{'s' * named} {', '.join(shown)}{more}" if inputs else "no input"
+
+
+def heading(report: Report) -> Paragraph:
+    signature = f"   signature {report.signature}" if len(report.signatures) > 1 else ""
+    return (Line(f"{report.model}{signature}   {describe_inputs(report.inputs)}", "strong"),)
+
+
+def flops_phrase(flops: int, complete: bool) -> str:
+    if complete:
+        return f"{format_millions(flops)} MFLOPs"
+    return f"at least {format_millions(flops)} MFLOPs" if flops else "unknown"
+
+
+def total_line(report: Report, style: Style) -> Line:
+    totals, macs = report.totals, format_count(report.totals.macs)
+    derivation = {
+        Convention.MACS: f"2 x {macs} MACs",
+        Convention.BIAS: f"2 x {macs} MACs + bias additions",
+        Convention.ALL: f"2 x {macs} MACs + {format_count(totals.other_ops)} other operations",
+        Convention.CONVERTER: f"as the converter logs it; {macs} MACs",
+    }[report.convention]
+    text = f"Total: {flops_phrase(totals.flops, totals.complete)}"
+    if totals.complete or totals.flops:
+        exactly = f"; {totals.flops} FLOPs, {totals.macs} MACs" if style.exact else ""
+        text += f" ({derivation}{exactly})"
+    return Line(text, "strong") if totals.complete else Line(f"{text}   INCOMPLETE", "warning")
+
+
+def totals(report: Report, style: Style) -> Paragraph:
+    figures = report.totals
+    lines = [total_line(report, style)]
+    if report.convention is Convention.MACS and figures.other_ops:
+        others = f"{format_count(figures.other_ops)} other operations"
+        lines.append(Line(f"Not in the total: {others} (--convention all adds them)"))
+    params, weights = weights_phrases(report)
+    sizes = [f"Parameters {params}", f"Weights {weights}"]
+    sizes.append(f"Peak activations {format_bytes(figures.peak_activation_bytes)}")
+    if figures.state_bytes != 0:
+        sizes.append(f"State {format_bytes(figures.state_bytes)}")
+    return (*lines, Line("   ".join(sizes)))
+
+
+def weights_phrases(report: Report) -> tuple[str, str]:
+    if report.hides_weights:
+        return "unknown", "unknown"
+    return format_count(report.totals.params), format_bytes(report.totals.weight_bytes)
+
+
+def memory(report: Report) -> Paragraph:
+    found, arena = report.memory, report.totals.arena_head_bytes
+    lines = []
+    if found.peak_op is not None and found.peak_op < len(report.ops):
+        row, tensors = report.ops[found.peak_op], found.peak_tensors
+        alive = [f"{format_shape(each.shape)} {each.dtype}" for each in tensors[:_MOST_TENSORS]]
+        alive += [f"{len(tensors) - len(alive):,} more"] * (len(tensors) > len(alive))
+        lines.append(f"Peak at {row.type} #{row.index}: {' + '.join(alive) or 'no tensor'}")
+    elif found.peak_reason:
+        lines.append(f"Peak activations are unknown: {found.peak_reason}")
+    if arena is None:
+        lines.append(f"TFLite Micro arena head is unknown: {found.arena_reason}")
+    else:
+        scope = "reference kernels, without the persistent tail"
+        lines.append(f"TFLite Micro arena head {arena:,} bytes ({scope})")
+    if counts := Counter(block.type for block in report.blocks):
+        lines.append("Normalization: " + ", ".join(f"{n} x {kind}" for kind, n in counts.items()))
+    return tuple(map(Line, lines))
+
+
+def other_signatures(report: Report) -> Paragraph:
+    def line(entry: EntryPoint) -> Line:
+        marks = ["INCOMPLETE"] * (not entry.complete) + ["(shown)"] * (
+            entry.name == report.signature
+        )
+        return Line(
+            "   ".join([f"  {entry.name}: {flops_phrase(entry.flops, entry.complete)}", *marks])
+        )
+
+    if len(report.signatures) < 2:
+        return ()
+    shared = f"{format_count(report.model_params)} parameters in all, with shared ones counted once"
+    return (Line(f"Signatures ({shared}); --signature picks one:"), *map(line, report.signatures))
+
+
+def notes(listed: Sequence[Note], style: Style) -> Paragraph:
+    return tuple(_note_lines(listed, None if style.exact else _MOST_HINTS))
+
+
+def _note_lines(listed: Sequence[Note], most_hints: int | None) -> Iterator[Line]:
+    hints = [note for note in listed if note.code == "foldable"]
+    for note in listed:
+        if note.incomplete:
+            yield Line(f"Incomplete: {note.message}", "warning")
+        elif note.code != "foldable":
+            yield Line(f"Note: {note.message}")
+    yield from (Line(f"Hint: {note.message}") for note in hints[:most_hints])
+    if most_hints and len(hints) > most_hints:
+        yield Line(
+            f"Hint: the JSON, Markdown and HTML reports list {len(hints) - most_hints:,} more."
+        )

@@ -1,0 +1,113 @@
+"""Group a report's rows. At every level, the groups sum to the whole."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum, auto
+
+from tflops.errors import no_such
+from tflops.ops.rule import Kind, Status
+from tflops.report import Report, Row
+
+Path = tuple[str, ...]
+OWN = "(own)"
+NO_SCOPE = "(no scope)"
+
+
+class By(StrEnum):
+    OP = auto()
+    TYPE = auto()
+    KIND = auto()
+    SCOPE = auto()
+    PRECISION = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    name: str
+    layers: int
+    unknown: int  # how many of the layers are not counted
+    params: int
+    macs: int
+    flops: int
+    other_ops: int
+    children: tuple["Group", ...] = ()
+
+
+def grouping(given: str) -> By:
+    try:
+        return By(str(given).lower())
+    except ValueError:
+        raise no_such("grouping", str(given), By) from None
+
+
+def rollup(
+    report: Report, by: By, depth: int | None = None, top: int | None = None
+) -> tuple[Group, ...]:
+    """Costliest first. `depth` cuts a tree off, and `top` folds each level's tail into one."""
+    path_of = _paths(report, by)
+    return _groups([(path_of(i, row)[:depth], row) for i, row in enumerate(report.ops)], top)
+
+
+def summed(name: str, rows: Sequence[Row]) -> Group:
+    return Group(
+        name,
+        layers=len(rows),
+        unknown=sum(row.status is Status.UNKNOWN for row in rows),
+        params=sum(row.params for row in rows),
+        macs=sum(row.macs or 0 for row in rows),
+        flops=sum(row.flops or 0 for row in rows),
+        other_ops=sum(row.other_ops or 0 for row in rows),
+    )
+
+
+def costliest(report: Report, count: int) -> tuple[list[Row], Group | None]:
+    """The top rows, and the others as one. What is unknown may cost anything, so it leads."""
+    ranked = sorted(
+        report.ops,
+        key=lambda row: (row.flops is not None, -(row.flops or 0), -(row.other_ops or 0)),
+    )
+    others = ranked[count:]
+    return ranked[:count], summed(_others(len(others)), others) if others else None
+
+
+def leaves(groups: Sequence[Group], above: str = "") -> Iterator[Group]:
+    """A tree as groups that do not overlap, under their full names."""
+    for group in groups:
+        name = above.removesuffix("/") if group.name == OWN else above + group.name
+        yield from (
+            leaves(group.children, name + "/") if group.children else [replace(group, name=name)]
+        )
+
+
+def _paths(report: Report, by: By) -> Callable[[int, Row], Path]:
+    in_blocks = {i for block in report.blocks for i in block.ops}
+    paths: dict[By, Callable[[int, Row], Path]] = {
+        By.OP: lambda i, row: (f"{row.type} #{i}",),
+        By.TYPE: lambda _, row: (row.composite or row.type,),
+        By.KIND: lambda i, row: (str(Kind.NORMALIZATION if i in in_blocks else row.kind),),
+        By.SCOPE: lambda _, row: tuple((row.scope or NO_SCOPE).split("/", 64)),
+        By.PRECISION: lambda _, row: (row.precision or "none",),
+    }
+    return paths[by]
+
+
+def _groups(placed: list[tuple[Path, Row]], top: int | None) -> tuple[Group, ...]:
+    below = defaultdict[str, list[tuple[Path, Row]]](list)
+    for path, row in placed:
+        below[path[0] if path else OWN].append((path[1:], row))
+    groups = []
+    for name, members in below.items():
+        children = _groups(members, top) if any(path for path, _ in members) else ()
+        groups.append(replace(summed(name, [row for _, row in members]), children=children))
+    groups.sort(
+        key=lambda group: (not group.unknown, -group.flops, -group.other_ops, -group.params)
+    )
+    if top is None or len(groups) <= top:
+        return tuple(groups)
+    others = [row for group in groups[top:] for _, row in below[group.name]]
+    return (*groups[:top], summed(_others(len(groups) - top), others))
+
+
+def _others(count: int) -> str:
+    return f"{count:,} other{'s' * (count != 1)}"

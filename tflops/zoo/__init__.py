@@ -1,0 +1,78 @@
+"""Count many models: one row for each model and signature."""
+
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Unpack
+
+from tflops.errors import TflopsError
+from tflops.reading.paths import Candidate, expand, no_model_in, patterns_from
+from tflops.settings import Counting, settings_from, whole_number
+from tflops.zoo.rows import Job, ScanRow
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+__all__ = ["ScanRow", "scan"]
+
+Path = str | os.PathLike[str]
+_HANDFUL = 16  # files that are counted before a pool would have started
+
+
+def scan(
+    *paths: Path | Iterable[Path],
+    jobs: int | None = 1,
+    executor: "Executor | None" = None,
+    progress: Callable[[int, int], None] | None = None,
+    **counting: Unpack[Counting],
+) -> Generator[ScanRow, None, None]:
+    """Yield a row for each model and signature in these files, folders and globs, in order.
+
+    A bad file yields a row with its `error`. `jobs` is a number of processes, or None for one on
+    each core. `executor` does the work instead of them. `progress` is called with the number of
+    files that are done, and of all.
+    """
+    patterns = patterns_from(paths)
+    if not patterns:
+        raise TflopsError("name a file, a folder or a glob to scan")
+    job = Job(settings_from(counting), os.getcwd())
+    return _rows(patterns, job, whole_number("jobs", jobs, 1, 1024), executor, progress)
+
+
+def _rows(
+    patterns: list[str],
+    job: Job,
+    jobs: int | None,
+    executor: "Executor | None",
+    progress: Callable[[int, int], None] | None,
+) -> Generator[ScanRow, None, None]:
+    total = sum(1 for _ in expand(patterns)) if progress else 0
+    done, found = 0, False
+    for files, rows in _work(job, expand(patterns), jobs, executor):
+        for row in rows:
+            found = True
+            yield row
+        done += files
+        if progress:
+            progress(done, max(done, total))
+    if not found:
+        raise no_model_in(patterns)
+
+
+def _work(
+    job: Job, candidates: Iterator[Candidate], jobs: int | None, executor: "Executor | None"
+) -> Iterator[tuple[int, Iterable[ScanRow]]]:
+    if jobs is None:
+        first = list(islice(candidates, _HANDFUL + 1))
+        jobs, candidates = _cores() if len(first) > _HANDFUL else 1, chain(first, candidates)
+    if jobs == 1 and executor is None:
+        return ((1, job.rows(candidate)) for candidate in candidates)
+
+    from tflops.zoo.pool import in_parallel
+
+    return in_parallel(job, candidates, jobs, executor)
+
+
+def _cores() -> int:
+    allowed = getattr(os, "sched_getaffinity", None)
+    return len(allowed(0)) if allowed else os.cpu_count() or 1
