@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Unpack
 
 from tflops.analysis.inputs import check_names, chosen_signatures, default_signature
@@ -89,9 +90,16 @@ def _entry_point(count: Count, settings: Settings) -> EntryPoint:
     return EntryPoint(count.signature.name, *counts, count.complete, _inputs(count))
 
 
+def _inner_peak(rows: Sequence[Row], caller: int) -> int | None:
+    called = takewhile(lambda i: rows[i].depth > rows[caller].depth, range(caller + 1, len(rows)))
+    return next((i for i in called if rows[i].live_bytes == rows[caller].live_bytes), None)
+
+
 def _memory(measured: Measurement, rows: Sequence[Row]) -> Memory:
     if not measured.liveness:
         return Memory(None, (), measured.peak_reason, measured.arena_reason)
     peak = measured.liveness.peak
     at = next((i for i, row in enumerate(rows) if row.live_bytes == peak), None)
+    while at is not None and (inner := _inner_peak(rows, at)):
+        at = inner
     return Memory(at, tuple(measured.liveness.tensors_at_peak()), None, measured.arena_reason)

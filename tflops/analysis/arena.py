@@ -19,7 +19,7 @@ def arena_head(model: Model) -> int:
     """By the stored shapes, which are all that TFLite Micro knows."""
     graphs = model.subgraphs
     if missing := {op.type for graph in graphs for op in graph.ops} - KERNELS:
-        raise UnknownSize(f"TFLite Micro has no reference kernel for {min(missing)}")
+        raise UnknownSize(f"there is no reference kernel for {min(missing)}")
     tensor_count = sum(len(graph.tensors) for graph in graphs)
     if model.offline_plan is not None and len(model.offline_plan) != tensor_count:
         raise UnknownSize("its offline memory plan does not match its tensors")

@@ -74,7 +74,7 @@ class Meter:
 
     def _arena_for(self, ports: list[Port]) -> tuple[int | None, str | None]:
         if any(port.resized or not is_known(port.shape) for port in ports):
-            return None, "TFLite Micro cannot resize; convert the model at a fixed input size"
+            return None, "it takes only the stored input size; convert the model at a fixed one"
         if self._arena is None:
             try:
                 self._arena = arena_head(self.model), None

@@ -34,6 +34,12 @@ def one_hot_shape(node: Node) -> Shape:
     return inserted(node.shape(0), node.options.number("axis"), *node.sizes(1, 1))
 
 
+def one_hot_fold(node: Node) -> Any:
+    hot = node.array(0)[..., None] == np.arange(node.integer(1))
+    values = np.where(hot, node.array(2).item(), node.array(3).item())
+    return np.moveaxis(values, -1, node.options.number("axis"))
+
+
 def broadcast_args_shape(node: Node) -> Shape:
     return (max(node.shape(0, 1) + node.shape(1, 1)),)
 
@@ -53,7 +59,7 @@ RULES = {
     "FILL": makes(spelt_shape, lambda node: np.full(node.out, node.array(1).item())),
     "ZEROS_LIKE": makes(same, lambda node: np.zeros(node.out)),
     "RANGE": makes(range_shape, range_fold),
-    "ONE_HOT": makes(one_hot_shape),
+    "ONE_HOT": makes(one_hot_shape, one_hot_fold),
     "RANDOM_UNIFORM": _RANDOM,
     "RANDOM_STANDARD_NORMAL": _RANDOM,
 }

@@ -38,6 +38,28 @@ def unsorted_segment_shape(node: Node) -> Shape:
     return (*node.sizes(2, 1), *node.shape(0)[len(node.shape(1)) :])
 
 
+def segments(combine: np.ufunc, shape: ShapeRule = unsorted_segment_shape) -> Rule:
+    """The converter works out an einsum's shapes with these."""
+
+    def fold(node: Node) -> Any:
+        data, ids = node.array(0), node.array(1)
+        return np.stack([combine.reduce(data[ids == i]) for i in range(node.outputs[0][0])])
+
+    return reduction(shape=shape)._replace(fold=fold)
+
+
+def position_of(function: Callable[..., Any]) -> Rule:
+    rule = reduction(shape=lambda node: without(node.shape(0), node.ints(1, 1)))
+    return rule._replace(fold=lambda node: function(node.array(0), node.integer(1)))
+
+
+def cumsum_fold(node: Node) -> Any:
+    x, axis = node.array(0), node.integer(1)
+    flipped = (axis,) if node.options.number("reverse") else ()
+    sums = np.flip(np.flip(x, flipped).cumsum(axis), flipped)
+    return sums - x if node.options.number("exclusive") else sums
+
+
 def softmax_cost(node: Node) -> Cost:
     """Maximum, subtraction, exponential, sum and division."""
     return Cost(rest=5 * node.out, converter=64 * node.out)
@@ -48,8 +70,6 @@ def local_response_cost(node: Node) -> Cost:
     return Cost(rest=(2 * window + 4) * node.out)
 
 
-_ARG = reduction(shape=lambda node: without(node.shape(0), node.ints(1, 1)))
-_UNSORTED_SEGMENT = reduction(shape=unsorted_segment_shape)
 _SOFTMAX = Rule(Kind.ACTIVATION, "5 · out", same, softmax_cost)
 
 RULES = {
@@ -60,14 +80,14 @@ RULES = {
     "REDUCE_MIN": reduction(np.min),
     "REDUCE_ANY": reduction(np.any),
     "REDUCE_ALL": reduction(np.all),
-    "ARG_MAX": _ARG,
-    "ARG_MIN": _ARG,
-    "CUMSUM": reduction(shape=same),
-    "SEGMENT_SUM": reduction(shape=segment_sum_shape),
-    "UNSORTED_SEGMENT_SUM": _UNSORTED_SEGMENT,
-    "UNSORTED_SEGMENT_PROD": _UNSORTED_SEGMENT,
-    "UNSORTED_SEGMENT_MAX": _UNSORTED_SEGMENT,
-    "UNSORTED_SEGMENT_MIN": _UNSORTED_SEGMENT,
+    "ARG_MAX": position_of(np.argmax),
+    "ARG_MIN": position_of(np.argmin),
+    "CUMSUM": reduction(shape=same)._replace(fold=cumsum_fold),
+    "SEGMENT_SUM": segments(np.add, segment_sum_shape),
+    "UNSORTED_SEGMENT_SUM": segments(np.add),
+    "UNSORTED_SEGMENT_PROD": segments(np.multiply),
+    "UNSORTED_SEGMENT_MAX": segments(np.maximum),
+    "UNSORTED_SEGMENT_MIN": segments(np.minimum),
     "SOFTMAX": _SOFTMAX,
     "LOG_SOFTMAX": _SOFTMAX,
     "L2_NORMALIZATION": Rule(Kind.NORMALIZATION, "3 · out", same, per_output(3)),

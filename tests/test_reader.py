@@ -1,0 +1,99 @@
+"""The column reader against the generated accessors, and the format's traps."""
+
+import io
+import zipfile
+
+import pytest
+import tflite
+
+import tflops
+from builder import graph, huge, mlp, packed, unpacked
+from support import NAMES, fixture
+from tflops.graph import BITS
+from tflops.reading.model import BUILTINS, read_model
+
+
+def listed(vector):
+    return () if isinstance(vector, int) else tuple(vector.tolist())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_agrees_with_the_generated_accessors(name):
+    data = fixture(name).read_bytes()
+    ours, theirs = read_model(memoryview(data)), tflite.Model.GetRootAs(data)
+    assert len(ours.subgraphs) == theirs.SubgraphsLength()
+    for index, mine in enumerate(ours.subgraphs):
+        other = theirs.Subgraphs(index)
+        assert (mine.inputs, mine.outputs) == (
+            listed(other.InputsAsNumpy()),
+            listed(other.OutputsAsNumpy()),
+        )
+        assert (len(mine.tensors), len(mine.ops)) == (
+            other.TensorsLength(),
+            other.OperatorsLength(),
+        )
+        for tensor, expected in zip(mine.tensors, map(other.Tensors, range(10**6)), strict=False):
+            buffer = theirs.Buffers(expected.Buffer())
+            assert tensor.name == expected.Name().decode()
+            assert tensor.shape == listed(expected.ShapeAsNumpy())
+            assert (tensor.signature or ()) == (
+                listed(expected.ShapeSignatureAsNumpy()) or tensor.shape
+            )
+            assert tensor.dtype == list(BITS)[expected.Type()]
+            if not expected.Sparsity():
+                size = tensor.constant.size if tensor.constant else 0
+                assert size == (buffer.DataLength() or buffer.Size())
+        for op, expected in zip(mine.ops, map(other.Operators, range(10**6)), strict=False):
+            assert op.type == BUILTINS[theirs.OperatorCodes(expected.OpcodeIndex()).BuiltinCode()]
+            assert op.inputs == listed(expected.InputsAsNumpy())
+            assert op.outputs == listed(expected.OutputsAsNumpy())
+
+
+@pytest.mark.parametrize("blank", ["builtinCode", "deprecatedBuiltinCode"])
+def test_either_opcode_field_is_enough(blank):
+    table = unpacked(mlp(4, 8))
+    setattr(table.operatorCodes[0], blank, 0)
+    assert tflops.analyze(packed(table)).totals.macs == 32
+
+
+def test_absent_tables():
+    g = graph()
+    g.op("ADD", [g.input((2, 3))] * 2, (2, 3))
+    g.model.table.buffers = g.model.table.signatureDefs = None
+    g.table.tensors[1].shape = g.table.tensors[1].name = None
+    (row,) = tflops.analyze(g.build()).ops
+    assert (row.name, row.outputs, row.other_ops) == ("", ((2, 3),), 6)
+
+
+def test_a_newer_type_is_counted_but_has_no_size():
+    g = graph()
+    g.like("RELU", g.input((4,), dtype=99))
+    totals = tflops.analyze(g.build()).totals
+    assert (totals.other_ops, totals.peak_activation_bytes) == (4, None)
+
+
+def test_a_name_need_not_be_utf8():
+    g = graph()
+    g.dense(g.input((1, 2)), 2, name=b"caf\xe9")
+    assert tflops.analyze(g.build()).ops[0].name == "caf\\xe9"
+
+
+def test_a_model_that_ends_in_a_zip_is_a_model():
+    labels = io.BytesIO()
+    with zipfile.ZipFile(labels, "w") as archive:
+        archive.writestr("other.tflite", mlp(2, 2))
+    assert tflops.analyze(mlp(4, 8) + labels.getvalue()).totals.macs == 32
+
+
+@pytest.mark.parametrize("name", ["cnn_int8", "cnn_outside", "branch"])
+def test_every_truncation_that_loses_anything_is_refused(name):
+    data = fixture(name).read_bytes()
+    for end in range(0, len(data) - 64, 37):  # the last bytes can be padding
+        with pytest.raises(tflops.TflopsError):
+            tflops.analyze(data[:end])
+
+
+def test_weights_past_four_gigabytes():
+    huge("huge.tflite", layers=5)
+    totals = tflops.analyze("huge.tflite").totals
+    assert (totals.macs, totals.weight_bytes) == (5 * 2**28, 5 * 2**30)

@@ -1,0 +1,55 @@
+"""Saved reports and budget files keep opening."""
+
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import pytest
+
+import tflops
+from support import CNN_MACS, NAMES, fixture, run
+
+# Written by the release that introduced each format version. Never regenerate them.
+RELEASED = Path(__file__).parent / "released"
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_report_survives_saving(name):
+    report = tflops.analyze(fixture(name), convention="all", assume={"X": 1}, loop_iterations=2)
+    assert tflops.load_report(json.dumps(report.to_dict()).encode()) == report
+    assert pickle.loads(pickle.dumps(report)) == report
+
+
+def test_report_schema_1():
+    report = tflops.load_report(RELEASED / "report-1.json")
+    assert report.totals.macs == 2 * CNN_MACS
+    assert report.to_dict() == json.loads((RELEASED / "report-1.json").read_text())
+
+
+def test_budget_schema_1():
+    shutil.copytree(RELEASED, "app")
+    shutil.copy(fixture("cnn"), "app")
+    (result,) = run("check", "--config", "app/budget-1.toml", "-f", "json").json["models"]
+    assert [each["verdict"] for each in result["limits"]] == ["pass"] * 5 + ["undecided", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda report: report["totals"].pop("macs"), "totals.macs is missing"),
+        (lambda report: report["totals"].update(flops="9"), "totals.flops must be a whole number"),
+        (lambda report: report["totals"].update(complete=1), "true or false"),
+        (lambda report: report["ops"][2].update(status="fine"), r"ops\[2\].status cannot be"),
+        (lambda report: report.pop("schema"), "not a saved report"),
+    ],
+)
+def test_a_damaged_report_names_the_place(change, message):
+    report = tflops.analyze(fixture("cnn")).to_dict()
+    change(report)
+    with pytest.raises(tflops.TflopsError, match=message):
+        tflops.load_report(json.dumps(report).encode())
+
+
+def test_the_public_api():
+    assert all(getattr(tflops, name).__doc__ for name in tflops.__all__)
