@@ -39,6 +39,7 @@ _FAMILIES = (
     opaque,
 )
 RULES: dict[str, Rule] = {name: rule for family in _FAMILIES for name, rule in family.RULES.items()}
+RULES |= flex.twins_of(RULES)
 
 
 def rule_for(op_type: str) -> Rule:

@@ -1,5 +1,7 @@
 """TensorFlow operators that run through the Flex delegate, in TensorFlow's layouts."""
 
+import re
+from collections.abc import Mapping
 from math import prod
 
 from tflops.graph import OPEN, Shape
@@ -9,9 +11,16 @@ from tflops.ops.node import Node, Undetermined, require
 from tflops.ops.rule import Cost, Kind, Rule, moves
 from tflops.ops.shapes import same, window_count
 
-_UNARY = """Abs Acos Asin Atan Ceil Cos Cosh Erf Erfc Exp Expm1 Floor IsFinite IsInf IsNan Log Log1p
-    Neg Reciprocal Round Rsqrt Sign Sin Sinh Sqrt Square Tan"""
-_BINARY = "Add AddV2 DivNoNan Maximum Minimum Mod Mul MulNoNan Pow RealDiv Sub"
+# The converter falls back to Flex for a type or a rank that the builtin lacks. These take the same
+# operands and options as the builtin of the same name.
+_TWINS = """Abs Add AddN BroadcastTo Cast Ceil Cos Equal Exp ExpandDims Fill Floor FloorDiv FloorMod
+    GatherNd Greater GreaterEqual Less LessEqual Log Maximum Mean Minimum MirrorPad Mul Neg NotEqual
+    Pack Pad Pow Range Reshape ReverseV2 Round Rsqrt SelectV2 Shape Sign Sin Slice Softmax Split
+    SplitV Sqrt Square SquaredDifference Squeeze StridedSlice Sub Sum Tile Transpose Unpack Where
+    ZerosLike"""
+_RENAMED = {"AddV2": "ADD", "RealDiv": "DIV", "Max": "REDUCE_MAX", "Min": "REDUCE_MIN"}
+_UNARY = "Acos Asin Atan Cosh Erf Erfc Expm1 IsFinite IsInf IsNan Log1p Reciprocal Sinh Tan"
+_BINARY = "DivNoNan Mod MulNoNan"
 _ACTIVATIONS = "Elu LeakyRelu Relu Relu6 Selu Sigmoid Softplus Softsign Tanh"
 
 
@@ -102,8 +111,16 @@ _TENSORFLOW = {
     **dict.fromkeys(_BINARY.split(), elementwise(2)),
     **dict.fromkeys(_ACTIVATIONS.split(), activation()),
     "BiasAdd": Rule(Kind.ELEMENTWISE, "out", same, lambda node: Cost(bias=node.out)),
+    **dict.fromkeys(("Identity", "Roll", "MatrixBandPart"), moves(same)),
+    "ExtractImagePatches": moves(None),
     **_TENSOR_LISTS,
 }
+
+
+def twins_of(builtins: Mapping[str, Rule]) -> dict[str, Rule]:
+    names = {name: re.sub("(?<!^)(?=[A-Z])", "_", name).upper() for name in _TWINS.split()}
+    return {f"Flex{name}": builtins[builtin] for name, builtin in (names | _RENAMED).items()}
+
 
 # LiteRT also has tensor lists as custom operators of its own, with no prefix.
 RULES = {f"Flex{name}": rule for name, rule in _TENSORFLOW.items()} | _TENSOR_LISTS

@@ -120,7 +120,7 @@ def _fields(message: bytes) -> Iterator[tuple[int, int | bytes]]:
         value, at = _varint(message, at)
         if key & 7 == 0:
             yield key >> 3, value
-        else:
+        elif value >= 0:
             yield key >> 3, message[at : at + value]
             at += value
 
@@ -130,5 +130,5 @@ def _varint(message: bytes, at: int) -> tuple[int, int]:
     for i, byte in enumerate(message[at : at + 10]):
         value |= (byte & 127) << 7 * i
         if byte < 128:
-            return value, at + i + 1
+            return value - 2**64 * (value >= 2**63), at + i + 1
     raise out_of_bounds()

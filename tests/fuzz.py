@@ -1,0 +1,312 @@
+"""Feed mutated input to every parser: `python tests/fuzz.py [CASES] [FIRST_SEED]`.
+
+A case passes if it gives a result or a `TflopsError` within two seconds, under a memory cap.
+Each case follows from its seed alone, so `python tests/fuzz.py 1 SEED` repeats it.
+"""
+
+import json
+import multiprocessing
+import os
+import random
+import resource
+import signal
+import struct
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+from contextlib import chdir, suppress
+from functools import cache
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+import tflops
+from builder import graph, mlp, packed, unpacked
+from support import NAMES, ROOT, c_array, fixture
+from test_containers import WRAPPINGS, litertlm
+from test_control_flow import loop, nested, sized_by_the_counter
+from test_memory import ARENA_CASES
+from tflops.budget.config import parse_config
+from tflops.ops import RULES
+from tflops.render import diff as render_diff
+from tflops.render import report as render_report
+from tflops.render.layout import Style, for_terminal
+from tflops.render.page import report_page
+from tflops.units import parse_percent, parse_quantity, parse_shape
+
+SECONDS, MEMORY = 2, 2**31
+SMALL = [0, 0, 1, 1, 1, 2, 2, 3, 4, 5, -1, -1, -2]
+EDGES = [*SMALL, 8, 33, 127, 255, 1024, 65536, 2**31 - 1, -(2**31)]
+TYPES = ["float32", "int32", "int32", "int32", "int64", "bool", "int16", "float16"]
+UNIONS = (schema.BuiltinOptions, schema.BuiltinOptions2)
+
+
+@cache
+def models():
+    found = [fixture(name).read_bytes() for name in NAMES]
+    found += [loop(0, "LESS", 9, 1, sized_by_the_counter).build(), nested(3, calls=2)]
+    for add in ARENA_CASES.values():
+        add(g := graph())
+        found.append(g.build())
+    return found
+
+
+@cache
+def bundle():
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        return litertlm(("EMBEDDER", mlp(2, 2), bytes(8)), ("AUX", mlp(2, 3), None))
+
+
+@cache
+def structure_of(data):
+    """Where the small words are: offsets, lengths, indices and sizes, rather than weights."""
+    words = np.frombuffer(data[: len(data) // 4 * 4], "<i4").astype(np.int64)
+    return (4 * np.flatnonzero((abs(words) < 2**21) & (words != 0))).tolist() or [0]
+
+
+def mutated_bytes(draw, data):
+    places, result = structure_of(data), bytearray(data)
+    for _ in range(draw.choice([1, 1, 2, 3, 8])):
+        at = draw.choice(places)
+        old = struct.unpack_from("<i", result, at)[0]
+        if draw.random() < 0.3:
+            result[draw.choice([at + draw.randrange(4), draw.randrange(len(data))])] = (
+                draw.randrange(256)
+            )
+        else:
+            new = draw.choice(
+                [draw.choice(EDGES), old + draw.choice([-4, -1, 1, 4]), len(data) - at]
+            )
+            struct.pack_into("<I", result, at, new % 2**32)
+    return bytes(result[: draw.randrange(len(data))] if draw.random() < 0.03 else result)
+
+
+def mutated_text(draw, text):
+    pieces = [
+        *"{}[](),.;=x-_e%\"'\\/* \n0179\0²٣",
+        "/*",
+        "//",
+        "0x",
+        "9" * 5000,
+        "1e99",
+        "[" * 2000,
+    ]
+    for _ in range(draw.randint(1, 4)):
+        at = draw.randrange(len(text) + 1)
+        text = text[:at] + draw.choice(["", *pieces]) + text[at + draw.choice([0, 0, 1, 9]) :]
+    return text
+
+
+def scramble_options(draw, options, numbers):
+    for name, value in vars(options).items():
+        if draw.random() < 0.5 and isinstance(value, int):
+            choice = draw.choice(numbers)
+            is_wide = name.lower().endswith(
+                ("h", "w", "factor", "index", "axis", "mask", "dimension")
+            )
+            setattr(options, name, choice if is_wide else abs(choice) % 4)
+        elif value is None and name.endswith(("s", "hape", "ding", "tion", "Low", "High")):
+            setattr(options, name, draw.choices(numbers, k=draw.randrange(5)))
+
+
+def mutate_table(draw, table):
+    g = draw.choice(table.subgraphs)
+    tensor, op = draw.choice(g.tensors), draw.choice(g.operators or [schema.OperatorT()])
+    index = draw.randrange(-1, len(g.tensors))
+
+    def edited(items, new):
+        items = [] if items is None else list(items)
+        at = draw.randint(0, len(items))
+        return items[:at] + [new] * draw.choice([0, 1, 1, 1]) + items[at + draw.randrange(2) :]
+
+    match draw.randrange(7):
+        case 0:
+            field = draw.choice(["shape", "shapeSignature"])
+            setattr(tensor, field, edited(getattr(tensor, field), draw.choice(EDGES)))
+        case 1 | 2:
+            owner, field = draw.choice([op, op, op, g]), draw.choice(["inputs", "outputs"])
+            setattr(owner, field, edited(getattr(owner, field), index))
+        case 3:
+            op.opcodeIndex = draw.randrange(len(table.operatorCodes))
+            tensor.type = draw.choice([tensor.type, draw.randrange(24)])
+        case 4 if op.builtinOptions:
+            scramble_options(draw, op.builtinOptions, EDGES)
+        case 5 if tensor.buffer and tensor.type == schema.TensorType.INT32:
+            buffer = table.buffers[tensor.buffer]
+            count = 0 if buffer.data is None else len(buffer.data) // 4
+            buffer.data = np.array(draw.choices(EDGES, k=count), "<i4").view(np.uint8)
+        case _:
+            draw.shuffle(g.operators or [])
+
+
+def mutated_graph(draw):
+    table = unpacked(draw.choice(models()))
+    for _ in range(draw.randint(1, 4)):
+        mutate_table(draw, table)
+    return packed(table)
+
+
+@cache
+def option_tables(name):
+    """The options that suit an operator by name, or else all."""
+    found = [
+        (i, kind)
+        for i, union in enumerate(UNIONS)
+        for kind in vars(union)
+        if kind.endswith("Options")
+    ]
+    return [each for each in found if each[1].upper() == name.replace("_", "") + "OPTIONS"] or found
+
+
+def random_operators(draw):
+    g, numbers = graph(), draw.choice([SMALL, SMALL, EDGES])
+
+    def shape():
+        return [
+            max(-1, size)
+            for size in draw.choices(numbers, k=draw.choice([0, 1, 1, 2, 2, 3, 4, 4, 5]))
+        ]
+
+    def operand():
+        if draw.random() < 0.5:
+            return g.input(shape(), draw.choice(TYPES))
+        values = np.array(draw.choices(numbers, k=draw.choice([0, 1, 1, 2, 3, 4, 8])))
+        values = values.reshape(
+            draw.choice([(), (1,)]) if values.size == 1 else draw.choice([(-1,), (1, values.size)])
+        )
+        with np.errstate(all="ignore"):
+            return g.constant(values.astype(dtype := draw.choice(TYPES)), dtype)
+
+    made = []
+    for name in draw.choices(sorted(RULES), k=draw.randint(1, 3)):
+        pool = [*made, *(operand() for _ in range(3)), *[-1] * (draw.random() < 0.1)]
+        inputs = draw.choices(pool, k=draw.choice([0, 1, 1, 2, 2, 2, 3, 3, 4, 5, 24, 48]))
+        outputs = [
+            g.tensor(shape(), draw.choice(TYPES)) for _ in range(draw.choice([0, 1, 1, 1, 1, 2]))
+        ]
+        made += g.connect(name, inputs, outputs, custom=draw.randbytes(draw.choice([0, 12, 24])))
+        union, kind = draw.choice(option_tables(name))
+        scramble_options(draw, options := getattr(schema, kind + "T")(), numbers)
+        suffix = ("", "2")[union]
+        setattr(g.table.operators[-1], f"builtinOptions{suffix}Type", getattr(UNIONS[union], kind))
+        setattr(g.table.operators[-1], f"builtinOptions{suffix}", options)
+    body = g.model.graph()
+    body.like("ADD", body.input(), body.input())
+    return g.build()
+
+
+@cache
+def saved(name):
+    return json.dumps(tflops.analyze(fixture(name)).to_dict())
+
+
+def mutated_report(draw):
+    text = saved(draw.choice(["cnn", "branch", "two_signatures", "norms"]))
+    if draw.random() < 0.3:
+        return mutated_text(draw, text)
+    node = document = json.loads(text)
+    while True:
+        key = draw.choice(list(node) if isinstance(node, dict) else range(len(node)))
+        if not (node[key] and isinstance(node[key], dict | list)) or draw.random() < 0.2:
+            node[key] = draw.choice([None, True, "x", [], {}, [[]], 1.5, 1e300, 10**90, *EDGES])
+            return json.dumps(document)
+        node = node[key]
+
+
+def count(draw, data):
+    sizes = draw.choice(
+        [{}, {}, {"batch": draw.choice([2, 2**31 - 1])}, {"loop_iterations": 10**9}]
+    )
+    report = tflops.analyze(data, convention="all", **sizes)
+    assert report.totals.flops == sum(row.flops or 0 for row in report.ops)
+    assert report.totals.params == sum(row.params for row in report.ops)
+    assert all(min(row.cost) >= 0 for row in report.ops)
+    if draw.random() < 0.1:
+        assert tflops.load_report(json.dumps(report.to_dict()).encode()) == report
+        for_terminal(render_report.parts(report, render_report.View(wide=True), Style()), Style())
+        report_page(report, render_report.View())
+
+
+def compare(_, text):
+    data = text.encode()
+    for_terminal(render_diff.parts(tflops.diff(data, fixture("branch")), None, Style()), Style())
+    tflops.check(fixture("two_signatures"), baseline=data, max_increase="5%", convention="bias")
+
+
+def parse(draw, text):
+    draw.choice([parse_shape, parse_percent, lambda given: parse_quantity(given, "bytes")])(text)
+
+
+def configure(_, text):
+    parse_config(text.encode(), "tflops.toml")
+
+
+# Weight, how to make an input, and what to do with it.
+TARGETS = [
+    (35, lambda draw: mutated_bytes(draw, draw.choice(models())), count),
+    (15, mutated_graph, count),
+    (30, random_operators, count),
+    (3, lambda draw: mutated_bytes(draw, bundle()), count),
+    (3, lambda draw: mutated_bytes(draw, draw.choice(list(WRAPPINGS.values()))), count),
+    (4, lambda draw: mutated_text(draw, c_array(mlp(2, 2))).encode(), count),
+    (4, mutated_report, compare),
+    (
+        4,
+        lambda draw: mutated_text(draw, draw.choice(["1.5 MiB", "5%", "[1, 8]", "6e8", "1x2"])),
+        parse,
+    ),
+    (
+        2,
+        lambda draw: mutated_text(draw, (ROOT / "tests/released/budget-1.toml").read_text()),
+        configure,
+    ),
+]
+
+
+def run_case(seed):
+    """The processor seconds that a case took, and what went wrong, if anything."""
+    draw = random.Random(seed)
+    ((_, make, use),) = draw.choices(TARGETS, [weight for weight, *_ in TARGETS])
+    given = None
+    while given is None:
+        with suppress(TypeError, OverflowError, struct.error):  # a value that its field cannot hold
+            given = make(draw)
+    start = time.process_time()
+    signal.alarm(10 * SECONDS)
+    try:
+        with suppress(tflops.TflopsError), warnings.catch_warnings(action="error"):
+            use(draw, given)
+    except Exception:
+        return 0, f"seed {seed}: {traceback.format_exc(limit=-3)}"
+    finally:
+        signal.alarm(0)
+    return time.process_time() - start, None
+
+
+def confine():
+    def hang(*_):
+        raise RuntimeError("it hangs")
+
+    signal.signal(signal.SIGALRM, hang)
+    resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
+
+
+def main(cases=200_000, first=0):
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    seeds = range(first, first + cases)
+    with multiprocessing.get_context("spawn").Pool(initializer=confine) as pool:
+        results = pool.map(run_case, seeds, chunksize=100)
+    faults = [fault for _, fault in results if fault]
+    slowest, seed = max(zip((seconds for seconds, _ in results), seeds, strict=True))
+    print(
+        *faults,
+        f"{cases} cases, {len(faults)} faults, slowest {slowest:.2f} s (seed {seed})",
+        sep="\n",
+    )
+    return 1 if faults else 2 if slowest > SECONDS else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
