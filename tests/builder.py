@@ -201,10 +201,12 @@ def chain(length, op="ADD"):
 
 
 def fan(width):
-    """One input to `width` branches, all alive until they are joined."""
+    """One input to `width` branches, all alive at once, and then summed one by one."""
     g = graph()
     x = g.input((1, 4))
-    g.op("CONCATENATION", [g.like("RELU", x) for _ in range(width)], (width, 4), axis=0)
+    total, *branches = (g.like("RELU", x) for _ in range(width))
+    for branch in branches:
+        total = g.like("ADD", total, branch, fusedActivationFunction=0)
     return g.build()
 
 

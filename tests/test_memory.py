@@ -14,7 +14,7 @@ from runtimes import micro_arena_head
 from support import fixture
 from test_control_flow import loop
 from test_rules import BATCH, CELLS, STEPS, WIDTH, lstm_weights
-from tflops.analysis.planner import Buffer, arena_size
+from tflops.analysis.planner import ONLINE, arena_size
 
 
 @pytest.mark.parametrize(("name", "width"), [("cnn", 4), ("cnn_fp16", 4), ("cnn_int8", 1)])
@@ -184,24 +184,22 @@ def test_arena_of_random_graphs(layers):
 
 
 @given(
-    st.lists(st.tuples(st.integers(1, 9), st.integers(0, 700), st.integers(0, 700)), max_size=80)
+    st.lists(
+        st.tuples(st.integers(1, 9), st.integers(0, 700), st.integers(0, 700)),
+        min_size=60,
+        max_size=150,
+    )
 )
 def test_the_planner_index_changes_no_placement(drawn):
-    buffers = [Buffer(size, min(a, b), max(a, b)) for size, a, b in drawn]
+    buffers = [(size, min(a, b), max(a, b), ONLINE) for size, a, b in drawn]
     placed = []
-    for new in sorted(reversed(buffers), key=lambda buffer: -buffer.size):
-        rivals = [
-            (at, at + old.size)
-            for at, old in placed
-            if old.first <= new.last and new.first <= old.last
-        ]
-        starts = [0, *(end for _, end in rivals)]
-        free = [
-            at for at in starts if all(at + new.size <= low or high <= at for low, high in rivals)
-        ]
-        placed.append((min(free), new))
-    assert arena_size(buffers) == max((at + buffer.size for at, buffer in placed), default=0)
+    for size, first, last, _ in sorted(reversed(buffers), key=lambda buffer: -buffer[0]):
+        rivals = [(low, high) for low, high, born, dead in placed if born <= last and first <= dead]
+        starts = sorted([0, *(high for _, high in rivals)])
+        at = next(at for at in starts if all(at + size <= a or b <= at for a, b in rivals))
+        placed.append((at, at + size, first, last))
+    assert arena_size(buffers) == max((high for _, high, _, _ in placed), default=0)
 
 
 def test_a_wide_graph_is_planned():
-    assert tflops.analyze(fan(5000)).totals.arena_head_bytes == 2 * 5000 * 16
+    assert tflops.analyze(fan(5000)).totals.arena_head_bytes == (5000 + 1) * 16

@@ -1,14 +1,17 @@
 """A model as plain, immutable values. Nothing here refers back to the file."""
 
 from collections.abc import Hashable, Iterable
+from functools import lru_cache
+from itertools import repeat
 from math import prod
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from tflops import limits
 
 Shape = tuple[int, ...]
 OptionValue = int | float | str | tuple[int, ...]
+_Record = TypeVar("_Record", bound=tuple[Any, ...])
 
 OPEN = -1  # a dimension whose size is not known
 UNRANKED: Shape = (-2,)  # a shape of which not even the rank is known
@@ -49,14 +52,20 @@ FOLDABLE = {
 
 
 def is_known(shape: Shape) -> bool:
-    return not shape or min(shape) >= 0
+    return OPEN not in shape and shape != UNRANKED
 
 
+@lru_cache(maxsize=4096)
 def byte_size(shape: Shape, dtype: str) -> int | None:
     bits = BITS.get(dtype)
     if bits == 0:
         return 0
     return (prod(shape) * bits + 7) // 8 if bits and is_known(shape) else None
+
+
+def records(kind: type[_Record], *columns: Iterable[Any]) -> list[_Record]:
+    """Named tuples from their columns, several times faster than calling the class."""
+    return list(map(tuple.__new__, repeat(kind), zip(*columns, strict=True)))
 
 
 class Options:
@@ -123,6 +132,7 @@ class Subgraph(NamedTuple):
     ops: tuple[Op, ...]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
+    stripped: frozenset[int]  # tensors that are read but never filled: weights with no data
 
 
 class Signature(NamedTuple):

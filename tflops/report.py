@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from tflops.graph import OptionValue, Shape
 from tflops.ops.rule import Cost, Kind, Status
@@ -59,30 +59,30 @@ class RowOptions(Mapping[str, OptionValue]):
         return repr(self._items)
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(NamedTuple):
     """One operator, over all its runs. The rows of a subgraph follow their caller's."""
 
+    # A tuple, because a frozen dataclass takes several times as long to make.
     subgraph: int
-    index: int
+    index: int  # type: ignore[assignment]
     type: str
     name: str
     scope: str  # the module that it came from, with `/` between levels
     kind: Kind
     status: Status
     reason: str | None
-    runs: int
-    depth: int  # how many callers it has above it
     flops: int | None
     macs: int | None
     other_ops: int | None
     bias_ops: int | None
     converter_ops: int | None
-    params: int
     inputs: tuple[Shape | None, ...]
     outputs: tuple[Shape | None, ...]
     precision: str
     options: RowOptions
+    runs: int
+    depth: int  # how many callers it has above it
+    params: int
     live_bytes: int | None
     composite: str | None  # the composite operator that it is, or is part of
 
@@ -202,13 +202,14 @@ def plain(value: Any) -> Any:
         return {name: plain(option) for name, option in value.items()}
     if isinstance(value, Settings):
         return value.as_keywords()
+    if isinstance(value, Row) or is_dataclass(value):
+        record: Any = type(value)
+        return {name: plain(getattr(value, name)) for name in field_names(record)}
     if isinstance(value, tuple):
         return [plain(item) for item in value]
-    if is_dataclass(value):
-        return {name: plain(getattr(value, name)) for name in field_names(value.__class__)}
     return value.value if isinstance(value, Enum) else value
 
 
 @cache
 def field_names(record: Any) -> tuple[str, ...]:
-    return tuple(field.name for field in fields(record))
+    return Row._fields if record is Row else tuple(field.name for field in fields(record))

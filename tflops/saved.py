@@ -11,7 +11,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 from tflops.errors import TflopsError, about
 from tflops.reading.sniff import HEAD_BYTES
 from tflops.reading.sources import Member, Source, open_source
-from tflops.report import SCHEMA, Report, RowOptions
+from tflops.report import SCHEMA, Report, Row, RowOptions
 from tflops.settings import Settings, settings_from
 from tflops.text import decode, encoding_of
 
@@ -85,7 +85,7 @@ def _reader(kind: Any) -> Reader:
     special: dict[Any, Reader] = {int: _integer, Settings: _settings, RowOptions: _options}
     if kind in special:
         return special[kind]
-    if is_dataclass(kind):
+    if kind is Row or is_dataclass(kind):
         return _record(kind)
     if get_origin(kind) is tuple:
         return _sequence(_reader(get_args(kind)[0]))

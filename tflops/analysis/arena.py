@@ -1,16 +1,18 @@
 """The head of TFLite Micro's arena: the buffers that its allocator plans, and when they live."""
 
+from functools import lru_cache
 from math import prod
 
 from tflops import limits
 from tflops.analysis.memory import UnknownSize
 from tflops.analysis.micro_kernels import KERNELS, SCRATCH
-from tflops.analysis.planner import Buffer, arena_size
-from tflops.graph import ABSENT, BITS, Model, Op, Subgraph, Tensor, is_known
-from tflops.ops import rule_for
+from tflops.analysis.planner import ONLINE, arena_size
+from tflops.graph import ABSENT, BITS, Model, Op, Shape, Subgraph, is_known
+from tflops.ops import RULES
 from tflops.ops.node import Misfit, Node, Operand
 from tflops.ops.rule import Flow
 
+_CALLS = {name: rule.calls for name, rule in RULES.items() if rule.calls}
 _ALIGNMENT = 16
 _NEVER = 0  # the tick of a tensor that no operator reaches; the first real one is 1
 
@@ -26,24 +28,27 @@ def arena_head(model: Model) -> int:
 
     clock = _Clock(model)
     clock.walk(0, depth=0)
-    offsets = iter(model.offline_plan or [-1] * tensor_count)
+    offsets = iter(model.offline_plan or [ONLINE] * tensor_count)
     buffers, scratch = [], []
     for index, graph in enumerate(graphs):
         handles = {t for op in graph.ops if op.type == "VAR_HANDLE" for t in op.outputs}
         columns = zip(graph.tensors, clock.first[index], clock.last[index], offsets, strict=False)
         for i, (tensor, first, last, offset) in enumerate(columns):
-            if (tensor.constant and tensor.constant.inline) or i in handles:
+            name, shape, _, dtype, constant, is_variable, _ = tensor
+            if (constant and constant.inline) or i in handles:
                 continue
-            if tensor.is_variable:
+            if is_variable:
                 if offset < 0:
                     continue  # it lives in the tail
                 first = _NEVER
-            if size := _aligned(_size(tensor)):
-                buffers.append(Buffer(size, first, max(first, last), offset))
+            if (size := _size(shape, dtype)) is None:
+                raise UnknownSize(f"tensor {name[:80]!r} has no fixed size")
+            if size:
+                buffers.append((size, first, last if last > first else first, offset))
         for i, op in enumerate(graph.ops):
             if op.type in SCRATCH:
                 tick = clock.ticks.get((index, i), _NEVER)
-                scratch += [Buffer(_aligned(size), tick, tick) for size in _scratch(graph, op)]
+                scratch += [(_aligned(size), tick, tick, ONLINE) for size in _scratch(graph, op)]
     return arena_size(buffers + scratch)
 
 
@@ -51,11 +56,10 @@ def _aligned(size: int) -> int:
     return -(-size // _ALIGNMENT) * _ALIGNMENT
 
 
-def _size(tensor: Tensor) -> int:
-    bits = 32 if tensor.dtype == "resource" else BITS.get(tensor.dtype)
-    if bits is None or not is_known(tensor.shape):
-        raise UnknownSize(f"tensor {tensor.name[:80]!r} has no fixed size")
-    return prod(tensor.shape) * max(1, bits // 8)
+@lru_cache(maxsize=4096)
+def _size(shape: Shape, dtype: str) -> int | None:
+    bits = 32 if dtype == "resource" else BITS.get(dtype)
+    return _aligned(prod(shape) * max(1, bits // 8)) if bits and is_known(shape) else None
 
 
 def _scratch(graph: Subgraph, op: Op) -> list[int]:
@@ -98,7 +102,7 @@ class _Clock:
                 first[tensor] = first[tensor] or self._now
             if op.type in SCRATCH:
                 self.ticks[index, i] = self._now
-            elif calls := rule_for(op.type).calls:
+            elif calls := _CALLS.get(op.type):
                 callees = calls.subgraphs(op.options)
                 for callee in callees[::-1] if calls.flow is Flow.BRANCH else callees:
                     self._now += 1

@@ -4,7 +4,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from math import prod
 
-from tflops.analysis.inference import PROBES, Declared, filled, infer, probed
+from tflops.analysis.inference import PROBES, Declared, all_known, filled, infer, probed
 from tflops.analysis.trace import Cause, Doubt, Outcome
 from tflops.graph import OPEN, UNRANKED, Options, Shape, is_known
 from tflops.ops import rule_for
@@ -29,7 +29,7 @@ def evaluate(
     trust: Trust = Trust.NOTHING,
 ) -> Outcome:
     rule = rule_for(op_type)
-    signatures = tuple([each.signature or each.shape for each in declared])
+    signatures = tuple([signature or shape for shape, signature, _ in declared])
     inferred: list[Operand] = []
     misfit = None
     try:
@@ -39,36 +39,35 @@ def evaluate(
     except Misfit as problem:
         misfit = problem
 
-    exact = len(inferred) == len(declared) and all(is_known(each.shape) for each in inferred)
+    exact = len(inferred) == len(declared) and all_known([each.shape for each in inferred])
     if not exact:
         found: list[Operand | None] = [*inferred, *[None] * (len(declared) - len(inferred))]
         inferred = [_completed(rule, *pair, trust) for pair in zip(found, declared, strict=True)]
     constant = rule.pure and not rule.calls and all(each.constant for each in inputs if each)
     if constant:
-        inferred = [output._replace(constant=True) for output in inferred]
+        inferred = [Operand(shape, dtype, True, value) for shape, dtype, _, value in inferred]
 
-    outcome = Outcome(inputs, tuple(inferred), Status.SETUP if constant else rule.status)
-    if rule.status is Status.UNKNOWN:
+    status = Status.SETUP if constant else rule.status
+    outcome = Outcome(inputs, tuple(inferred), status, settled=exact and not rule.calls)
+    if status is Status.UNKNOWN:
         cause = Cause.COMPILED_OPERATOR if rule.kind is Kind.COMPILED else Cause.UNKNOWN_OPERATOR
         return _unknown(outcome, cause, op_type, rule.formula.removeprefix("unknown: "))
     if rule.cost and not constant:
         outcome = _priced(outcome, rule, op_type, options)
-    if misfit:
-        return _misfitted(outcome, rule, op_type, misfit)
-    return outcome._replace(settled=exact and not outcome.doubt and not rule.calls)
+    return _misfitted(outcome, rule, op_type, misfit) if misfit else outcome
 
 
 def _completed(rule: Rule, found: Operand | None, declared: Declared, trust: Trust) -> Operand:
     """Fill in from the file what the rules leave open."""
-    signature = declared.signature
+    stored, signature, dtype = declared
     if signature is None:
-        return found or Operand(UNRANKED, declared.dtype)
+        return found or Operand(UNRANKED, dtype)
     if trust is Trust.NOTHING:
         signature = (OPEN,) * len(signature)
     elif trust is Trust.STORED and rule.shape is None and is_known(signature[1:]):
-        signature = declared.shape  # only the batch is open, and it is the stored one
+        signature = stored  # only the batch is open, and it is the stored one
     if found is None:
-        return Operand(signature, declared.dtype)
+        return Operand(signature, dtype)
     if found.shape == UNRANKED or len(found.shape) != len(signature) or rule.kind is Kind.SELECTION:
         return found
     sizes = zip(found.shape, signature, strict=True)
@@ -78,9 +77,10 @@ def _completed(rule: Rule, found: Operand | None, declared: Declared, trust: Tru
 def _priced(outcome: Outcome, rule: Rule, op_type: str, options: Options) -> Outcome:
     assert rule.cost
     inputs, outputs = outcome.inputs, tuple([output.shape for output in outcome.outputs])
-    if all(map(is_known, outputs)) and all(is_known(each.shape) for each in inputs if each):
+    if all_known([*outputs, *[each.shape for each in inputs if each]]):
         try:
-            return outcome._replace(cost=rule.cost(Node(inputs, options, outputs)))
+            cost = rule.cost(Node(inputs, options, outputs))
+            return Outcome(inputs, outcome.outputs, outcome.status, cost, settled=outcome.settled)
         except Misfit as problem:
             return _unknown(outcome, Cause.BAD_OPERANDS, op_type, str(problem))
         except Undetermined:
@@ -106,7 +106,7 @@ def _one_each(outputs: tuple[Shape, ...]) -> Cost:
 
 
 def _misfitted(outcome: Outcome, rule: Rule, op_type: str, problem: Misfit) -> Outcome:
-    outcome = outcome._replace(misfit=str(problem))
+    outcome = outcome._replace(misfit=str(problem), settled=False)
     if rule.factors and not isinstance(problem, Distorted):
         return _unknown(outcome, Cause.BAD_OPERANDS, op_type, str(problem))
     return outcome._replace(doubt=outcome.doubt or Doubt(Cause.STORED_SHAPE, op_type, str(problem)))
@@ -117,8 +117,8 @@ def _estimated(outcome: Outcome, cost: Cost, reason: str) -> Outcome:
 
 
 def _unknown(outcome: Outcome, cause: Cause, op_type: str, reason: str) -> Outcome:
-    doubt = Doubt(cause, op_type, reason)
-    return outcome._replace(status=Status.UNKNOWN, cost=Cost(), reason=reason, doubt=doubt)
+    inputs, outputs, doubt = outcome.inputs, outcome.outputs, Doubt(cause, op_type, reason)
+    return Outcome(inputs, outputs, Status.UNKNOWN, Cost(), reason, doubt, outcome.misfit)
 
 
 def assumed(outcome: Outcome, op_type: str, macs: int) -> Outcome:

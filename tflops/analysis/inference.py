@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
+from itertools import chain
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,12 +20,7 @@ PROBES = (1, 5040, 10080)
 _FOLD_FAILURES = (Undetermined, Misfit, ValueError, IndexError, TypeError, ArithmeticError)
 
 
-class Declared(NamedTuple):
-    """What the file says about an output."""
-
-    shape: Shape
-    signature: Shape | None
-    dtype: str
+Declared = tuple[Shape, Shape | None, str]  # an output's stored shape, signature and type
 
 
 def infer(rule: Rule, node: Node, declared: Sequence[Declared]) -> list[Operand]:
@@ -31,12 +28,8 @@ def infer(rule: Rule, node: Node, declared: Sequence[Declared]) -> list[Operand]
     shapes = [operand.shape for operand in node.inputs if operand]
     if rule.shape is None or UNRANKED in shapes:
         raise Undetermined
-    if all(map(is_known, shapes)):
-        outputs = _apply(rule, node, declared)
-        for output in outputs:
-            fits = max(output.shape, default=0) <= limits.DIMENSION
-            require(fits and abs(prod(output.shape)) <= limits.COUNT, "its output is too large")
-        return outputs
+    if all_known(shapes):
+        return _apply(rule, node, declared)
     trials = []
     for size in PROBES:
         with suppress(Misfit):
@@ -44,6 +37,10 @@ def infer(rule: Rule, node: Node, declared: Sequence[Declared]) -> list[Operand]
     if len(trials) < 2:
         raise Undetermined
     return [in_common(alternatives) for alternatives in zip(*trials, strict=False)]
+
+
+def all_known(shapes: Sequence[Shape]) -> bool:
+    return OPEN not in chain(*shapes) and UNRANKED not in shapes
 
 
 def filled(shape: Shape, size: int) -> Shape:
@@ -75,14 +72,20 @@ def _agreed(opinions: Sequence[Any], otherwise: Any) -> Any:
 def _apply(rule: Rule, node: Node, declared: Sequence[Declared]) -> list[Operand]:
     assert rule.shape
     found = rule.shape(node)
-    outputs = []
-    for shape, output in zip(found if isinstance(found, list) else [found], declared, strict=False):
-        require(len(shape) <= limits.RANK and min(shape, default=0) >= OPEN, "no such shape exists")
-        outputs.append(Operand(tuple(map(int, shape)), output.dtype))
+    shapes = zip(found if isinstance(found, list) else [found], declared, strict=False)
+    outputs = [Operand(_checked(shape), dtype) for shape, (_, _, dtype) in shapes]
     if rule.fold and outputs and all(map(_is_small, outputs)):
         with suppress(*_FOLD_FAILURES), np.errstate(all="ignore"):
             return _folded(rule, node, outputs)
     return outputs
+
+
+@lru_cache(maxsize=4096)
+def _checked(shape: Shape) -> Shape:
+    require(len(shape) <= limits.RANK and min(shape, default=0) >= OPEN, "no such shape exists")
+    fits = max(shape, default=0) <= limits.DIMENSION and abs(prod(shape)) <= limits.COUNT
+    require(fits, "its output is too large")
+    return tuple(map(int, shape))
 
 
 def _is_small(operand: Operand) -> bool:

@@ -30,7 +30,7 @@ class Port(NamedTuple):
 
     @property
     def resized(self) -> bool:
-        return self.given and (self.shape != self.tensor.shape or not is_known(self.declared[1:]))
+        return self.given and (self.shape != self.tensor.shape or OPEN in self.declared[1:])
 
 
 def chosen_signatures(model: Model, name: str | None) -> list[Signature]:

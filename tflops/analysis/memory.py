@@ -6,6 +6,8 @@ from tflops.analysis.trace import Cause, Run
 from tflops.graph import BITS, byte_size
 from tflops.report import LiveTensor
 
+Lifetime = tuple[int, int, int, int]  # a tensor, its first and last operator, and its bytes
+
 
 class UnknownSize(Exception):
     """Says why a memory figure cannot be known."""
@@ -19,6 +21,7 @@ class Liveness:
             raise UnknownSize("a compiled operator hides its tensors")
         self._entry = entry
         self._own: dict[Run, list[int]] = {}
+        self._lifetimes: dict[Run, list[Lifetime]] = {}
         self._peaks: dict[Run, int] = {}
         self.peak = self._peak(entry)
 
@@ -26,7 +29,8 @@ class Liveness:
         """The bytes of this run's own tensors at each operator."""
         if run not in self._own:
             changes = [0] * (len(run.outcomes) + 2)
-            for _, first, last, size in self._lifetimes(run):
+            self._lifetimes[run] = _lifetimes(run, is_entry=run is self._entry)
+            for _, first, last, size in self._lifetimes[run]:
                 changes[first] += size
                 changes[last + 1] -= size
             self._own[run] = list(accumulate(changes[: len(run.outcomes) or 1]))
@@ -46,7 +50,7 @@ class Liveness:
             at = self.with_callees(run).index(self._peak(run))
             found += [
                 LiveTensor(run.graph.tensors[i].name, *run.operands[i][:2], size)
-                for i, first, last, size in self._lifetimes(run)
+                for i, first, last, size in self._lifetimes[run]
                 if first <= at <= last and size
             ]
             run = max((call.run for call in run.calls.get(at, ())), key=self._peak, default=None)
@@ -57,27 +61,25 @@ class Liveness:
             self._peaks[run] = max(self.with_callees(run))
         return self._peaks[run]
 
-    def _lifetimes(self, run: Run) -> list[tuple[int, int, int, int]]:
-        """Each activation's index, first and last operator, and bytes."""
-        graph = run.graph
-        first, last = dict.fromkeys(graph.inputs, 0), {}
-        for i, op in enumerate(graph.ops):
-            for tensor in op.inputs:
-                last[tensor] = i
-            for tensor in op.outputs:
-                first.setdefault(tensor, i)
-        last.update(dict.fromkeys(graph.outputs, max(0, len(graph.ops) - 1)))
-        if run is not self._entry:
-            for tensor in graph.inputs + graph.outputs:  # these are the caller's
-                first.pop(tensor, None)
 
-        lifetimes = []
-        for tensor, born in first.items():
-            shape, dtype, constant, _ = run.operands[tensor]
-            if constant or graph.tensors[tensor].is_variable:
-                continue
-            if (size := byte_size(shape, dtype)) is None:
-                what = "has no known shape" if BITS.get(dtype) else f"is of type {dtype}"
-                raise UnknownSize(f"tensor {graph.tensors[tensor].name[:80]!r} {what}")
-            lifetimes.append((tensor, born, max(born, last.get(tensor, 0)), size))
-        return lifetimes
+def _lifetimes(run: Run, is_entry: bool) -> list[Lifetime]:
+    graph, operands = run.graph, run.operands
+    first = {tensor: i for i, op in enumerate(graph.ops) for tensor in op.outputs}
+    first.update(dict.fromkeys(graph.inputs, 0))
+    last = {tensor: i for i, op in enumerate(graph.ops) for tensor in op.inputs}
+    last.update(dict.fromkeys(graph.outputs, len(graph.ops) - 1))
+    if not is_entry:
+        for tensor in graph.inputs + graph.outputs:  # these are the caller's
+            first.pop(tensor, None)
+
+    lifetimes = []
+    for tensor, born in first.items():
+        shape, dtype, constant, _ = operands[tensor]
+        if constant or graph.tensors[tensor].is_variable:
+            continue
+        if (size := byte_size(shape, dtype)) is None:
+            what = "has no known shape" if BITS.get(dtype) else f"is of type {dtype}"
+            raise UnknownSize(f"tensor {graph.tensors[tensor].name[:80]!r} {what}")
+        used = last.get(tensor, born)
+        lifetimes.append((tensor, born, used if used > born else born, size))
+    return lifetimes

@@ -6,7 +6,6 @@ from math import isqrt
 
 from tflops.analysis.inputs import Port
 from tflops.analysis.trace import INCOMPLETE, Cause, Doubt, Run
-from tflops.analysis.walk import dataless
 from tflops.graph import UNRANKED, Model, is_known
 from tflops.ops import rule_for
 from tflops.ops.rule import Kind
@@ -131,7 +130,7 @@ def _on_weights(entry: Run) -> Iterator[Note]:
     if any(rule_for(name).kind is Kind.COMPILED for name in types):
         yield Note(HIDDEN_WEIGHTS, "The parameters inside compiled operators are not counted.")
         return  # their scratch tensors look like weights with no data
-    stripped = [graph.tensors[i] for graph in graphs for i in dataless(graph)]
+    stripped = [graph.tensors[i] for graph in graphs for i in graph.stripped]
     if count := sum(0 not in tensor.shape for tensor in stripped):
         yield Note(
             "missing-weights",

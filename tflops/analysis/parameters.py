@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from tflops import limits
 from tflops.analysis.state import Variable, variables_of
-from tflops.analysis.walk import dataless
 from tflops.graph import ABSENT, Model, Op, Subgraph, Tensor
 from tflops.ops import rule_for
 from tflops.ops.rule import Calls, Flow, Kind, Rule
@@ -49,9 +48,8 @@ def parameters_of(model: Model, entry: int) -> Parameters:
     return Parameters(search.weights, search.callers)
 
 
-class _Use(NamedTuple):
-    user: Place
-    multiplied: bool  # by a layer, where even plain integers are weights
+# The user, and whether it is a layer or a lookup, to which even plain integers are weights.
+_Use = tuple[Place, bool]
 
 
 class _Search:
@@ -75,12 +73,13 @@ class _Search:
         limits.enforce("call depth", depth, limits.CALL_DEPTH)
         graph = self._graphs[index]
         uses = self._known[key] = dict.fromkeys(graph.outputs, of_outputs) if of_outputs else {}
+        rules = {name: rule_for(name) for name in {op.type for op in graph.ops}}
         for i in reversed(range(len(graph.ops))):
             op = graph.ops[i]
-            rule = rule_for(op.type)
+            rule = rules[op.type]
             if rule.calls:
                 self._through_call((index, i), op, rule.calls, uses, depth)
-            use = _later_use(op, uses) if rule.relays else _Use((index, i), bool(rule.factors))
+            use = _later_use(op, uses) if rule.relays else ((index, i), bool(rule.factors))
             if use and op.type == "TFLM_DECODE":
                 self._add_decoded(graph, op, use)
             elif use:
@@ -88,7 +87,7 @@ class _Search:
                     uses[tensor] = use
                 if rule.kind is Kind.LOOKUP:
                     tables = [t for t in _data_inputs(op, rule) if graph.tensors[t].constant]
-                    uses.update(dict.fromkeys(tables, use._replace(multiplied=True)))
+                    uses.update(dict.fromkeys(tables, (use[0], True)))
         uses.pop(ABSENT, None)
         self._collect(index, uses)
         return uses
@@ -116,10 +115,10 @@ class _Search:
 
     def _collect(self, index: int, uses: dict[int, _Use]) -> None:
         graph = self._graphs[index]
-        stripped = dataless(graph)
-        found = [(use, i) for i, use in uses.items() if graph.tensors[i].constant or i in stripped]
+        tensors, stripped, inputs = graph.tensors, graph.stripped, set(graph.inputs)
+        found = [(use, i) for i, use in uses.items() if tensors[i].constant or i in stripped]
         for use, i in sorted(found):
-            if i not in graph.inputs:
+            if i not in inputs:
                 self._add(graph, i, use, (index, i))
         for op, variable in variables_of(graph):
             if op.type == "ASSIGN_VARIABLE":
@@ -128,15 +127,16 @@ class _Search:
                 self._read.setdefault(variable, read)
 
     def _add(self, graph: Subgraph, i: int, use: _Use, otherwise: Hashable) -> None:
-        tensor = graph.tensors[i]
-        if tensor.is_variable or (_is_index(tensor) and not use.multiplied):
+        tensor, (user, takes_integers) = graph.tensors[i], use
+        if tensor.is_variable or not (takes_integers or _holds_quantities(tensor)):
             return
         size = 0
         if stored := tensor.constant:
-            scales = (graph.tensors[scale].constant for scale in stored.scales)
-            size = stored.size + sum(scale.size for scale in scales if scale)
+            size = stored.size
+            for scale in stored.scales:
+                size += scales.size if (scales := graph.tensors[scale].constant) else 0
         key = stored.place if stored else ("stripped", otherwise)
-        self.weights.setdefault(key, Weight(abs(prod(tensor.shape)), size, use.user))
+        self.weights.setdefault(key, Weight(abs(prod(tensor.shape)), size, user))
 
     def _add_decoded(self, graph: Subgraph, op: Op, use: _Use) -> None:
         """Each output is unpacked from two inputs: its encoded data, and the tables for that."""
@@ -144,7 +144,7 @@ class _Search:
             pair = [graph.tensors[t].constant for t in op.inputs[2 * i : 2 * i + 2] if t != ABSENT]
             if stored := [constant for constant in pair if constant]:
                 elements = abs(prod(graph.tensors[output].shape))
-                weight = Weight(elements, sum(constant.size for constant in stored), use.user)
+                weight = Weight(elements, sum(constant.size for constant in stored), use[0])
                 self.weights.setdefault(stored[0].place, weight)
 
     def add_variables(self) -> None:
@@ -174,6 +174,6 @@ def _later_use(op: Op, uses: dict[int, _Use]) -> _Use | None:
     return min((uses[tensor] for tensor in op.outputs if tensor in uses), default=None)
 
 
-def _is_index(tensor: Tensor) -> bool:
+def _holds_quantities(tensor: Tensor) -> bool:
     """Unquantized integers in arithmetic work out shapes, indices and loop counts."""
-    return tensor.dtype in _INDEX_TYPES and tensor.zero_point is None
+    return tensor.dtype not in _INDEX_TYPES or tensor.zero_point is not None

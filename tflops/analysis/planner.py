@@ -2,72 +2,80 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from itertools import accumulate
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from itertools import accumulate, repeat
+from operator import itemgetter
 
 from tflops import limits
 from tflops.analysis.memory import UnknownSize
 
+# Its size, its first and last tick (inclusive, and not negative), and its offset or ONLINE.
+Buffer = tuple[int, int, int, int]
 Taken = list[int]  # the starts and ends, in turn, of disjoint ranges of offsets
-_STEP = 3  # a cell of the index spans 2**_STEP cells of the level below
+# For a lifetime: the ranges that a buffer must avoid, and those that it then joins.
+Around = Callable[[int, int], tuple[list[Taken], list[Taken]]]
 
-
-class Buffer(NamedTuple):
-    size: int
-    first: int  # both ticks are inclusive, and not negative
-    last: int
-    offset: int = -1  # if it was planned offline
+ONLINE = -1
+_SHORT_LIFETIME = 16  # on average; up to here, a list for each tick is the fastest index
+_STEP = 3  # a cell of the tree spans 2**_STEP cells of the level below
 
 
 def arena_size(buffers: list[Buffer]) -> int:
     """Fixed buffers go first, then the largest; of two equal ones, the later."""
-    fixed = [buffer for buffer in buffers if buffer.offset >= 0]
-    free = [buffer for buffer in reversed(buffers) if buffer.offset < 0]
-    free.sort(key=lambda buffer: -buffer.size)
-    timeline = _Timeline(buffers)
+    if not buffers:
+        return 0
+    sizes, firsts, lasts, offsets = zip(*buffers, strict=True)
+    # Two buffers overlap if both are alive when the first of them ends. No other tick matters.
+    ends = sorted(set(lasts))
+    firsts, lasts = (tuple(map(bisect_left, repeat(ends), ticks)) for ticks in (firsts, lasts))
+    around = _index(firsts, lasts)
+    buffers = list(zip(sizes, firsts, lasts, offsets, strict=True))
+    fixed = [buffer for buffer in buffers if buffer[3] >= 0]
+    free = [buffer for buffer in reversed(buffers) if buffer[3] < 0]
+    free.sort(key=itemgetter(0), reverse=True)
     patience = limits.PLANNER_STEPS + limits.PLANNER_STEPS_PER_BUFFER * len(buffers)
     head = 0
-    for size, first, last, offset in fixed + free:
-        to_avoid, to_mark = timeline.around(first, last)
-        moved, offset = offset < 0, max(offset, 0)
+    for size, first, last, fixed_at in fixed + free:
+        to_avoid, to_mark = around(first, last)
+        start, moved = (0, True) if fixed_at < 0 else (fixed_at, False)
         while moved:
             moved = False
             for taken in to_avoid:
-                at = bisect_right(taken, offset)
-                while at < len(taken) and (at & 1 or taken[at] < offset + size):
-                    offset, at, moved = taken[at | 1], (at | 1) + 1, True
+                at = bisect_right(taken, start)
+                while at < len(taken) and (at & 1 or taken[at] < start + size):
+                    start, at, moved = taken[at | 1], (at | 1) + 1, True
                     patience -= 1
             if patience < 0:
                 raise UnknownSize("its memory plan is too intricate to work out quickly")
+        end = start + size
         for taken in to_mark:
-            _take(taken, offset, offset + size)
-        head = max(head, offset + size)
+            low, high = bisect_left(taken, start), bisect_right(taken, end)
+            taken[low:high] = (start, end)[low & 1 : 2 - (high & 1)]
+        if end > head:
+            head = end
     return head
 
 
-def _take(taken: Taken, start: int, end: int) -> None:
-    low, high = bisect_left(taken, start), bisect_right(taken, end)
-    taken[low:high] = (start, end)[low & 1 : 2 - (high & 1)]
+def _index(firsts: Sequence[int], lasts: Sequence[int]) -> Around:
+    if sum(lasts) - sum(firsts) > _SHORT_LIFETIME * len(firsts):
+        return _Timeline(firsts, lasts).around
+    ticks: list[Taken] = [[] for _ in range(max(lasts) + 1)]
+    return lambda first, last: ((span := ticks[first : last + 1]), span)
 
 
 class _Timeline:
     """The offsets in use over time, as a tree of cells, so that a long lifetime touches few."""
 
-    def __init__(self, buffers: list[Buffer]) -> None:
-        longest = max((buffer.last - buffer.first for buffer in buffers), default=0)
-        levels = range(max(1, -(-(longest // 2).bit_length() // _STEP)))
+    def __init__(self, firsts: Sequence[int], lasts: Sequence[int]) -> None:
+        levels = range(1 + max(lasts).bit_length() // _STEP)
         self._sometime = [defaultdict[int, Taken](list) for _ in levels]
         self._throughout = [defaultdict[int, Taken](list) for _ in levels]
         # In a wide graph most buffers meet at one tick. Merged, they are passed in one step.
-        self._busiest = _busiest_tick(buffers) if len(levels) > 1 else -1
+        self._busiest = _busiest_tick(firsts, lasts)
         self._at_busiest: Taken = []
 
     def around(self, first: int, last: int) -> tuple[list[Taken], list[Taken]]:
-        """The ranges that a buffer with this lifetime must avoid, and those it then joins."""
         to_avoid = [self._at_busiest] if first <= self._busiest <= last else []
-        if len(self._sometime) == 1:
-            to_avoid += [self._sometime[0][tick] for tick in range(first, last + 1)]
-            return to_avoid, to_avoid
         to_mark = to_avoid.copy()
         low, high = first, last + 1
         for level, sometime in enumerate(self._sometime):
@@ -90,10 +98,10 @@ class _Timeline:
         return to_avoid, to_mark
 
 
-def _busiest_tick(buffers: list[Buffer]) -> int:
-    changes = [0] * (max(buffer.last for buffer in buffers) + 2)
-    for buffer in buffers:
-        changes[buffer.first] += 1
-        changes[buffer.last + 1] -= 1
+def _busiest_tick(firsts: Sequence[int], lasts: Sequence[int]) -> int:
+    changes = [0] * (max(lasts) + 2)
+    for first, last in zip(firsts, lasts, strict=True):
+        changes[first] += 1
+        changes[last + 1] -= 1
     alive = list(accumulate(changes))
     return alive.index(max(alive))

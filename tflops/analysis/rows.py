@@ -1,7 +1,7 @@
 """Lay a walk out as the report's rows, blocks and hints."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -17,11 +17,12 @@ from tflops.analysis.trace import INCOMPLETE, Outcome, Run
 from tflops.graph import UNRANKED, Op, Options, Shape
 from tflops.ops import rule_for
 from tflops.ops.node import Operand
-from tflops.ops.rule import Kind, Status, total
+from tflops.ops.rule import Status, total
 from tflops.report import Block, Hint, Row, RowOptions
 from tflops.settings import Convention
 
 Passes = Mapping[Run, int]  # runs of one subgraph, and how often each happens
+_Shared = tuple[object, ...]  # the fields of a row that equal operators have in common
 _WORST_FIRST = (Status.UNKNOWN, Status.ESTIMATED, Status.COUNTED, Status.FREE, Status.SETUP)
 
 
@@ -31,16 +32,6 @@ class _Context(NamedTuple):
     composite: str | None = None
     scope: str = ""
     in_block: bool = False
-
-
-class _Look(NamedTuple):
-    """The part of a row that equal operators share."""
-
-    kind: Kind
-    inputs: tuple[Shape | None, ...]
-    outputs: tuple[Shape | None, ...]
-    precision: str
-    options: RowOptions
 
 
 class Layout:
@@ -61,51 +52,40 @@ class Layout:
         limits.enforce("an operator's runs", runs, limits.COUNT)
         live = self._live(passes, context)
         callees = _callees(passes)
-        positions, looks = [], dict[tuple[int, str], _Look]()
-        tensors, rows, params = run.graph.tensors, self.rows, self._params
-        for i, op in enumerate(run.graph.ops):
-            outcome = run.outcomes[i] if len(passes) == 1 else _merged(passes, i)
-            cost = outcome.cost.times(runs) if len(passes) == 1 else outcome.cost
-            key = id(outcome), op.type
-            if len(passes) > 1 or not (look := looks.get(key)):
-                look = looks[key] = _look(op, outcome)
+        graph, rows, params = run.graph, self.rows, self._params
+        outcomes, repeats = run.outcomes, runs
+        if len(passes) > 1:
+            outcomes, repeats = [_merged(passes, i) for i in range(len(graph.ops))], 1
+        positions, known = [], dict[int, _Shared]()
+        for i, (op, outcome) in enumerate(zip(graph.ops, outcomes, strict=True)):
+            if not (shared := known.get(id(outcome))):
+                shared = known[id(outcome)] = self._shared(op, outcome, repeats)
             composite = op.options.text("name") if op.type == "STABLEHLO_COMPOSITE" else None
-            macs, bias, rest, converter = cost
-            counts: tuple[int | None, ...] = (None,) * 5
-            if outcome.status is not Status.UNKNOWN:
-                counts = self._convention.flops(cost), macs, bias + rest, bias, converter
-            scope = scope_of(run.graph, op) or context.scope
+            name = graph.tensors[op.outputs[0]].name if op.outputs else ""
+            scope = scope_of(graph, op) or context.scope
+            place = run.index, i, composite or op.type, name, scope
+            own_params = params.pop((run.index, i), 0)
+            setting = runs, context.depth, own_params, live[i], context.composite or composite
             positions.append(len(rows))
-            rows.append(
-                Row(
-                    run.index,
-                    i,
-                    composite or op.type,
-                    tensors[op.outputs[0]].name if op.outputs else "",
-                    scope,
-                    look.kind,
-                    outcome.status,
-                    outcome.reason,
-                    runs,
-                    context.depth,
-                    counts[0],
-                    counts[1],
-                    counts[2],
-                    counts[3],
-                    counts[4],
-                    params.pop((run.index, i), 0),
-                    look.inputs,
-                    look.outputs,
-                    look.precision,
-                    look.options,
-                    live[i] if live else None,
-                    context.composite or composite,
-                )
-            )
+            rows.append(Row._make(place + shared + setting))
             if i in callees:
                 self._add_callees(callees[i], context, self._own_bytes(passes, i), composite)
         if not context.in_block:
             self._add_patterns(run, runs, positions)
+
+    def _shared(self, op: Op, outcome: Outcome, repeats: int) -> _Shared:
+        cost = outcome.cost.times(repeats)
+        counts = self._convention.flops(cost), cost.macs, cost.other_ops, cost.bias, cost.converter
+        return (
+            rule_for(op.type).kind,
+            outcome.status,
+            outcome.reason,
+            *((None,) * len(counts) if outcome.status is Status.UNKNOWN else counts),
+            tuple(map(_shape, outcome.inputs)),
+            tuple(map(_shape, outcome.outputs)),
+            _precision(op, outcome),
+            _row_options(op.options),
+        )
 
     def _add_callees(
         self, callees: Mapping[int, Passes], context: _Context, live: int, composite: str | None
@@ -139,9 +119,9 @@ class Layout:
         sums = (sum(filter(None, column)) for column in zip(*counts, strict=True))
         self.blocks.append(Block(kind, ops, *sums))
 
-    def _live(self, passes: Passes, context: _Context) -> list[int] | None:
+    def _live(self, passes: Passes, context: _Context) -> Sequence[int | None]:
         if not self._liveness:
-            return None
+            return [None] * len(next(iter(passes)).outcomes)
         columns = zip(*map(self._liveness.with_callees, passes), strict=True)
         return [context.live_bytes + max(column) for column in columns]
 
@@ -189,18 +169,12 @@ def _in_doubt(outcome: Outcome) -> bool:
     return outcome.doubt is not None and outcome.doubt.cause in INCOMPLETE
 
 
-def _look(op: Op, outcome: Outcome) -> _Look:
-    rule = rule_for(op.type)
-    inputs, outputs = outcome.inputs, outcome.outputs
-    factors = [each for i in rule.factors if i < len(inputs) and (each := inputs[i])]
-    typical = factors or outputs[:1] or [each for each in inputs if each][:1]
-    return _Look(
-        rule.kind,
-        tuple(map(_shape, inputs)),
-        tuple(map(_shape, outputs)),
-        "×".join([operand.dtype for operand in typical]),
-        _row_options(op.options),
-    )
+def _precision(op: Op, outcome: Outcome) -> str:
+    """The types that it multiplies, or else the type that it makes."""
+    inputs = outcome.inputs
+    factors = [each for i in rule_for(op.type).factors if i < len(inputs) and (each := inputs[i])]
+    typical = factors or outcome.outputs[:1] or [each for each in inputs if each][:1]
+    return "×".join([operand.dtype for operand in typical])
 
 
 def _shape(operand: Operand | None) -> Shape | None:

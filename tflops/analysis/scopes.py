@@ -5,6 +5,7 @@ import re
 from tflops.graph import ABSENT, Op, Subgraph
 
 _DEEPEST = 32
+_MOST_OUTPUTS = 64  # keeps the search short in a model with thousands
 _PYTORCH_LEVEL = re.compile(r"(?:\w+\.)+(_*[A-Z]\w*)")  # package.module.Class_attribute
 
 
@@ -13,7 +14,7 @@ def scope_of(graph: Subgraph, op: Op) -> str:
     if not op.outputs:
         return ""
     scope = _scope_in(graph.tensors[op.outputs[0]].name)
-    if not scope and op.outputs[0] in graph.outputs[:64]:
+    if not scope and op.outputs[0] in graph.outputs[:_MOST_OUTPUTS]:
         # The converter renames a model's outputs, but the last layer's weights keep their names.
         weights = [graph.tensors[i] for i in op.inputs[1:2] if i != ABSENT]
         if weights and weights[0].constant:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from tflops.analysis.trace import Run
-from tflops.graph import ABSENT, Op, Subgraph, byte_size
+from tflops.graph import ABSENT, Model, Op, Shape, Subgraph, byte_size
 
 Variable = tuple[str, str]  # container, shared name
 _ACCESSES = ("READ_VARIABLE", "ASSIGN_VARIABLE")
@@ -23,6 +23,17 @@ def variables_of(graph: Subgraph) -> list[tuple[Op, Variable | None]]:
     accesses = [op for op in graph.ops if op.type in _ACCESSES and op.inputs]
     handles = _handles(graph) if accesses else {}
     return [(op, handles.get(op.inputs[0])) for op in accesses]
+
+
+def initial_shapes(model: Model) -> dict[Variable, Shape]:
+    """The shape of the constant that each variable starts as."""
+    return {
+        variable: graph.tensors[value].shape
+        for graph in model.subgraphs
+        for op, variable in variables_of(graph)
+        for value in op.inputs[1:]
+        if variable and value != ABSENT and graph.tensors[value].constant
+    }
 
 
 def state_bytes(entry: Run) -> int | None:

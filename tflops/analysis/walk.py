@@ -1,5 +1,6 @@
 """Walk a model from an entry point, operator by operator and into the subgraphs that they call."""
 
+from functools import cached_property
 from typing import cast
 
 from tflops import limits
@@ -7,9 +8,10 @@ from tflops.analysis.calls import branch, inline, per_element
 from tflops.analysis.evaluate import Trust, assumed, evaluate
 from tflops.analysis.inference import Declared
 from tflops.analysis.loops import Loop
+from tflops.analysis.state import Variable, initial_shapes, variables_of
 from tflops.analysis.trace import Call, Called, Doubt, Operands, Outcome, Run
 from tflops.errors import TflopsError, damaged
-from tflops.graph import ABSENT, OPEN, UNRANKED, Model, Op, Shape, Subgraph, Tensor
+from tflops.graph import ABSENT, OPEN, UNRANKED, Model, Op, Shape, Subgraph, records
 from tflops.ops import rule_for
 from tflops.ops.node import Operand
 from tflops.ops.rule import Calls, Flow, total
@@ -51,13 +53,11 @@ class Walker:
         if len(inputs) != len(graph.inputs):
             raise damaged(f"subgraph {index} takes {len(graph.inputs)} inputs, not {len(inputs)}")
         self._visits += len(graph.ops) + len(graph.tensors) // 8
-        operands = _starting_operands(graph, inputs)
-        operand_at = [*operands, None]  # so that ABSENT finds None
-        declared = [Declared(*tensor[1:4]) for tensor in graph.tensors]
+        operand_at = [*_starting_operands(graph, inputs), None]  # so that ABSENT finds None
+        operand, declared = operand_at.__getitem__, self._declared(graph).__getitem__
         outcomes, calls, doubts = [], dict[int, tuple[Call, ...]](), list[Doubt]()
         for i, op in enumerate(graph.ops):
-            given = tuple([operand_at[tensor] for tensor in op.inputs])
-            promised = tuple([declared[tensor] for tensor in op.outputs])
+            given, promised = tuple(map(operand, op.inputs)), tuple(map(declared, op.outputs))
             outcome = evaluate(op.type, op.options, given, promised)
             if not outcome.settled or op.type in self._assumed:
                 outcome = evaluate(
@@ -67,12 +67,25 @@ class Walker:
                 doubts += [outcome.doubt] if outcome.doubt else []
                 if made:
                     calls[i] = made
-            for tensor, operand in zip(op.outputs, outcome.outputs, strict=False):
-                operand_at[tensor] = operand
+            for position, tensor in enumerate(op.outputs):
+                operand_at[tensor] = outcome.outputs[position]
             outcomes.append(outcome)
         return _recorded(
             index, graph, cast("list[Operand]", operand_at[:-1]), outcomes, calls, doubts
         )
+
+    def _declared(self, graph: Subgraph) -> list[Declared]:
+        declared = [tensor[1:4] for tensor in graph.tensors]
+        for op, variable in variables_of(graph):
+            for i in op.outputs:
+                _, signature, dtype = declared[i]
+                if signature is None and variable in self._initial_shapes:
+                    declared[i] = (shape := self._initial_shapes[variable]), shape, dtype
+        return declared
+
+    @cached_property
+    def _initial_shapes(self) -> dict[Variable, Shape]:
+        return initial_shapes(self._model)
 
     def _trust(self, graph: Subgraph, op: Op, given: tuple[Operand | None, ...]) -> Trust:
         pairs = [(graph.tensors[t], each) for t, each in zip(op.inputs, given, strict=True) if each]
@@ -136,28 +149,18 @@ class Walker:
         return self._visits > self._allowance
 
 
-def dataless(graph: Subgraph) -> set[int]:
-    """Tensors that are read, but that nothing fills: weights that were stripped from the file."""
-    if not graph.inputs:
-        return set()  # with no inputs listed, these may well be the inputs
-    read = {tensor for op in graph.ops for tensor in op.inputs}
-    read.difference_update(graph.inputs, [ABSENT], *[op.outputs for op in graph.ops])
-    return {i for i in read if not graph.tensors[i].constant and not graph.tensors[i].is_variable}
-
-
 def _starting_operands(graph: Subgraph, inputs: Operands) -> list[Operand]:
-    operands = list(map(_stored, graph.tensors))
-    for i in dataless(graph):
+    if not graph.tensors:
+        return []
+    _, shapes, _, dtypes, constants, variables, _ = zip(*graph.tensors, strict=True)
+    stored = [None if varies else each for each, varies in zip(constants, variables, strict=True)]
+    values = [each and each.value for each in stored]
+    operands = records(Operand, shapes, dtypes, map(bool, stored), values)
+    for i in graph.stripped:
         operands[i] = operands[i]._replace(constant=True)
     for i, operand in zip(graph.inputs, inputs, strict=True):
         operands[i] = operand
     return operands
-
-
-def _stored(tensor: Tensor) -> Operand:
-    if tensor.constant and not tensor.is_variable:
-        return Operand(tensor.shape, tensor.dtype, True, tensor.constant.value)
-    return Operand(tensor.shape, tensor.dtype)
 
 
 def _recorded(

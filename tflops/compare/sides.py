@@ -48,7 +48,7 @@ def under(convention: Convention, report: Report) -> Report:
     if convention is report.convention:
         return report
     flops = convention.flops
-    rows = [row if row.flops is None else replace(row, flops=flops(row.cost)) for row in report.ops]
+    rows = [row if row.flops is None else row._replace(flops=flops(row.cost)) for row in report.ops]
     return replace(
         report,
         convention=convention,

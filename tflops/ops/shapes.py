@@ -6,6 +6,8 @@ from itertools import zip_longest
 from tflops.graph import Shape
 from tflops.ops.node import Misfit, Node, require
 
+_STEP_OPTIONS = [(f"stride_{axis}", f"dilation_{axis}_factor") for axis in "dhw"]
+
 
 def same(node: Node) -> Shape:
     return node.shape(0)
@@ -70,7 +72,8 @@ def divided(size: int, parts: int) -> int:
 
 def window_count(size: int, window: int, stride: int, dilation: int, padding: str) -> int:
     """How many places a sliding window takes along one axis."""
-    require(min(window, stride, dilation) > 0, "a window, stride or dilation is not positive")
+    if window <= 0 or stride <= 0 or dilation <= 0:
+        raise Misfit("a window, stride or dilation is not positive")
     if padding == "SAME":
         return -(-size // stride)
     reach = (window - 1) * dilation + 1
@@ -82,9 +85,10 @@ def window_count(size: int, window: int, stride: int, dilation: int, padding: st
 def slid(node: Node, sizes: Shape, window: Shape) -> Shape:
     """Spatial sizes after a window slides over them by the operator's options."""
     number, padding = node.options.number, node.options.text("padding")
-    axes = (("stride_d", "dilation_d_factor"), ("stride_h", "dilation_h_factor"),
-            ("stride_w", "dilation_w_factor"))[-len(sizes) :]  # fmt: skip
+    names = _STEP_OPTIONS[-len(sizes) :]
     return tuple(
-        window_count(size, extent, number(stride), number(dilation, 1), padding)
-        for size, extent, (stride, dilation) in zip(sizes, window, axes, strict=True)
+        [
+            window_count(sizes[i], window[i], number(stride), number(dilation, 1), padding)
+            for i, (stride, dilation) in enumerate(names)
+        ]
     )

@@ -1,17 +1,17 @@
 """One `.tflite` flatbuffer to a `Model`. Slot numbers are the field order of the schema."""
 
 from collections.abc import Iterable
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
-import tflite
 
 from tflops import limits
 from tflops.errors import damaged
-from tflops.graph import ABSENT, Constant, Model, Op, Signature, Subgraph, Tensor
+from tflops.graph import ABSENT, Constant, Model, Op, Signature, Subgraph, Tensor, records
 from tflops.reading.custom_options import read_custom_options
 from tflops.reading.flatbuffer import Column, Flatbuffer, Table, Tables, split
-from tflops.reading.options import enum_names, read_builtin_options
+from tflops.reading.options import read_builtin_options
+from tflops.reading.schema import enum_names
 from tflops.reading.tensors import (
     read_buffers,
     read_external_buffers,
@@ -19,7 +19,7 @@ from tflops.reading.tensors import (
     require_weights,
 )
 
-BUILTINS = enum_names(tflite.BuiltinOperator) | {209: "STABLEHLO_CASE"}
+BUILTINS = enum_names("BuiltinOperator") | {209: "STABLEHLO_CASE"}
 _BUILTIN_NAMES = frozenset(BUILTINS.values())
 
 
@@ -46,8 +46,9 @@ def read_model(data: memoryview, weights_size: int | None = None) -> Model:
         inputs, outputs = graph.vector(1, "i"), graph.vector(2, "i")
         _check_indices("a subgraph", "tensor", inputs + outputs, tensor_count)
         own_tensors, own_ops = tuple(islice(tensors, tensor_count)), tuple(islice(ops, op_count))
-        subgraphs.append(Subgraph(own_tensors, own_ops, inputs, outputs))
         _check_scales(own_tensors)
+        stripped = _stripped(own_tensors, own_ops, inputs)
+        subgraphs.append(Subgraph(own_tensors, own_ops, inputs, outputs, stripped))
     return Model(
         tuple(subgraphs),
         _read_signatures(root, len(subgraphs)),
@@ -62,7 +63,8 @@ def _joined(
 ) -> tuple[Tables, list[int]]:
     counts = [graph.span(slot, 4)[1] for graph in graphs]
     limits.enforce(what, sum(counts), limit)
-    positions = np.concatenate([graph.positions(slot) for graph in graphs])
+    parts = [graph.positions(slot) for graph in graphs]
+    positions = np.concatenate(parts) if len(parts) > 1 else parts[0]
     return Tables(graphs[0].file, positions, slots), counts
 
 
@@ -77,11 +79,21 @@ def _check_scales(tensors: tuple[Tensor, ...]) -> None:
     _check_indices("a blockwise weight", "tensor", scales, len(tensors))
 
 
+def _stripped(
+    tensors: tuple[Tensor, ...], ops: tuple[Op, ...], inputs: tuple[int, ...]
+) -> frozenset[int]:
+    if not inputs:
+        return frozenset()  # with no inputs listed, these may well be the inputs
+    read = set(chain.from_iterable([op.inputs for op in ops]))
+    read.difference_update(inputs, [ABSENT], chain.from_iterable([op.outputs for op in ops]))
+    return frozenset([i for i in read if not (tensors[i].constant or tensors[i].is_variable)])
+
+
 def _op_type(table: Table) -> str:
     # Writers fill the old one-byte field, the new one, or both.
     code = max(table.scalar(0, "b"), table.scalar(3, "i"))
-    if code != tflite.BuiltinOperator.CUSTOM:
-        return BUILTINS.get(code, f"BUILTIN_{code}")
+    if (name := BUILTINS.get(code) or f"BUILTIN_{code}") != "CUSTOM":
+        return name
     name = table.text(1)
     return f"CUSTOM:{name}" if name in _BUILTIN_NAMES else name or "CUSTOM"
 
@@ -103,7 +115,7 @@ def _read_ops(tables: Tables, known_types: list[str], tensor_counts: Column) -> 
             if size and types[i] not in _BUILTIN_NAMES:
                 tables.file.spend(min(size, 4096))
                 options[i] = read_custom_options(types[i], tables.file.data[start : start + size])
-    return list(map(Op._make, zip(types, inputs, outputs, options, strict=True)))
+    return records(Op, types, inputs, outputs, options)
 
 
 def _operands(

@@ -5,22 +5,15 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-import tflite
-
 from tflops.graph import Options, OptionValue
 from tflops.reading.flatbuffer import Flatbuffer, Table, Tables
+from tflops.reading.schema import enum_names, generated
 
 NO_OPTIONS = Options()
 _STABLEHLO_CASE = 23  # this tag of BuiltinOptions2 is newer than tflite 2.18
-
-
-def enum_names(enum: type) -> dict[int, str]:
-    return {value: name for name, value in vars(enum).items() if isinstance(value, int)}
-
-
-ACTIVATIONS = enum_names(tflite.ActivationFunctionType)
-_ENUMS = {"padding": enum_names(tflite.Padding), "fused_activation_function": ACTIVATIONS}
-_UNIONS = (enum_names(tflite.BuiltinOptions), enum_names(tflite.BuiltinOptions2))
+ACTIVATIONS = enum_names("ActivationFunctionType")
+_ENUMS = {"padding": enum_names("Padding"), "fused_activation_function": ACTIVATIONS}
+_UNIONS = (enum_names("BuiltinOptions"), enum_names("BuiltinOptions2"))
 _UNUSED = ("composite_attributes", "custom_attributes", "backend_config", "boundaries")
 
 
@@ -61,17 +54,17 @@ def _read_union(union: int, tags: list[int], tables: Tables, found: list[Options
 
 
 class _Layout(NamedTuple):
-    generated: Any
+    accessors: Any
     getters: tuple[tuple[str, Callable[[Any], Any]], ...]
     flat: bool  # only scalars, so its own bytes say everything
 
 
 @cache
 def _layout(union: int, tag: int) -> _Layout | None:
-    generated = getattr(tflite, _UNIONS[union].get(tag, ""), None)
-    if generated is None:
+    accessors = generated(_UNIONS[union].get(tag, "NONE"))
+    if accessors is None:
         return None
-    methods = vars(generated)
+    methods = vars(accessors)
     getters = {
         re.sub("(?<!^)(?=[A-Z])", "_", name).lower(): methods.get(name + "AsNumpy", method)
         for name, method in methods.items()
@@ -79,7 +72,7 @@ def _layout(union: int, tag: int) -> _Layout | None:
     }
     wanted = tuple(item for item in getters.items() if item[0] not in _UNUSED)
     calls = {name for _, getter in wanted for name in getter.__code__.co_names}
-    return _Layout(generated, wanted, flat=not calls & {"String", "GetVectorAsNumpy"})
+    return _Layout(accessors, wanted, flat=not calls & {"String", "GetVectorAsNumpy"})
 
 
 @lru_cache(maxsize=4096)
@@ -92,11 +85,11 @@ def _decode_flat(union: int, tag: int, vtable: bytes, body: bytes) -> Options:
 
 
 def _decode(layout: _Layout, table: Table) -> Options:
-    generated = layout.generated()
-    generated._tab = _CheckedAccess(table)
+    accessors = layout.accessors()
+    accessors._tab = _CheckedAccess(table)
     items = []
     for name, getter in layout.getters:
-        value = getter(generated)
+        value = getter(accessors)
         if name in _ENUMS and isinstance(value, int):
             value = _ENUMS[name].get(value, str(value))
         if value is not None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tflops import limits
 from tflops.errors import TflopsError, damaged
-from tflops.graph import BITS, FOLDABLE, OPEN, Constant, Shape, Tensor
+from tflops.graph import BITS, FOLDABLE, OPEN, Constant, Shape, Tensor, records
 from tflops.reading.flatbuffer import Column, Flatbuffer, Table, Tables, split
 
 _DTYPES = [*BITS, *(f"type_{code}" for code in range(len(BITS), 256))]
@@ -30,10 +30,9 @@ def read_buffers(root: Table) -> list[Constant | None]:
     """Each buffer's place in the file, or None if it is empty."""
     tables = Tables(root.file, root.positions(4), slots=3)
     starts, sizes = tables.spans(0)
-    buffers = [
-        Constant(start, size, True) if size else None
-        for start, size in zip(starts.tolist(), sizes.tolist(), strict=True)
-    ]
+    others = ([default] * len(starts) for default in (True, None, ()))
+    inline = records(Constant, starts.tolist(), sizes.tolist(), *others)
+    buffers = [buffer if buffer.size else None for buffer in inline]
     if tables.has(1):
         outside = zip(tables.scalars(1, "Q").tolist(), tables.scalars(2, "Q").tolist(), strict=True)
         for i, (start, size) in enumerate(outside):
@@ -84,7 +83,7 @@ def read_tensors(
 
     variables = (tables.scalars(5, "B") != 0).tolist()
     columns = (tables.texts(3), shapes, signatures, dtypes, constants, variables, zero_points)
-    return list(map(Tensor._make, zip(*columns, strict=True)))
+    return records(Tensor, *columns)
 
 
 def _nonzero(tables: Tables, slot: int, column: Column) -> list[tuple[int, int]]:

@@ -1,0 +1,138 @@
+"""Time whole processes against the peers, in alternating pairs, and print the ratios.
+
+    python benchmarks/speed.py CALC_FLOPS.py MOBILENET_V2.tflite ZOO [--tensorscope COMMAND]
+
+ZOO is a folder of 600 distinct models; `make_zoo.py` writes some. Needs the `test` extra.
+"""
+
+import argparse
+import compileall
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+sys.path.insert(0, str(ROOT / "tests"))
+
+import builder  # noqa: E402
+
+TFLOPS = str(Path(sys.executable).with_name("tflops"))
+EMPTY_TYPER = """
+import numpy, tflite, typer
+def main(model: str, top: int = 0): pass
+typer.run(main)
+"""
+LOOPED_SCRIPT = """
+import runpy, sys
+from pathlib import Path
+calc_flops = runpy.run_path(sys.argv[1])["calc_flops"]
+for path in sorted(Path(sys.argv[2]).rglob("*.tflite")):
+    try:
+        calc_flops(path)
+    except Exception as error:
+        print(path, error)
+"""
+# A child's peak starts at its parent's size, so a small process stands in between.
+RESIDENT = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def seconds(command):
+    start = time.perf_counter()
+    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - start
+
+
+def compare(work, ours, theirs, target, pairs):
+    """The median of the ratios within pairs, which the machine's drift affects least."""
+    seconds(ours), seconds(theirs)  # to warm the file cache
+    times = [(seconds(ours), seconds(theirs)) for _ in range(pairs)]
+    ratio = statistics.median(a / b for a, b in times)
+    a, b = map(statistics.median, zip(*times, strict=True))
+    return report(work, f"{ratio:.2f} ({a:.3f} s / {b:.3f} s)", target, ratio <= target)
+
+
+def report(work, figure, target, met):
+    print(f"| {work} | {figure} | {target} | {'met' if met else 'MISSED'} |", flush=True)
+    return met
+
+
+def start_up(script, model, tensorscope):
+    yield compare("MobileNetV2, against the script", [TFLOPS, model], [*script, model], 1.3, 31)
+    if tensorscope:
+        yield compare(
+            "MobileNetV2, against tensorscope",
+            [TFLOPS, model],
+            [tensorscope, "analyze", model],
+            1.0,
+            31,
+        )
+    flags = [model, "--top", "10"]
+    empty = [sys.executable, "-c", EMPTY_TYPER, *flags]
+    yield compare("with options, against an empty typer command", [TFLOPS, *flags], empty, 1.2, 31)
+
+
+def large_file(folder):
+    builder.huge(path := folder / "huge.tflite")
+    command = [sys.executable, "-c", RESIDENT, TFLOPS, "scan", path, "--format", "csv"]
+    *_, row, kibibytes = subprocess.run(
+        command, capture_output=True, text=True, check=True
+    ).stdout.splitlines()
+    megabytes, right = int(kibibytes) * 1024 / 1e6, row.split(",")[3] == str(3 * 16384**2)
+    yield report("a 3 GB model, resident MB", f"{megabytes:.0f}", 100, right and megabytes < 100)
+
+
+def large_graphs(script, folder):
+    def written(model):
+        path = folder / f"{len(os.listdir(folder))}.tflite"
+        path.write_bytes(model)
+        return path
+
+    for op in ("CONV_2D", "ADD"):
+        long, short = (written(builder.chain(length, op)) for length in (100_000, 10_000))
+        yield compare(f"100,000 {op}, against the script", [TFLOPS, long], [*script, long], 1.0, 5)
+        yield compare(f"100,000 {op}, against 10,000", [TFLOPS, long], [TFLOPS, short], 12, 5)
+    wide, narrow = (written(builder.fan(width)) for width in (50_000, 5_000))
+    yield compare(
+        "50,000 parallel branches, against 5,000", [TFLOPS, wide], [TFLOPS, narrow], 12, 3
+    )
+
+
+def scans(script, zoo):
+    models = len(set(map(Path.read_bytes, zoo.rglob("*.tflite"))))
+    looped = [sys.executable, "-c", LOOPED_SCRIPT, script[1], zoo]
+    for jobs, target in (("1", 1.0), ("2", 0.7)):
+        work = f"{models} models with --jobs {jobs}, against the looped script"
+        yield compare(work, [TFLOPS, "scan", zoo, "--jobs", jobs], looped, target, 7)
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    for name in ("script", "mobilenet", "zoo"):
+        parser.add_argument(name, type=Path)
+    parser.add_argument("--tensorscope")
+    given = parser.parse_args()
+    script = [sys.executable, given.script]
+    compileall.compile_dir(ROOT / "tflops", quiet=1)  # as an installer does
+    print("| Work | Measured | Target | |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        met = [
+            *start_up(script, given.mobilenet, given.tensorscope),
+            *large_file(Path(folder)),
+            *large_graphs(script, Path(folder)),
+            *scans(script, given.zoo),
+        ]
+    return not all(met)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
