@@ -82,4 +82,5 @@ def c_array(data, name="g_model", length=None):
         ", ".join(f"0x{byte:02x}" for byte in data[i : i + 12]) for i in range(0, len(data), 12)
     )
     body = ",\n  ".join(rows)
-    return f"unsigned char {name}[] = {{\n  {body}\n}};\nunsigned int {name}_len = {length or len(data)};\n"
+    declared = f"unsigned int {name}_len = {length or len(data)};"
+    return f"unsigned char {name}[] = {{\n  {body}\n}};\n{declared}\n"

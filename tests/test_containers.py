@@ -144,8 +144,10 @@ def numbers(pattern):
 C_SOURCES = {
     "xxd": c_array(SMALL),
     "xxd -u": c_array(SMALL).replace("0x", "0X"),
-    "micro": f'#include "m.h"\nalignas(16) const unsigned char g_m_model_data[] = {{{numbers("{:#x}")}}};',
-    "arduino": f"// {{0x1}}\nconst unsigned char g_model[] DATA_ALIGN_ATTRIBUTE = {{ /* a, b */ {numbers('{:#04x}')},\n}};",
+    "micro": f"alignas(16) const unsigned char g_m_model_data[] = {{{numbers('{:#x}')}}};",
+    "arduino": "// {0x1}\nconst unsigned char g_model[] DATA_ALIGN_ATTRIBUTE = { /* a, b */ "
+    + numbers("{:#04x}")
+    + ",\n};",
     "decimal": f"static const uint8_t model[{len(SMALL)}] = {{{numbers(' {}')}}};",
     "beside audio": "const short clip[] = {1, 2, 3};\n"
     + c_array(bytes(99), "image")

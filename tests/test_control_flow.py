@@ -178,6 +178,13 @@ def test_absurd_calls_are_refused(model, message):
         tflops.analyze(model)
 
 
+def test_signatures_share_one_allowance():
+    main = loop(0, "LESS", 10**8, 1, sized_by_the_counter)
+    for i in range(100):
+        main.model.signature(str(i), main)
+    assert not any(each.complete for each in tflops.analyze(main.build()).signatures)
+
+
 def test_a_reducer_counts_for_each_element():
     model = Model()
     main, body = model.graph(), model.graph()

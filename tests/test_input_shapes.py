@@ -14,8 +14,8 @@ def any_size_macs(height, width):
 
 @pytest.mark.parametrize(
     "shape",
-    ["1x8x12x3", "1,8,12,3", "[1, 8, 12, 3]", "(1,8,12,3)", "1X8X12X3", "1×8×12×3", "image=1x8x12x3",
-     "serving_default_image:0=1x8x12x3"],
+    ["1x8x12x3", "1,8,12,3", "[1, 8, 12, 3]", "(1,8,12,3)", "1X8X12X3", "1×8×12×3",
+     "image=1x8x12x3", "serving_default_image:0=1x8x12x3"],
 )  # fmt: skip
 def test_ways_to_write_a_shape(shape):
     totals = run(fixture("any_size"), "--input-shape", shape, "-f", "json").json["totals"]

@@ -47,6 +47,17 @@ def test_a_called_subgraph_adds_its_own_tensors():
     assert report.ops[report.memory.peak_op].depth == 1
 
 
+def test_a_loop_peaks_in_its_largest_iteration():
+    def fill(body, i, x):
+        body.op(
+            "FILL", [body.op("RESHAPE", [i, body.constant([1])], (1,), "int32"), body.ones()], (-1,)
+        )
+        return x
+
+    totals = tflops.analyze(loop(0, "LESS", 10**6, 1, fill).build()).totals
+    assert totals.peak_activation_bytes == 16 + (4 + 16) + 4 + 4 * (10**6 - 1)
+
+
 def test_state_is_apart_from_activations():
     totals = tflops.analyze(lstm().build()).totals
     assert totals.state_bytes == 2 * 4 * BATCH * CELLS
@@ -169,6 +180,30 @@ def test_arena_of_fixtures(name):
     assert_same_head(fixture(name).read_bytes())
 
 
+def hybrid(name, weights, shape, **options):
+    g = graph()
+    operands = [g.input(shape), g.ones(*weights, dtype="int8", zero_point=0), g.ones(4)]
+    g.op(name, operands, shape, **options)
+    return g.build()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        fixture("cnn_fp16").read_bytes(),
+        hybrid("FULLY_CONNECTED", (4, 4), (1, 4), keepNumDims=False),
+        hybrid("CONV_2D", (4, 1, 1, 4), (1, 2, 2, 4), **UNIT_STRIDES),
+        hybrid("DEPTHWISE_CONV_2D", (1, 1, 1, 4), (1, 2, 2, 4), depthMultiplier=1, **UNIT_STRIDES),
+    ],
+    ids=range(4),
+)
+def test_no_arena_for_what_the_kernels_refuse(model):
+    pytest.importorskip("tflite_micro")
+    with pytest.raises(RuntimeError):
+        micro_arena_head(model)
+    assert "refuse" in tflops.analyze(model).memory.arena_reason
+
+
 def test_arena_of_other_shapes_of_graph():
     for model in (lstm().build(), mlp(3, 50, 7), chain(40), fan(10)):
         assert_same_head(model)
@@ -193,7 +228,7 @@ def test_arena_of_random_graphs(layers):
 def test_the_planner_index_changes_no_placement(drawn):
     buffers = [(size, min(a, b), max(a, b), ONLINE) for size, a, b in drawn]
     placed = []
-    for size, first, last, _ in sorted(reversed(buffers), key=lambda buffer: -buffer[0]):
+    for size, first, last, _ in sorted(buffers[::-1], key=lambda buffer: -buffer[0]):
         rivals = [(low, high) for low, high, born, dead in placed if born <= last and first <= dead]
         starts = sorted([0, *(high for _, high in rivals)])
         at = next(at for at in starts if all(at + size <= a or b <= at for a, b in rivals))

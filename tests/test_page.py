@@ -1,5 +1,6 @@
 """The HTML pages, in a real browser."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -17,7 +18,7 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--no-
 def browser():
     with sync_playwright() as playwright:
         path = shutil.which("chromium") or playwright.chromium.executable_path
-        if not Path(path).exists():
+        if not Path(path).exists() and not os.environ.get("CI"):
             pytest.skip("needs Chromium: install it, or run `playwright install chromium`")
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 

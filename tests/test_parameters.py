@@ -96,7 +96,8 @@ def test_a_variable_is_a_parameter_if_it_is_only_read(rewritten, params):
     handles = [each.op("VAR_HANDLE", [], dtype="resource", sharedName="w") for each in (g, init)]
     init.connect("ASSIGN_VARIABLE", [handles[1], init.ones(4, 4)], [])
     g.connect("CALL_ONCE", [], [], initSubgraphIndex=init.index)
-    y = g.like("FULLY_CONNECTED", g.input((4, 4)), g.op("READ_VARIABLE", [handles[0]], (4, 4)))
+    (weights,) = g.connect("READ_VARIABLE", [handles[0]], [g.tensor(hasRank=False)])
+    y = g.like("FULLY_CONNECTED", g.input((4, 4)), weights)
     if rewritten:
         g.connect("ASSIGN_VARIABLE", [handles[0], y], [])
     g.returns(y)

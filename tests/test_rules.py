@@ -201,6 +201,15 @@ def test_an_assumption_completes_the_count():
     assert codes(report) == ["assumed-operator", "unused-assumption"]
 
 
+def test_an_assumption_leaves_counted_layers_alone():
+    g = graph()
+    y = g.dense(g.input((1, 4)), 8)
+    g.dense(g.op("CAST", [g.op("WHERE", [y], (-1, 2), "int64")], (-1, 2)), 3)
+    report = tflops.analyze(g.build(), assume={"FULLY_CONNECTED": 5})
+    assert (report.totals.macs, report.totals.complete) == (32 + 5, True)
+    assert "estimated" in codes(tflops.analyze(g.build(), convention="all"))
+
+
 def test_an_assumption_does_not_vouch_for_shapes_after_a_resize():
     g = graph()
     g.dense(g.like("Mystery", g.input((1, 4))), 8)

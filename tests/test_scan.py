@@ -70,6 +70,11 @@ def test_rows_hold_the_totals_of_a_report():
         assert totals.items() <= row.to_dict().items()
 
 
+def test_hidden_parameters_are_not_zero(write):
+    (row,) = tflops.scan(write("m", with_mystery(2, 2, name="ethos-u")), assume={"ethos-u": 5})
+    assert (row.macs, row.params, row.weight_bytes) == (9, None, None)
+
+
 def test_the_table_fits_sorts_and_tallies(mixed, write):
     write("mixed/" + "long-" * 30 + ".tflite", mlp(99, 99))
     lines = run("scan", mixed, "--sort", "flops", env={"COLUMNS": "80"}).stdout.splitlines()
@@ -128,7 +133,9 @@ import tflops
 from tflops.zoo.rows import Job
 
 def rows(job, candidate, real=Job.rows):
-    return os._exit(1) if "m17" in candidate.address or "m33" in candidate.address else real(job, candidate)
+    if candidate.address.endswith(("m17.tflite", "m33.tflite")):
+        os._exit(1)
+    return real(job, candidate)
 
 Job.rows = rows
 if __name__ == "__main__":

@@ -7,13 +7,14 @@ DIMENSION = 2**31 - 1
 COUNT = 2**63 - 1  # of a tensor's elements, and of an operator's runs
 OPERATORS = 2_000_000
 TENSORS = 8_000_000
+SIGNATURES = 1024
 CALL_DEPTH = 32
 FOLDED_VALUES = 1024
 FOLDED_FLOATS = 5  # floats feed shapes only as scale factors, one for each axis
 
 # Calls and unrolled loops visit an operator more than once. The allowance grows with the model.
-VISITS = 20_000
-VISITS_PER_OPERATOR = 100
+VISITS = 16_000
+VISITS_PER_OPERATOR = 25
 
 PLANNER_STEPS = 1_000_000
 PLANNER_STEPS_PER_BUFFER = 100

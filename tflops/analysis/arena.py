@@ -5,11 +5,11 @@ from math import prod
 
 from tflops import limits
 from tflops.analysis.memory import UnknownSize
-from tflops.analysis.micro_kernels import KERNELS, SCRATCH
-from tflops.analysis.planner import ONLINE, arena_size
-from tflops.graph import ABSENT, BITS, Model, Op, Shape, Subgraph, is_known
+from tflops.analysis.micro_kernels import KERNELS, scratch_sizes
+from tflops.analysis.planner import ONLINE, Buffer, arena_size
+from tflops.graph import BITS, Model, Shape, Subgraph, is_known
 from tflops.ops import RULES
-from tflops.ops.node import Misfit, Node, Operand
+from tflops.ops.node import Misfit
 from tflops.ops.rule import Flow
 
 _CALLS = {name: rule.calls for name, rule in RULES.items() if rule.calls}
@@ -45,10 +45,7 @@ def arena_head(model: Model) -> int:
                 raise UnknownSize(f"tensor {name[:80]!r} has no fixed size")
             if size:
                 buffers.append((size, first, last if last > first else first, offset))
-        for i, op in enumerate(graph.ops):
-            if op.type in SCRATCH:
-                tick = clock.ticks.get((index, i), _NEVER)
-                scratch += [(_aligned(size), tick, tick, ONLINE) for size in _scratch(graph, op)]
+        scratch += _scratch(graph, clock.ticks[index])
     return arena_size(buffers + scratch)
 
 
@@ -62,16 +59,16 @@ def _size(shape: Shape, dtype: str) -> int | None:
     return _aligned(prod(shape) * max(1, bits // 8)) if bits and is_known(shape) else None
 
 
-def _scratch(graph: Subgraph, op: Op) -> list[int]:
-    tensors = graph.tensors
-    inputs = [
-        None if i == ABSENT else Operand(tensors[i].shape, tensors[i].dtype) for i in op.inputs
-    ]
-    node = Node(tuple(inputs), op.options, tuple([tensors[i].shape for i in op.outputs]))
+def _scratch(graph: Subgraph, ticks: list[int]) -> list[Buffer]:
     try:
-        return [size for size in SCRATCH[op.type](node) if size > 0]
+        return [
+            (_aligned(size), tick, tick, ONLINE)
+            for op, tick in zip(graph.ops, ticks, strict=True)
+            for size in scratch_sizes(graph, op)
+            if size > 0
+        ]
     except Misfit as problem:
-        raise UnknownSize(f"{op.type} cannot run: {problem}") from None
+        raise UnknownSize(f"the reference kernels refuse it ({problem})") from None
 
 
 class _Clock:
@@ -84,7 +81,7 @@ class _Clock:
         # One spare place at the end takes the marks for absent operands.
         self.first = [[_NEVER] * (len(graph.tensors) + 1) for graph in model.subgraphs]
         self.last = [[_NEVER] * (len(graph.tensors) + 1) for graph in model.subgraphs]
-        self.ticks: dict[tuple[int, int], int] = {}
+        self.ticks = [[_NEVER] * len(graph.ops) for graph in model.subgraphs]
 
     def walk(self, index: int, depth: int) -> None:
         if (
@@ -100,9 +97,8 @@ class _Clock:
             self._now += 1
             for tensor in op.outputs:
                 first[tensor] = first[tensor] or self._now
-            if op.type in SCRATCH:
-                self.ticks[index, i] = self._now
-            elif calls := _CALLS.get(op.type):
+            self.ticks[index][i] = self._now
+            if calls := _CALLS.get(op.type):
                 callees = calls.subgraphs(op.options)
                 for callee in callees[::-1] if calls.flow is Flow.BRANCH else callees:
                     self._now += 1

@@ -122,7 +122,9 @@ def _unknown(outcome: Outcome, cause: Cause, op_type: str, reason: str) -> Outco
 
 
 def assumed(outcome: Outcome, op_type: str, macs: int) -> Outcome:
-    """The outcome on the user's word."""
+    """The outcome on the user's word, which never overrules MACs that could be counted."""
+    if outcome.cost.macs or outcome.status is Status.SETUP:
+        return outcome
     return outcome._replace(
         status=Status.COUNTED,
         cost=Cost(macs, converter=2 * macs),

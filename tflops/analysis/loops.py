@@ -1,7 +1,7 @@
 """Count a loop: step through it, and leap over the iterations that are all alike."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ class _Leap(NamedTuple):
     iterations: int
     condition: Run
     body: Run
+    last_body: Run  # costs the same, but may need more memory
     state: Operands
 
 
@@ -73,6 +74,8 @@ class Loop(NamedTuple):
                 if leap:
                     tests[leap.condition] += leap.iterations
                     passes[leap.body] += leap.iterations
+                    if _shapes(leap.last_body.operands) != _shapes(leap.body.operands):
+                        passes[leap.last_body] += 0
                     state, done = leap.state, done + leap.iterations
         calls = tuple(Call(*item) for tally in (tests, passes) for item in tally.items())
         return Called(calls, state, cause, plural(done, "iteration"))
@@ -114,7 +117,7 @@ class Loop(NamedTuple):
         passes = [self.walk(self.body, sample) for sample in (state, *samples)]
         stable = all(_shapes(run.outputs) == _shapes(state) for run in passes)
         if stable and _alike(any_test, tests) and _alike(any_pass, passes):
-            return _Leap(count, tests[0], passes[0], after(count))
+            return _Leap(count, tests[0], passes[0], passes[-1], after(count))
         return None
 
     def _changing(self, state: Operands, change: Callable[[Operand], Operand]) -> Operands:
@@ -139,7 +142,7 @@ def _holds(test: Run) -> bool:
     return bool(truth)
 
 
-def _shapes(state: Operands) -> list[Shape]:
+def _shapes(state: Sequence[Operand]) -> list[Shape]:
     return [operand.shape for operand in state]
 
 

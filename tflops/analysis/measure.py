@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tflops.analysis.arena import arena_head
+from tflops.analysis.effort import Effort
 from tflops.analysis.inputs import Port, sized_ports
 from tflops.analysis.memory import Liveness, UnknownSize
 from tflops.analysis.parameters import Parameters, parameters_of, sizes
@@ -38,13 +39,15 @@ class Meter:
 
     def __init__(self, model: Model) -> None:
         self.model = model
+        self._effort = Effort(model)
         self._counts: dict[tuple[Signature, Settings], Count] = {}
         self._arena: tuple[int | None, str | None] | None = None
 
     def count(self, signature: Signature, settings: Settings) -> Count:
         if (signature, settings) not in self._counts:
             ports = sized_ports(self.model, signature, settings)
-            walker = Walker(self.model, settings, resized=any(port.resized for port in ports))
+            resized = any(port.resized for port in ports)
+            walker = Walker(self.model, settings, self._effort, resized)
             inputs = tuple(Operand(port.shape, port.tensor.dtype) for port in ports)
             run = walker.walk(signature.subgraph, inputs)
             parameters = parameters_of(self.model, signature.subgraph)

@@ -2,7 +2,7 @@
 
 from itertools import accumulate
 
-from tflops.analysis.trace import Cause, Run
+from tflops.analysis.trace import Run
 from tflops.graph import BITS, byte_size
 from tflops.report import LiveTensor
 
@@ -17,7 +17,7 @@ class Liveness:
     """Nothing is computed in place. A tensor lives from its producer to its last consumer."""
 
     def __init__(self, entry: Run) -> None:
-        if any(doubt.cause is Cause.COMPILED_OPERATOR for doubt in entry.doubts):
+        if entry.is_compiled:
             raise UnknownSize("a compiled operator hides its tensors")
         self._entry = entry
         self._own: dict[Run, list[int]] = {}
@@ -64,8 +64,8 @@ class Liveness:
 
 def _lifetimes(run: Run, is_entry: bool) -> list[Lifetime]:
     graph, operands = run.graph, run.operands
-    first = {tensor: i for i, op in enumerate(graph.ops) for tensor in op.outputs}
-    first.update(dict.fromkeys(graph.inputs, 0))
+    first = dict.fromkeys(graph.inputs, 0)
+    first.update({tensor: i for i, op in enumerate(graph.ops) for tensor in op.outputs})
     last = {tensor: i for i, op in enumerate(graph.ops) for tensor in op.inputs}
     last.update(dict.fromkeys(graph.outputs, len(graph.ops) - 1))
     if not is_entry:

@@ -1,9 +1,10 @@
 """TFLite Micro's reference kernels: which exist, and the scratch bytes that they request."""
 
 from collections.abc import Callable
+from math import prod
 
-from tflops.graph import byte_size
-from tflops.ops.node import Node
+from tflops.graph import ABSENT, Op, Subgraph, byte_size
+from tflops.ops.node import Node, Operand, require
 
 _BUILTINS = """
     ABS ADD ADD_N ARG_MAX ARG_MIN ASSIGN_VARIABLE AVERAGE_POOL_2D BATCH_MATMUL BATCH_TO_SPACE_ND
@@ -25,10 +26,37 @@ _CUSTOM = """
     SignalStacker SignalWindow
 """
 KERNELS = frozenset(_BUILTINS.split() + _CUSTOM.split())
+_ACTIVATION_POSITIONS = {
+    "CONV_2D": 0,
+    "DEPTHWISE_CONV_2D": 0,
+    "FULLY_CONNECTED": 0,
+    "TRANSPOSE_CONV": 2,
+}
 
 
-def _unpacked_weights(node: Node) -> list[int]:
-    return [node.size(1)] if node.operand(1).dtype == "int4" else []
+def scratch_sizes(graph: Subgraph, op: Op) -> list[int]:
+    """By the stored shapes. Raises `Misfit` if the kernel would refuse its operands."""
+    tensors = graph.tensors
+    if op.type in _ACTIVATION_POSITIONS:
+        # Most operators come this way, so it reads the tensors without making a Node.
+        position = _ACTIVATION_POSITIONS[op.type]
+        complete = len(op.inputs) > max(1, position) and ABSENT not in op.inputs[:2]
+        require(complete, "a layer lacks an input")
+        x, weights = tensors[op.inputs[position]], tensors[op.inputs[1]]
+        require(x.dtype != "float32" or weights.dtype == "float32", "hybrid quantization")
+        if op.type != "TRANSPOSE_CONV":
+            return [prod(weights.shape)] if weights.dtype == "int4" else []
+    if op.type not in _SCRATCH:
+        return []
+    inputs = tuple(
+        None if i == ABSENT else Operand(tensors[i].shape, tensors[i].dtype) for i in op.inputs
+    )
+    return _SCRATCH[op.type](Node(inputs, op.options, tuple(tensors[i].shape for i in op.outputs)))
+
+
+def _dequantize(node: Node) -> list[int]:
+    require(node.operand(0).dtype != "float16", "float16 weights")
+    return []
 
 
 def _transpose_conv(node: Node) -> list[int]:
@@ -65,11 +93,9 @@ def _detection(node: Node) -> list[int]:
     return [boxes, *(4 * boxes * count for count in words)]
 
 
-SCRATCH: dict[str, Callable[[Node], list[int]]] = {
-    "CONV_2D": _unpacked_weights,
-    "DEPTHWISE_CONV_2D": _unpacked_weights,
-    "FULLY_CONNECTED": _unpacked_weights,
+_SCRATCH: dict[str, Callable[[Node], list[int]]] = {
     "TRANSPOSE_CONV": _transpose_conv,
+    "DEQUANTIZE": _dequantize,
     "SVDF": _svdf,
     "UNIDIRECTIONAL_SEQUENCE_LSTM": _lstm,
     "MEAN": _sum,

@@ -7,8 +7,7 @@ from math import isqrt
 from tflops.analysis.inputs import Port
 from tflops.analysis.trace import INCOMPLETE, Cause, Doubt, Run
 from tflops.graph import UNRANKED, Model, is_known
-from tflops.ops import rule_for
-from tflops.ops.rule import Kind
+from tflops.ops.rule import Status
 from tflops.report import HIDDEN_WEIGHTS, Hint, Note, Row
 from tflops.settings import Convention, Settings
 from tflops.text import plural
@@ -39,7 +38,7 @@ _MESSAGES = {
     Cause.STORED_SHAPE: "{subject} has the output shape that the file states, though {detail}.",
     Cause.COSTLIEST_BRANCH: "{subject} depends on the data, and is {detail}.",
     Cause.ASSUMED_LOOP: "{subject} is assumed to run {detail}.",
-    Cause.ASSUMED_OPERATOR: "Each {subject} is assumed to cost {detail} MACs.",
+    Cause.ASSUMED_OPERATOR: "Each uncounted {subject} is assumed to cost {detail} MACs.",
 }
 
 
@@ -126,8 +125,7 @@ def _on_stored_shapes(ports: Sequence[Port], entry: Run) -> Iterator[Note]:
 
 def _on_weights(entry: Run) -> Iterator[Note]:
     graphs = {run.index: run.graph for run in entry.with_callees()}.values()
-    types = {op.type for graph in graphs for op in graph.ops}
-    if any(rule_for(name).kind is Kind.COMPILED for name in types):
+    if entry.is_compiled:
         yield Note(HIDDEN_WEIGHTS, "The parameters inside compiled operators are not counted.")
         return  # their scratch tensors look like weights with no data
     stripped = [graph.tensors[i] for graph in graphs for i in graph.stripped]
@@ -144,6 +142,12 @@ def _on_settings(model: Model, run: Run, settings: Settings) -> Iterator[Note]:
     for name, _ in settings.assume:
         if name not in used:
             yield Note("unused-assumption", f"The assumption for {name} applies to no operator.")
+    if settings.convention is Convention.ALL and any(
+        outcome.status is Status.ESTIMATED
+        for each in run.with_callees()
+        for outcome in each.outcomes
+    ):
+        yield Note("estimated", "The total includes estimates of work that depends on the data.")
     if settings.convention is Convention.CONVERTER and len(model.subgraphs) > 1:
         yield Note(
             "converter-subgraphs",

@@ -13,12 +13,7 @@ from tflops.ops.rule import Calls, Flow, Kind, Rule
 
 Place = tuple[int, int]  # a subgraph, and an operator in it
 _INDEX_TYPES = ("int32", "int64", "bool", "string", "resource", "variant")
-
-
-class Weight(NamedTuple):
-    elements: int
-    bytes: int
-    user: Place
+Weight = tuple[int, int, Place]  # its elements, its bytes as stored, and its first user
 
 
 class Parameters(NamedTuple):
@@ -38,7 +33,7 @@ class Parameters(NamedTuple):
 def sizes(weights: Iterable[Weight]) -> tuple[int, int]:
     """Elements, and bytes as stored."""
     listed = list(weights)
-    return sum(each.elements for each in listed), sum(each.bytes for each in listed)
+    return sum(elements for elements, _, _ in listed), sum(size for _, size, _ in listed)
 
 
 def parameters_of(model: Model, entry: int) -> Parameters:
@@ -95,9 +90,10 @@ class _Search:
     def _through_call(
         self, place: Place, op: Op, calls: Calls, uses: dict[int, _Use], depth: int
     ) -> None:
-        for callee in calls.subgraphs(op.options):
-            if not 0 <= callee < len(self._graphs):
-                continue  # in a branch that never runs
+        callees = dict.fromkeys(calls.subgraphs(op.options))
+        if not all(0 <= callee < len(self._graphs) for callee in callees):
+            return  # in a branch that never runs, or the walk would have refused it
+        for callee in callees:
             if calls.flow is Flow.ONCE:
                 self._initializers.add(callee)
                 continue
@@ -107,7 +103,7 @@ class _Search:
             inner = self.uses(callee, None if is_loop else _later_use(op, uses), depth + 1)
             arguments = op.inputs[1:] if calls.flow is Flow.BRANCH else op.inputs
             # What a loop changes is its state, even if it starts as a constant.
-            body = self._graphs[calls.subgraphs(op.options)[-1] % len(self._graphs)]
+            body = self._graphs[[*callees][-1] if is_loop else callee]
             kept = [a == b for a, b in zip(body.inputs, body.outputs, strict=False)]
             for i, (outer, tensor) in enumerate(zip(arguments, graph.inputs, strict=False)):
                 if tensor in inner and (not is_loop or kept[i : i + 1] == [True]):
@@ -136,7 +132,7 @@ class _Search:
             for scale in stored.scales:
                 size += scales.size if (scales := graph.tensors[scale].constant) else 0
         key = stored.place if stored else ("stripped", otherwise)
-        self.weights.setdefault(key, Weight(abs(prod(tensor.shape)), size, user))
+        self.weights.setdefault(key, (abs(prod(tensor.shape)), size, user))
 
     def _add_decoded(self, graph: Subgraph, op: Op, use: _Use) -> None:
         """Each output is unpacked from two inputs: its encoded data, and the tables for that."""
@@ -144,7 +140,7 @@ class _Search:
             pair = [graph.tensors[t].constant for t in op.inputs[2 * i : 2 * i + 2] if t != ABSENT]
             if stored := [constant for constant in pair if constant]:
                 elements = abs(prod(graph.tensors[output].shape))
-                weight = Weight(elements, sum(constant.size for constant in stored), use[0])
+                weight = (elements, sum(constant.size for constant in stored), use[0])
                 self.weights.setdefault(stored[0].place, weight)
 
     def add_variables(self) -> None:

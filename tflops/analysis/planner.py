@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from itertools import accumulate, repeat
+from itertools import accumulate, cycle, repeat
 from operator import itemgetter
 
 from tflops import limits
@@ -37,16 +37,16 @@ def arena_size(buffers: list[Buffer]) -> int:
     head = 0
     for size, first, last, fixed_at in fixed + free:
         to_avoid, to_mark = around(first, last)
-        start, moved = (0, True) if fixed_at < 0 else (fixed_at, False)
-        while moved:
-            moved = False
-            for taken in to_avoid:
-                at = bisect_right(taken, start)
-                while at < len(taken) and (at & 1 or taken[at] < start + size):
-                    start, at, moved = taken[at | 1], (at | 1) + 1, True
-                    patience -= 1
-            if patience < 0:
-                raise UnknownSize("its memory plan is too intricate to work out quickly")
+        # Go round the lists, moving up past whatever is in the way, until all agree.
+        start, agreed = (0, 0) if fixed_at < 0 else (fixed_at, len(to_avoid))
+        for taken in cycle(to_avoid):
+            if agreed == len(to_avoid):
+                break
+            at, agreed = bisect_right(taken, start), agreed + 1
+            while at < len(taken) and (at & 1 or taken[at] < start + size):
+                start, at, agreed = taken[at | 1], (at | 1) + 1, 1
+                if (patience := patience - 1) < 0:
+                    raise UnknownSize("its memory plan is too intricate to work out quickly")
         end = start + size
         for taken in to_mark:
             low, high = bisect_left(taken, start), bisect_right(taken, end)

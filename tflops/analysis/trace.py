@@ -6,8 +6,9 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from tflops.graph import Subgraph
+from tflops.ops import rule_for
 from tflops.ops.node import Operand
-from tflops.ops.rule import Cost, Status
+from tflops.ops.rule import Cost, Kind, Status
 
 Operands = tuple[Operand, ...]
 
@@ -60,7 +61,7 @@ class Outcome(NamedTuple):
 
 class Call(NamedTuple):
     run: "Run"
-    times: int  # 0 for a branch that may run, but is not the one counted
+    times: int  # 0 for a run that only bears on memory, such as a cheaper branch
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -74,7 +75,7 @@ class Run:
     calls: Mapping[int, tuple[Call, ...]]  # by the index of the operator that makes them
     cost: Cost  # from here on, callees are included
     doubts: tuple[Doubt, ...]
-    size: int  # operators
+    size: int  # the work of going over it, in operator visits
     depth: int  # levels of calls
 
     @property
@@ -84,6 +85,11 @@ class Run:
     @property
     def complete(self) -> bool:
         return not any(doubt.cause in INCOMPLETE for doubt in self.doubts)
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether an operator hides its weights and tensors, even if its cost is assumed."""
+        return any(rule_for(doubt.subject).kind is Kind.COMPILED for doubt in self.doubts)
 
     def with_callees(self) -> Iterator["Run"]:
         """This run and every run below it, once each."""

@@ -5,6 +5,7 @@ from typing import cast
 
 from tflops import limits
 from tflops.analysis.calls import branch, inline, per_element
+from tflops.analysis.effort import Effort, visits_in, visits_in_values
 from tflops.analysis.evaluate import Trust, assumed, evaluate
 from tflops.analysis.inference import Declared
 from tflops.analysis.loops import Loop
@@ -22,15 +23,14 @@ from tflops.units import format_shape
 class Walker:
     """Walks for one entry point. `resized`: the user chose sizes that the file does not store."""
 
-    def __init__(self, model: Model, settings: Settings, resized: bool) -> None:
+    def __init__(self, model: Model, settings: Settings, effort: Effort, resized: bool) -> None:
         self._model = model
         self._loop_iterations = settings.loop_iterations
         self._assumed = dict(settings.assume)
         self._resized = resized
         self._runs: dict[tuple[int, Operands], Run] = {}
         self._stack: list[int] = []
-        self._visits = 0
-        self._allowance = limits.visits(sum(len(graph.ops) for graph in model.subgraphs))
+        self._effort = effort
 
     def walk(self, index: int, inputs: Operands) -> Run:
         if index in self._stack:
@@ -39,20 +39,20 @@ class Walker:
         limits.enforce(
             "call depth", len(self._stack) + (run.depth if run else 0), limits.CALL_DEPTH
         )
-        self._visits += 1
         if run is None:
             self._stack.append(index)
             run = self._runs[index, inputs] = self._walk(index, inputs)
             self._stack.pop()
-        # Loops stop unrolling at the allowance. Only calls that multiply reach twice that.
-        limits.enforce("operator visits", max(self._visits, run.size), 2 * self._allowance)
+            self._effort.spend(visits_in_values(run) if self._stack else 0)
+        self._effort.spend(1)
+        self._effort.permit(run.size)
         return run
 
     def _walk(self, index: int, inputs: Operands) -> Run:
         graph = self._model.subgraphs[index]
         if len(inputs) != len(graph.inputs):
             raise damaged(f"subgraph {index} takes {len(graph.inputs)} inputs, not {len(inputs)}")
-        self._visits += len(graph.ops) + len(graph.tensors) // 8
+        self._effort.spend(visits := visits_in(graph))
         operand_at = [*_starting_operands(graph, inputs), None]  # so that ABSENT finds None
         operand, declared = operand_at.__getitem__, self._declared(graph).__getitem__
         outcomes, calls, doubts = [], dict[int, tuple[Call, ...]](), list[Doubt]()
@@ -70,9 +70,14 @@ class Walker:
             for position, tensor in enumerate(op.outputs):
                 operand_at[tensor] = outcome.outputs[position]
             outcomes.append(outcome)
-        return _recorded(
-            index, graph, cast("list[Operand]", operand_at[:-1]), outcomes, calls, doubts
-        )
+        operands = cast("list[Operand]", operand_at[:-1])
+        made_calls = [call for each in calls.values() for call in each]
+        costs = [each.cost for each in outcomes] + [run.cost.times(n) for run, n in made_calls]
+        doubts += [doubt for run, times in made_calls if times for doubt in run.doubts]
+        size = visits + sum(run.size for run, _ in made_calls)
+        depth = max((run.depth + 1 for run, _ in made_calls), default=0)
+        unique = tuple(dict.fromkeys(doubts))
+        return Run(index, graph, operands, outcomes, calls, total(costs), unique, size, depth)
 
     def _declared(self, graph: Subgraph) -> list[Declared]:
         declared = [tensor[1:4] for tensor in graph.tensors]
@@ -134,7 +139,7 @@ class Walker:
         match calls.flow:
             case Flow.LOOP:
                 condition, body = callees
-                loop = Loop(self.walk, condition, body, graphs[body], self._is_weary)
+                loop = Loop(self.walk, condition, body, graphs[body], self._effort.is_weary)
                 return loop.run(inputs, self._loop_iterations)
             case Flow.BRANCH:
                 return branch(self.walk, callees, inputs)
@@ -144,9 +149,6 @@ class Walker:
                 return per_element(self.walk, callees[0], graphs[callees[0]], op, outcome)
             case Flow.ONCE:
                 return Called((), ())
-
-    def _is_weary(self) -> bool:
-        return self._visits > self._allowance
 
 
 def _starting_operands(graph: Subgraph, inputs: Operands) -> list[Operand]:
@@ -161,27 +163,3 @@ def _starting_operands(graph: Subgraph, inputs: Operands) -> list[Operand]:
     for i, operand in zip(graph.inputs, inputs, strict=True):
         operands[i] = operand
     return operands
-
-
-def _recorded(
-    index: int,
-    graph: Subgraph,
-    operands: list[Operand],
-    outcomes: list[Outcome],
-    calls: dict[int, tuple[Call, ...]],
-    doubts: list[Doubt],
-) -> Run:
-    made = [call for each in calls.values() for call in each]
-    costs = [outcome.cost for outcome in outcomes] + [run.cost.times(n) for run, n in made]
-    doubts += [doubt for run, times in made if times for doubt in run.doubts]
-    return Run(
-        index,
-        graph,
-        operands,
-        outcomes,
-        calls,
-        total(costs),
-        tuple(dict.fromkeys(doubts)),
-        size=len(outcomes) + sum(run.size for run, _ in made),
-        depth=max((run.depth + 1 for run, _ in made), default=0),
-    )

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from tflops.errors import TflopsError, about, no_such
 from tflops.reading.files import STDIN
-from tflops.reading.sniff import HEAD_BYTES, Form, form_of
-from tflops.reading.sources import split_address
+from tflops.reading.sources import each_model, split_address
 from tflops.render.layout import Part, Style, for_markdown_page, for_terminal
 
 _BY_EXTENSION = {
@@ -76,9 +75,9 @@ def refuse_overwriting(path: str, inputs: Iterable[str]) -> None:
         source = split_address(address)[0]
         if os.path.exists(source) and os.path.samefile(source, path):
             raise TflopsError(f"{path}: the output would overwrite an input")
-    with about(path), open(path, "rb") as file:
-        if form_of(file.read(HEAD_BYTES)) not in (Form.TEXT, Form.OTHER):
-            raise TflopsError("the output would overwrite a model or an archive")
+    # A folder or a glob among the inputs can reach any model.
+    if any(isinstance(member.content, memoryview) for member in each_model(path, required=False)):
+        raise TflopsError(f"{path}: the output would overwrite a model")
 
 
 def _print(chunks: Iterable[str], *, for_programs: bool) -> None:

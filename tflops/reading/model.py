@@ -129,6 +129,7 @@ def _operands(
 
 
 def _read_signatures(root: Table, subgraph_count: int) -> tuple[Signature, ...]:
+    limits.enforce("signatures", root.span(7, 4)[1], limits.SIGNATURES)
     signatures = [
         Signature(
             table.text(2),

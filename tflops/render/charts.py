@@ -65,13 +65,16 @@ def bars(values: Sequence[int | None], name: Callable[[int], str], unit: str, ki
                 f'y="{100 - height:.2f}%" height="{height:.2f}%">'
                 f"<title>{for_html(name(i))}: {text}</title></rect>"
             )
-    return _svg(f"{kind} for each operator", marks, "bars")
+    captions = [f"Each bar is the tallest of {each} operators."] * (each > 1)
+    captions += ["Shaded bars could not be counted."] * (None in values)
+    return _svg(f"{kind} for each operator", marks, "bars") + f"<p>{' '.join(captions)}</p>"
 
 
 def scatter(points: Sequence[Point]) -> str:
     """FLOPs against bytes, on logarithmic axes."""
     left, right = _decades([point.x for point in points])
-    bottom, top = _decades([point.y for point in points])
+    lowest, top = _decades([point.y for point in points if point.y])
+    bottom = lowest - any(not point.y for point in points)  # a line for those with no count
 
     def x_of(exponent: float) -> float:
         return 100 * (exponent - left) / (right - left)
@@ -79,10 +82,11 @@ def scatter(points: Sequence[Point]) -> str:
     def y_of(exponent: float) -> float:
         return 100 - 100 * (exponent - bottom) / (top - bottom)
 
-    marks = [_y_tick(y_of(e), _tick(10**e, "")) for e in range(bottom, top + 1)]
+    marks = [_y_tick(y_of(e), _tick(10**e, "")) for e in range(lowest, top + 1)]
+    marks += [_y_tick(100, "0 or ?")] * (bottom < lowest)
     marks += [_x_tick(x_of(e), _tick(10**e, "B")) for e in range(left, right + 1)]
     for point in sorted(points, key=lambda each: -each.y):
-        x, y = x_of(log10(max(1, point.x))), y_of(log10(max(1, point.y)))
+        x, y = x_of(log10(max(1, point.x))), y_of(log10(point.y) if point.y else bottom)
         label = for_html(shortened(point.label, 28))
         side = 'dx="8"' if x < 60 else 'dx="-8" text-anchor="end"'
         marks.append(

@@ -43,7 +43,8 @@ function placeLabels() {
     const x = (taken[i].left + taken[i].right) / 2, y = (taken[i].top + taken[i].bottom) / 2;
     const places = [0, -11, 11].flatMap((dy) => [8, -8 - widths[i]].map((dx) => (
       { dx, dy, left: x + dx, right: x + dx + widths[i], top: y + dy - 6, bottom: y + dy + 6 }
-    ))).filter((box) => box.left >= plot.left && box.right <= plot.right + 16);
+    ))).filter((box) => box.left >= plot.left && box.right <= plot.right + 16 &&
+      box.bottom <= plot.bottom + 7);
     const free = places.find((box) => !taken.some((other) => meets(box, other)));
     const place = free ?? places[0] ?? { dx: -widths[i] / 2, dy: -11 };
     labels[i].setAttribute("text-anchor", "start");

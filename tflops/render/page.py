@@ -91,7 +91,9 @@ def scan_page(rows: Sequence[ScanRow]) -> str:
         )
         for row in readable.values()
     ]
-    legend = "Hollow points are incomplete, and cost at least this. Point at one for its figures."
+    legend = (
+        "Hollow points are incomplete, and cost at least this. Hover for figures and hidden labels."
+    )
     return _page(
         "Model scan",
         _lines([Line(scan.tally(rows))]),

@@ -67,8 +67,11 @@ class Job(NamedTuple):
                 yield ScanRow(name, signature.name, error=str(error))
 
     def _row(self, name: str, meter: Meter, signature: Signature) -> ScanRow:
-        totals, reason = meter.measure(signature, self.settings).totals, None
-        if not totals.complete:
-            count = meter.count(signature, self.settings)
-            reason = notes_on(meter.model, count.ports, count.run, self.settings)[0].message
-        return ScanRow(name, signature.name, **plain(totals), reason=reason)
+        count = meter.count(signature, self.settings)
+        figures = plain(meter.measure(signature, self.settings).totals)
+        if count.run.is_compiled:  # a row has no notes to say that these are missing
+            figures |= {"params": None, "weight_bytes": None}
+        if not count.complete:
+            notes = notes_on(meter.model, count.ports, count.run, self.settings)
+            figures["reason"] = notes[0].message
+        return ScanRow(name, signature.name, **figures)
