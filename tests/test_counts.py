@@ -90,7 +90,7 @@ def test_counts_pass_64_bits():
         ({"loop_iterations": -1}, "whole number from 0"),
         ({"assume": ["Mystery"]}, "OPERATOR=MACS"),
         ({"input_shape": "1x2"}, "did you mean 'input_shapes'"),
-        ({"input_shapes": 7.5}, "not a shape"),
+        ({"input_shapes": {"x": 7.5}}, "not a shape"),
     ],
 )
 def test_bad_keywords(keywords, message):

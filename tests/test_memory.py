@@ -228,7 +228,7 @@ def test_arena_of_random_graphs(layers):
 def test_the_planner_index_changes_no_placement(drawn):
     buffers = [(size, min(a, b), max(a, b), ONLINE) for size, a, b in drawn]
     placed = []
-    for size, first, last, _ in sorted(buffers[::-1], key=lambda buffer: -buffer[0]):
+    for size, first, last, _ in sorted(buffers, key=lambda buffer: buffer[0])[::-1]:
         rivals = [(low, high) for low, high, born, dead in placed if born <= last and first <= dead]
         starts = sorted([0, *(high for _, high in rivals)])
         at = next(at for at in starts if all(at + size <= a or b <= at for a, b in rivals))

@@ -38,7 +38,7 @@ def test_budget_schema_1():
     ("change", "message"),
     [
         (lambda report: report["totals"].pop("macs"), "totals.macs is missing"),
-        (lambda report: report["totals"].update(flops="9"), "totals.flops must be a whole number"),
+        (lambda report: report["totals"].update(flops=9.5), "totals.flops must be a whole number"),
         (lambda report: report["totals"].update(complete=1), "true or false"),
         (lambda report: report["ops"][2].update(status="fine"), r"ops\[2\].status cannot be"),
         (lambda report: report.pop("schema"), "not a saved report"),
@@ -49,6 +49,13 @@ def test_a_damaged_report_names_the_place(change, message):
     change(report)
     with pytest.raises(tflops.TflopsError, match=message):
         tflops.load_report(json.dumps(report).encode())
+
+
+def test_numbers_that_another_tool_rewrote():
+    report = tflops.analyze(fixture("cnn"), batch=2)
+    for rewrite in (float, str):
+        text = json.dumps(json.loads(json.dumps(report.to_dict()), parse_int=rewrite))
+        assert tflops.load_report(text.encode()).totals == report.totals
 
 
 def test_the_public_api():

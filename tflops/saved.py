@@ -9,11 +9,12 @@ from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 from tflops.errors import TflopsError, about
-from tflops.reading.sniff import HEAD_BYTES
+from tflops.reading.sniff import HEAD_BYTES, Form, form_of
 from tflops.reading.sources import Member, Source, open_source
 from tflops.report import SCHEMA, Report, Row, RowOptions
 from tflops.settings import Settings, settings_from
 from tflops.text import decode, encoding_of
+from tflops.units import as_integer
 
 Reader = Callable[[Any], Any]
 _LARGEST_COUNT = 10**100
@@ -41,7 +42,8 @@ def is_json(whole: Member) -> bool:
         return False
     head = whole.content[:HEAD_BYTES].tobytes()
     text = head.decode(encoding_of(head), "ignore")
-    return head[4:8] != b"TFL3" and text.lstrip("\ufeff \t\r\n")[:1] in ("{", "[")
+    looks_like_it = text.lstrip("\ufeff \t\r\n")[:1] in ("{", "[") or '"schema"' in text
+    return looks_like_it and form_of(head) is Form.TEXT
 
 
 def parse_report(data: bytes) -> Report:
@@ -105,16 +107,15 @@ def _typed(kind: type, value: Any) -> Any:
 
 
 def _integer(value: Any) -> int:
-    # Some JSON tools rewrite 300775552 as 3.00775552e8.
-    whole = type(value) is int or (type(value) is float and value.is_integer() and value < 2**53)
-    if not whole or abs(value) > _LARGEST_COUNT:
+    number = value if type(value) is int else as_integer(value)
+    if number is None or abs(number) > _LARGEST_COUNT:
         raise _Wrong("must be a whole number")
-    return int(value)
+    return number
 
 
 def _member(kind: type[Enum], value: Any) -> Enum:
     try:
-        return kind(_typed(str, value))
+        return kind(_typed(str, value).strip().lower())
     except ValueError:
         raise _Wrong(f"cannot be {value[:40]!r}") from None
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum, auto
-from operator import index
 from typing import Any, NamedTuple, TypedDict
 
 from tflops import limits
 from tflops.errors import TflopsError, no_such
 from tflops.graph import Shape
 from tflops.ops.rule import Cost
-from tflops.units import format_shape, parse_quantity, parse_shape
+from tflops.units import as_integer, format_shape, parse_quantity, parse_shape
 
 ShapeLike = str | Sequence[int]
 InputShapes = Mapping[str, ShapeLike] | ShapeLike | Sequence[ShapeLike]
@@ -96,18 +95,14 @@ def whole_number(what: str, given: Any, least: int, most: int) -> int | None:
 
 
 def _within(what: str, given: Any, least: int, most: int) -> int:
-    if not _is_integer(given) or not least <= index(given) <= most:
+    if (number := as_integer(given)) is None or not least <= number <= most:
         raise TflopsError(f"{what} must be a whole number from {least} to {most:,}, not {given!r}")
-    return index(given)
-
-
-def _is_integer(given: object) -> bool:
-    return hasattr(given, "__index__") and not isinstance(given, bool | Iterable)
+    return number
 
 
 def _convention(given: object) -> Convention:
     try:
-        return Convention(str(given).lower())
+        return Convention(str(given).strip().lower())
     except ValueError:
         raise no_such("convention", str(given), Convention) from None
 
@@ -116,7 +111,7 @@ def _input_shapes(given: object) -> tuple[tuple[str | None, Shape], ...]:
     if isinstance(given, Mapping):
         return tuple((str(name), _shape(shape)) for name, shape in given.items())
     entries = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    if entries and all(map(_is_integer, entries)):
+    if entries and not any(isinstance(entry, Iterable) for entry in entries):
         entries = [entries]
     return tuple(map(_named_shape, entries))
 

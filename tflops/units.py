@@ -1,8 +1,9 @@
 """Quantities and shapes, read as people type them and written as people read them."""
 
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence
+from operator import index
+from typing import TYPE_CHECKING, SupportsIndex, cast
 
 from tflops import limits
 from tflops.errors import TflopsError
@@ -32,6 +33,16 @@ def parse_quantity(given: str | float, unit: str) -> int:
         raise TflopsError(f"{given!r} is not a whole number of {unit}; is a prefix missing?")
     limits.enforce("quantities", int(amount), 10**40)
     return int(amount)
+
+
+def as_integer(given: object) -> int | None:
+    """A whole number, also as other tools rewrite one in JSON or TOML: 2.0, 3e8 or "2"."""
+    if isinstance(given, float):
+        return int(given) if given.is_integer() and abs(given) < 2**53 else None
+    if isinstance(given, str):
+        return int(given) if re.fullmatch(r"\s*-?[0-9]{1,100}\s*", given) else None
+    is_scalar = isinstance(given, SupportsIndex) and not isinstance(given, bool | Iterable)
+    return index(cast("SupportsIndex", given)) if is_scalar else None
 
 
 def parse_percent(given: str) -> "Fraction":
