@@ -1,0 +1,74 @@
+"""The manual's commands and examples do what it shows. `...` stands for any lines."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tflops
+from support import FIXTURES, ROOT, fixture
+from tflops import limits
+from tflops.analysis.trace import Cause
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def run_console(block):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.M):
+        env = {**os.environ, "PATH": path, "PYTHONIOENCODING": "utf-8"}
+        done = subprocess.run(command, shell=True, capture_output=True, encoding="utf-8", env=env)
+        pattern = re.escape(shown).replace(re.escape("...\n"), "(?:.*\n)*")
+        assert re.fullmatch(pattern, done.stdout), f"{command}\n{done.stdout}"
+        assert done.returncode == ("OVER" in shown), done.stderr
+
+
+def run_python(block):
+    calls = [f"{name}()\n" for name in re.findall(r"def (test_\w+)", block)]
+    Path("example.py").write_text(block + "".join(calls))
+    subprocess.run([sys.executable, "example.py"], check=True)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_and_links(page):
+    shutil.copytree(FIXTURES, "fixtures")
+    text = page.read_text("utf-8")
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S):
+        if language == "toml":
+            Path(block.splitlines()[0].removeprefix("# ")).write_text(block)
+        elif language in ("console", "python"):
+            (run_console if language == "console" else run_python)(block)
+    for target in re.findall(r"\]\(([^)#]+)", text):
+        assert (page.parent / target).exists()
+
+
+def keys_in(value):
+    children = (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    )
+    own = set(value) if isinstance(value, dict) else set()
+    if "options" in own:
+        return own
+    return own.union(*map(keys_in, children))
+
+
+def test_every_json_key_is_documented():
+    documents = [
+        {**tflops.analyze(fixture("norms")).to_dict(), "settings": None},
+        tflops.check(fixture("cnn"), max_macs=1).to_dict(),
+        tflops.diff(fixture("cnn"), fixture("norms")).to_dict(),
+        next(tflops.scan(fixture("cnn"))).to_dict(),
+    ]
+    words = set(re.findall(r"[\w-]+", (ROOT / "docs/formats.md").read_text("utf-8")))
+    assert keys_in(documents) | set(Cause) <= words
+
+
+def test_the_limits_are_documented():
+    text = (ROOT / "docs/limits.md").read_text("utf-8")
+    counts = limits.RANK, limits.OPERATORS, limits.TENSORS, limits.SIGNATURES, limits.CALL_DEPTH
+    counts += limits.FOLDED_VALUES, limits.ARCHIVE_MEMBERS, 2 * limits.VISITS, limits.PLANNER_STEPS
+    assert all(f" {count:,}" in text for count in counts)
