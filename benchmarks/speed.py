@@ -7,6 +7,7 @@ ZOO is a folder of 600 distinct models; `make_zoo.py` writes some. Needs the `te
 
 import argparse
 import compileall
+import json
 import os
 import statistics
 import subprocess
@@ -81,11 +82,11 @@ def start_up(script, model, tensorscope):
 
 def large_file(folder):
     builder.huge(path := folder / "huge.tflite")
-    command = [sys.executable, "-c", RESIDENT, TFLOPS, "scan", path, "--format", "csv"]
-    *_, row, kibibytes = subprocess.run(
-        command, capture_output=True, text=True, check=True
-    ).stdout.splitlines()
-    megabytes, right = int(kibibytes) * 1024 / 1e6, row.split(",")[3] == str(3 * 16384**2)
+    command = [sys.executable, "-c", RESIDENT, TFLOPS, path, "--format", "json"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    document, kibibytes = printed.rsplit(maxsplit=1)
+    megabytes = int(kibibytes) * 1024 / 1e6
+    right = json.loads(document)["totals"]["macs"] == 3 * 16384**2
     yield report("a 3 GB model, resident MB", f"{megabytes:.0f}", 100, right and megabytes < 100)
 
 
@@ -110,7 +111,7 @@ def scans(script, zoo):
     looped = [sys.executable, "-c", LOOPED_SCRIPT, script[1], zoo]
     for jobs, target in (("1", 1.0), ("2", 0.7)):
         work = f"{models} models with --jobs {jobs}, against the looped script"
-        yield compare(work, [TFLOPS, "scan", zoo, "--jobs", jobs], looped, target, 7)
+        yield compare(work, [TFLOPS, "scan", zoo, "--jobs", jobs], looped, target, 15)
 
 
 def main():

@@ -3,6 +3,7 @@
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
 
 SAME, VALID = schema.Padding.SAME, schema.Padding.VALID
 RELU = schema.ActivationFunctionType.RELU
@@ -168,6 +169,27 @@ def packed(table):
 
 def unpacked(data):
     return schema.ModelT.InitFromPackedBuf(data, 0)
+
+
+def node_def(name, attributes):
+    """A Flex operator's options: its name, and its attributes as a protocol buffer."""
+
+    def varint(number):
+        number %= 2**64
+        return (
+            bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+        )
+
+    def field(number, content):
+        return bytes([number << 3 | 2]) + varint(len(content)) + content
+
+    def value(given):
+        if isinstance(given, list):
+            return field(1, field(3, b"".join(map(varint, given))))
+        return field(2, given.encode()) if isinstance(given, str) else b"\x18" + varint(given)
+
+    entries = (field(1, key.encode()) + field(2, value(each)) for key, each in attributes.items())
+    return flexbuffers.Dumps([name, b"".join(field(5, entry) for entry in entries)])
 
 
 def mlp(*widths, names="layer{}"):

@@ -26,8 +26,10 @@ import tflops
 from builder import graph, mlp, packed, unpacked
 from support import NAMES, ROOT, c_array, fixture
 from test_containers import WRAPPINGS, litertlm
-from test_control_flow import loop, nested, sized_by_the_counter
+from test_control_flow import branching, loop, nested, sized_by_the_counter
 from test_memory import ARENA_CASES
+from test_parameters import blockwise, external_weights, variable_weights
+from test_rules_beyond_litert import CASES, compressed_weights, model_of
 from tflops.budget.config import parse_config
 from tflops.ops import RULES
 from tflops.render import diff as render_diff
@@ -47,16 +49,24 @@ UNIONS = (schema.BuiltinOptions, schema.BuiltinOptions2)
 def models():
     found = [fixture(name).read_bytes() for name in NAMES]
     found += [loop(0, "LESS", 9, 1, sized_by_the_counter).build(), nested(3, calls=2)]
+    found += [g.build() for g in (blockwise(), external_weights(), variable_weights(False))]
+    found += [compressed_weights(), branching("STABLEHLO_CASE", lambda g: g.constant(1), 2, 3)]
+    found += [model_of(*case[:3]) for case in CASES]
     for add in ARENA_CASES.values():
         add(g := graph())
         found.append(g.build())
     return found
 
 
+def any_model(draw):
+    """The converter's models are few, but have the most structure."""
+    return draw.choice(models()[: draw.choice([len(NAMES), None])])
+
+
 @cache
 def bundle():
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        return litertlm(("EMBEDDER", mlp(2, 2), bytes(8)), ("AUX", mlp(2, 3), None))
+        return litertlm(("EMBEDDER", external_weights().build(), bytes(96)))
 
 
 @cache
@@ -121,7 +131,7 @@ def mutate_table(draw, table):
         at = draw.randint(0, len(items))
         return items[:at] + [new] * draw.choice([0, 1, 1, 1]) + items[at + draw.randrange(2) :]
 
-    match draw.randrange(7):
+    match draw.randrange(8):
         case 0:
             field = draw.choice(["shape", "shapeSignature"])
             setattr(tensor, field, edited(getattr(tensor, field), draw.choice(EDGES)))
@@ -137,12 +147,15 @@ def mutate_table(draw, table):
             buffer = table.buffers[tensor.buffer]
             count = 0 if buffer.data is None else len(buffer.data) // 4
             buffer.data = np.array(draw.choices(EDGES, k=count), "<i4").view(np.uint8)
+        case 6 if op.customOptions is not None and len(op.customOptions):
+            op.customOptions = list(op.customOptions)
+            op.customOptions[draw.randrange(len(op.customOptions))] = draw.choice(EDGES) % 256
         case _:
             draw.shuffle(g.operators or [])
 
 
 def mutated_graph(draw):
-    table = unpacked(draw.choice(models()))
+    table = unpacked(any_model(draw))
     for _ in range(draw.randint(1, 4)):
         mutate_table(draw, table)
     return packed(table)
@@ -245,7 +258,7 @@ def configure(_, text):
 
 # Weight, how to make an input, and what to do with it.
 TARGETS = [
-    (35, lambda draw: mutated_bytes(draw, draw.choice(models())), count),
+    (35, lambda draw: mutated_bytes(draw, any_model(draw)), count),
     (15, mutated_graph, count),
     (30, random_operators, count),
     (3, lambda draw: mutated_bytes(draw, bundle()), count),

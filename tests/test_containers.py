@@ -8,12 +8,12 @@ import tarfile
 import zipfile
 
 import pytest
-from ai_edge_litert import schema_py_generated as schema
 from litert_lm_builder import litertlm_builder
 
 import tflops
-from builder import graph, mlp
+from builder import mlp
 from support import c_array, run
+from test_parameters import external_weights
 
 SMALL, LARGE = mlp(4, 8), mlp(9, 9)
 
@@ -124,12 +124,7 @@ def test_limits(write, monkeypatch):
 
 
 def test_litertlm_pairs_each_model_with_its_weights(write):
-    g = graph()
-    external = schema.ExternalBufferT()
-    external.id, external.length = 1, 96
-    g.model.table.externalBuffers = [external]
-    g.op("FULLY_CONNECTED", [g.input((1, 4)), g.tensor((6, 4), externalBuffer=1)])
-
+    g = external_weights()
     write("lm", litertlm(("EMBEDDER", SMALL, None), ("PREFILL_DECODE", g.build(), bytes(96))))
     assert found("lm") == {"lm::tf_lite_embedder": 32, "lm::tf_lite_prefill_decode": 24}
     totals = tflops.analyze("lm::tf_lite_prefill_decode").totals

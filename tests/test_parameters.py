@@ -55,7 +55,7 @@ def test_narrow_types(dtype, size):
     assert tflops.analyze(g.build()).ops[0].precision == f"float32×{dtype}"
 
 
-def test_block_scales_add_bytes_but_no_parameters():
+def blockwise():
     g = graph()
     weights = g.tensor((4, 64), "int4", zero_point=0, buffer=g.model.buffer(bytes(128)))
     details = schema.BlockwiseQuantizationT()
@@ -66,16 +66,24 @@ def test_block_scales_add_bytes_but_no_parameters():
         details,
     )
     g.op("FULLY_CONNECTED", [g.input((1, 64)), weights])
-    assert sizes(g) == (256, 128 + 16)
+    return g
 
 
-def test_external_buffers_go_by_id():
+def test_block_scales_add_bytes_but_no_parameters():
+    assert sizes(blockwise()) == (256, 128 + 16)
+
+
+def external_weights():
     g = graph()
     external = schema.ExternalBufferT()
     external.id, external.length = 77, 96
     g.model.table.externalBuffers = [external]
     g.op("FULLY_CONNECTED", [g.input((1, 4)), g.tensor((6, 4), externalBuffer=77)])
-    assert sizes(g) == (24, 96)
+    return g
+
+
+def test_external_buffers_go_by_id():
+    assert sizes(external_weights()) == (24, 96)
 
 
 def test_stripped_weights_count_with_a_note():
@@ -89,8 +97,7 @@ def test_stripped_weights_count_with_a_note():
     )
 
 
-@pytest.mark.parametrize(("rewritten", "params"), [(False, 16), (True, 0)])
-def test_a_variable_is_a_parameter_if_it_is_only_read(rewritten, params):
+def variable_weights(rewritten):
     model = Model()
     g, init = model.graph(), model.graph()
     handles = [each.op("VAR_HANDLE", [], dtype="resource", sharedName="w") for each in (g, init)]
@@ -101,6 +108,11 @@ def test_a_variable_is_a_parameter_if_it_is_only_read(rewritten, params):
     if rewritten:
         g.connect("ASSIGN_VARIABLE", [handles[0], y], [])
     g.returns(y)
-    report = tflops.analyze(g.build())
+    return g
+
+
+@pytest.mark.parametrize(("rewritten", "params"), [(False, 16), (True, 0)])
+def test_a_variable_is_a_parameter_if_it_is_only_read(rewritten, params):
+    report = tflops.analyze(variable_weights(rewritten).build())
     assert (report.totals.params, report.totals.state_bytes, report.totals.macs) == (params, 64, 64)
     assert report.ops[1].status == "setup"

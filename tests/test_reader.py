@@ -65,6 +65,13 @@ def test_absent_tables():
     assert (row.name, row.outputs, row.other_ops) == ("", ((2, 3),), 6)
 
 
+def test_a_layer_with_no_options_goes_by_its_stored_shape():
+    g = graph()
+    g.op("CONV_2D", [g.input((1, 4, 4, 3)), g.ones(5, 1, 1, 3)], (1, 2, 2, 5))
+    assert tflops.analyze(g.build()).totals.macs == 20 * 3
+    assert not tflops.analyze(g.build(), batch=2).totals.complete
+
+
 def test_a_newer_type_is_counted_but_has_no_size():
     g = graph()
     g.like("RELU", g.input((4,), dtype=99))

@@ -157,14 +157,6 @@ def test_fused_attention():
     assert only_row(g).macs == 2 * 4 * 3 * 10 * 8
 
 
-def test_a_flex_operator_with_a_builtin_twin():
-    g = graph()
-    axis = b"\x0a\x04axis\x12\x0b\x18" + b"\xff" * 9 + b"\x01"  # the attribute axis = -1
-    options = flexbuffers.Dumps(["Pack", b"\x2a" + bytes([len(axis)]) + axis])
-    g.op("FlexPack", [g.input((3, 4))] * 2, custom=options)
-    assert (only_row(g).outputs, only_row(g).status) == (((3, 4, 2),), "free")
-
-
 def test_detection_post_processing_is_an_estimate_with_known_shapes():
     g = graph()
     options = flexbuffers.Dumps({"max_detections": 10, "max_classes_per_detection": 2})

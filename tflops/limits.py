@@ -5,6 +5,7 @@ from tflops.errors import TflopsError
 RANK = 32
 DIMENSION = 2**31 - 1
 COUNT = 2**63 - 1  # of a tensor's elements, and of an operator's runs
+TOTAL = 10**60
 OPERATORS = 2_000_000
 TENSORS = 8_000_000
 SIGNATURES = 1024

@@ -8,6 +8,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
+from tflops import limits
 from tflops.errors import TflopsError, about
 from tflops.reading.sniff import HEAD_BYTES, Form, form_of
 from tflops.reading.sources import Member, Source, open_source
@@ -17,7 +18,7 @@ from tflops.text import decode, encoding_of
 from tflops.units import as_integer
 
 Reader = Callable[[Any], Any]
-_LARGEST_COUNT = 10**100
+_LARGEST_COUNT = 10 * limits.TOTAL  # FLOPs add up several totals
 
 
 class _Wrong(Exception):

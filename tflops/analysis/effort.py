@@ -4,12 +4,13 @@ from tflops import limits
 from tflops.analysis.trace import Run
 from tflops.graph import Model, Subgraph
 
+_VISITS_TO_ENTER = 4
 _ITEMS_PER_VISIT = 16  # tensors, operands or folded values that take as long as one operator
 
 
 def visits_in(graph: Subgraph) -> int:
     operands = sum([len(op.inputs) + len(op.outputs) for op in graph.ops])
-    return 1 + len(graph.ops) + (len(graph.tensors) + operands) // _ITEMS_PER_VISIT
+    return _VISITS_TO_ENTER + len(graph.ops) + (len(graph.tensors) + operands) // _ITEMS_PER_VISIT
 
 
 def visits_in_values(run: Run) -> int:

@@ -46,6 +46,7 @@ class Walker:
             self._effort.spend(visits_in_values(run) if self._stack else 0)
         self._effort.spend(1)
         self._effort.permit(run.size)
+        limits.enforce("a total", max(run.cost), limits.TOTAL)
         return run
 
     def _walk(self, index: int, inputs: Operands) -> Run:

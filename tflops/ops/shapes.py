@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import zip_longest
 
 from tflops.graph import Shape
-from tflops.ops.node import Misfit, Node, require
+from tflops.ops.node import Misfit, Node, Undetermined, require
 
 _STEP_OPTIONS = [(f"stride_{axis}", f"dilation_{axis}_factor") for axis in "dhw"]
 
@@ -84,6 +84,8 @@ def window_count(size: int, window: int, stride: int, dilation: int, padding: st
 
 def slid(node: Node, sizes: Shape, window: Shape) -> Shape:
     """Spatial sizes after a window slides over them by the operator's options."""
+    if not node.options.values:
+        raise Undetermined  # with no options table, only the stored shape tells
     number, padding = node.options.number, node.options.text("padding")
     names = _STEP_OPTIONS[-len(sizes) :]
     return tuple(
