@@ -28,6 +28,7 @@ def runnable_row(g):
 
 def test_every_builtin_is_listed():
     builtins = {name for name, code in vars(schema.BuiltinOperator).items() if code in range(210)}
+    builtins.discard("__firstlineno__")
     listed = run("ops", "--format", "json").json
     assert len(builtins) == 210
     assert builtins <= {each["type"] for each in listed}

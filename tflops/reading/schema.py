@@ -23,4 +23,4 @@ def generated(name: str) -> Any:
 
 
 def enum_names(enum: str) -> dict[int, str]:
-    return {value: name for name, value in vars(generated(enum)).items() if type(value) is int}
+    return {value: name for name, value in vars(generated(enum)).items() if name[0] != "_"}
