@@ -125,25 +125,33 @@ class Tables:
     def __init__(self, file: Flatbuffer, positions: Column, slots: int) -> None:
         self.file = file
         self.positions = positions
-        exists = positions != 0
+        # A numpy call costs more than its data here, and more still with mixed types. So masks
+        # are int64 like the columns, and are skipped where they would change nothing.
+        exists = np.sign(positions)
         self.vtables: Column = (positions - file.gather("i", positions)) * exists
         if len(positions) and self.vtables.min() < 0:
             raise out_of_bounds()
         entries = np.arange(4, 4 + 2 * slots, 2)[:, None]
-        listed = entries < file.gather("H", self.vtables) * exists
-        offsets = file.gather("H", (self.vtables + entries) * listed) * listed
-        self._present = offsets != 0
+        listed = (entries < file.gather("H", self.vtables) * exists).astype(np.int64)
+        offsets = file.gather("H", (self.vtables + entries) * listed).astype(np.int64) * listed
+        self._present = np.sign(offsets)
         self._fields = (positions + offsets) * self._present
-        self._used: list[bool] = self._present.any(axis=1).tolist()
+        self._users: list[int] = self._present.sum(axis=1).tolist()
 
     def has(self, slot: int) -> bool:
         """Whether any of the tables has this field."""
-        return self._used[slot]
+        return self._users[slot] > 0
 
     def scalars(self, slot: int, code: str) -> NDArray[Any]:
-        values: NDArray[Any] = self._fields[slot]  # all zero, if no table has the field
-        if self._used[slot]:
-            values = self.file.gather(code, values) * self._present[slot]
+        return self._gathered(slot, code, self._fields[slot])
+
+    def _gathered(self, slot: int, code: str, at: Column) -> NDArray[Any]:
+        """0 for the tables that lack the field."""
+        if not self._users[slot]:
+            return at
+        values = self.file.gather(code, at).astype(np.uint64 if code == "Q" else np.int64)
+        if self._users[slot] < len(at):
+            values *= self._present[slot].view(values.dtype)
         return values
 
     def targets(self, slot: int) -> Column:
@@ -153,10 +161,10 @@ class Tables:
 
     def spans(self, slot: int, width: int = 1) -> tuple[Column, Column]:
         """Each vector's first byte and its number of items."""
-        if not self._used[slot]:
+        if not self._users[slot]:
             return self._fields[slot], self._fields[slot]
         targets = self.targets(slot)
-        counts = self.file.gather("I", targets).astype(np.int64) * self._present[slot]
+        counts = self._gathered(slot, "I", targets)
         starts = targets + 4
         if (starts + counts * width).max() > self.file.size:
             raise out_of_bounds()

@@ -105,13 +105,15 @@ def _shapes(tables: Tables) -> tuple[list[Shape], list[Shape | None]]:
 
 def _dimensions(tables: Tables, slot: int) -> list[Shape]:
     sizes, ranks = tables.ints(slot)
-    if len(sizes):
-        limits.enforce("a tensor's rank", int(ranks.max()), limits.RANK)
-        if sizes.min() < OPEN:
-            raise damaged(f"a tensor has a dimension of {sizes.min()}")
+    if not len(sizes):
+        return [()] * len(ranks)
+    limits.enforce("a tensor's rank", rank := int(ranks.max()), limits.RANK)
+    if sizes.min() < OPEN:
+        raise damaged(f"a tensor has a dimension of {sizes.min()}")
     shapes = split(sizes, ranks)
-    largest = max((abs(prod(filter(None, shape))) for shape in set(shapes)), default=0)
-    limits.enforce("a tensor's elements", largest, limits.COUNT)
+    if int(sizes.max()) ** rank > limits.COUNT:
+        largest = max(abs(prod(filter(None, shape))) for shape in set(shapes))
+        limits.enforce("a tensor's elements", largest, limits.COUNT)
     return shapes
 
 
