@@ -11,6 +11,9 @@ from tflops.ops import rule_for
 from tflops.ops.node import Distorted, Misfit, Node, Operand, Undetermined
 from tflops.ops.rule import Cost, Kind, Rule, Status
 
+_Price = tuple[Status, Cost, str | None, Doubt | None]  # the middle of an Outcome
+_NOTHING = Cost()
+
 
 class Trust(Enum):
     """How far the shapes in the file hold for an operator's outputs, judged by its inputs."""
@@ -47,14 +50,19 @@ def evaluate(
     if constant:
         inferred = [Operand(shape, dtype, True, value) for shape, dtype, _, value in inferred]
 
-    status = Status.SETUP if constant else rule.status
-    outcome = Outcome(inputs, tuple(inferred), status, settled=exact and not rule.calls)
+    outputs, status = tuple(inferred), Status.SETUP if constant else rule.status
     if status is Status.UNKNOWN:
         cause = Cause.COMPILED_OPERATOR if rule.kind is Kind.COMPILED else Cause.UNKNOWN_OPERATOR
-        return _unknown(outcome, cause, op_type, rule.formula.removeprefix("unknown: "))
-    if rule.cost and not constant:
-        outcome = _priced(outcome, rule, op_type, options)
-    return _misfitted(outcome, rule, op_type, misfit) if misfit else outcome
+        price = _unknown(cause, op_type, rule.formula.removeprefix("unknown: "))
+    elif rule.cost and not constant:
+        price = _priced(
+            rule, op_type, Node(inputs, options, tuple([each.shape for each in outputs]))
+        )
+    else:
+        price = status, _NOTHING, None, None
+    if misfit:
+        return Outcome(inputs, outputs, *_misfitted(price, rule, op_type, misfit), str(misfit))
+    return Outcome(inputs, outputs, *price, None, exact and not price[-1] and not rule.calls)
 
 
 def _completed(rule: Rule, found: Operand | None, declared: Declared, trust: Trust) -> Operand:
@@ -74,19 +82,18 @@ def _completed(rule: Rule, found: Operand | None, declared: Declared, trust: Tru
     return found._replace(shape=tuple(mine if mine >= 0 else theirs for mine, theirs in sizes))
 
 
-def _priced(outcome: Outcome, rule: Rule, op_type: str, options: Options) -> Outcome:
+def _priced(rule: Rule, op_type: str, node: Node) -> _Price:
     assert rule.cost
-    inputs, outputs = outcome.inputs, tuple([output.shape for output in outcome.outputs])
+    inputs, options, outputs = node
     if all_known([*outputs, *[each.shape for each in inputs if each]]):
         try:
-            cost = rule.cost(Node(inputs, options, outputs))
-            return Outcome(inputs, outcome.outputs, outcome.status, cost, settled=outcome.settled)
+            return rule.status, rule.cost(node), None, None
         except Misfit as problem:
-            return _unknown(outcome, Cause.BAD_OPERANDS, op_type, str(problem))
+            return _unknown(Cause.BAD_OPERANDS, op_type, str(problem))
         except Undetermined:
             if rule.factors:
-                return _unknown(outcome, Cause.UNKNOWN_OPERATOR, op_type, "its options are missing")
-            return _estimated(outcome, _one_each(outputs), "counted as one for each output")
+                return _unknown(Cause.UNKNOWN_OPERATOR, op_type, "its options are missing")
+            return Status.ESTIMATED, _one_each(outputs), "counted as one for each output", None
     try:
         least, larger = (
             rule.cost(Node(probed(inputs, size), options, tuple(filled(s, size) for s in outputs)))
@@ -95,30 +102,25 @@ def _priced(outcome: Outcome, rule: Rule, op_type: str, options: Options) -> Out
     except (Misfit, Undetermined):
         least, larger = _one_each(outputs), None
     if least == larger:
-        return outcome._replace(cost=least)
+        return rule.status, least, None, None
     if rule.factors:
-        return _unknown(outcome, Cause.UNKNOWN_SHAPE, op_type, "its size is not known")
-    return _estimated(outcome, least, "counted with 1 for each size that is not known")
+        return _unknown(Cause.UNKNOWN_SHAPE, op_type, "its size is not known")
+    return Status.ESTIMATED, least, "counted with 1 for each size that is not known", None
 
 
 def _one_each(outputs: tuple[Shape, ...]) -> Cost:
     return Cost(rest=sum(prod(filled(shape, 1)) for shape in outputs))
 
 
-def _misfitted(outcome: Outcome, rule: Rule, op_type: str, problem: Misfit) -> Outcome:
-    outcome = outcome._replace(misfit=str(problem), settled=False)
+def _misfitted(price: _Price, rule: Rule, op_type: str, problem: Misfit) -> _Price:
     if rule.factors and not isinstance(problem, Distorted):
-        return _unknown(outcome, Cause.BAD_OPERANDS, op_type, str(problem))
-    return outcome._replace(doubt=outcome.doubt or Doubt(Cause.STORED_SHAPE, op_type, str(problem)))
+        return _unknown(Cause.BAD_OPERANDS, op_type, str(problem))
+    status, cost, reason, doubt = price
+    return status, cost, reason, doubt or Doubt(Cause.STORED_SHAPE, op_type, str(problem))
 
 
-def _estimated(outcome: Outcome, cost: Cost, reason: str) -> Outcome:
-    return outcome._replace(status=Status.ESTIMATED, cost=cost, reason=reason)
-
-
-def _unknown(outcome: Outcome, cause: Cause, op_type: str, reason: str) -> Outcome:
-    inputs, outputs, doubt = outcome.inputs, outcome.outputs, Doubt(cause, op_type, reason)
-    return Outcome(inputs, outputs, Status.UNKNOWN, Cost(), reason, doubt, outcome.misfit)
+def _unknown(cause: Cause, op_type: str, reason: str) -> _Price:
+    return Status.UNKNOWN, _NOTHING, reason, Doubt(cause, op_type, reason)
 
 
 def assumed(outcome: Outcome, op_type: str, macs: int) -> Outcome:

@@ -26,10 +26,10 @@ Declared = tuple[Shape, Shape | None, str]  # an output's stored shape, signatur
 def infer(rule: Rule, node: Node, declared: Sequence[Declared]) -> list[Operand]:
     """The outputs that the rules give, which may be fewer than are declared."""
     shapes = [operand.shape for operand in node.inputs if operand]
+    if rule.shape and all_known(shapes):
+        return _apply(rule, node, declared)
     if rule.shape is None or UNRANKED in shapes:
         raise Undetermined
-    if all_known(shapes):
-        return _apply(rule, node, declared)
     trials = []
     for size in PROBES:
         with suppress(Misfit):
@@ -90,7 +90,7 @@ def _checked(shape: Shape) -> Shape:
 
 def _is_small(operand: Operand) -> bool:
     shape = operand.shape
-    return is_known(shape) and prod(filter(None, shape)) <= FOLDABLE.get(operand.dtype, 0)
+    return prod(filter(None, shape)) <= FOLDABLE.get(operand.dtype, 0) and is_known(shape)
 
 
 def _folded(rule: Rule, node: Node, outputs: list[Operand]) -> list[Operand]:

@@ -52,10 +52,10 @@ class Outcome(NamedTuple):
     inputs: tuple[Operand | None, ...]
     outputs: Operands
     status: Status
-    cost: Cost = Cost()
-    reason: str | None = None
-    doubt: Doubt | None = None
-    misfit: str | None = None  # why the operator cannot take its inputs
+    cost: Cost
+    reason: str | None
+    doubt: Doubt | None
+    misfit: str | None  # why the operator cannot take its inputs
     settled: bool = False  # nothing in the graph around it can add to this
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tflops.errors import TflopsError, damaged
 
 Column = NDArray[np.int64]
+_ENTRIES = np.arange(4, 36, 2, dtype=np.int64)[:, None]  # where a vtable lists each slot
 
 
 def out_of_bounds() -> TflopsError:
@@ -58,6 +59,14 @@ class Flatbuffer:
             return self._views[code][at]
         except IndexError:
             raise out_of_bounds() from None
+
+    def vtables(self, positions: Column) -> tuple[Column, Column]:
+        """Where each table's vtable starts, and its bytes. Both are 0 for an absent table."""
+        exists = np.sign(positions)
+        starts = (positions - self.gather("i", positions)) * exists
+        if len(positions) and starts.min() < 0:
+            raise out_of_bounds()
+        return starts, self.gather("H", starts) * exists
 
     def root(self) -> "Table":
         return Table(self, self.scalar("I", 0))
@@ -127,13 +136,10 @@ class Tables:
         self.positions = positions
         # A numpy call costs more than its data here, and more still with mixed types. So masks
         # are int64 like the columns, and are skipped where they would change nothing.
-        exists = np.sign(positions)
-        self.vtables: Column = (positions - file.gather("i", positions)) * exists
-        if len(positions) and self.vtables.min() < 0:
-            raise out_of_bounds()
-        entries = np.arange(4, 4 + 2 * slots, 2)[:, None]
-        listed = (entries < file.gather("H", self.vtables) * exists).astype(np.int64)
-        offsets = file.gather("H", (self.vtables + entries) * listed).astype(np.int64) * listed
+        vtables, vtable_sizes = file.vtables(positions)
+        entries = _ENTRIES[:slots]
+        listed = (entries < vtable_sizes).astype(np.int64)
+        offsets = file.gather("H", (vtables + entries) * listed).astype(np.int64) * listed
         self._present = np.sign(offsets)
         self._fields = (positions + offsets) * self._present
         self._users: list[int] = self._present.sum(axis=1).tolist()

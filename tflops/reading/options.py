@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from tflops.graph import Options, OptionValue
-from tflops.reading.flatbuffer import Flatbuffer, Table, Tables
+from tflops.reading.flatbuffer import Column, Flatbuffer, Table, Tables
 from tflops.reading.schema import enum_names, generated
 
 NO_OPTIONS = Options()
@@ -27,19 +27,19 @@ def read_builtin_options(ops: Tables) -> list[Options]:
     found = [NO_OPTIONS] * len(ops.positions)
     for union, (tag_slot, table_slot) in enumerate(((3, 4), (11, 12))):
         if ops.has(table_slot):
-            tables = Tables(ops.file, ops.targets(table_slot), slots=0)
-            _read_union(union, ops.scalars(tag_slot, "B").tolist(), tables, found)
+            tags = ops.scalars(tag_slot, "B").tolist()
+            _read_union(ops.file, union, tags, ops.targets(table_slot), found)
     return found
 
 
-def _read_union(union: int, tags: list[int], tables: Tables, found: list[Options]) -> None:
-    file, data = tables.file, tables.file.data
-    vtable_ends = tables.vtables + file.gather("H", tables.vtables)
-    ends = tables.positions + file.gather("H", tables.vtables + 2)
-    columns = (column.tolist() for column in (tables.positions, ends, tables.vtables, vtable_ends))
+def _read_union(
+    file: Flatbuffer, union: int, tags: list[int], starts: Column, found: list[Options]
+) -> None:
+    data, (vtables, vtable_sizes) = file.data, file.vtables(starts)
+    ends = starts + file.gather("H", vtables + 2)
+    columns = (column.tolist() for column in (starts, ends, vtables, vtables + vtable_sizes))
     layouts = {tag: _layout(union, tag) for tag in set(tags)}
-    rows = enumerate(zip(tags, *columns, strict=True))
-    for i, (tag, start, end, vtable, vtable_end) in rows:
+    for i, (tag, start, end, vtable, vtable_end) in enumerate(zip(tags, *columns, strict=True)):
         if not start:
             continue
         if (layout := layouts[tag]) is None:

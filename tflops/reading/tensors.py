@@ -1,13 +1,12 @@
 """The tensor tables of all subgraphs, and the buffers that they point to."""
 
-import struct
 from math import prod
 
 import numpy as np
 
 from tflops import limits
 from tflops.errors import TflopsError, damaged
-from tflops.graph import BITS, FOLDABLE, OPEN, Constant, Shape, Tensor, records
+from tflops.graph import BITS, FOLDABLE, OPEN, Constant, Shape, Tensor, byte_size, records
 from tflops.reading.flatbuffer import Column, Flatbuffer, Table, Tables, split
 
 _DTYPES = [*BITS, *(f"type_{code}" for code in range(len(BITS), 256))]
@@ -24,15 +23,17 @@ _STRUCT_CODES = {
     "float16": "e",
     "float64": "d",
 }
+_MOST_BYTES = {dtype: byte_size((count,), dtype) or 0 for dtype, count in FOLDABLE.items()}
 
 
 def read_buffers(root: Table) -> list[Constant | None]:
     """Each buffer's place in the file, or None if it is empty."""
     tables = Tables(root.file, root.positions(4), slots=3)
     starts, sizes = tables.spans(0)
-    others = ([default] * len(starts) for default in (True, None, ()))
-    inline = records(Constant, starts.tolist(), sizes.tolist(), *others)
-    buffers = [buffer if buffer.size else None for buffer in inline]
+    filled = sizes != 0
+    others = ([default] * np.count_nonzero(filled) for default in (True, None, ()))
+    inline = iter(records(Constant, starts[filled].tolist(), sizes[filled].tolist(), *others))
+    buffers = [next(inline) if is_filled else None for is_filled in filled.tolist()]
     if tables.has(1):
         outside = zip(tables.scalars(1, "Q").tolist(), tables.scalars(2, "Q").tolist(), strict=True)
         for i, (start, size) in enumerate(outside):
@@ -94,6 +95,8 @@ def _nonzero(tables: Tables, slot: int, column: Column) -> list[tuple[int, int]]
 
 def _shapes(tables: Tables) -> tuple[list[Shape], list[Shape | None]]:
     shapes = _dimensions(tables, 0)
+    if not tables.has(7) and all(shapes):
+        return shapes, list(shapes)
     declared = _dimensions(tables, 7) if tables.has(7) else shapes
     ranked = tables.scalars(8, "B").tolist()
     signatures = [
@@ -120,6 +123,8 @@ def _dimensions(tables: Tables, slot: int) -> list[Shape]:
 def _zero_points(quantization: Tables) -> list[int | None]:
     for slot in (0, 1):
         quantization.spans(slot, 4)  # unused, but a cut may fall here
+    if not quantization.has(2):
+        return [None] * len(quantization.positions)
     scaled = quantization.spans(2, 4)[1].tolist()
     starts, counts = quantization.spans(3, 8)
     first = quantization.file.gather("q", starts * (counts > 0)) * (counts > 0)
@@ -135,12 +140,10 @@ def _add_values(
 ) -> None:
     read: dict[tuple[Constant, str], Constant] = {}
     for i, constant in enumerate(constants):
-        if constant and zero_points[i] is None and dtypes[i] in FOLDABLE:
-            code, most = _STRUCT_CODES[dtypes[i]], FOLDABLE[dtypes[i]]
-            count, start = prod(shapes[i]), constant.place
-            if not (0 < count <= most and isinstance(start, int) and OPEN not in shapes[i]):
-                continue
-            if count * struct.calcsize("<" + code) == constant.size:
+        if constant and constant.size <= _MOST_BYTES.get(dtypes[i], 0) and zero_points[i] is None:
+            code, count, start = _STRUCT_CODES[dtypes[i]], prod(shapes[i]), constant.place
+            is_whole = byte_size(shapes[i], dtypes[i]) == constant.size
+            if is_whole and isinstance(start, int):
                 if (constant, code) not in read:
                     value = file.array(code, start, count)
                     read[constant, code] = Constant(start, constant.size, constant.inline, value)
