@@ -18,7 +18,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from tflops.analysis import analyze
+    from tflops.analysis.reporting import analyze
     from tflops.budget.checking import check
     from tflops.budget.results import CheckResult
     from tflops.compare import Diff, diff
@@ -34,7 +34,7 @@ else:
         "Report": "report",
         "ScanRow": "zoo",
         "TflopsError": "errors",
-        "analyze": "analysis",
+        "analyze": "analysis.reporting",
         "check": "budget.checking",
         "diff": "compare",
         "load_report": "saved",

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, Unpack
 
-from tflops.analysis import reports_on
+from tflops.analysis.reporting import reports_on
 from tflops.budget.config import Budget, find_config, read_config
 from tflops.budget.figures import Limits, Quantity
 from tflops.budget.judge import judge

@@ -13,6 +13,7 @@ from tflops.reading.files import STDIN
 from tflops.reading.sources import each_model, split_address
 from tflops.render.layout import Part, Style, for_markdown_page, for_terminal
 
+FORMATS = ("table", "json", "jsonl", "csv", "markdown", "html")
 _BY_EXTENSION = {
     ".json": "json",
     ".jsonl": "jsonl",

@@ -8,8 +8,7 @@ from typing import Unpack
 
 from tflops import zoo
 from tflops.cli import BAD_INPUT, complain
-from tflops.cli.output import Output, output_for
-from tflops.cli.show import FORMATS
+from tflops.cli.output import FORMATS, Output, output_for
 from tflops.render import scan as render
 from tflops.render.data import as_csv, as_json, as_jsonl
 from tflops.settings import Counting

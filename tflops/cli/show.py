@@ -2,14 +2,12 @@
 
 from typing import Unpack
 
-from tflops.analysis import analyze
+from tflops.analysis.reporting import analyze
 from tflops.cli import complain
-from tflops.cli.output import output_for
+from tflops.cli.output import FORMATS, output_for
 from tflops.render import report as render
 from tflops.rollup import By, grouping
 from tflops.settings import Counting
-
-FORMATS = ("table", "json", "jsonl", "csv", "markdown", "html")
 
 
 def show(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tflops.analysis import report_on
+from tflops.analysis.reporting import report_on
 from tflops.errors import about
 from tflops.graph import Model, Shape, Signature, is_known
 from tflops.ops.rule import total

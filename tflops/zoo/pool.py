@@ -19,8 +19,8 @@ Batch = list[Candidate]
 Rows = Future[list[ScanRow]]
 
 _LARGEST_BATCH = 8  # files; a message to a worker costs about as much as a small model
-_BATCHES_PER_WORKER = 4
-_BORROWED_WORKERS = 64  # an executor does not say how many it has
+_BATCHES_PER_WORKER = 16  # so that one slow file holds up no other worker
+_BORROWED_BATCHES = 256  # an executor does not say how many workers it has
 _MOST_ON_WINDOWS = 61
 
 
@@ -82,7 +82,7 @@ def in_parallel(
     job: Job, candidates: Iterable[Candidate], count: int, executor: Executor | None
 ) -> Iterator[tuple[int, list[ScanRow]]]:
     """Each batch's number of files, and its rows. Only a few batches are ever in flight."""
-    most = _BATCHES_PER_WORKER * (count if executor is None else _BORROWED_WORKERS)
+    most = _BATCHES_PER_WORKER * count if executor is None else _BORROWED_BATCHES
     flight = deque[tuple[Batch, Rows]]()
     batches = _batches(iter(candidates), count)
     with closing(_Workers(count, executor)) as workers, closing(_Workers(1, executor)) as spare:
