@@ -156,6 +156,11 @@ def test_a_closed_pipe_ends_quietly(write):
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX descriptors")
+def test_no_standard_output():
+    assert run(fixture("cnn"), preexec_fn=lambda: os.close(1)).refused("closed")
+
+
 @pytest.mark.skipif(os.name == "nt", reason="needs a pseudo-terminal")
 def test_colour_only_on_a_terminal():
     assert "\x1b[1m" in on_terminal(fixture("cnn"))

@@ -59,6 +59,8 @@ def output_for(
     format: str | None, path: str | None, formats: Sequence[str], inputs: Iterable[str] = ()
 ) -> Output:
     path = None if path == STDIN else path
+    if path is None and sys.stdout is None:
+        raise TflopsError("standard output is closed")
     if format is None:
         format = _BY_EXTENSION.get(os.path.splitext(path or "")[1].lower(), "table")
     format = _BY_EXTENSION.get(f".{format.lower()}", format.lower())
