@@ -8,6 +8,7 @@ from enum import StrEnum, auto
 from tflops.errors import no_such
 from tflops.ops.rule import Kind, Status
 from tflops.report import Report, Row
+from tflops.text import plural
 
 Path = tuple[str, ...]
 OWN = "(own)"
@@ -44,7 +45,10 @@ def grouping(given: str) -> By:
 def rollup(
     report: Report, by: By, depth: int | None = None, top: int | None = None
 ) -> tuple[Group, ...]:
-    """Costliest first. `depth` cuts a tree off, and `top` folds each level's tail into one."""
+    """By anything but `By.OP`, costliest first.
+
+    `depth` cuts a tree off, and `top` folds each level's tail into one.
+    """
     path_of = _paths(report, by)
     return _groups([(path_of(i, row)[:depth], row) for i, row in enumerate(report.ops)], top)
 
@@ -68,7 +72,7 @@ def costliest(report: Report, count: int) -> tuple[list[Row], Group | None]:
         key=lambda row: (row.flops is not None, -(row.flops or 0), -(row.other_ops or 0)),
     )
     others = ranked[count:]
-    return ranked[:count], summed(_others(len(others)), others) if others else None
+    return ranked[:count], summed(plural(len(others), "other"), others) if others else None
 
 
 def leaves(groups: Sequence[Group], above: str = "") -> Iterator[Group]:
@@ -83,7 +87,6 @@ def leaves(groups: Sequence[Group], above: str = "") -> Iterator[Group]:
 def _paths(report: Report, by: By) -> Callable[[int, Row], Path]:
     in_blocks = {i for block in report.blocks for i in block.ops}
     paths: dict[By, Callable[[int, Row], Path]] = {
-        By.OP: lambda i, row: (f"{row.type} #{i}",),
         By.TYPE: lambda _, row: (row.composite or row.type,),
         By.KIND: lambda i, row: (str(Kind.NORMALIZATION if i in in_blocks else row.kind),),
         By.SCOPE: lambda _, row: tuple((row.scope or NO_SCOPE).split("/", 64)),
@@ -106,8 +109,4 @@ def _groups(placed: list[tuple[Path, Row]], top: int | None) -> tuple[Group, ...
     if top is None or len(groups) <= top:
         return tuple(groups)
     others = [row for group in groups[top:] for _, row in below[group.name]]
-    return (*groups[:top], summed(_others(len(groups) - top), others))
-
-
-def _others(count: int) -> str:
-    return f"{count:,} other{'s' * (count != 1)}"
+    return (*groups[:top], summed(plural(len(groups) - top, "other"), others))

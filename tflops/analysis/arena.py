@@ -7,6 +7,7 @@ from tflops import limits
 from tflops.analysis.memory import UnknownSize
 from tflops.analysis.micro_kernels import KERNELS, scratch_sizes
 from tflops.analysis.planner import ONLINE, Buffer, arena_size
+from tflops.analysis.state import handles_of
 from tflops.graph import BITS, Model, Shape, Subgraph, is_known
 from tflops.ops import RULES
 from tflops.ops.node import Misfit
@@ -31,7 +32,7 @@ def arena_head(model: Model) -> int:
     offsets = iter(model.offline_plan or [ONLINE] * tensor_count)
     buffers, scratch = [], []
     for index, graph in enumerate(graphs):
-        handles = {t for op in graph.ops if op.type == "VAR_HANDLE" for t in op.outputs}
+        handles = handles_of(graph)
         columns = zip(graph.tensors, clock.first[index], clock.last[index], offsets, strict=False)
         for i, (tensor, first, last, offset) in enumerate(columns):
             name, shape, _, dtype, constant, is_variable, _ = tensor

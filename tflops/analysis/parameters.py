@@ -93,21 +93,23 @@ class _Search:
         callees = dict.fromkeys(calls.subgraphs(op.options))
         if not all(0 <= callee < len(self._graphs) for callee in callees):
             return  # in a branch that never runs, or the walk would have refused it
+        if calls.flow is Flow.ONCE:
+            self._initializers.update(callees)
+            return
+        arguments = dict(enumerate(op.inputs[1:] if calls.flow is Flow.BRANCH else op.inputs))
+        if calls.flow is Flow.LOOP:
+            # What a loop changes is its state, even if it starts as a constant.
+            body = self._graphs[[*callees][-1]]
+            variables = enumerate(zip(op.inputs, body.inputs, body.outputs, strict=False))
+            arguments = {i: outer for i, (outer, taken, given) in variables if taken == given}
         for callee in callees:
-            if calls.flow is Flow.ONCE:
-                self._initializers.add(callee)
-                continue
             if callee != self._entry:
                 self.callers.setdefault(callee, place)
-            graph, is_loop = self._graphs[callee], calls.flow is Flow.LOOP
-            inner = self.uses(callee, None if is_loop else _later_use(op, uses), depth + 1)
-            arguments = op.inputs[1:] if calls.flow is Flow.BRANCH else op.inputs
-            # What a loop changes is its state, even if it starts as a constant.
-            body = self._graphs[[*callees][-1] if is_loop else callee]
-            kept = [a == b for a, b in zip(body.inputs, body.outputs, strict=False)]
-            for i, (outer, tensor) in enumerate(zip(arguments, graph.inputs, strict=False)):
-                if tensor in inner and (not is_loop or kept[i : i + 1] == [True]):
-                    uses[outer] = inner[tensor]
+            of_outputs = None if calls.flow is Flow.LOOP else _later_use(op, uses)
+            inner = self.uses(callee, of_outputs, depth + 1)
+            for i, tensor in enumerate(self._graphs[callee].inputs):
+                if tensor in inner and i in arguments:
+                    uses[arguments[i]] = inner[tensor]
 
     def _collect(self, index: int, uses: dict[int, _Use]) -> None:
         graph = self._graphs[index]

@@ -40,7 +40,8 @@ class Layout:
     ) -> None:
         self._convention = convention
         self._liveness = liveness
-        self._params = parameters.by_operator(_counted_subgraphs(entry))
+        shown = {run.index for run in entry.with_callees(counted_only=True)}
+        self._params = parameters.by_operator(shown)
         self.rows: list[Row] = []
         self.blocks: list[Block] = []
         self.hints: list[Hint] = []
@@ -127,15 +128,6 @@ class Layout:
 
     def _own_bytes(self, passes: Passes, i: int) -> int:
         return max(self._liveness.own(run)[i] for run in passes) if self._liveness else 0
-
-
-def _counted_subgraphs(entry: Run) -> set[int]:
-    seen, pending = {entry}, [entry]
-    while pending:
-        below = {c.run for calls in pending.pop().calls.values() for c in calls if c.times} - seen
-        seen |= below
-        pending += below
-    return {run.index for run in seen}
 
 
 def _callees(passes: Passes) -> dict[int, dict[int, Counter[Run]]]:

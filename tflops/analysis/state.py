@@ -9,7 +9,7 @@ Variable = tuple[str, str]  # container, shared name
 _ACCESSES = ("READ_VARIABLE", "ASSIGN_VARIABLE")
 
 
-def _handles(graph: Subgraph) -> dict[int, Variable]:
+def handles_of(graph: Subgraph) -> dict[int, Variable]:
     return {
         tensor: (op.options.text("container"), op.options.text("shared_name"))
         for op in graph.ops
@@ -21,7 +21,7 @@ def _handles(graph: Subgraph) -> dict[int, Variable]:
 def variables_of(graph: Subgraph) -> list[tuple[Op, Variable | None]]:
     """Each read or write, with its variable. None: the handle comes from another subgraph."""
     accesses = [op for op in graph.ops if op.type in _ACCESSES and op.inputs]
-    handles = _handles(graph) if accesses else {}
+    handles = handles_of(graph) if accesses else {}
     return [(op, handles.get(op.inputs[0])) for op in accesses]
 
 
@@ -41,7 +41,7 @@ def state_bytes(entry: Run) -> int | None:
     passed: dict[tuple[int, int], Variable | None] = {}  # handles that callers hand down
     for run in entry.with_callees():
         graph = run.graph
-        own = _handles(graph) if run.calls else {}
+        own = handles_of(graph) if run.calls else {}
         for i, calls in run.calls.items():
             for callee in {call.run.index: call.run for call in calls}.values():
                 # Counted from the end, because a branch's first operand is its condition.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import chain
 from typing import NamedTuple
 
 from tflops.graph import Subgraph
@@ -91,12 +92,13 @@ class Run:
         """Whether an operator hides its weights and tensors, even if its cost is assumed."""
         return any(rule_for(doubt.subject).kind is Kind.COMPILED for doubt in self.doubts)
 
-    def with_callees(self) -> Iterator["Run"]:
+    def with_callees(self, *, counted_only: bool = False) -> Iterator["Run"]:
         """This run and every run below it, once each."""
         seen, pending = {self}, [self]
         while pending:
             yield (run := pending.pop())
-            below = dict.fromkeys(call.run for calls in run.calls.values() for call in calls)
+            calls = chain.from_iterable(run.calls.values())
+            below = dict.fromkeys(callee for callee, times in calls if times or not counted_only)
             pending += [callee for callee in below if callee not in seen]
             seen.update(below)
 

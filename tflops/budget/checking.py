@@ -12,7 +12,7 @@ from tflops.budget.results import CheckResult, ModelCheck, Verdict
 from tflops.budget.terms import Terms, terms_from, whole
 from tflops.compare.sides import Side, Uncounted, open_side
 from tflops.errors import TflopsError, about
-from tflops.reading.paths import Candidate, expand, no_model_in, patterns_from
+from tflops.reading.paths import expand, no_model_in, patterns_from
 from tflops.reading.sources import SEPARATOR, Member, Source, each_model, split_address
 from tflops.report import Report
 from tflops.settings import Counting, given_only
@@ -114,17 +114,11 @@ def _members(given: Any) -> Iterator[Member]:
         raise TflopsError("the list of models to check is empty")
     for pattern in patterns:
         found = False
-        for member in (member for candidate in expand([pattern]) for member in _inside(candidate)):
+        for member in (member for candidate in expand([pattern]) for member in candidate.members()):
             found = True
             yield member
         if not found:
             yield Member(pattern, no_model_in([pattern]))
-
-
-def _inside(candidate: Candidate) -> Iterable[Member]:
-    if candidate.error:
-        return [Member(candidate.address, TflopsError(candidate.error))]
-    return each_model(candidate.address, required=candidate.required)
 
 
 def _identity(address: str) -> tuple[str, ...]:

@@ -7,14 +7,13 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 from tflops import __version__
-from tflops.cli import COMMANDS, complain
+from tflops.cli import COMMANDS
 from tflops.cli.options import COUNTING, LIMITS, output_options, taking
-from tflops.cli.output import output_for, refuse_overwriting
+from tflops.cli.output import FOR_PROGRAMS, SUMMARIES, output_for
 from tflops.errors import no_such
 
 _ALL_FORMATS = output_options("table, json, jsonl, csv, markdown or html")
 _SUMMARY_FORMATS = output_options("table, json or markdown")
-_SUMMARIES = ("table", "json", "markdown")
 _OWN_FLAGS = ("--help", "-h", "--version")
 
 Depth = Annotated[int | None, Option(min=1, metavar="N", help="Show this many levels of scope.")]
@@ -127,29 +126,10 @@ def check(
       tflops check model.tflite --baseline main.json --max-increase 5%
       tflops check
     """
-    from tflops.budget.checking import check
-    from tflops.render import check as render
-    from tflops.render.data import as_json
+    from tflops.cli.check import check
 
-    out = output_for(shared.pop("format"), shared.pop("output"), _SUMMARIES)
-    shared |= {"baseline": baseline, "max_increase": max_increase}
-    result = check(
-        *models or (), config=config, allow_incomplete=allow_incomplete or None, **shared
-    )
-    if out.path:
-        read = [
-            result.config,
-            *(name for each in result.models for name in (each.model, each.baseline)),
-        ]
-        refuse_overwriting(out.path, filter(None, [*read, baseline, config]))
-    if out.format == "json":
-        out.write([as_json(result.to_dict())])
-    else:
-        out.show(render.parts(result, out.style))
-    for model in result.models:
-        if model.error or (out.path and model.verdict != "pass"):
-            complain(str(model))
-    raise Exit(result.exit_code)
+    shared |= {"max_increase": max_increase, "allow_incomplete": allow_incomplete or None}
+    raise Exit(check(models or [], config, baseline=baseline, **shared))
 
 
 @app.command()
@@ -173,12 +153,11 @@ def diff(
     """
     from tflops.compare import diff
     from tflops.render import diff as render
-    from tflops.render.data import as_json
 
-    out = output_for(shared.pop("format"), shared.pop("output"), _SUMMARIES, [old, new])
+    out = output_for(shared.pop("format"), shared.pop("output"), SUMMARIES, [old, new])
     found = diff(old, new, by=by, depth=depth, **shared)
     if out.format == "json":
-        out.write([as_json(found.to_dict())])
+        out.document(found.to_dict())
     else:
         out.show(render.parts(found, top, out.style))
 
@@ -221,13 +200,10 @@ def ops(
       tflops ops conv
     """
     from tflops.render import rules as render
-    from tflops.render.data import as_csv, as_json, as_jsonl
 
-    out = output_for(shared["format"], shared["output"], (*_SUMMARIES, "jsonl", "csv"))
+    out = output_for(shared["format"], shared["output"], (*SUMMARIES, "jsonl", "csv"))
     records = render.records(name)
-    if out.format == "json":
-        out.write([as_json(records)])
-    elif out.format in ("csv", "jsonl"):
-        out.write(as_csv(records, render.COLUMNS) if out.format == "csv" else as_jsonl(records))
+    if out.format in FOR_PROGRAMS:
+        out.records(records, render.COLUMNS)
     else:
         out.show(render.parts(records))

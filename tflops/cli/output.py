@@ -4,9 +4,9 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tflops.errors import TflopsError, about, no_such
 from tflops.reading.files import STDIN
@@ -14,6 +14,8 @@ from tflops.reading.sources import each_model, split_address
 from tflops.render.layout import Part, Style, for_markdown_page, for_terminal
 
 FORMATS = ("table", "json", "jsonl", "csv", "markdown", "html")
+SUMMARIES = ("table", "json", "markdown")
+FOR_PROGRAMS = ("json", "jsonl", "csv")
 _BY_EXTENSION = {
     ".json": "json",
     ".jsonl": "jsonl",
@@ -46,6 +48,20 @@ class Output(NamedTuple):
     def show(self, parts: Iterable[Part]) -> None:
         is_table = self.format == "table"
         self.write([for_terminal(parts, self.style) if is_table else for_markdown_page(parts)])
+
+    def document(self, value: Any) -> None:
+        from tflops.render.data import as_json
+
+        self.write([as_json(value)])
+
+    def records(self, records: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
+        """In one of the `FOR_PROGRAMS` formats. CSV and JSONL stream."""
+        from tflops.render.data import as_csv, as_jsonl
+
+        if self.format == "json":
+            self.document(list(records))
+        else:
+            self.write(as_csv(records, columns) if self.format == "csv" else as_jsonl(records))
 
     def write(self, chunks: Iterable[str]) -> None:
         """Each chunk goes out whole, so an interrupted stream ends with a whole row."""
@@ -103,29 +119,29 @@ def _print(chunks: Iterable[str], *, for_programs: bool) -> None:
 
 def _save(chunks: Iterable[str], path: str) -> None:
     """Write beside the target and then rename, so that a failure leaves the target as it was."""
-    is_special = os.path.exists(path) and not os.path.isfile(path)  # such as /dev/stdout
+    if os.path.exists(path) and not os.path.isfile(path):  # such as /dev/stdout
+        _fill(path, chunks, shown_as=path)
+        return
     target = os.path.realpath(path)
-    draft = (
-        path
-        if is_special
-        else os.path.join(os.path.dirname(target), f".tflops-{os.urandom(6).hex()}")
-    )
+    draft = os.path.join(os.path.dirname(target), f".tflops-{os.urandom(6).hex()}")
     try:
+        _fill(draft, chunks, shown_as=path)
         with about(path):
-            file = open(draft, "w", encoding="utf-8", errors="backslashreplace", newline="")  # noqa: SIM115
-        try:
-            for chunk in chunks:  # an error in making a chunk is not about this file
-                with about(path):
-                    file.write(chunk)
-        finally:
-            with about(path):
-                file.close()
-        if not is_special:
-            with about(path):
-                if os.path.exists(target):
-                    os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
-                os.replace(draft, target)
+            if os.path.exists(target):
+                os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
+            os.replace(draft, target)
     finally:
-        if not is_special:
-            with suppress(OSError):
-                os.remove(draft)
+        with suppress(OSError):
+            os.remove(draft)
+
+
+def _fill(path: str, chunks: Iterable[str], shown_as: str) -> None:
+    with about(shown_as):
+        file = open(path, "w", encoding="utf-8", errors="backslashreplace", newline="")  # noqa: SIM115
+    try:
+        for chunk in chunks:  # an error in making a chunk is not about this file
+            with about(shown_as):
+                file.write(chunk)
+    finally:
+        with about(shown_as):
+            file.close()

@@ -8,9 +8,8 @@ from typing import Unpack
 
 from tflops import zoo
 from tflops.cli import BAD_INPUT, complain
-from tflops.cli.output import FORMATS, Output, output_for
+from tflops.cli.output import FOR_PROGRAMS, FORMATS, Output, output_for
 from tflops.render import scan as render
-from tflops.render.data import as_csv, as_json, as_jsonl
 from tflops.settings import Counting
 from tflops.text import plural
 
@@ -51,13 +50,8 @@ def scan(
 
 
 def _write(out: Output, rows: Iterable[zoo.ScanRow]) -> None:
-    records = (row.to_dict() for row in rows)
-    if out.format == "csv":
-        out.write(as_csv(records, render.COLUMNS))
-    elif out.format == "jsonl":
-        out.write(as_jsonl(records))
-    elif out.format == "json":
-        out.write([as_json(list(records))])
+    if out.format in FOR_PROGRAMS:
+        out.records((row.to_dict() for row in rows), render.COLUMNS)
     elif out.format == "html":
         from tflops.render.page import scan_page
 

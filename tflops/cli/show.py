@@ -30,16 +30,10 @@ def show(
         from tflops.render.page import report_page
 
         out.write([report_page(report, view)])
+    elif out.format == "json":
+        out.document(render.document(report, view))
     else:
-        from tflops.render.data import as_csv, as_json, as_jsonl
-
-        if out.format == "json":
-            out.write([as_json(render.document(report, view))])
-        else:
-            records, columns = render.records(report, view)
-            out.write(
-                ["".join(as_csv(records, columns) if out.format == "csv" else as_jsonl(records))]
-            )
+        out.records(*render.records(report, view))
     if out.path or out.format in ("csv", "jsonl"):  # or nobody might see that it is incomplete
         for doubt in report.doubts:
             complain(f"incomplete: {doubt}")

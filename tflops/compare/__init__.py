@@ -78,7 +78,7 @@ class Diff:
             "complete": self.complete,
             "old": old,
             "new": new,
-            "totals": {name: plain(change) for name, change in self.totals.items()},
+            "totals": plain(self.totals),
             **{key: plain(getattr(self, key)) for key in ("by", "groups", "ops", "notes")},
         }
 

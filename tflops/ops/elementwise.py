@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tflops.ops.movement import same_values
 from tflops.ops.node import Array, Node, Undetermined
 from tflops.ops.rule import Cost, Kind, Rule, fused, per_output
 from tflops.ops.shapes import broadcast_inputs, same
@@ -71,10 +72,6 @@ def dequantize_cost(node: Node) -> Cost:
     return Cost(rest=node.out * (1 if "float" in node.operand(0).dtype else 2))
 
 
-def unchanged(node: Node) -> Array:
-    return node.array(0, partial=True)
-
-
 _QUANTIZE = elementwise(1, ops=2, kind=Kind.QUANTIZATION)._replace(relays=True)
 
 RULES = {
@@ -134,10 +131,10 @@ RULES = {
     "HARD_SWISH": activation(),
     "LOGISTIC": activation(logged=64),
     "TANH": activation(logged=64),
-    "CAST": Rule(Kind.ELEMENTWISE, "out", same, per_output(1), unchanged, relays=True),
+    "CAST": Rule(Kind.ELEMENTWISE, "out", same, per_output(1), same_values, relays=True),
     "QUANTIZE": _QUANTIZE,
     "DEQUANTIZE": _QUANTIZE._replace(
-        formula="2 · out, or out from float16", cost=dequantize_cost, fold=unchanged
+        formula="2 · out, or out from float16", cost=dequantize_cost, fold=same_values
     ),
     "FAKE_QUANT": _QUANTIZE._replace(formula="4 · out", cost=per_output(4)),
 }

@@ -3,6 +3,7 @@
 from tflops.graph import Shape
 from tflops.ops.node import Node
 from tflops.ops.rule import Kind, Rule, Status, per_output
+from tflops.ops.shapes import same
 
 
 def resize_shape(node: Node) -> Shape:
@@ -22,7 +23,7 @@ RULES = {
     ),
     # Its output size is in its options, so no input size changes it.
     "TransformTensorBilinear": _FOUR_TAPS,
-    "TransformLandmarks": Rule(Kind.RESIZE, "4 · out", lambda node: node.shape(0), per_output(4)),
+    "TransformLandmarks": Rule(Kind.RESIZE, "4 · out", same, per_output(4)),
     "Landmarks2TransformMatrix": Rule(
         Kind.RESIZE, "about 8 · out", cost=per_output(8), status=Status.ESTIMATED
     ),

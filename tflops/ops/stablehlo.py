@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from tflops.graph import Shape
-from tflops.ops.elementwise import activation, divide, elementwise, unchanged
+from tflops.ops.elementwise import activation, divide, elementwise
 from tflops.ops.generation import makes
-from tflops.ops.movement import all_values, concatenated
+from tflops.ops.movement import all_values, concatenated, same_values
 from tflops.ops.node import Node, Undetermined, require
 from tflops.ops.rule import (
     Calls,
@@ -228,8 +228,8 @@ _RULES = {
     "CBRT": elementwise(1),
     "LOGISTIC": activation(),
     "TANH": activation(),
-    "CONVERT": Rule(Kind.ELEMENTWISE, "out", same, per_output(1), unchanged, relays=True),
-    "RESHAPE": moves(reshape_shape, unchanged),
+    "CONVERT": Rule(Kind.ELEMENTWISE, "out", same, per_output(1), same_values, relays=True),
+    "RESHAPE": moves(reshape_shape, same_values),
     "BROADCAST_IN_DIM": moves(None),
     "TRANSPOSE": moves(lambda node: permuted(node.shape(0), node.options.numbers("permutation"))),
     "CONCATENATE": moves(
@@ -237,7 +237,7 @@ _RULES = {
         lambda node: np.concatenate(all_values(node), node.options.number("dimension")),
         data=None,
     ),
-    "SLICE": moves(slice_shape, lambda node: unchanged(node)[slice_index(node)]),
+    "SLICE": moves(slice_shape, lambda node: same_values(node)[slice_index(node)]),
     "DYNAMIC_SLICE": moves(lambda node: sized(node.options.numbers("slice_sizes"))),
     "DYNAMIC_UPDATE_SLICE": moves(same, data=(0, 1)),
     "PAD": moves(pad_shape),

@@ -8,13 +8,19 @@ from typing import NamedTuple
 
 from tflops.errors import TflopsError, describe
 from tflops.reading.files import STDIN
-from tflops.reading.sources import SEPARATOR, split_address
+from tflops.reading.sources import SEPARATOR, Member, each_model, split_address
 
 
 class Candidate(NamedTuple):
     address: str
     required: bool  # named outright, so it must hold a model
     error: str | None = None
+
+    def members(self, folder: str = "") -> Iterable[Member]:
+        """Its models, or what kept them from being found."""
+        if self.error:
+            return [Member(self.address, TflopsError(self.error))]
+        return each_model(self.address, folder, required=self.required)
 
 
 def patterns_from(given: object) -> list[str]:

@@ -48,8 +48,8 @@ _MAGIC = (
 
 
 def form_of(head: bytes) -> Form:
-    # First, because a model can end in a zip of labels. The zero byte is the top of the root's
-    # offset, and tells a model from text that happens to hold the identifier.
+    # First, because a model can end in a zip of labels. The root's offset before it
+    # tells a model from text that happens to hold the identifier.
     if head[4:8] == b"TFL3" and not head[:4].decode("latin-1").isprintable():
         return Form.MODEL
     for pattern, form in _MAGIC:

@@ -26,7 +26,10 @@ def report_page(report: Report, view: View) -> str:
     def name(i: int) -> str:
         return f"{rows[i].type} #{rows[i].index}"
 
-    live = charts.bars([row.live_bytes for row in rows], name, "B", "memory")
+    live = ""
+    if totals.peak_activation_bytes is not None:
+        live = charts.bars([row.live_bytes for row in rows], name, "B", "memory")
+    notes = summary.notes(report.notes, _EXACT)
     operators = operator_table(rows, totals.flops, _EXACT, wide=view.wide)
     if not view.wide:
         operators.append(
@@ -37,15 +40,15 @@ def report_page(report: Report, view: View) -> str:
     return _page(
         report.model,
         _lines([Line(summary.heading(report)[0].text.removeprefix(report.model))]),
-        _lines([line for line in summary.notes(report.notes, _EXACT) if line.tone != "plain"]),
+        _lines([line for line in notes if line.tone != "plain"]),
         _cards(_headlines(report)),
         _lines([*summary.totals(report, _EXACT)[:-1], *summary.other_signatures(report)]),
         "<h2>FLOPs for each operator</h2>",
         charts.bars([row.flops for row in rows], name, "", "compute"),
         "<h2>Live activations</h2>",
-        live if totals.peak_activation_bytes is not None else "",
+        live,
         _lines(summary.memory(report)),
-        _lines([line for line in summary.notes(report.notes, _EXACT) if line.tone == "plain"]),
+        _lines([line for line in notes if line.tone == "plain"]),
         "<h2>Where the cost is</h2>",
         *(
             f"<details{' open' * (by is shown)}><summary>By {by}</summary>"

@@ -71,7 +71,7 @@ def weights_phrases(report: Report) -> tuple[str, str]:
 def memory(report: Report) -> Paragraph:
     found, arena = report.memory, report.totals.arena_head_bytes
     lines = []
-    if found.peak_op is not None and found.peak_op < len(report.ops):
+    if found.peak_op is not None:
         row, tensors = report.ops[found.peak_op], found.peak_tensors
         alive = [f"{format_shape(each.shape)} {each.dtype}" for each in tensors[:_MOST_TENSORS]]
         alive += [f"{len(tensors) - len(alive):,} more"] * (len(tensors) > len(alive))

@@ -10,7 +10,6 @@ from tflops.analysis.notes import notes_on
 from tflops.errors import TflopsError
 from tflops.graph import Model, Signature
 from tflops.reading.paths import Candidate
-from tflops.reading.sources import each_model
 from tflops.report import plain
 from tflops.settings import Settings
 
@@ -47,11 +46,7 @@ class Job(NamedTuple):
         return [row for candidate in batch for row in self.rows(candidate)]
 
     def rows(self, candidate: Candidate) -> Iterator[ScanRow]:
-        address, required, problem = candidate
-        if problem:
-            yield ScanRow(address, error=problem)
-            return
-        for member in each_model(address, self.folder, required=required):
+        for member in candidate.members(self.folder):
             try:
                 yield from self._model_rows(member.name, member.read())
             except TflopsError as error:
