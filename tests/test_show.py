@@ -85,6 +85,15 @@ def test_an_incomplete_total_says_so(format, write):
     )
 
 
+def test_other_operations_are_a_floor_in_an_incomplete_report():
+    assert "Not in the total: at least" in run(fixture("until_converged")).stdout
+    assert "at least" not in run(fixture("until_converged"), "--loop-iterations", 2).stdout
+
+
+def test_an_operator_in_a_loop_is_named_as_in_the_table():
+    assert "Peak at SUM #1:0" in run(fixture("until_converged")).stdout
+
+
 def test_an_incomplete_csv_says_so(write):
     done = run(write("m", with_mystery(4, 8)), "-f", "csv")
     table = pandas.read_csv(io.StringIO(done.stdout))

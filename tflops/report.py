@@ -190,6 +190,15 @@ class Report:
         return {"schema": SCHEMA, **plain(self)}
 
 
+def number_of(row: Row) -> str:
+    """As the table shows it: a called subgraph numbers its operators from 0 again."""
+    return f"{row.subgraph}:{row.index}" if row.depth else str(row.index)
+
+
+def label_of(row: Row) -> str:
+    return f"{row.type} #{number_of(row)}"
+
+
 def cost_from(macs: int | None, other: int | None, bias: int | None, converter: int | None) -> Cost:
     return Cost(macs or 0, bias or 0, (other or 0) - (bias or 0), converter or 0)
 

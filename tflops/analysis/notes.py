@@ -8,7 +8,7 @@ from tflops.analysis.inputs import Port
 from tflops.analysis.trace import INCOMPLETE, Cause, Doubt, Run
 from tflops.graph import UNRANKED, Model, is_known
 from tflops.ops.rule import Status
-from tflops.report import HIDDEN_WEIGHTS, Hint, Note, Row
+from tflops.report import HIDDEN_WEIGHTS, Hint, Note, Row, label_of
 from tflops.settings import Convention, Settings
 from tflops.text import plural
 from tflops.units import format_shape
@@ -156,10 +156,6 @@ def _on_settings(model: Model, run: Run, settings: Settings) -> Iterator[Note]:
 
 
 def note_on_hint(hint: Hint, rows: Sequence[Row]) -> Note:
-    folded, layer = " and ".join(_label(rows[i]) for i in hint.ops), _label(rows[hint.layer])
+    folded, layer = " and ".join(label_of(rows[i]) for i in hint.ops), label_of(rows[hint.layer])
     savings = f"{plural(hint.saved_ops, 'operation')} and {plural(hint.saved_params, 'parameter')}"
     return Note("foldable", f"{folded} could fold into {layer}, to save {savings}.")
-
-
-def _label(row: Row) -> str:
-    return f"{row.type} #{row.index}"

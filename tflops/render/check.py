@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from tflops.budget.results import CheckResult, LimitCheck, ModelCheck, Verdict
 from tflops.render import summary
 from tflops.render.layout import Column, Line, Part, Style, Table, Tone
-from tflops.report import Row
+from tflops.report import Row, label_of
 from tflops.settings import Convention
 from tflops.units import format_shape, format_share
 
@@ -91,7 +91,7 @@ def _limits(limits: Sequence[LimitCheck], style: Style) -> Table:
 def _costliest(rows: Sequence[Row], style: Style) -> Table:
     integer, count = style.integers(), style.counts(10 * max(row.flops or 0 for row in rows))
     return [
-        Column("Costliest", [f"{row.type} #{row.index}" for row in rows], numeric=False),
+        Column("Costliest", list(map(label_of, rows)), numeric=False),
         Column("Output", [" ".join(map(format_shape, row.outputs[:1])) for row in rows], False),
         Column("Params", [integer(row.params) for row in rows]),
         Column(style.unit("FLOPs"), [count(row.flops) for row in rows]),

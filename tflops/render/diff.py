@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from tflops.compare import Change, Diff, GroupChange, OpChange
 from tflops.render import summary
 from tflops.render.layout import Column, Line, Part, Style, Table
-from tflops.report import Row
+from tflops.report import Row, number_of
 from tflops.units import format_count, format_shape, format_share
 
 _TOTALS = {
@@ -90,7 +90,7 @@ def _operators(ops: Sequence[OpChange]) -> Table:
 
     columns = [
         Column("Operator", [f"{op.change:7} {op.type}" for op in ops], numeric=False),
-        column("#", lambda row: str(row.index)),
+        column("#", number_of),
         column("Output", lambda row: " ".join(map(format_shape, row.outputs[:1]))),
     ]
     requantized = any(op.old and op.new and op.old.precision != op.new.precision for op in ops)

@@ -11,7 +11,7 @@ from tflops.render import charts, scan, summary
 from tflops.render.escape import for_html
 from tflops.render.layout import Column, Line, Style, Table
 from tflops.render.report import View, group_table, operator_table
-from tflops.report import Report
+from tflops.report import Report, label_of
 from tflops.rollup import By
 from tflops.units import format_bytes, format_count
 from tflops.zoo import ScanRow
@@ -24,7 +24,7 @@ def report_page(report: Report, view: View) -> str:
     rows, totals = report.ops, report.totals
 
     def name(i: int) -> str:
-        return f"{rows[i].type} #{rows[i].index}"
+        return label_of(rows[i])
 
     live = ""
     if totals.peak_activation_bytes is not None:

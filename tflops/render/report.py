@@ -8,7 +8,7 @@ from tflops.graph import Shape
 from tflops.ops.rule import Status
 from tflops.render import summary
 from tflops.render.layout import Column, Part, Style, Table, shortened
-from tflops.report import Report, Row, RowOptions, field_names, plain
+from tflops.report import Report, Row, RowOptions, field_names, number_of, plain
 from tflops.rollup import By, Group, costliest, leaves, rollup
 from tflops.units import format_shape, format_share
 
@@ -60,9 +60,7 @@ def table(report: Report, view: View, style: Style) -> Table:
 def operator_table(rows: Sequence[Row], total: int, style: Style, *, wide: bool = False) -> Table:
     shapes = cache(_shapes)
     columns = [
-        Column(
-            "#", [f"{row.subgraph}:{row.index}" if row.depth else str(row.index) for row in rows]
-        ),
+        Column("#", list(map(number_of, rows))),
         Column("Operator", ["  " * row.depth + row.type for row in rows], numeric=False),
         Column("Output", [shapes(row.outputs[:1]) for row in rows], numeric=False),
     ]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tflops.render.layout import Line, Paragraph, Style, shortened
-from tflops.report import EntryPoint, Input, Note, Report
+from tflops.report import EntryPoint, Input, Note, Report, label_of
 from tflops.settings import Convention
 from tflops.units import format_bytes, format_count, format_millions, format_shape
 
@@ -53,6 +53,7 @@ def totals(report: Report, style: Style) -> Paragraph:
     lines = [total_line(report, style)]
     if report.convention is Convention.MACS and figures.other_ops:
         others = f"{format_count(figures.other_ops)} other operations"
+        others = others if figures.complete else f"at least {others}"
         lines.append(Line(f"Not in the total: {others} (--convention all adds them)"))
     params, weights = weights_phrases(report)
     sizes = [f"Parameters {params}", f"Weights {weights}"]
@@ -75,7 +76,7 @@ def memory(report: Report) -> Paragraph:
         row, tensors = report.ops[found.peak_op], found.peak_tensors
         alive = [f"{format_shape(each.shape)} {each.dtype}" for each in tensors[:_MOST_TENSORS]]
         alive += [f"{len(tensors) - len(alive):,} more"] * (len(tensors) > len(alive))
-        lines.append(f"Peak at {row.type} #{row.index}: {' + '.join(alive) or 'no tensor'}")
+        lines.append(f"Peak at {label_of(row)}: {' + '.join(alive) or 'no tensor'}")
     elif found.peak_reason:
         lines.append(f"Peak activations are unknown: {found.peak_reason}")
     if arena is None:
