@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import tflops
-from builder import mlp, with_mystery
+from builder import Model, mlp, with_mystery
 from support import CNN_MACS, CNN_PARAMS, ROOT, fixture, run
 
 
@@ -255,6 +255,19 @@ def test_signatures_are_compared_by_name():
     result = run("check", both, "--baseline", saved(both), "--max-increase", 0, "-f", "json").json
     assert [each["limits"][0]["baseline"] for each in result["models"]] == [5120, 512]
     assert code(both, "--baseline", fixture("cnn"), "--max-increase", "5%") == 3
+
+
+def test_a_shape_for_one_signature_leaves_the_others_comparable():
+    model = Model()
+    for name in "ab":
+        g = model.graph()
+        g.dense(x := g.input((1, 4)), 2)
+        model.signature(name, g, **{name: x})
+    data = model.build()
+    for baseline in (data, tflops.analyze(data, input_shapes={"a": (3, 4)})):
+        result = tflops.check(data, baseline=baseline, max_increase=0, input_shapes={"a": (3, 4)})
+        assert [each.limits[0].baseline for each in result.models] == [48, 16]
+        assert result
 
 
 def test_an_incomplete_baseline_decides_nothing(write):

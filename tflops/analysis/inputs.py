@@ -69,6 +69,13 @@ def check_names(model: Model, signatures: Sequence[Signature], settings: Setting
             raise no_such("input", name, [port.name for port in ports])
 
 
+def narrowed(model: Model, name: str | None, settings: Settings) -> Settings:
+    """For one signature, without the shapes that name only another's inputs."""
+    ports = declared_ports(model, default_signature(chosen_signatures(model, name)))
+    shapes = (each for each in settings.input_shapes if each[0] is None or _called(ports, each[0]))
+    return settings._replace(signature=name, input_shapes=tuple(shapes))
+
+
 def sized_ports(model: Model, signature: Signature, settings: Settings) -> list[Port]:
     ports = declared_ports(model, signature)
     batched = _batched(ports) if settings.batch else []

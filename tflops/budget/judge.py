@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tflops.analysis.inputs import narrowed
 from tflops.budget.figures import FIGURES, Figure
 from tflops.budget.results import LimitCheck, ModelCheck, Verdict, worst
 from tflops.budget.terms import Increase, Terms
@@ -79,7 +80,7 @@ def _against(
     baseline: Side, increase: Increase, model: Uncounted, report: Report, terms: Terms
 ) -> tuple[LimitCheck, Report, list[Note]]:
     """Also gives the report that was compared, which may be at the baseline's input size."""
-    settings = terms.settings._replace(signature=report.signature)
+    settings = narrowed(model.model, report.signature, terms.settings)
     old, old_settings = _counterpart(baseline, settings, len(model.signatures))
     notes, limit, doubt = list[Note](), None, None
     if old is None:
