@@ -7,17 +7,16 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from tflops.analysis.measure import Meter
+from tflops.analysis import Analysis
 from tflops.graph import is_known
-from tflops.reading.sources import each_model
 from tflops.settings import Settings
+from tflops.sources.members import each_model
 
 
 def erased(graph):
     made = {tensor for op in graph.ops for tensor in op.outputs}
     tensors = (
-        t._replace(shape=(), signature=None) if i in made else t
-        for i, t in enumerate(graph.tensors)
+        t._replace(shape=(), declared=None) if i in made else t for i, t in enumerate(graph.tensors)
     )
     return graph._replace(tensors=tuple(tensors))
 
@@ -25,11 +24,9 @@ def erased(graph):
 def outcomes(model):
     """For each tensor that an operator makes: its type if this is where a mismatch starts."""
     blind = model._replace(subgraphs=tuple(map(erased, model.subgraphs)))
-    for run in Meter(blind).count(model.signatures[0], Settings()).run.with_callees():
+    for run in Analysis("", blind, Settings()).count(model.signatures[0]).run.with_callees():
         stored = model.subgraphs[run.index].tensors
-        wrong = {
-            i for i, t in enumerate(stored) if t.signature and t.shape != run.operands[i].shape
-        }
+        wrong = {i for i, t in enumerate(stored) if t.declared and t.shape != run.operands[i].shape}
         for op in run.graph.ops:
             cause = op.type if wrong.isdisjoint(op.inputs) else "after a mismatch"
             yield from (cause if tensor in wrong else None for tensor in op.outputs)
@@ -39,7 +36,7 @@ def main(folders):
     tally, models = Counter(), 0
     for path in sorted(path for folder in folders for path in Path(folder).rglob("*.tflite*")):
         for model in (member.read() for member in each_model(path)):
-            if all(is_known(t.signature or ()) for graph in model.subgraphs for t in graph.tensors):
+            if all(is_known(t.declared or ()) for graph in model.subgraphs for t in graph.tensors):
                 tally.update(outcomes(model))
                 models += 1
     matches, total = tally[None], tally.total()

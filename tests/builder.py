@@ -35,6 +35,7 @@ class Graph:
         self.table.tensors, self.table.operators = [], []
         self.table.inputs, self.table.outputs = [], []
         model.table.subgraphs.append(self.table)
+        model.graphs.append(self)
 
     def tensor(self, shape=(), dtype="float32", name=None, zero_point=None, **fields):
         """A size of -1 is open, and is stored as 1 just as the converter does."""
@@ -122,7 +123,7 @@ class Model:
         self.table.version = 3
         self.table.subgraphs, self.table.operatorCodes = [], []
         self.table.buffers, self.table.signatureDefs = [schema.BufferT()], []
-        self._codes = {}
+        self._codes, self.graphs = {}, []
 
     def graph(self):
         return Graph(self)

@@ -23,13 +23,20 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 import tflops
+from arena_cases import ARENA_CASES
 from builder import graph, mlp, packed, unpacked
+from models import (
+    blockwise,
+    branching,
+    external_weights,
+    loop,
+    nested,
+    sized_by_the_counter,
+    variable_weights,
+)
+from operator_cases import CASES, compressed_weights, model_of
+from packing import WRAPPINGS, litertlm
 from support import NAMES, ROOT, c_array, fixture
-from test_containers import WRAPPINGS, litertlm
-from test_control_flow import branching, loop, nested, sized_by_the_counter
-from test_memory import ARENA_CASES
-from test_parameters import blockwise, external_weights, variable_weights
-from test_rules_beyond_litert import CASES, compressed_weights, model_of
 from tflops.budget.config import parse_config
 from tflops.ops import RULES
 from tflops.render import diff as render_diff

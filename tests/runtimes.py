@@ -1,6 +1,6 @@
 """Real runtimes as oracles. They can crash on an odd model, so they run in a child process."""
 
-import multiprocessing
+import multiprocessing.util
 import os
 import re
 import tempfile
@@ -13,7 +13,10 @@ import numpy as np
 
 @cache
 def _child():
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    # A worker of another pool runs no exit handlers, and would wait for this child for ever.
+    multiprocessing.util.Finalize(None, pool.shutdown, exitpriority=100)
+    return pool
 
 
 def _in_child(function, *arguments):
@@ -29,25 +32,49 @@ def litert(model, *input_shapes):
     return _in_child(_run_litert, model, input_shapes)
 
 
-def _run_litert(model, input_shapes):
+def _interpreter(model):
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-    interpreter = Interpreter(model_content=model, experimental_op_resolver_type=kernels)
+    return Interpreter(model_content=model, experimental_op_resolver_type=kernels)
+
+
+def _outputs(interpreter):
+    return [
+        interpreter.get_tensor(each["index"]) if all(each["shape"]) else np.zeros(each["shape"])
+        for each in interpreter.get_output_details()
+    ]
+
+
+def _run_litert(model, input_shapes):
+    interpreter = _interpreter(model)
     for detail, shape in zip(interpreter.get_input_details(), input_shapes, strict=False):
         interpreter.resize_tensor_input(detail["index"], shape)
     interpreter.allocate_tensors()
     for detail in interpreter.get_input_details():
         interpreter.set_tensor(detail["index"], np.ones(detail["shape"], detail["dtype"]))
     interpreter.invoke()
-    outputs = [
-        interpreter.get_tensor(each["index"]) if all(each["shape"]) else np.zeros(each["shape"])
-        for each in interpreter.get_output_details()
-    ]
     shapes = {
         each["index"]: tuple(each["shape"].tolist()) for each in interpreter.get_tensor_details()
     }
-    return outputs, shapes
+    return _outputs(interpreter), shapes
+
+
+def litert_outputs(model, inputs):
+    """The outputs of one inference after another, for a model with one input."""
+    return _in_child(_run_in_turn, model, inputs)
+
+
+def _run_in_turn(model, inputs):
+    interpreter, found = _interpreter(model), []
+    (detail,) = interpreter.get_input_details()
+    for x in inputs:
+        interpreter.resize_tensor_input(detail["index"], x.shape)
+        interpreter.allocate_tensors()
+        interpreter.set_tensor(detail["index"], x)
+        interpreter.invoke()
+        found.append(_outputs(interpreter))
+    return found
 
 
 def micro_arena_head(model):

@@ -84,3 +84,12 @@ def c_array(data, name="g_model", length=None):
     body = ",\n  ".join(rows)
     declared = f"unsigned int {name}_len = {length or len(data)};"
     return f"unsigned char {name}[] = {{\n  {body}\n}};\n{declared}\n"
+
+
+def is_within(old, new):
+    """Whether a JSON value is still there, whole, among any newer keys."""
+    if isinstance(old, dict):
+        return all(key in new and is_within(value, new[key]) for key, value in old.items())
+    if isinstance(old, list):
+        return len(old) == len(new) and all(map(is_within, old, new))
+    return old == new and type(old) is type(new)

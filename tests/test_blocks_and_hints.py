@@ -136,3 +136,30 @@ def test_no_hint_where_folding_would_change_the_result(case):
     report = tflops.analyze(g.build())
     assert report.totals.complete
     assert report.hints == ()
+
+
+@pytest.mark.parametrize(
+    ("view", "axes", "scale", "expected"),
+    [
+        ((2, 6, 6, 8), [3], (8,), "layer_norm"),
+        ((2, 6, 6, 8), [1, 2], (8,), "instance_norm"),
+        ((2, 6, 6, 8), [0, 1, 2], (8,), "batch_norm"),
+        ((2, 6, 6, 2, 4), [1, 2, 4], (8,), "group_norm"),
+        ((2, 6, 6, 8, 1), [1, 2, 4], (8,), "instance_norm"),
+        ((2, 3, 96), [2], (6, 1, 1), "group_norm"),
+        ((2, 6, 48), [2], (6, 1, 1), "instance_norm"),
+    ],
+)
+def test_the_averaged_axes_tell_the_types_apart(view, axes, scale, expected):
+    g, shape = graph(), (2, 6, 6, 8)
+    x = g.op("RESHAPE", [g.input(shape), g.constant(view)], view)
+
+    def mean(tensor):
+        kept = [1 if axis in axes else size for axis, size in enumerate(view)]
+        return g.op("MEAN", [tensor, g.constant(axes)], kept, keepDims=True)
+
+    centred = g.like("SUB", x, mean(x))
+    inverse = g.like("RSQRT", g.like("ADD", mean(g.like("SQUARE", centred)), g.ones()))
+    normal = g.op("RESHAPE", [g.like("MUL", centred, inverse), g.constant(shape)], shape)
+    g.like("MUL", normal, g.ones(*scale))
+    assert types(g.build()) == [expected]

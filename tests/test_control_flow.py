@@ -6,21 +6,9 @@ from hypothesis import strategies as st
 
 import tflops
 from builder import Model
+from models import branching, loop, nested, sized_by_the_counter
 from runtimes import litert
 from support import codes, fixture
-
-
-def loop(start, comparison, bound, step, work=lambda body, i, x: body.dense(x, 4)):
-    """`for (i = start; i <comparison> bound; i += step) x = work(x)`"""
-    model = Model()
-    main, condition, body = model.graph(), model.graph(), model.graph()
-    (i, _), (j, x) = ((g.input((), "int32"), g.input((1, 4))) for g in (condition, body))
-    condition.op(comparison, [i, condition.constant(bound)], dtype="bool")
-    body.returns(body.like("ADD", j, body.constant(step)), work(body, j, x))
-    outputs = [main.tensor((), "int32"), main.tensor((1, 4))]
-    inputs = [main.constant(start), main.input((1, 4))]
-    main.connect("WHILE", inputs, outputs, condSubgraphIndex=1, bodySubgraphIndex=2)
-    return main
 
 
 def macs(model, **keywords):
@@ -68,12 +56,6 @@ def test_a_loop_that_never_ends_is_incomplete(step):
     assert "never fails" in tflops.analyze(loop(0, "LESS", 5, step).build()).doubts[0]
 
 
-def sized_by_the_counter(body, i, x):
-    shape = body.op("PACK", [i, body.constant(4)], (2,), "int32", valuesCount=2)
-    body.dense(body.op("FILL", [shape, body.ones()], (-1, 4)), 1)
-    return x
-
-
 def test_work_that_depends_on_the_counter_is_summed():
     assert macs(loop(0, "LESS", 100, 1, sized_by_the_counter).build()) == 4 * sum(range(100))
 
@@ -115,19 +97,6 @@ def test_a_branch_on_the_data_counts_the_costliest():
     assert report.totals.params == 64 + 512 + 1  # both branches, and the threshold
 
 
-def branching(name, selector, *widths):
-    main = Model().graph()
-    for width in widths:
-        g = main.model.graph()
-        x = g.input((1, 4))
-        g.dense(g.dense(x, width), 4) if width else g.like("Mystery", x)
-    options = {"branchSubgraphIndices": list(range(1, len(widths) + 1))}
-    if name == "IF":
-        options = {"thenSubgraphIndex": 1, "elseSubgraphIndex": 2}
-    main.op(name, [selector(main), main.input((1, 4))], (1, 4), **options)
-    return main.build()
-
-
 @pytest.mark.parametrize(("condition", "width"), [(True, 2), (False, 9)])
 def test_a_constant_condition_selects_its_branch(condition, width):
     assert macs(branching("IF", lambda g: g.constant(condition, "bool"), 2, 9)) == 8 * width
@@ -141,18 +110,6 @@ def test_case(index, width):
 def test_a_branch_that_may_run_and_cannot_be_counted_is_incomplete():
     assert macs(branching("IF", lambda g: g.input((), "bool"), 9, None)) is None
     assert macs(branching("IF", lambda g: g.constant(True, "bool"), 9, None)) == 72
-
-
-def nested(levels, calls=1, recursive=False):
-    model = Model()
-    for level in range(levels + 1):
-        g = model.graph()
-        x = g.input((1, 4))
-        for _ in range(calls if level < levels or recursive else 0):
-            callee = (level + 1) % (levels + 1)
-            x = g.like("STABLEHLO_COMPOSITE", x, name="my.block", decompositionSubgraphIndex=callee)
-    g.dense(x, 4)
-    return model.build()
 
 
 def test_a_composite_counts_as_its_decomposition_under_its_own_name():

@@ -1,20 +1,19 @@
 """Peak activations against closed forms, and the arena against TFLite Micro's own allocator."""
 
-import struct
-
 import pytest
-from ai_edge_litert import schema_py_generated as schema
-from flatbuffers import flexbuffers
 from hypothesis import given
 from hypothesis import strategies as st
 
 import tflops
-from builder import UNIT_STRIDES, VALID, chain, fan, graph, mlp, with_mystery
+from arena_cases import (
+    ARENA_CASES,
+    lstm,
+)
+from builder import UNIT_STRIDES, chain, fan, graph, mlp, with_mystery
+from models import BATCH, CELLS, STEPS, WIDTH, loop
 from runtimes import micro_arena_head
 from support import fixture
-from test_control_flow import loop
-from test_rules import BATCH, CELLS, STEPS, WIDTH, lstm_weights
-from tflops.analysis.planner import ONLINE, arena_size
+from tflops.analysis.micro.planner import ONLINE, arena_size
 
 
 @pytest.mark.parametrize(("name", "width"), [("cnn", 4), ("cnn_fp16", 4), ("cnn_int8", 1)])
@@ -74,90 +73,6 @@ def test_what_cannot_be_known_is_null_with_a_reason(model):
     assert report.totals.peak_activation_bytes is report.totals.arena_head_bytes is None
     assert report.memory.peak_reason
     assert report.memory.arena_reason
-
-
-def lstm():
-    g = graph()
-    x, states = g.input((BATCH, STEPS, WIDTH)), [g.state(BATCH, CELLS) for _ in range(2)]
-    operands = [x, *lstm_weights(g), *states, -1, -1, -1, -1]
-    g.op("UNIDIRECTIONAL_SEQUENCE_LSTM", operands, (BATCH, STEPS, CELLS), timeMajor=False)
-    return g
-
-
-def quantized(g, name, inputs, shape, dtype="int8", **options):
-    g.connect(name, inputs, [g.tensor(shape, dtype, zero_point=0)], **options)
-
-
-def transposed(g, dtype):
-    x, w = (
-        g.input((1, 5, 5, 2), dtype, zero_point=0),
-        g.ones(3, 2, 2, 2, dtype="int8", zero_point=0),
-    )
-    operands = [g.constant([1, 6, 6, 3]), w, x]
-    quantized(g, "TRANSPOSE_CONV", operands, (1, 6, 6, 3), dtype, padding=VALID, **UNIT_STRIDES)
-
-
-def reduced(g, name, dtype):
-    x = g.input((2, 9, 30), dtype, zero_point=0)
-    quantized(g, name, [x, g.constant([1])], (2, 30), dtype, keepDims=False)
-
-
-def packed_weights(g):
-    weights = g.tensor((30, 20), "int4", zero_point=0, buffer=g.model.buffer(bytes(300)))
-    operands = [g.input((1, 20), "int8", zero_point=0), weights, -1]
-    quantized(g, "FULLY_CONNECTED", operands, (1, 30), keepNumDims=False)
-
-
-def detection(g):
-    options = {"max_detections": 7, "max_classes_per_detection": 1, "num_classes": 3}
-    outputs = [g.tensor(shape) for shape in ((1, 7, 4), (1, 7), (1, 7), (1,))]
-    operands = [g.input((1, 50, 4)), g.input((1, 50, 4)), g.ones(50, 4)]
-    g.connect("TFLite_Detection_PostProcess", operands, outputs, custom=flexbuffers.Dumps(options))
-
-
-def offline_plan(g):
-    g.dense(g.dense(g.input((1, 40)), 8), 24)
-    offsets = [-1] * len(g.table.tensors)
-    offsets[2] = 112
-    entry = schema.MetadataT()
-    entry.name = "OfflineMemoryAllocation"
-    entry.buffer = g.model.buffer(
-        struct.pack(f"<{3 + len(offsets)}i", 1, 1, len(offsets), *offsets)
-    )
-    g.model.table.metadata = [entry]
-
-
-ARENA_CASES = {
-    "transposed int8": lambda g: transposed(g, "int8"),
-    "transposed int16": lambda g: transposed(g, "int16"),
-    "mean float": lambda g: reduced(g, "MEAN", "float32"),
-    "mean int8": lambda g: reduced(g, "MEAN", "int8"),
-    "sum int16": lambda g: reduced(g, "SUM", "int16"),
-    "max": lambda g: reduced(g, "REDUCE_MAX", "int8"),
-    "all": lambda g: reduced(g, "REDUCE_ALL", "bool"),
-    "int4": packed_weights,
-    "add_n": lambda g: g.like("ADD_N", *[g.input((9,)) for _ in range(5)]),
-    "mirror": lambda g: g.op(
-        "MIRROR_PAD", [g.input((5, 5)), g.constant([[1, 1]] * 2)], (7, 7), mode=0
-    ),
-    "matmul": lambda g: g.op(
-        "BATCH_MATMUL", [g.input((2, 3, 9)), g.input((2, 9, 5))], (2, 3, 5), adjX=False
-    ),
-    "svdf": lambda g: g.op(
-        "SVDF",
-        [g.input((2, 3)), g.ones(6, 3), g.ones(6, 7), g.ones(3), g.state(2, 42)],
-        (2, 3),
-        rank=2,
-    ),
-    "rfft": lambda g: g.op(
-        "SignalRfft",
-        [g.input((200,))],
-        (258,),
-        custom=flexbuffers.Dumps({"T": 0, "fft_length": 256}),
-    ),
-    "detection": detection,
-    "offline plan": offline_plan,
-}
 
 
 def assert_same_head(model):

@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from builder import chain, graph, mlp
+from models import HOSTILE
 from support import FIXTURES, NAMES, fixture, run
-from test_show import HOSTILE
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--no-first-run"]
 

@@ -1,10 +1,10 @@
 """Which constants count as parameters, and what they weigh."""
 
 import pytest
-from ai_edge_litert import schema_py_generated as schema
 
 import tflops
-from builder import Model, graph
+from builder import graph
+from models import blockwise, external_weights, variable_weights
 from support import codes
 
 
@@ -55,31 +55,8 @@ def test_narrow_types(dtype, size):
     assert tflops.analyze(g.build()).ops[0].precision == f"float32×{dtype}"
 
 
-def blockwise():
-    g = graph()
-    weights = g.tensor((4, 64), "int4", zero_point=0, buffer=g.model.buffer(bytes(128)))
-    details = schema.BlockwiseQuantizationT()
-    details.scales, details.zeroPoints, details.blockSize = g.ones(4, 2, dtype="float16"), -1, 32
-    quantization = g.table.tensors[weights].quantization
-    quantization.detailsType, quantization.details = (
-        schema.QuantizationDetails.BlockwiseQuantization,
-        details,
-    )
-    g.op("FULLY_CONNECTED", [g.input((1, 64)), weights])
-    return g
-
-
 def test_block_scales_add_bytes_but_no_parameters():
     assert sizes(blockwise()) == (256, 128 + 16)
-
-
-def external_weights():
-    g = graph()
-    external = schema.ExternalBufferT()
-    external.id, external.length = 77, 96
-    g.model.table.externalBuffers = [external]
-    g.op("FULLY_CONNECTED", [g.input((1, 4)), g.tensor((6, 4), externalBuffer=77)])
-    return g
 
 
 def test_external_buffers_go_by_id():
@@ -95,20 +72,6 @@ def test_stripped_weights_count_with_a_note():
         24,
         ["missing-weights"],
     )
-
-
-def variable_weights(rewritten):
-    model = Model()
-    g, init = model.graph(), model.graph()
-    handles = [each.op("VAR_HANDLE", [], dtype="resource", sharedName="w") for each in (g, init)]
-    init.connect("ASSIGN_VARIABLE", [handles[1], init.ones(4, 4)], [])
-    g.connect("CALL_ONCE", [], [], initSubgraphIndex=init.index)
-    (weights,) = g.connect("READ_VARIABLE", [handles[0]], [g.tensor(hasRank=False)])
-    y = g.like("FULLY_CONNECTED", g.input((4, 4)), weights)
-    if rewritten:
-        g.connect("ASSIGN_VARIABLE", [handles[0], y], [])
-    g.returns(y)
-    return g
 
 
 @pytest.mark.parametrize(("rewritten", "params"), [(False, 16), (True, 0)])

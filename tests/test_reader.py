@@ -10,7 +10,9 @@ import tflops
 from builder import graph, huge, mlp, packed, unpacked
 from support import NAMES, fixture
 from tflops.graph import BITS
-from tflops.reading.model import BUILTINS, read_model
+from tflops.reading.data import InMemory
+from tflops.reading.model import read_model
+from tflops.reading.operators import BUILTINS
 
 
 def listed(vector):
@@ -20,7 +22,7 @@ def listed(vector):
 @pytest.mark.parametrize("name", NAMES)
 def test_agrees_with_the_generated_accessors(name):
     data = fixture(name).read_bytes()
-    ours, theirs = read_model(memoryview(data)), tflite.Model.GetRootAs(data)
+    ours, theirs = read_model(InMemory(data)), tflite.Model.GetRootAs(data)
     assert len(ours.subgraphs) == theirs.SubgraphsLength()
     for index, mine in enumerate(ours.subgraphs):
         other = theirs.Subgraphs(index)
@@ -36,7 +38,7 @@ def test_agrees_with_the_generated_accessors(name):
             buffer = theirs.Buffers(expected.Buffer())
             assert tensor.name == expected.Name().decode()
             assert tensor.shape == listed(expected.ShapeAsNumpy())
-            assert (tensor.signature or ()) == (
+            assert (tensor.declared or ()) == (
                 listed(expected.ShapeSignatureAsNumpy()) or tensor.shape
             )
             assert tensor.dtype == list(BITS)[expected.Type()]

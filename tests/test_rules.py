@@ -8,10 +8,9 @@ from flatbuffers import flexbuffers
 
 import tflops
 from builder import RELU, UNIT_STRIDES, graph, with_mystery
+from models import BATCH, CELLS, STEPS, WIDTH, lstm_weights
 from runtimes import litert
 from support import codes, run
-
-BATCH, STEPS, WIDTH, CELLS = 2, 5, 3, 4
 
 
 def only_row(g, **keywords):
@@ -57,15 +56,6 @@ def test_bidirectional_rnn():
     operands = [g.input((BATCH, STEPS, WIDTH)), *rnn_weights(g), *rnn_weights(g), -1, -1, -1]
     g.op("BIDIRECTIONAL_SEQUENCE_RNN", operands, mergeOutputs=True)
     assert runnable_row(g).macs == 2 * BATCH * STEPS * CELLS * (WIDTH + CELLS)
-
-
-def lstm_weights(g, gates=4, projection=None):
-    def per_gate(*shape):
-        return [-1] * (4 - gates) + [g.ones(*shape) for _ in range(gates)]
-
-    projector = g.ones(projection, CELLS) if projection else -1
-    recurrent = per_gate(CELLS, projection or CELLS)
-    return [*per_gate(CELLS, WIDTH), *recurrent, -1, -1, -1, *per_gate(CELLS), projector, -1]
 
 
 @pytest.mark.parametrize(("gates", "projection"), [(4, None), (3, None), (4, 2)])
@@ -200,7 +190,8 @@ def test_an_assumption_leaves_counted_layers_alone():
     g.dense(g.op("CAST", [g.op("WHERE", [y], (-1, 2), "int64")], (-1, 2)), 3)
     report = tflops.analyze(g.build(), assume={"FULLY_CONNECTED": 5})
     assert (report.totals.macs, report.totals.complete) == (32 + 5, True)
-    assert "estimated" in codes(tflops.analyze(g.build(), convention="all"))
+    report = tflops.analyze(g.build(), convention="all", assume={"FULLY_CONNECTED": 5})
+    assert "estimated" in codes(report)
 
 
 def test_an_assumption_does_not_vouch_for_shapes_after_a_resize():
@@ -214,3 +205,24 @@ def test_a_layer_whose_operands_clash_is_unknown():
     g = graph()
     g.op("CONV_2D", [g.input((1, 4, 4, 3)), g.ones(2, 1, 1, 5)], (1, 4, 4, 2), **UNIT_STRIDES)
     assert only_row(g).status == "unknown"
+
+
+def unranked(g, name, inputs, dtype="float32"):
+    g.connect(name, inputs, [g.tensor((), dtype, hasRank=False)])
+
+
+@pytest.mark.parametrize(
+    "add",
+    [
+        lambda g: unranked(g, "SELECT", [g.input((3,), "bool"), g.input((3, 5)), g.input((3, 5))]),
+        lambda g: unranked(g, "SELECT_V2", [g.input((5,), "bool"), g.input((3, 1)), g.input(())]),
+        lambda g: unranked(g, "BITCAST", [g.input((3, 5), "int32")], "uint8"),
+        lambda g: unranked(g, "BITCAST", [g.input((3, 2), "int16")], "int32"),
+        lambda g: unranked(g, "BITCAST", [g.input((3, 2), "int32")]),
+        lambda g: unranked(g, "DILATE", [g.input((3, 5)), g.constant([2, 3]), g.ones()]),
+    ],
+)
+def test_select_bitcast_and_dilate_shapes_agree_with_litert(add):
+    add(g := graph())
+    (output,), _ = litert(g.build())
+    assert only_row(g).outputs == (output.shape,)

@@ -1,112 +1,11 @@
 """Operators that LiteRT's Python wheel cannot run, against their specifications."""
 
-import struct
-
 import pytest
 from flatbuffers import flexbuffers
 
 import tflops
-from builder import Model, graph, node_def
-
-STRIDED = {"strides": [1, 2, 2, 1], "padding": "VALID"}
-
-# The operator, its inputs (a tuple is a shape, a list a constant), its options, its first output's
-# shape, its MACs and its other operations.
-CASES = [
-    ("FlexConv2D", [(1, 7, 7, 3), (3, 3, 3, 4)], STRIDED, (1, 3, 3, 4), 36 * 27, 0),
-    ("FlexDepthwiseConv2dNative", [(1, 7, 7, 3), (3, 3, 3, 2)], STRIDED, (1, 3, 3, 6), 54 * 9, 0),
-    (
-        "FlexConv2DBackpropInput",
-        [[1, 4, 4, 5], (2, 2, 5, 3), (1, 2, 2, 3)],
-        STRIDED,
-        (1, 4, 4, 5),
-        12 * 20,
-        0,
-    ),
-    ("FlexMatMul", [(3, 2), (4, 3)], {"transpose_a": 1, "transpose_b": 1}, (2, 4), 24, 0),
-    (
-        "FlexMaxPool3D",
-        [(1, 4, 4, 4, 3)],
-        {"ksize": [1, 2, 2, 2, 1], "strides": [1, 2, 2, 2, 1], "padding": "SAME"},
-        (1, 2, 2, 2, 3),
-        0,
-        24 * 8,
-    ),
-    ("FlexPack", [(3, 4), (3, 4)], {"axis": -1}, (3, 4, 2), 0, 0),
-    ("FlexTensorListGetItem", [(9, 2, 3), [0], [2, 3]], {}, (2, 3), 0, 0),
-    ("FlexTensorListReserve", [[2, 3], [9]], {}, (9, 2, 3), 0, 0),
-    (
-        "STABLEHLO_SLICE",
-        [(9, 4)],
-        {"startIndices": [1, 0], "limitIndices": [8, 4], "strides": [3, 1]},
-        (3, 4),
-        0,
-        0,
-    ),
-    (
-        "STABLEHLO_PAD",
-        [(3,), ()],
-        {"edgePaddingLow": [1], "edgePaddingHigh": [-1], "interiorPadding": [2]},
-        (7,),
-        0,
-        0,
-    ),
-    (
-        "STABLEHLO_GATHER",
-        [(10, 6), (4, 1)],
-        {"offsetDims": [1], "collapsedSliceDims": [0], "indexVectorDim": 1, "sliceSizes": [1, 6]},
-        (4, 6),
-        0,
-        0,
-    ),
-    ("STABLEHLO_TRANSPOSE", [(2, 3, 4)], {"permutation": [2, 0, 1]}, (4, 2, 3), 0, 0),
-    ("STABLEHLO_CONCATENATE", [(2, 3), (2, 5)], {"dimension": 1}, (2, 8), 0, 0),
-    ("REDUCE_WINDOW", [(9,), (), [3], [2], [2]], {}, (3,), 0, 9),
-    (
-        "odml.sdpa_transposed",
-        [(1, 4, 3, 8), (1, 2, 10, 8), (1, 2, 8, 10)],
-        {},
-        (1, 4, 3, 8),
-        2 * 120 * 8,
-        6 * 120,
-    ),
-    (
-        "moe",
-        [(5, 8), (5, 2), (5, 2), (4, 16, 8)],
-        {"num_active_experts": 2, "hidden_dim": 16},
-        (5, 8),
-        3 * 40 * 2 * 16,
-        0,
-    ),
-    (
-        "MaxPoolingWithArgmax2D",
-        [(1, 8, 8, 3)],
-        struct.pack("<6i", 2, 2, 2, 2, 2, 0),
-        (1, 4, 4, 3),
-        0,
-        48 * 4,
-    ),
-    (
-        "MaxUnpooling2D",
-        [(1, 4, 4, 3)] * 2,
-        struct.pack("<6i", 2, 2, 2, 2, 2, 0),
-        (1, 8, 8, 3),
-        0,
-        0,
-    ),
-    ("Resampler", [(1, 8, 8, 3), (1, 2, 5, 2)], {}, (1, 2, 5, 3), 0, 7 * 30),
-]
-
-
-def model_of(name, inputs, options):
-    g = graph()
-    operands = [g.constant(each) if isinstance(each, list) else g.input(each) for each in inputs]
-    if name.startswith("Flex"):
-        options = {"custom": node_def(name, options)}
-    elif not name.isupper():
-        options = {"custom": options if isinstance(options, bytes) else flexbuffers.Dumps(options)}
-    g.op(name, operands, **options)
-    return g.build()
+from builder import Model
+from operator_cases import BINARY, CASES, compressed_weights, model_of
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case[0])
@@ -136,15 +35,48 @@ def test_scalar_subgraphs(name, inputs, options, runs):
     assert tflops.analyze(model.build()).totals.other_ops == runs
 
 
-def compressed_weights():
-    g = graph()
-    weights = g.op(
-        "TFLM_DECODE", [g.ones(6, dtype="uint8"), g.ones(20, dtype="uint8")], (6, 4), "int8"
-    )
-    g.op("FULLY_CONNECTED", [g.input((1, 4), "int8"), weights], (1, 6), "int8")
-    return g.build()
-
-
 def test_compressed_weights_count_unpacked_and_weigh_as_stored():
     totals = tflops.analyze(compressed_weights()).totals
     assert (totals.macs, totals.params, totals.weight_bytes) == (24, 24, 26)
+
+
+@pytest.mark.parametrize("name", ["NGramHash", "TFSentencepieceTokenizeOp", "tftext:Ngrams"])
+def test_a_tokenizer_has_no_macs_and_its_stored_sizes_are_no_evidence(name):
+    g = Model().graph()
+    tokens = g.op(name, [g.input((1,), "string")], (1, 4))
+    assert tflops.analyze(g.build()).totals.complete
+    g.dense(tokens, 2)
+    assert not tflops.analyze(g.build()).totals.complete
+
+
+def test_binary_weights_are_a_parameter_a_bit():
+    g = Model().graph()
+    inputs = [g.input((1, 4, 4, 2), "int32"), g.ones(8, 3, 3, 2, dtype="int32")]
+    g.op("LceBconv2d", inputs, custom=flexbuffers.Dumps(BINARY))
+    totals = tflops.analyze(g.build()).totals
+    assert (totals.params, totals.weight_bytes) == (8 * 9 * 40, 8 * 9 * 2 * 4)
+
+
+def test_trained_variables_are_parameters_and_an_optimizers_are_not():
+    model = Model()
+    step, start = model.graph(), model.graph()
+    shapes = {"kernel": (3, 4), "bias": (3,), "momentum": (3, 4)}
+
+    def handle(g, name):
+        return g.op("VAR_HANDLE", [], (), "resource", sharedName=name)
+
+    for name, shape in shapes.items():
+        start.connect("ASSIGN_VARIABLE", [handle(start, name), start.ones(*shape)], [])
+    step.connect("CALL_ONCE", [], [], initSubgraphIndex=1)
+    held = {
+        name: step.op("READ_VARIABLE", [handle(step, name)], shape)
+        for name, shape in shapes.items()
+    }
+    y = step.op("FULLY_CONNECTED", [step.input((1, 4)), held["kernel"], held["bias"]], (1, 3))
+    changes = {"momentum": step.input((3, 4)), "kernel": held["momentum"], "bias": step.input((3,))}
+    for name, change in changes.items():
+        step.connect(
+            "ASSIGN_VARIABLE", [handle(step, name), step.like("SUB", held[name], change)], []
+        )
+    step.returns(y)
+    assert tflops.analyze(model.build()).totals.params == 12 + 3

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import tflops
-from support import CNN_MACS, NAMES, fixture, run
+from support import CNN_MACS, NAMES, fixture, is_within, run
 
 # Written by the release that introduced each format version. Never regenerate them.
 RELEASED = Path(__file__).parent / "released"
@@ -24,7 +24,8 @@ def test_a_report_survives_saving(name):
 def test_report_schema_1():
     report = tflops.load_report(RELEASED / "report-1.json")
     assert report.totals.macs == 2 * CNN_MACS
-    assert report.to_dict() == json.loads((RELEASED / "report-1.json").read_text())
+    assert is_within(json.loads((RELEASED / "report-1.json").read_text()), report.to_dict())
+    assert (report.certainty.macs, report.ops[0].certainty) == ("exact", "exact")
 
 
 def test_budget_schema_1():

@@ -104,7 +104,7 @@ def test_finding_no_model_is_an_error(write):
 
 @posix
 def test_link_loops_and_unreadable_folders(zoo, monkeypatch):
-    def listdir(path, real=os.listdir):
+    def scandir(path, real=os.scandir):
         if path == "zoo/4":
             raise PermissionError(13, "Permission denied")
         return real(path)
@@ -112,7 +112,7 @@ def test_link_loops_and_unreadable_folders(zoo, monkeypatch):
     os.symlink("..", "zoo/0/up")
     os.symlink("self", "zoo/self")
     os.mkfifo("zoo/pipe")
-    monkeypatch.setattr(os, "listdir", listdir)
+    monkeypatch.setattr(os, "scandir", scandir)
     rows = list(tflops.scan(zoo))
     assert [row.macs for row in rows] == [*MACS[:-1], None]
     assert "permission denied" in rows[-1].error

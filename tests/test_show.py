@@ -12,6 +12,7 @@ import pytest
 
 import tflops
 from builder import chain, graph, mlp, with_mystery
+from models import HOSTILE
 from support import CNN_MACS, COMMAND, FIXTURES, fixture, on_terminal, run
 
 GOLDEN = {
@@ -143,7 +144,7 @@ def test_an_unreadable_file(write, monkeypatch):
 
     write("net.tflite", mlp(2, 2))
     monkeypatch.setattr(
-        "tflops.reading.files.open", refuse, raising=False
+        "tflops.sources.files.open", refuse, raising=False
     )  # root can read anything
     with pytest.raises(tflops.TflopsError, match=r"net\.tflite: permission denied"):
         tflops.analyze("net.tflite")
@@ -175,9 +176,6 @@ def test_colour_only_on_a_terminal():
     assert "\x1b[1m" in on_terminal(fixture("cnn"))
     assert "\x1b" not in on_terminal(fixture("cnn"), env={"NO_COLOR": "1"})
     assert "\x1b" not in run(fixture("cnn")).stdout
-
-
-HOSTILE = '=cmd|<img src=x onerror="alert(1)">[a](b)\x1b[2J\x9b\n|'
 
 
 @pytest.fixture

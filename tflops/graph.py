@@ -2,16 +2,15 @@
 
 from collections.abc import Hashable, Iterable
 from functools import lru_cache
-from itertools import repeat
 from math import prod
 from types import MappingProxyType
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
-from tflops import limits
+from tflops import bounds
+from tflops.errors import TflopsError, damaged
 
 Shape = tuple[int, ...]
 OptionValue = int | float | str | tuple[int, ...]
-_Record = TypeVar("_Record", bound=tuple[Any, ...])
 
 OPEN = -1  # a dimension whose size is not known
 UNRANKED: Shape = (-2,)  # a shape of which not even the rank is known
@@ -46,8 +45,9 @@ BITS: dict[str, int | None] = {
 
 # The types whose values can feed a shape or a condition, and the most elements that we keep.
 FOLDABLE = {
-    **dict.fromkeys(("int32", "int64", "int16", "uint32", "bool"), limits.FOLDED_VALUES),
-    **dict.fromkeys(("float32", "float16", "float64"), limits.FOLDED_FLOATS),
+    **dict.fromkeys(("int32", "int64", "int16", "uint32", "bool"), bounds.FOLDED_VALUES),
+    **dict.fromkeys(("int8", "uint8"), bounds.FOLDED_BYTES),
+    **dict.fromkeys(("float32", "float16", "float64"), bounds.FOLDED_FLOATS),
 }
 
 
@@ -61,11 +61,6 @@ def byte_size(shape: Shape, dtype: str) -> int | None:
     if bits == 0:
         return 0
     return (prod(shape) * bits + 7) // 8 if bits and is_known(shape) else None
-
-
-def records(kind: type[_Record], *columns: Iterable[Any]) -> list[_Record]:
-    """Named tuples from their columns, several times faster than calling the class."""
-    return list(map(tuple.__new__, repeat(kind), zip(*columns, strict=True)))
 
 
 class Options:
@@ -100,6 +95,9 @@ class Options:
         return None if name == "NONE" else name
 
 
+NO_OPTIONS = Options()
+
+
 class Constant(NamedTuple):
     """Where a tensor's stored data is, and how large."""
 
@@ -108,16 +106,34 @@ class Constant(NamedTuple):
     inline: bool  # inside the flatbuffer proper
     value: tuple[float, ...] | None = None  # only for the small ones that can feed a shape
     scales: tuple[int, ...] = ()  # the tensors with its blockwise scales and zero points
+    is_sparse: bool = False
+
+
+class Quantization(NamedTuple):
+    scales: int  # how many it has
+    zero_point: int | None  # the first, if it lists any
 
 
 class Tensor(NamedTuple):
     name: str
     shape: Shape  # as stored: open dimensions read 1
-    signature: Shape | None  # with OPEN dimensions; None if the file does not give the rank
+    declared: Shape | None  # with OPEN dimensions; None if the file does not give the rank
     dtype: str
     constant: Constant | None
     is_variable: bool
-    zero_point: int | None  # None unless quantized
+    quantization: Quantization | None
+
+    def allows(self, shape: Shape) -> bool:
+        """Whether the file provides for this tensor to have this shape."""
+        if shape == self.declared or self.dtype in ("variant", "resource"):
+            return True
+        if self.declared is None:
+            return shape in (self.shape, UNRANKED)
+        if shape == UNRANKED or len(shape) != len(self.declared):
+            return False
+        return all(
+            declared in (OPEN, size) for declared, size in zip(self.declared, shape, strict=True)
+        )
 
 
 class Op(NamedTuple):
@@ -133,6 +149,8 @@ class Subgraph(NamedTuple):
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     stripped: frozenset[int]  # tensors that are read but never filled: weights with no data
+    name: str = ""
+    damage: str | None = None  # why it could not be read; it is then empty
 
 
 class Signature(NamedTuple):
@@ -141,6 +159,7 @@ class Signature(NamedTuple):
     name: str | None
     subgraph: int
     input_names: tuple[tuple[int, str], ...] = ()  # tensor index, name
+    output_names: tuple[tuple[int, str], ...] = ()
 
 
 class Model(NamedTuple):
@@ -149,3 +168,12 @@ class Model(NamedTuple):
     file_bytes: int
     states_ranks: bool  # if not, an empty shape may be a scalar's or an unknown one
     offline_plan: tuple[int, ...] | None = None  # TFLite Micro's arena offset for each tensor
+    is_compressed: bool = False  # TFLite Micro unpacks its weights as it runs
+
+    def subgraph(self, index: int) -> Subgraph:
+        """For an index that comes from the file."""
+        if not 0 <= index < len(self.subgraphs):
+            raise damaged(f"it refers to subgraph {index}, which does not exist")
+        if damage := self.subgraphs[index].damage:
+            raise TflopsError(damage)
+        return self.subgraphs[index]

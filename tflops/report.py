@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+from tflops.cost import Certainty, Convention, Cost, Kind, Status
 from tflops.graph import OptionValue, Shape
-from tflops.ops.rule import Cost, Kind, Status
-from tflops.settings import Convention, Settings
+from tflops.settings import Settings
 
 SCHEMA = 1
 HIDDEN_WEIGHTS = "hidden-weights"  # the code of the note that parameters are missing
@@ -16,6 +16,8 @@ HIDDEN_WEIGHTS = "hidden-weights"  # the code of the note that parameters are mi
 
 @dataclass(frozen=True, slots=True)
 class Input:
+    """An input of a signature, at the size that it is counted at."""
+
     name: str
     shape: Shape | None  # -1 for an open size; None if even the rank is open
     dtype: str
@@ -35,6 +37,26 @@ class Totals:
     arena_head_bytes: int | None
     state_bytes: int | None
     complete: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Certainties:
+    """How sure each figure of `Totals` is. It can also be indexed by a figure's name."""
+
+    flops: Certainty = Certainty.UNKNOWN
+    macs: Certainty = Certainty.UNKNOWN
+    other_ops: Certainty = Certainty.UNKNOWN
+    params: Certainty = Certainty.UNKNOWN
+    weight_bytes: Certainty = Certainty.UNKNOWN
+    file_bytes: Certainty = Certainty.UNKNOWN
+    peak_activation_bytes: Certainty = Certainty.UNKNOWN
+    arena_head_bytes: Certainty = Certainty.UNKNOWN
+    state_bytes: Certainty = Certainty.UNKNOWN
+
+    def __getitem__(self, figure: str) -> Certainty:
+        if figure not in field_names(Certainties):
+            raise KeyError(figure)
+        return cast("Certainty", getattr(self, figure))
 
 
 class RowOptions(Mapping[str, OptionValue]):
@@ -85,6 +107,12 @@ class Row(NamedTuple):
     params: int
     live_bytes: int | None
     composite: str | None  # the composite operator that it is, or is part of
+    certainty: Certainty = Certainty.UNKNOWN  # of its FLOPs and MACs
+
+    @property
+    def hides_weights(self) -> bool:
+        """Whether it may hold more parameters than could be counted."""
+        return self.kind in (Kind.COMPILED, Kind.OPAQUE)
 
     @property
     def cost(self) -> Cost:
@@ -116,6 +144,8 @@ class Hint:
 
 @dataclass(frozen=True, slots=True)
 class LiveTensor:
+    """An activation that is alive at the peak."""
+
     name: str
     shape: Shape
     dtype: str
@@ -124,6 +154,8 @@ class LiveTensor:
 
 @dataclass(frozen=True, slots=True)
 class Memory:
+    """Where the peak is, and why a memory figure is unknown."""
+
     peak_op: int | None  # a position in `Report.ops`
     peak_tensors: tuple[LiveTensor, ...]
     peak_reason: str | None  # why the peak is unknown
@@ -132,6 +164,8 @@ class Memory:
 
 @dataclass(frozen=True, slots=True)
 class EntryPoint:
+    """The totals of one signature."""
+
     name: str | None
     flops: int
     macs: int
@@ -140,6 +174,7 @@ class EntryPoint:
     converter_ops: int
     complete: bool
     inputs: tuple[Input, ...]
+    certainty: Certainty = Certainty.UNKNOWN  # of its FLOPs
 
     @property
     def cost(self) -> Cost:
@@ -148,6 +183,8 @@ class EntryPoint:
 
 @dataclass(frozen=True, slots=True)
 class Note:
+    """What a count assumes or lacks. Programs go by the code."""
+
     code: str
     message: str
     incomplete: bool = False  # this is a reason why the count is incomplete
@@ -171,6 +208,7 @@ class Report:
     model_weight_bytes: int
     notes: tuple[Note, ...]
     settings: Settings
+    certainty: Certainties = Certainties()
 
     def __repr__(self) -> str:
         return f"Report({self.model!r}, signature={self.signature!r}, {self.totals})"

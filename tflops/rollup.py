@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
+from tflops.cost import Certainty, Kind, Status
 from tflops.errors import no_such
-from tflops.ops.rule import Kind, Status
 from tflops.report import Report, Row
 from tflops.text import plural
 
@@ -33,6 +33,8 @@ class Group:
     flops: int
     other_ops: int
     children: tuple["Group", ...] = ()
+    certainty: Certainty = Certainty.EXACT  # of its FLOPs and MACs
+    params_certainty: Certainty = Certainty.EXACT
 
 
 def grouping(given: str) -> By:
@@ -62,7 +64,18 @@ def summed(name: str, rows: Sequence[Row]) -> Group:
         macs=sum(row.macs or 0 for row in rows),
         flops=sum(row.flops or 0 for row in rows),
         other_ops=sum(row.other_ops or 0 for row in rows),
+        certainty=_of_a_sum({row.certainty for row in rows}, any(row.flops for row in rows)),
+        params_certainty=_of_a_sum(
+            {Certainty.AT_LEAST for row in rows if row.hides_weights},
+            any(row.params for row in rows),
+        ),
     )
+
+
+def _of_a_sum(parts: set[Certainty], has_amount: bool) -> Certainty:
+    if parts <= {Certainty.EXACT}:
+        return Certainty.EXACT
+    return Certainty.AT_LEAST if has_amount else Certainty.UNKNOWN
 
 
 def costliest(report: Report, count: int) -> tuple[list[Row], Group | None]:

@@ -1,32 +1,17 @@
 """How to count: the choices that every command shares, checked once."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from enum import StrEnum, auto
 from typing import Any, NamedTuple, TypedDict
 
-from tflops import limits
+from tflops import bounds
+from tflops.cost import Convention
 from tflops.errors import TflopsError, no_such
 from tflops.graph import Shape
-from tflops.ops.rule import Cost
+from tflops.ops.custom import CustomRule
 from tflops.units import as_integer, format_shape, parse_quantity, parse_shape
 
 ShapeLike = str | Sequence[int]
 InputShapes = Mapping[str, ShapeLike] | ShapeLike | Sequence[ShapeLike]
-
-
-class Convention(StrEnum):
-    MACS = auto()
-    BIAS = auto()
-    ALL = auto()
-    CONVERTER = auto()
-
-    def flops(self, cost: Cost) -> int:
-        """The one place where FLOPs are derived."""
-        if self == "macs":
-            return 2 * cost.macs
-        if self == "converter":
-            return cost.converter
-        return 2 * cost.macs + (cost.bias if self == "bias" else cost.other_ops)
 
 
 class Counting(TypedDict, total=False):
@@ -38,6 +23,8 @@ class Counting(TypedDict, total=False):
     signature: str | None
     loop_iterations: int | None
     assume: Mapping[str, int | str] | Sequence[str] | None
+    max_visits: int | str | None
+    rules: Mapping[str, CustomRule] | None
 
 
 class Settings(NamedTuple):
@@ -47,6 +34,8 @@ class Settings(NamedTuple):
     signature: str | None = None
     loop_iterations: int | None = None
     assume: tuple[tuple[str, int], ...] = ()
+    max_visits: int | None = None
+    rules: tuple[tuple[str, CustomRule], ...] = ()  # functions, so they are never saved
 
     @property
     def has_sizes(self) -> bool:
@@ -61,6 +50,7 @@ class Settings(NamedTuple):
             signature=self.signature,
             loop_iterations=self.loop_iterations,
             assume=dict(self.assume),
+            max_visits=self.max_visits,
         )
 
 
@@ -81,12 +71,16 @@ def settings_from(keywords: Mapping[str, Any]) -> Settings:
     if not isinstance(given.get("signature", ""), str):
         raise TflopsError(f"a signature is a name, not {given['signature']!r}")
     return Settings(
-        _convention(given.get("convention", "macs")),
-        _input_shapes(given.get("input_shapes", ())),
-        whole_number("the batch size", given.get("batch"), 1, limits.DIMENSION),
-        given.get("signature"),
-        whole_number("the loop iterations", given.get("loop_iterations"), 0, limits.COUNT),
-        _assumptions(given.get("assume", ())),
+        convention=_convention(given.get("convention", "macs")),
+        input_shapes=_input_shapes(given.get("input_shapes", ())),
+        batch=whole_number("the batch size", given.get("batch"), 1, bounds.DIMENSION),
+        signature=given.get("signature"),
+        loop_iterations=whole_number(
+            "the loop iterations", given.get("loop_iterations"), 0, bounds.COUNT
+        ),
+        assume=_assumptions(given.get("assume", ())),
+        max_visits=_visits(given["max_visits"]) if "max_visits" in given else None,
+        rules=_rules(given.get("rules", {})),
     )
 
 
@@ -131,8 +125,8 @@ def _shape(given: object) -> Shape:
     sizes = parse_shape(given) if isinstance(given, str) else given
     if not isinstance(sizes, Iterable):
         raise TflopsError(f"{given!r} is not a shape; give every size, as in 1x320x320x3")
-    shape = tuple(_within("each size of an input", size, 1, limits.DIMENSION) for size in sizes)
-    limits.enforce("a tensor's rank", len(shape), limits.RANK)
+    shape = tuple(_within("each size of an input", size, 1, bounds.DIMENSION) for size in sizes)
+    bounds.enforce("a tensor's rank", len(shape), bounds.RANK)
     return shape
 
 
@@ -145,3 +139,19 @@ def _assumptions(given: object) -> tuple[tuple[str, int], ...]:
     if not all(name for name, _ in pairs):
         raise TflopsError("write an assumption as OPERATOR=MACS, such as edgetpu-custom-op=300M")
     return tuple({str(name).strip(): parse_quantity(macs, "MACs") for name, macs in pairs}.items())
+
+
+def _visits(given: Any) -> int:
+    return _within("the most visits", parse_quantity(given, "visits"), 1, bounds.COUNT)
+
+
+def _rules(given: object) -> tuple[tuple[str, CustomRule], ...]:
+    if not isinstance(given, Mapping):
+        raise TflopsError("rules map each operator's name to a tflops.CustomRule")
+    for name, rule in given.items():
+        is_rule = isinstance(name, str) and isinstance(rule, CustomRule)
+        if not (
+            is_rule and callable(rule.macs) and (rule.outputs is None or callable(rule.outputs))
+        ):
+            raise TflopsError(f"the rule for {name} must be a tflops.CustomRule of functions")
+    return tuple(given.items())

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from operator import index
 from typing import TYPE_CHECKING, SupportsIndex, cast
 
-from tflops import limits
+from tflops import bounds
 from tflops.errors import TflopsError
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ _SPELLINGS = {
     "FLOPs": ("flop", "flops"),
     "MACs": ("mac", "macs", "macc", "maccs", "madds"),
     "parameters": ("param", "params", "parameter", "parameters"),
+    "visits": ("visit", "visits"),
     "bytes": ("b", "byte", "bytes"),
 }
 _QUANTITY = r"([0-9.][0-9.,_]{0,60})(e[+-]?[0-9]{1,2})?\s*([a-z\s]*|%)"
@@ -31,7 +32,7 @@ def parse_quantity(given: str | float, unit: str) -> int:
     amount = number * _multiplier(given, suffix, unit)
     if amount.denominator != 1 and not suffix:
         raise TflopsError(f"{given!r} is not a whole number of {unit}; is a prefix missing?")
-    limits.enforce("quantities", int(amount), 10**40)
+    bounds.enforce("quantities", int(amount), 10**40)
     return int(amount)
 
 
@@ -114,8 +115,9 @@ def scale_of(amount: int) -> tuple[int, str]:
 
 def format_count(amount: int, unit: str = "") -> str:
     """Four significant digits: `601.6 MFLOPs`, `3.489 M`, `896`."""
-    divisor, prefix = scale_of(amount)
-    decimals = 0 if divisor == 1 else max(0, 4 - len(str(abs(amount) // divisor)))
+    rounded = round(amount, 4 - len(str(abs(amount))))  # 999,999 is 1.000 M
+    divisor, prefix = scale_of(rounded)
+    decimals = 0 if divisor == 1 else max(0, 4 - len(str(abs(rounded) // divisor)))
     return f"{amount / divisor:.{decimals}f} {prefix}{unit}".rstrip()
 
 
@@ -127,7 +129,7 @@ def format_millions(amount: int) -> str:
 def format_share(part: int | None, whole: int | None, *, signed: bool = False) -> str:
     if part is None or not whole:
         return ""
-    return f"{part / whole:{'+' * signed}.1%}"
+    return f"{part / whole:{'+' if signed else ''}.1%}"
 
 
 def format_bytes(amount: int | None) -> str:

@@ -1,1 +1,129 @@
-"""Graph to report: shapes, control flow, parameters, memory and blocks."""
+"""Graph to report. `Analysis.measure` and `Analysis.report` are the list of stages."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import Unpack
+
+from tflops.analysis.count import Count, count
+from tflops.analysis.inputs import (
+    check_names,
+    chosen_signatures,
+    default_signature,
+    has_stored_sizes,
+)
+from tflops.analysis.liveness import liveness_of, memory_of
+from tflops.analysis.micro.arena import NOT_THE_STORED_SIZE, arena_head
+from tflops.analysis.notes import note_on_hint, notes_on
+from tflops.analysis.parameters import ParameterSearch, merged
+from tflops.analysis.rows import Layout
+from tflops.analysis.state import state_bytes
+from tflops.analysis.totals import Listing, Measured, entry_point, totals_of
+from tflops.analysis.walk.walker import Walker
+from tflops.cost import Kind, Unknown
+from tflops.errors import TflopsError, about
+from tflops.graph import Model, Signature
+from tflops.report import EntryPoint, Note, Report
+from tflops.settings import Counting, Settings, settings_from
+from tflops.sources.members import Source, only_model, open_source
+
+
+def analyze(model: Source, **counting: Unpack[Counting]) -> Report:
+    """Count one inference of a model, given as a path or as bytes.
+
+    The keywords are the command line's counting flags, and `rules` for operators of your own.
+    """
+    settings = settings_from(counting)
+    name, graph = only_model(*open_source(model))
+    with about(name):
+        analysis = Analysis(name, graph, settings)
+        return analysis.report(analysis.default_signature)
+
+
+class Analysis:
+    """One model under one set of settings. Its signatures share their common work."""
+
+    def __init__(self, name: str, model: Model, settings: Settings) -> None:
+        self.name = name
+        self.model = model
+        self.settings = settings
+        self.signatures = chosen_signatures(model, settings.signature)
+        check_names(model, self.signatures, settings)
+        self._walker = Walker(model, settings)
+        self._rules = self._walker.rules
+        self._counts: dict[Signature, Count] = {}
+        self._parameters = ParameterSearch(model, self._rules)
+
+    @property
+    def default_signature(self) -> Signature:
+        return default_signature(self.signatures)
+
+    def count(self, signature: Signature) -> Count:
+        """Size the inputs, walk the operators, and apply each one's formula."""
+        if signature not in self._counts:
+            self._counts[signature] = count(self._walker, signature, self.settings)
+        return self._counts[signature]
+
+    def measure(self, signature: Signature) -> Measured:
+        counted = self.count(signature)
+        parameters = self._parameters.of(signature.subgraph)
+        liveness = liveness_of(counted.run, is_compiled=Kind.COMPILED in parameters.kinds)
+        arena_head = self._arena_head if has_stored_sizes(counted.inputs) else NOT_THE_STORED_SIZE
+        state = state_bytes(counted.run, self._rules)
+        convention = self.settings.convention
+        return totals_of(
+            counted, parameters, liveness, arena_head, state, self.model.file_bytes, convention
+        )
+
+    def report(self, signature: Signature) -> Report:
+        measured = self.measure(signature)
+        layout = Layout(measured, self._rules, self.settings.convention)
+        notes = notes_on(self.model, measured, self.settings) + self._listing.notes
+        return Report(
+            model=self.name,
+            signature=signature.name,
+            convention=self.settings.convention,
+            inputs=tuple(each.as_reported for each in measured.counted.inputs),
+            totals=measured.totals,
+            ops=tuple(layout.rows),
+            blocks=tuple(layout.blocks),
+            hints=tuple(layout.hints),
+            memory=memory_of(measured.liveness, measured.arena_head, layout.rows),
+            signatures=self._listing.entry_points,
+            model_params=self._listing.parameters.elements,
+            model_weight_bytes=self._listing.parameters.bytes,
+            notes=(*notes, *(note_on_hint(hint, layout.rows) for hint in layout.hints)),
+            settings=self.settings._replace(rules=()),
+            certainty=measured.certainty,
+        )
+
+    @cached_property
+    def _arena_head(self) -> int | Unknown:
+        return arena_head(self.model)
+
+    @cached_property
+    def _listing(self) -> Listing:
+        """Every signature. One that cannot be counted does not stand in the way of the others."""
+        entry_points, parameters, notes = [], [], []
+        for signature in self.model.signatures:
+            try:
+                counted = self._count_for_the_list(signature)
+                parameters.append(self._parameters.of(signature.subgraph))
+                entry_points.append(entry_point(counted, self.settings.convention))
+            except TflopsError as error:
+                entry_points.append(
+                    EntryPoint(signature.name, 0, 0, 0, 0, 0, complete=False, inputs=())
+                )
+                message = (
+                    f"Signature {signature.name!r} is not counted, nor are its parameters: {error}."
+                )
+                notes.append(Note("damaged-signature", message))
+        return Listing(tuple(entry_points), merged(parameters), notes)
+
+    def _count_for_the_list(self, signature: Signature) -> Count:
+        """One that is only listed keeps its own sizes, unless given ones name its inputs."""
+        settings = self.settings
+        names_inputs = settings.signature is None and all(name for name, _ in settings.input_shapes)
+        if signature in self._counts or names_inputs or not settings.has_sizes:
+            with suppress(TflopsError):
+                return self.count(signature)
+        return count(self._walker, signature, settings._replace(input_shapes=(), batch=None))

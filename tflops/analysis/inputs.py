@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
-from tflops import limits
+from tflops import bounds
 from tflops.errors import TflopsError, no_such
 from tflops.graph import OPEN, UNRANKED, Model, Shape, Signature, Tensor, is_known
+from tflops.ops.operand import Operand
+from tflops.report import Input
 from tflops.settings import Settings
 from tflops.units import format_shape
 
 
-class Port(NamedTuple):
+class SizedInput(NamedTuple):
     """One input of a signature."""
 
     name: str
@@ -29,8 +31,29 @@ class Port(NamedTuple):
         return self.declared[:1] == (OPEN,)
 
     @property
+    def is_presumed_batch(self) -> bool:
+        """Its leading axis is open, and counts as 1 though nobody said so."""
+        return self.has_open_batch and not self.given and self.shape[0] != OPEN
+
+    @property
+    def operand(self) -> Operand:
+        return Operand(self.shape, self.tensor.dtype)
+
+    @property
+    def as_reported(self) -> Input:
+        return Input(self.name, None if self.shape == UNRANKED else self.shape, self.tensor.dtype)
+
+    @property
     def resized(self) -> bool:
         return self.given and (self.shape != self.tensor.shape or OPEN in self.declared[1:])
+
+
+def has_stored_sizes(inputs: Sequence[SizedInput]) -> bool:
+    """An open leading axis is stored as 1, which is the size that TFLite Micro then takes."""
+    return not any(
+        each.resized or not is_known(each.shape[1:] if each.has_open_batch else each.shape)
+        for each in inputs
+    )
 
 
 def chosen_signatures(model: Model, name: str | None) -> list[Signature]:
@@ -48,80 +71,82 @@ def default_signature(signatures: list[Signature]) -> Signature:
     return min(signatures, key=lambda each: (each.name != "serving_default", each.subgraph != 0))
 
 
-def declared_ports(model: Model, signature: Signature) -> list[Port]:
-    graph, names = model.subgraphs[signature.subgraph], dict(signature.input_names)
-    ports = []
+def declared_inputs(model: Model, signature: Signature) -> list[SizedInput]:
+    graph, names = model.subgraph(signature.subgraph), dict(signature.input_names)
+    inputs = []
     for i in graph.inputs:
         tensor = graph.tensors[i]
         unstated = UNRANKED if model.states_ranks else ()
-        declared = unstated if tensor.signature is None else tensor.signature
+        declared = unstated if tensor.declared is None else tensor.declared
         shape = (1, *declared[1:]) if declared[:1] == (OPEN,) else declared
-        ports.append(Port(names.get(i) or tensor.name or f"#{i}", tensor, declared, shape))
-    return ports
+        inputs.append(SizedInput(names.get(i) or tensor.name or f"#{i}", tensor, declared, shape))
+    return inputs
 
 
 def check_names(model: Model, signatures: Sequence[Signature], settings: Settings) -> None:
     """Each named shape must suit an input of at least one of the signatures."""
     named = [name for name, _ in settings.input_shapes if name is not None]
-    ports = [port for each in signatures for port in declared_ports(model, each)] if named else []
+    inputs = [each for s in signatures for each in declared_inputs(model, s)] if named else []
     for name in named:
-        if not any(name in port.names for port in ports):
-            raise no_such("input", name, [port.name for port in ports])
+        if not any(name in each.names for each in inputs):
+            raise no_such("input", name, [each.name for each in inputs])
 
 
 def narrowed(model: Model, name: str | None, settings: Settings) -> Settings:
     """For one signature, without the shapes that name only another's inputs."""
-    ports = declared_ports(model, default_signature(chosen_signatures(model, name)))
-    shapes = (each for each in settings.input_shapes if each[0] is None or _called(ports, each[0]))
+    inputs = declared_inputs(model, default_signature(chosen_signatures(model, name)))
+    shapes = (each for each in settings.input_shapes if each[0] is None or _called(inputs, each[0]))
     return settings._replace(signature=name, input_shapes=tuple(shapes))
 
 
-def sized_ports(model: Model, signature: Signature, settings: Settings) -> list[Port]:
-    ports = declared_ports(model, signature)
-    batched = _batched(ports) if settings.batch else []
+def sized_inputs(model: Model, signature: Signature, settings: Settings) -> list[SizedInput]:
+    inputs = declared_inputs(model, signature)
+    batched = _batched(inputs) if settings.batch else []
     if settings.batch and not batched:
         raise TflopsError("no input has a batch axis; use --input-shape")
-    for i, shape in _assigned(ports, settings):
-        port = ports[i]
-        if port.given and port.shape != shape:
-            raise TflopsError(f"input {port.name!r} is given two shapes")
-        if port.tensor.signature is not None and len(shape) != len(port.declared):
+    for i, shape in _assigned(inputs, settings):
+        each = inputs[i]
+        if each.given and each.shape != shape:
+            raise TflopsError(f"input {each.name!r} is given two shapes")
+        if each.tensor.declared is not None and len(shape) != len(each.declared):
             raise TflopsError(
-                f"input {port.name!r} has rank {len(port.declared)} "
-                f"({format_shape(port.declared)}), so it cannot be {format_shape(shape)}"
+                f"input {each.name!r} has rank {len(each.declared)} "
+                f"({format_shape(each.declared)}), so it cannot be {format_shape(shape)}"
             )
         if i in batched and shape[0] != settings.batch:
             raise TflopsError(f"a batch of {settings.batch} contradicts {format_shape(shape)}")
-        limits.enforce("a tensor's elements", prod(shape), limits.COUNT)
-        ports[i] = port._replace(shape=shape, given=True)
+        bounds.enforce("a tensor's elements", prod(shape), bounds.COUNT)
+        inputs[i] = each._replace(shape=shape, given=True)
     for i in batched:
-        ports[i] = ports[i]._replace(shape=(settings.batch or 1, *ports[i].shape[1:]), given=True)
-    return ports
+        inputs[i] = inputs[i]._replace(
+            shape=(settings.batch or 1, *inputs[i].shape[1:]), given=True
+        )
+    return inputs
 
 
-def _batched(ports: list[Port]) -> list[int]:
+def _batched(inputs: list[SizedInput]) -> list[int]:
     """The inputs with an open batch axis, or else those that lead with the first one's size."""
-    if found := [i for i, port in enumerate(ports) if port.has_open_batch]:
+    if found := [i for i, each in enumerate(inputs) if each.has_open_batch]:
         return found
-    leading = {i: port.declared[0] for i, port in enumerate(ports) if len(port.declared) > 1}
+    leading = {i: each.declared[0] for i, each in enumerate(inputs) if len(each.declared) > 1}
     return [i for i, size in leading.items() if size == leading[min(leading)]]
 
 
-def _assigned(ports: list[Port], settings: Settings) -> list[tuple[int, Shape]]:
+def _assigned(inputs: list[SizedInput], settings: Settings) -> list[tuple[int, Shape]]:
     """Match shapes to inputs: by name, then in order, or else to the inputs that are open."""
-    named = [(i, shape) for name, shape in settings.input_shapes for i in _called(ports, name)]
+    named = [(i, shape) for name, shape in settings.input_shapes for i in _called(inputs, name)]
     unnamed = [shape for name, shape in settings.input_shapes if name is None]
     if not unnamed:
         return named
-    free = [i for i in range(len(ports)) if i not in dict(named)]
-    for candidates in (free, [i for i in free if not is_known(ports[i].shape)]):
+    free = [i for i in range(len(inputs)) if i not in dict(named)]
+    for candidates in (free, [i for i in free if not is_known(inputs[i].shape)]):
         if len(candidates) == len(unnamed):
             return named + list(zip(candidates, unnamed, strict=True))
-    inputs = ", ".join(f"{port.name}={format_shape(port.declared)}" for port in ports) or "none"
-    raise TflopsError(f"say which input each shape is for, as NAME=SHAPE; the inputs are {inputs}")
+    listed = ", ".join(f"{each.name}={format_shape(each.declared)}" for each in inputs) or "none"
+    raise TflopsError(f"say which input each shape is for, as NAME=SHAPE; the inputs are {listed}")
 
 
-def _called(ports: list[Port], name: str | None) -> list[int]:
+def _called(inputs: list[SizedInput], name: str | None) -> list[int]:
     """A signature's name for an input wins over another input's tensor name."""
-    found = [i for i, port in enumerate(ports) if port.name == name]
-    return found or [i for i, port in enumerate(ports) if port.tensor.name == name]
+    found = [i for i, each in enumerate(inputs) if each.name == name]
+    return found or [i for i, each in enumerate(inputs) if each.tensor.name == name]

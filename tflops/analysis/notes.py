@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from math import isqrt
 
-from tflops.analysis.inputs import Port
-from tflops.analysis.trace import INCOMPLETE, Cause, Doubt, Run
-from tflops.graph import UNRANKED, Model, is_known
-from tflops.ops.rule import Status
+from tflops.analysis.count import Count
+from tflops.analysis.inputs import SizedInput
+from tflops.analysis.totals import Measured
+from tflops.analysis.walk.trace import INCOMPLETE, Cause, Doubt, Run
+from tflops.cost import Certainty, Convention, Kind
+from tflops.graph import UNRANKED, Model, Tensor, byte_size, is_known
 from tflops.report import HIDDEN_WEIGHTS, Hint, Note, Row, label_of
-from tflops.settings import Convention, Settings
+from tflops.settings import Settings
 from tflops.text import plural
-from tflops.units import format_shape
+from tflops.units import format_count, format_shape
 
 _MOST_PER_CAUSE = 5
 _MESSAGES = {
+    Cause.NO_OPERATORS: (
+        "The file holds weights and no operators. Count the model that uses these weights."
+    ),
     Cause.UNKNOWN_OPERATOR: "{subject} is not counted: {detail}. Give its cost with {assume}.",
     Cause.COMPILED_OPERATOR: (
         "{subject} is {detail}, which hides its work. "
@@ -33,7 +37,7 @@ _MESSAGES = {
     ),
     Cause.LONG_LOOP: (
         "{subject} is counted for only {detail}: they differ from each other, and are too many "
-        "to follow one by one. Count at a smaller --input-shape."
+        "to follow one by one. Raise the limit with --max-visits N, such as --max-visits 2M."
     ),
     Cause.STORED_SHAPE: "{subject} has the output shape that the file states, though {detail}.",
     Cause.COSTLIEST_BRANCH: "{subject} depends on the data, and is {detail}.",
@@ -42,19 +46,25 @@ _MESSAGES = {
 }
 
 
-def notes_on(model: Model, ports: Sequence[Port], run: Run, settings: Settings) -> list[Note]:
+def notes_on(model: Model, measured: Measured, settings: Settings) -> list[Note]:
     """The reasons for an incomplete count come first."""
-    is_open = not all(is_known(port.shape) for port in ports)
-    # An open input is the cause to fix first, and explains the sizes that are not known.
-    doubts = [each for each in run.doubts if not (is_open and each.cause is Cause.UNKNOWN_SHAPE)]
+    count = measured.counted
     notes = [
-        *_on_inputs(ports),
-        *_on_doubts(doubts),
-        *_on_stored_shapes(ports, run),
-        *_on_weights(run),
-        *_on_settings(model, run, settings),
+        *notes_on_doubts(count),
+        *_on_batch(count.inputs),
+        *_on_stored_shapes(count.inputs, count.run),
+        *_on_weights(model, measured),
+        *_on_other_ops(measured, settings.convention),
+        *_on_settings(model, count.run, settings),
     ]
     return sorted(notes, key=lambda note: not note.incomplete)
+
+
+def notes_on_doubts(count: Count) -> list[Note]:
+    open_inputs = list(_on_open_inputs(count))
+    # An open input is the cause to fix first, and explains the sizes that are not known.
+    doubts = [d for d in count.doubts if not (open_inputs and d.cause is Cause.UNKNOWN_SHAPE)]
+    return [*open_inputs, *_on_doubts(doubts)]
 
 
 def _flag(name: str, value: str) -> str:
@@ -62,32 +72,27 @@ def _flag(name: str, value: str) -> str:
     return f"{name} {value}" if plain else f'{name} "{value}"'
 
 
-def _on_inputs(ports: Sequence[Port]) -> Iterator[Note]:
-    for port in ports:
-        if not is_known(port.shape):
-            shape = "SHAPE" if port.shape == UNRANKED else format_shape(port.shape)
-            flag = _flag("--input-shape", f"{port.name}={shape}")
-            message = f"Input {port.name!r} has an open size. Add {flag}, with a size for each ?."
-            yield Note("open-input", message, incomplete=True)
-    batched = [port for port in ports if port.has_open_batch and not port.given]
-    if batched:
+def _on_open_inputs(count: Count) -> Iterator[Note]:
+    why = next((d.detail for d in count.doubts if d.cause is Cause.ACROSS_BATCH), None)
+    for each in count.inputs:
+        if not is_known(each.shape):
+            shape = "SHAPE" if each.shape == UNRANKED else format_shape(each.shape)
+            flag = _flag("--input-shape", f"{each.name}={shape}")
+            message = f"Input {each.name!r} has an open size. Add {flag}, with a size for each ?."
+            if why:
+                message = (
+                    f"The open leading axis of input {each.name!r} is no batch: {why}. "
+                    f"Add {flag}, with a size for the ?, or --batch N."
+                )
+            yield Note(Cause.OPEN_INPUT.value, message, incomplete=True)
+
+
+def _on_batch(inputs: Sequence[SizedInput]) -> Iterator[Note]:
+    if batched := [each for each in inputs if each.is_presumed_batch]:
         advice = "--batch N sets it"
-        if all(len(port.shape) == 1 for port in batched):
+        if all(len(each.shape) == 1 for each in batched):
             advice = "if it is a length, give --input-shape"
         yield Note("open-batch", f"The open batch axis counts as 1; {advice}.")
-    for port in ports:
-        is_cache = not port.given and re.search("kv_cache|mask", port.name)
-        if is_cache and (primes := [size for size in port.shape if _is_large_prime(size)]):
-            yield Note(
-                "placeholder-size",
-                f"Input {port.name!r} has a size of {primes[0]}. If that is a placeholder which "
-                "LiteRT replaces at load time, the count holds for the placeholder only.",
-            )
-            break
-
-
-def _is_large_prime(size: int) -> bool:
-    return size > 100 and all(size % divisor for divisor in range(2, isqrt(size) + 1))
 
 
 def _on_doubts(doubts: Sequence[Doubt]) -> Iterator[Note]:
@@ -104,18 +109,18 @@ def _on_doubts(doubts: Sequence[Doubt]) -> Iterator[Note]:
         yield from (Note(cause.value, message, cause in INCOMPLETE) for message in messages)
 
 
-def _on_stored_shapes(ports: Sequence[Port], entry: Run) -> Iterator[Note]:
+def _on_stored_shapes(inputs: Sequence[SizedInput], entry: Run) -> Iterator[Note]:
     differing = {
         (run.index, i)
         for run in entry.with_callees()
         for i, (tensor, operand) in enumerate(zip(run.graph.tensors, run.operands, strict=True))
         if tensor.shape != operand.shape
         and is_known(operand.shape)
-        and tensor.signature is not None
+        and tensor.declared is not None
         and tensor.dtype not in ("variant", "resource")
     }
     if differing:
-        size = "given" if any(port.resized for port in ports) else "model's own"
+        size = "given" if any(each.resized for each in inputs) else "model's own"
         yield Note(
             "stale-shapes",
             f"At the {size} input size, the stored shapes of {plural(len(differing), 'tensor')} "
@@ -123,11 +128,20 @@ def _on_stored_shapes(ports: Sequence[Port], entry: Run) -> Iterator[Note]:
         )
 
 
-def _on_weights(entry: Run) -> Iterator[Note]:
-    graphs = {run.index: run.graph for run in entry.with_callees()}.values()
-    if entry.is_compiled:
+def _on_weights(model: Model, measured: Measured) -> Iterator[Note]:
+    graphs = {run.index: run.graph for run in measured.counted.run.with_callees()}.values()
+    if Kind.COMPILED in measured.parameters.kinds:
         yield Note(HIDDEN_WEIGHTS, "The parameters inside compiled operators are not counted.")
         return  # their scratch tensors look like weights with no data
+    short = [
+        each for graph in graphs for each in graph.tensors if each.constant and _is_short(each)
+    ]
+    if short and not model.is_compressed:
+        yield Note(
+            "short-weights",
+            f"The file holds too few bytes for {plural(len(short), 'constant')}, such as "
+            f"{short[0].name[:80]!r}, so a runtime will refuse it. The count goes by the shapes.",
+        )
     stripped = [graph.tensors[i] for graph in graphs for i in graph.stripped]
     if count := sum(0 not in tensor.shape for tensor in stripped):
         yield Note(
@@ -137,17 +151,41 @@ def _on_weights(entry: Run) -> Iterator[Note]:
         )
 
 
+def _is_short(tensor: Tensor) -> bool:
+    stored = tensor.constant
+    return bool(
+        stored
+        and not stored.is_sparse
+        and stored.size < (byte_size(tensor.shape, tensor.dtype) or 0)
+    )
+
+
+def _on_other_ops(measured: Measured, convention: Convention) -> Iterator[Note]:
+    totals = measured.totals
+    if totals.complete and measured.certainty.flops is not Certainty.EXACT:
+        yield Note(
+            Cause.ESTIMATED.value,
+            "The total is not exact, because some work with no MACs depends on the data. "
+            "The default convention leaves that work out.",
+        )
+    if (
+        convention is not Convention.ALL
+        and totals.other_ops > totals.flops
+        and (totals.complete or totals.flops)
+    ):
+        yield Note(
+            "mostly-other-ops",
+            f"Other operations ({format_count(totals.other_ops)}) outnumber the FLOPs "
+            f"({format_count(totals.flops)}), so the total misses most of the work. "
+            "--convention all includes them.",
+        )
+
+
 def _on_settings(model: Model, run: Run, settings: Settings) -> Iterator[Note]:
     used = {doubt.subject for doubt in run.doubts if doubt.cause is Cause.ASSUMED_OPERATOR}
     for name, _ in settings.assume:
         if name not in used:
             yield Note("unused-assumption", f"The assumption for {name} applies to no operator.")
-    if settings.convention is Convention.ALL and any(
-        outcome.status is Status.ESTIMATED
-        for each in run.with_callees()
-        for outcome in each.outcomes
-    ):
-        yield Note("estimated", "The total includes estimates of work that depends on the data.")
     if settings.convention is Convention.CONVERTER and len(model.subgraphs) > 1:
         yield Note(
             "converter-subgraphs",

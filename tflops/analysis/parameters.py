@@ -2,87 +2,127 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
+from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
-from tflops import limits
-from tflops.analysis.state import Variable, variables_of
+from tflops import bounds
+from tflops.analysis.patterns.training import trained_variables
+from tflops.analysis.walk.variables import Variable, uses_in
+from tflops.cost import Kind
 from tflops.graph import ABSENT, Model, Op, Subgraph, Tensor
-from tflops.ops import rule_for
-from tflops.ops.rule import Calls, Flow, Kind, Rule
+from tflops.ops import RuleTable
+from tflops.ops.rule import Access, Calls, Flow, data_inputs
 
-Place = tuple[int, int]  # a subgraph, and an operator in it
 _INDEX_TYPES = ("int32", "int64", "bool", "string", "resource", "variant")
-Weight = tuple[int, int, Place]  # its elements, its bytes as stored, and its first user
+
+
+class Place(NamedTuple):
+    subgraph: int
+    operator: int
+
+
+class Weight(NamedTuple):
+    elements: int
+    bytes: int  # as stored
+    dtype: str
+    user: Place  # the first
 
 
 class Parameters(NamedTuple):
     weights: dict[Hashable, Weight]  # by buffer, so that a shared one counts once
     callers: dict[int, Place]  # the first operator that calls each subgraph
+    kinds: frozenset[Kind]  # of all operators that can run
 
-    def by_operator(self, shown: set[int]) -> Counter[Place]:
+    @property
+    def elements(self) -> int:
+        return sum([weight.elements for weight in self.weights.values()])
+
+    @property
+    def bytes(self) -> int:
+        return sum([weight.bytes for weight in self.weights.values()])
+
+    def by_operator(self, shown: set[int]) -> dict[tuple[int, int], int]:
         """Parameters of a subgraph that has no rows go to its caller."""
-        counts = Counter[Place]()
-        for elements, _, user in self.weights.values():
-            while user[0] not in shown:
-                user = self.callers[user[0]]
-            counts[user] += elements
+        counts = Counter[tuple[int, int]]()
+        for weight in self.weights.values():
+            user = weight.user
+            while user.subgraph not in shown:
+                user = self.callers[user.subgraph]
+            counts[user] += weight.elements
         return counts
 
 
-def sizes(weights: Iterable[Weight]) -> tuple[int, int]:
-    """Elements, and bytes as stored."""
-    listed = list(weights)
-    return sum(elements for elements, _, _ in listed), sum(size for _, size, _ in listed)
+def merged(each: Iterable[Parameters]) -> Parameters:
+    weights = {key: weight for found in each for key, weight in found.weights.items()}
+    return Parameters(weights, {}, frozenset())
 
 
-def parameters_of(model: Model, entry: int) -> Parameters:
-    search = _Search(model, entry)
-    search.uses(entry, None, depth=0)
-    search.add_variables()
-    return Parameters(search.weights, search.callers)
+class ParameterSearch:
+    """Finds the parameters of each entry point of a model, once."""
+
+    def __init__(self, model: Model, rules: RuleTable) -> None:
+        self._model = model
+        self._rules = rules
+        self._found: dict[int, Parameters] = {}
+
+    def of(self, entry: int) -> Parameters:
+        if entry not in self._found:
+            search = _Search(self._model, self._rules, entry)
+            search.uses(entry, None, depth=0)
+            if search.initializers:
+                search.add_variables(self._trained)
+            self._found[entry] = Parameters(search.weights, search.callers, frozenset(search.kinds))
+        return self._found[entry]
+
+    @cached_property
+    def _trained(self) -> set[Variable]:
+        return trained_variables(self._model, self._rules)
 
 
-# The user, and whether it is a layer or a lookup, to which even plain integers are weights.
-_Use = tuple[Place, bool]
+class _Use(NamedTuple):
+    """An operator that computes with a tensor."""
+
+    user: Place
+    takes_integers: bool  # it is a layer or a lookup, to which even plain integers are weights
 
 
 class _Search:
     """Goes backwards from the operators that compute, through those that only hand data on."""
 
-    def __init__(self, model: Model, entry: int) -> None:
+    def __init__(self, model: Model, rules: RuleTable, entry: int) -> None:
         self._graphs = model.subgraphs
+        self._rules = rules
         self._entry = entry
         self._known: dict[tuple[int, bool], dict[int, _Use]] = {}
         self._read: dict[Variable | None, _Use] = {}
         self._written: set[Variable | None] = set()
-        self._initializers: set[int] = set()
+        self.initializers: set[int] = set()
         self.weights: dict[Hashable, Weight] = {}
         self.callers: dict[int, Place] = {}
+        self.kinds: set[Kind] = set()
 
     def uses(self, index: int, of_outputs: _Use | None, depth: int) -> dict[int, _Use]:
         """The first use in arithmetic of each tensor of a subgraph."""
         key = index, of_outputs is not None
         if key in self._known:
             return self._known[key]
-        limits.enforce("call depth", depth, limits.CALL_DEPTH)
+        bounds.enforce("call depth", depth, bounds.CALL_DEPTH)
         graph = self._graphs[index]
         uses = self._known[key] = dict.fromkeys(graph.outputs, of_outputs) if of_outputs else {}
-        rules = {name: rule_for(name) for name in {op.type for op in graph.ops}}
         for i in reversed(range(len(graph.ops))):
-            op = graph.ops[i]
-            rule = rules[op.type]
+            op, place = graph.ops[i], Place(index, i)
+            rule = self._rules[op.type]
+            self.kinds.add(rule.kind)
             if rule.calls:
-                self._through_call((index, i), op, rule.calls, uses, depth)
-            use = _later_use(op, uses) if rule.relays else ((index, i), bool(rule.factors))
+                self._through_call(place, op, rule.calls, uses, depth)
+            use = _later_use(op, uses) if rule.relays else _Use(place, rule.roles is not None)
             if use and op.type == "TFLM_DECODE":
                 self._add_decoded(graph, op, use)
             elif use:
-                for tensor in _data_inputs(op, rule):
-                    uses[tensor] = use
-                if rule.kind is Kind.LOOKUP:
-                    tables = [t for t in _data_inputs(op, rule) if graph.tensors[t].constant]
-                    uses.update(dict.fromkeys(tables, (use[0], True)))
+                for tensor in data_inputs(op, rule):
+                    is_table = rule.kind is Kind.LOOKUP and graph.tensors[tensor].constant
+                    uses[tensor] = _Use(place, True) if is_table else use
         uses.pop(ABSENT, None)
         self._collect(index, uses)
         return uses
@@ -94,7 +134,7 @@ class _Search:
         if not all(0 <= callee < len(self._graphs) for callee in callees):
             return  # in a branch that never runs, or the walk would have refused it
         if calls.flow is Flow.ONCE:
-            self._initializers.update(callees)
+            self.initializers.update(callees)
             return
         arguments = dict(enumerate(op.inputs[1:] if calls.flow is Flow.BRANCH else op.inputs))
         if calls.flow is Flow.LOOP:
@@ -118,60 +158,84 @@ class _Search:
         for use, i in sorted(found):
             if i not in inputs:
                 self._add(graph, i, use, (index, i))
-        for op, variable in variables_of(graph):
-            if op.type == "ASSIGN_VARIABLE":
+        for access, variable, tensor in (
+            uses_in(graph, self._rules) if Kind.STATE in self.kinds else ()
+        ):
+            if access is Access.WRITE:
                 self._written.add(variable)
-            elif read := _later_use(op, uses):
-                self._read.setdefault(variable, read)
+            elif tensor in uses:
+                self._read.setdefault(variable, uses[tensor])
 
     def _add(self, graph: Subgraph, i: int, use: _Use, otherwise: Hashable) -> None:
-        tensor, (user, takes_integers) = graph.tensors[i], use
-        if tensor.is_variable or not (takes_integers or _holds_quantities(tensor)):
+        tensor = graph.tensors[i]
+        if tensor.is_variable or not (use.takes_integers or _holds_quantities(tensor)):
             return
-        size = 0
-        if stored := tensor.constant:
-            size = stored.size
-            for scale in stored.scales:
-                size += scales.size if (scales := graph.tensors[scale].constant) else 0
-        key = stored.place if stored else ("stripped", otherwise)
-        self.weights.setdefault(key, (abs(prod(tensor.shape)), size, user))
+        key = tensor.constant.place if tensor.constant else ("stripped", otherwise)
+        if key not in self.weights:
+            elements = self._elements(tensor, use.user)
+            self.weights[key] = Weight(
+                elements, stored_bytes(graph, tensor), tensor.dtype, use.user
+            )
+
+    def _elements(self, tensor: Tensor, user: Place) -> int:
+        graph = self._graphs[user.subgraph]
+        op = graph.ops[user.operator]
+        rule = self._rules[op.type]
+        if rule.packed_weights and tensor.dtype == "int32" and len(tensor.shape) > 1:
+            return abs(rule.packed_weights(op.options, tensor.shape))
+        return abs(prod(tensor.shape))
 
     def _add_decoded(self, graph: Subgraph, op: Op, use: _Use) -> None:
         """Each output is unpacked from two inputs: its encoded data, and the tables for that."""
         for i, output in enumerate(op.outputs):
             pair = [graph.tensors[t].constant for t in op.inputs[2 * i : 2 * i + 2] if t != ABSENT]
             if stored := [constant for constant in pair if constant]:
-                elements = abs(prod(graph.tensors[output].shape))
-                weight = (elements, sum(constant.size for constant in stored), use[0])
+                tensor, size = graph.tensors[output], sum(constant.size for constant in stored)
+                weight = Weight(abs(prod(tensor.shape)), size, tensor.dtype, use.user)
                 self.weights.setdefault(stored[0].place, weight)
 
-    def add_variables(self) -> None:
-        """A variable that is set once and then only read holds weights."""
-        if None in self._written:
-            return  # a write through a handle that could be any variable's
-        for index in self._initializers:
-            graph = self._graphs[index]
-            for op, variable in variables_of(graph):
-                use = None if variable in self._written else self._read.get(variable)
+    def add_variables(self, trained: set[Variable]) -> None:
+        """A variable holds weights if it is trained, or is set once and then only read."""
+        for graph in (self._graphs[index] for index in sorted(self.initializers)):
+            for access, variable, tensor in uses_in(graph, self._rules):
+                # A write through a handle from another subgraph could be to any variable.
+                is_state = (
+                    not self._written.isdisjoint((variable, None)) and variable not in trained
+                )
+                use = self._read.get(variable)
                 if (
-                    variable
+                    access is Access.WRITE
+                    and variable
                     and use
-                    and len(op.inputs) == 2
-                    and graph.tensors[op.inputs[1]].constant
+                    and not is_state
+                    and graph.tensors[tensor].constant
                 ):
-                    self._add(graph, op.inputs[1], use, variable)
+                    self._add_variable(graph, tensor, use, variable, variable in trained)
+
+    def _add_variable(
+        self, graph: Subgraph, i: int, use: _Use, variable: Variable, is_trained: bool
+    ) -> None:
+        """Trained variables that start from one buffer, as zeroed biases do, go on to differ."""
+        tensor = graph.tensors[i]
+        if is_trained:
+            size = stored_bytes(graph, tensor)
+            self.weights[variable] = Weight(abs(prod(tensor.shape)), size, tensor.dtype, use.user)
+        else:
+            self._add(graph, i, use, variable)
 
 
-def _data_inputs(op: Op, rule: Rule) -> Iterable[int]:
-    return (
-        op.inputs if rule.data is None else [op.inputs[i] for i in rule.data if i < len(op.inputs)]
-    )
+def stored_bytes(graph: Subgraph, tensor: Tensor) -> int:
+    """With its blockwise scales and zero points."""
+    if not tensor.constant:
+        return 0
+    scales = [graph.tensors[i].constant for i in tensor.constant.scales]
+    return tensor.constant.size + sum([each.size for each in scales if each])
 
 
 def _later_use(op: Op, uses: dict[int, _Use]) -> _Use | None:
-    return min((uses[tensor] for tensor in op.outputs if tensor in uses), default=None)
+    return min([uses[tensor] for tensor in op.outputs if tensor in uses], default=None)
 
 
 def _holds_quantities(tensor: Tensor) -> bool:
     """Unquantized integers in arithmetic work out shapes, indices and loop counts."""
-    return tensor.dtype not in _INDEX_TYPES or tensor.zero_point is not None
+    return tensor.dtype not in _INDEX_TYPES or tensor.quantization is not None

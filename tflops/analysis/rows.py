@@ -5,103 +5,129 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from tflops import limits
-from tflops.analysis.folding import find_folds
-from tflops.analysis.inference import in_common
-from tflops.analysis.memory import Liveness
-from tflops.analysis.norm_types import LAYER, named_type
-from tflops.analysis.norms import find_norms
-from tflops.analysis.parameters import Parameters
-from tflops.analysis.scopes import scope_of
-from tflops.analysis.trace import INCOMPLETE, Outcome, Run
+from tflops import bounds
+from tflops.analysis.certainty import of_row
+from tflops.analysis.patterns.fusion import find_fusions
+from tflops.analysis.patterns.norm_types import LAYER, named_type
+from tflops.analysis.patterns.norms import find_norms
+from tflops.analysis.patterns.scopes import scope_of
+from tflops.analysis.totals import Measured
+from tflops.analysis.walk.trace import INCOMPLETE, Cause, Outcome, Run
+from tflops.cost import Convention, Cost, Status, Unknown, total
 from tflops.graph import UNRANKED, Op, Options, Shape
-from tflops.ops import rule_for
-from tflops.ops.node import Operand
-from tflops.ops.rule import Status, total
+from tflops.ops import RuleTable
+from tflops.ops.operand import Operand, join
+from tflops.ops.rule import Rule
 from tflops.report import Block, Hint, Row, RowOptions
-from tflops.settings import Convention
 
 Passes = Mapping[Run, int]  # runs of one subgraph, and how often each happens
-_Shared = tuple[object, ...]  # the fields of a row that equal operators have in common
 _WORST_FIRST = (Status.UNKNOWN, Status.ESTIMATED, Status.COUNTED, Status.FREE, Status.SETUP)
+_UNKNOWN_LENGTH = (Cause.UNKNOWN_LOOP, Cause.LONG_LOOP)
 
 
-class _Context(NamedTuple):
+class _Caller(NamedTuple):
+    """What the rows of a subgraph inherit."""
+
     depth: int = 0
-    live_bytes: int = 0  # of the callers
+    live_bytes: int = 0
     composite: str | None = None
     scope: str = ""
     in_block: bool = False
+    runs_are_known: bool = True
 
 
 class Layout:
-    def __init__(
-        self, entry: Run, convention: Convention, parameters: Parameters, liveness: Liveness | None
-    ) -> None:
+    def __init__(self, measured: Measured, rules: RuleTable, convention: Convention) -> None:
+        entry = measured.counted.run
+        self._rules = rules
         self._convention = convention
-        self._liveness = liveness
+        self._liveness = None if isinstance(measured.liveness, Unknown) else measured.liveness
         shown = {run.index for run in entry.with_callees(counted_only=True)}
-        self._params = parameters.by_operator(shown)
+        self._params = measured.parameters.by_operator(shown)
         self.rows: list[Row] = []
         self.blocks: list[Block] = []
         self.hints: list[Hint] = []
-        self._add({entry: 1}, _Context())
+        self._add({entry: 1}, _Caller())
         self.blocks.sort(key=lambda block: block.ops)
 
-    def _add(self, passes: Passes, context: _Context) -> None:
+    def _add(self, passes: Passes, caller: _Caller) -> None:
         run, runs = next(iter(passes)), sum(passes.values())
-        limits.enforce("an operator's runs", runs, limits.COUNT)
-        live = self._live(passes, context)
-        callees = _callees(passes)
-        graph, rows, params = run.graph, self.rows, self._params
-        outcomes, repeats = run.outcomes, runs
-        if len(passes) > 1:
-            outcomes, repeats = [_merged(passes, i) for i in range(len(graph.ops))], 1
-        positions, known = [], dict[int, _Shared]()
-        for i, (op, outcome) in enumerate(zip(graph.ops, outcomes, strict=True)):
-            if not (shared := known.get(id(outcome))):
-                shared = known[id(outcome)] = self._shared(op, outcome, repeats)
-            composite = op.options.text("name") if op.type == "STABLEHLO_COMPOSITE" else None
-            name = graph.tensors[op.outputs[0]].name if op.outputs else ""
-            scope = scope_of(graph, op) or context.scope
-            place = run.index, i, composite or op.type, name, scope
-            own_params = params.pop((run.index, i), 0)
-            setting = runs, context.depth, own_params, live[i], context.composite or composite
-            positions.append(len(rows))
-            rows.append(Row._make(place + shared + setting))
+        bounds.enforce("an operator's runs", runs, bounds.COUNT)
+        graph, live, callees = run.graph, self._live(passes, caller), _callees(passes)
+        alike: dict[int, Row] = {}  # equal operators share their outcome, and most of their row
+        positions = []
+        for i, op in enumerate(graph.ops):
+            if len(passes) > 1:
+                outcome = _merged(passes, i)
+                shared = self._row(op, outcome, outcome.cost, caller)
+            else:
+                outcome = run.outcomes[i]
+                if id(outcome) not in alike:
+                    alike[id(outcome)] = self._row(op, outcome, outcome.cost.times(runs), caller)
+                shared = alike[id(outcome)]
+            positions.append(len(self.rows))
+            row = shared._replace(
+                subgraph=run.index,
+                index=i,
+                name=graph.tensors[op.outputs[0]].name if op.outputs else "",
+                scope=scope_of(graph, op) or caller.scope,
+                runs=runs,
+                params=self._params.pop((run.index, i), 0),
+                live_bytes=live[i],
+            )
+            self.rows.append(row)
             if i in callees:
-                self._add_callees(callees[i], context, self._own_bytes(passes, i), composite)
-        if not context.in_block:
+                is_open_ended = outcome.doubt and outcome.doubt.cause in _UNKNOWN_LENGTH
+                inherited = caller._replace(
+                    depth=caller.depth + 1,
+                    live_bytes=caller.live_bytes + self._own_bytes(passes, i),
+                    composite=row.composite,
+                    scope=row.scope,
+                    runs_are_known=caller.runs_are_known and not is_open_ended,
+                )
+                self._add_callees(callees[i], inherited, _composite(op))
+        if not caller.in_block:
             self._add_patterns(run, runs, positions)
 
-    def _shared(self, op: Op, outcome: Outcome, repeats: int) -> _Shared:
-        cost = outcome.cost.times(repeats)
-        counts = self._convention.flops(cost), cost.macs, cost.other_ops, cost.bias, cost.converter
-        return (
-            rule_for(op.type).kind,
-            outcome.status,
-            outcome.reason,
-            *((None,) * len(counts) if outcome.status is Status.UNKNOWN else counts),
-            tuple(map(_shape, outcome.inputs)),
-            tuple(map(_shape, outcome.outputs)),
-            _precision(op, outcome),
-            _row_options(op.options),
+    def _row(self, op: Op, outcome: Outcome, cost: Cost, caller: _Caller) -> Row:
+        """All but what depends on the operator's place."""
+        rule, is_counted = self._rules[op.type], outcome.status is not Status.UNKNOWN
+        cause = outcome.doubt.cause if outcome.doubt else None
+        return Row(
+            subgraph=0,
+            index=0,
+            type=_composite(op) or op.type,
+            name="",
+            scope="",
+            kind=rule.kind,
+            status=outcome.status,
+            reason=outcome.reason,
+            flops=self._convention.flops(cost) if is_counted else None,
+            macs=cost.macs if is_counted else None,
+            other_ops=cost.other_ops if is_counted else None,
+            bias_ops=cost.bias if is_counted else None,
+            converter_ops=cost.converter if is_counted else None,
+            inputs=tuple(map(_shape, outcome.inputs)),
+            outputs=tuple(map(_shape, outcome.outputs)),
+            precision=_precision(rule, outcome),
+            options=_row_options(op.options),
+            runs=0,
+            depth=caller.depth,
+            params=0,
+            live_bytes=None,
+            composite=caller.composite or _composite(op),
+            certainty=of_row(
+                outcome.status, cause, self._convention, runs_are_known=caller.runs_are_known
+            ),
         )
 
     def _add_callees(
-        self, callees: Mapping[int, Passes], context: _Context, live: int, composite: str | None
+        self, callees: Mapping[int, Passes], caller: _Caller, composite: str | None
     ) -> None:
         start = len(self.rows) - 1
-        kind = named_type(composite) if composite and not context.in_block else None
-        inner = _Context(
-            context.depth + 1,
-            context.live_bytes + live,
-            context.composite or composite,
-            self.rows[start].scope,
-            context.in_block or kind is not None,
-        )
+        kind = named_type(composite) if composite and not caller.in_block else None
         for passes in callees.values():
-            self._add(passes, inner)
+            self._add(passes, caller._replace(in_block=True) if kind else caller)
             # Exporters also send layer norm through the group norm composite.
             if kind and [norm.type for norm in find_norms(next(iter(passes)))] == [LAYER]:
                 kind = LAYER
@@ -111,23 +137,34 @@ class Layout:
     def _add_patterns(self, run: Run, runs: int, positions: list[int]) -> None:
         for kind, ops in find_norms(run):
             self._add_block(kind, tuple(positions[i] for i in ops))
-        for layer, ops, saved_ops, saved_params in find_folds(run):
-            folded = tuple(positions[i] for i in ops)
-            self.hints.append(Hint(positions[layer], folded, saved_ops * runs, saved_params))
+        for layer, ops, saved_ops, saved_params in find_fusions(run, self._rules):
+            fused = tuple(positions[i] for i in ops)
+            self.hints.append(Hint(positions[layer], fused, saved_ops * runs, saved_params))
 
     def _add_block(self, kind: str, ops: tuple[int, ...]) -> None:
-        counts = [(r.flops, r.macs, r.other_ops, r.params) for r in map(self.rows.__getitem__, ops)]
-        sums = (sum(filter(None, column)) for column in zip(*counts, strict=True))
-        self.blocks.append(Block(kind, ops, *sums))
+        rows = [self.rows[i] for i in ops]
+        block = Block(
+            type=kind,
+            ops=ops,
+            flops=sum(row.flops or 0 for row in rows),
+            macs=sum(row.macs or 0 for row in rows),
+            other_ops=sum(row.other_ops or 0 for row in rows),
+            params=sum(row.params for row in rows),
+        )
+        self.blocks.append(block)
 
-    def _live(self, passes: Passes, context: _Context) -> Sequence[int | None]:
+    def _live(self, passes: Passes, caller: _Caller) -> Sequence[int | None]:
         if not self._liveness:
             return [None] * len(next(iter(passes)).outcomes)
         columns = zip(*map(self._liveness.with_callees, passes), strict=True)
-        return [context.live_bytes + max(column) for column in columns]
+        return [caller.live_bytes + max(column) for column in columns]
 
     def _own_bytes(self, passes: Passes, i: int) -> int:
         return max(self._liveness.own(run)[i] for run in passes) if self._liveness else 0
+
+
+def _composite(op: Op) -> str | None:
+    return op.options.text("name") or None if op.type == "STABLEHLO_COMPOSITE" else None
 
 
 def _callees(passes: Passes) -> dict[int, dict[int, Counter[Run]]]:
@@ -143,28 +180,35 @@ def _callees(passes: Passes) -> dict[int, dict[int, Counter[Run]]]:
 
 def _merged(passes: Passes, i: int) -> Outcome:
     """An operator whose runs differ. Its cost is their sum, and a size that varies is open."""
-    outcomes = [run.outcomes[i] for run in passes]
+    distinct, repeats = dict[int, Outcome](), defaultdict[int, int](int)
+    for run, runs in passes.items():
+        outcome = distinct[id(run.outcomes[i])] = run.outcomes[i]
+        repeats[id(outcome)] += runs
+    outcomes = list(distinct.values())
+    cost = total([each.cost.times(repeats[id(each)]) for each in outcomes])
     worst = min(outcomes, key=lambda each: (_WORST_FIRST.index(each.status), not _in_doubt(each)))
-    costs = [each.cost.times(runs) for each, runs in zip(outcomes, passes.values(), strict=True)]
-    inputs = zip(*(each.inputs for each in outcomes), strict=True)
-    outputs = zip(*(each.outputs for each in outcomes), strict=True)
-    partly_known = worst.status is Status.UNKNOWN and any(map(any, costs))
+    inputs = zip(*[each.inputs for each in outcomes], strict=True)
+    outputs = zip(*[each.outputs for each in outcomes], strict=True)
     return worst._replace(
-        status=Status.ESTIMATED if partly_known else worst.status,
-        inputs=tuple(in_common(each) if each[0] else None for each in inputs),
-        outputs=tuple(map(in_common, outputs)),
-        cost=total(costs),
+        status=Status.ESTIMATED if worst.status is Status.UNKNOWN and any(cost) else worst.status,
+        inputs=tuple(_any_of(each) if each[0] else None for each in inputs),
+        outputs=tuple(map(_any_of, outputs)),
+        cost=cost,
     )
+
+
+def _any_of(operands: Sequence[Operand]) -> Operand:
+    return join([Operand(shape, operands[0].dtype) for shape in {each.shape for each in operands}])
 
 
 def _in_doubt(outcome: Outcome) -> bool:
     return outcome.doubt is not None and outcome.doubt.cause in INCOMPLETE
 
 
-def _precision(op: Op, outcome: Outcome) -> str:
+def _precision(rule: Rule, outcome: Outcome) -> str:
     """The types that it multiplies, or else the type that it makes."""
-    inputs = outcome.inputs
-    factors = [each for i in rule_for(op.type).factors if i < len(inputs) and (each := inputs[i])]
+    inputs, positions = outcome.inputs, rule.roles.factors if rule.roles else ()
+    factors = [each for i in positions if i < len(inputs) and (each := inputs[i])]
     typical = factors or outcome.outputs[:1] or [each for each in inputs if each][:1]
     return "×".join([operand.dtype for operand in typical])
 

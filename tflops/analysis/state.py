@@ -1,62 +1,39 @@
-"""What a model keeps from one inference to the next: variable tensors and resources."""
+"""What a model keeps from one inference to the next: variable tensors and resource variables."""
 
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
 
-from tflops.analysis.trace import Run
-from tflops.graph import ABSENT, Model, Op, Shape, Subgraph, byte_size
-
-Variable = tuple[str, str]  # container, shared name
-_ACCESSES = ("READ_VARIABLE", "ASSIGN_VARIABLE")
-
-
-def handles_of(graph: Subgraph) -> dict[int, Variable]:
-    return {
-        tensor: (op.options.text("container"), op.options.text("shared_name"))
-        for op in graph.ops
-        if op.type == "VAR_HANDLE"
-        for tensor in op.outputs
-    }
+from tflops.analysis.walk.trace import Run
+from tflops.analysis.walk.variables import UNSET, place_in
+from tflops.graph import byte_size
+from tflops.ops import RuleTable
+from tflops.ops.operand import Operand
+from tflops.ops.rule import Access
 
 
-def variables_of(graph: Subgraph) -> list[tuple[Op, Variable | None]]:
-    """Each read or write, with its variable. None: the handle comes from another subgraph."""
-    accesses = [op for op in graph.ops if op.type in _ACCESSES and op.inputs]
-    handles = handles_of(graph) if accesses else {}
-    return [(op, handles.get(op.inputs[0])) for op in accesses]
-
-
-def initial_shapes(model: Model) -> dict[Variable, Shape]:
-    """The shape of the constant that each variable starts as."""
-    return {
-        variable: graph.tensors[value].shape
-        for graph in model.subgraphs
-        for op, variable in variables_of(graph)
-        for value in op.inputs[1:]
-        if variable and value != ABSENT and graph.tensors[value].constant
-    }
-
-
-def state_bytes(entry: Run) -> int | None:
-    sizes: dict[Hashable, int | None] = {}
-    passed: dict[tuple[int, int], Variable | None] = {}  # handles that callers hand down
+def state_bytes(entry: Run, rules: RuleTable) -> int | None:
+    """Each variable counts at its largest."""
+    sizes = defaultdict[Hashable, set[int | None]](set)
     for run in entry.with_callees():
-        graph = run.graph
-        own = handles_of(graph) if run.calls else {}
-        for i, calls in run.calls.items():
-            for callee in {call.run.index: call.run for call in calls}.values():
-                # Counted from the end, because a branch's first operand is its condition.
-                for outer, inner in zip(
-                    graph.ops[i].inputs[::-1], callee.graph.inputs[::-1], strict=False
-                ):
-                    passed[callee.index, inner] = own.get(outer) or passed.get((run.index, outer))
-        for i, tensor in enumerate(graph.tensors):
+        for i, tensor in enumerate(run.graph.tensors):
             if tensor.is_variable:
-                sizes[run.index, i] = byte_size(tensor.shape, tensor.dtype)
-        for op, variable in variables_of(graph):
-            contents = [t for t in (*op.outputs, *op.inputs[1:]) if t != ABSENT]
-            variable = variable or passed.get((run.index, op.inputs[0]))
-            if contents and sizes.get(variable) is None:
-                operand = run.operands[contents[0]]
-                sizes[variable] = byte_size(operand.shape, operand.dtype)
-    known = [size for size in sizes.values() if size is not None]
-    return sum(known) if len(known) == len(sizes) else None
+                sizes[run.index, i].add(byte_size(tensor.shape, tensor.dtype))
+        if run.variables:
+            for place, held in _contents(run, rules):
+                sizes[place].add(byte_size(held.shape, held.dtype))
+    for place, held in enumerate(entry.variables):
+        if place in sizes and held != UNSET:  # a loop of unknown length may have let it grow
+            sizes[place].add(byte_size(held.shape, held.dtype))
+    if None in sizes or any(None in each for each in sizes.values()):
+        return None
+    return sum(max(filter(None, each), default=0) for each in sizes.values())
+
+
+def _contents(run: Run, rules: RuleTable) -> Iterator[tuple[int | None, Operand]]:
+    """What each read or write finds in its variable, with the variable's place."""
+    for op, outcome in zip(run.graph.ops, run.outcomes, strict=True):
+        access = rules[op.type].access
+        if access in (Access.READ, Access.WRITE) and outcome.inputs:
+            place = place_in(outcome.inputs[0], run.variables)
+            contents = outcome.outputs if access is Access.READ else outcome.inputs[1:]
+            yield from ((place, each) for each in contents[:1] if each)

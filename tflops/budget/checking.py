@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, Unpack
 
-from tflops.analysis.reporting import reports_on
+from tflops.analysis import Analysis
 from tflops.budget.config import Budget, find_config, read_config
 from tflops.budget.figures import Limits, Quantity
 from tflops.budget.judge import judge
@@ -12,10 +12,10 @@ from tflops.budget.results import CheckResult, ModelCheck, Verdict
 from tflops.budget.terms import Terms, terms_from, whole
 from tflops.compare.sides import Side, Uncounted, open_side
 from tflops.errors import TflopsError, about
-from tflops.reading.paths import expand, no_model_in, patterns_from
-from tflops.reading.sources import SEPARATOR, Member, Source, each_model, split_address
 from tflops.report import Report
 from tflops.settings import Counting, given_only
+from tflops.sources.members import SEPARATOR, Member, Source, each_model, split_address
+from tflops.sources.paths import expand, no_model_in, patterns_from
 
 
 class Keywords(Limits, Counting, total=False):
@@ -87,7 +87,8 @@ class _Checker:
     def _check(self, member: Member, terms: Terms) -> list[ModelCheck]:
         try:
             model = Uncounted(member.name, member.read())
-            reports = reports_on(*model, terms.settings)
+            analysis = Analysis(*model, terms.settings)
+            reports = map(analysis.report, analysis.signatures)
             return [judge(model, report, terms, self._baseline(terms)) for report in reports]
         except TflopsError as error:
             return [

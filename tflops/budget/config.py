@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 from tflops.budget.terms import KEYS, flag, terms_from
 from tflops.errors import TflopsError, about, no_such
-from tflops.reading.sources import split_address
 from tflops.settings import given_only, whole_number
+from tflops.sources.members import split_address
+from tflops.sources.sniff import narrow
 from tflops.text import decode
 
 SCHEMA = 1
-_FILE_KEYS = ("schema", "budget", "path", *KEYS)
+_FILE_KEYS = ("schema", "budget", "path", *(key for key in KEYS if key != "rules"))
 _ALIASES = {"input_shape": "input_shapes"}  # as the flag is spelt
 
 
@@ -31,8 +32,8 @@ def find_config() -> str | None:
             return os.path.relpath(own)
         if os.path.isfile(project):
             with about(path := os.path.relpath(project)):
-                text = decode(project.read_bytes())
-                if "tflops" in text and _section(_parsed(text)) is not None:
+                data = project.read_bytes()
+                if b"tflops" in narrow(data) and _section(_parsed(decode(data))) is not None:
                     return path
         if os.path.exists(folder / ".git"):
             break

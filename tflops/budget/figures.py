@@ -10,14 +10,13 @@ class Figure(NamedTuple):
     total: str  # its name in `Report.totals`
     unit: str
     example: str
-    counted: bool = True  # an incomplete count leaves it unsure
 
 
 FIGURES = {
     "max_flops": Figure("FLOPs", "flops", "FLOPs", "600M"),
     "max_macs": Figure("MACs", "macs", "MACs", "300M"),
     "max_params": Figure("parameters", "params", "parameters", "3.5M"),
-    "max_size": Figure("file size", "file_bytes", "bytes", "4MB", counted=False),
+    "max_size": Figure("file size", "file_bytes", "bytes", "4MB"),
     "max_memory": Figure("peak activations", "peak_activation_bytes", "bytes", "256KiB"),
     "max_arena": Figure("arena head", "arena_head_bytes", "bytes", "96KiB"),
 }

@@ -17,6 +17,7 @@ from tflops.compare.sides import (
     same_sizes,
     under,
 )
+from tflops.cost import Certainty, Convention
 from tflops.errors import TflopsError
 from tflops.report import EntryPoint, Note, Report, Row
 from tflops.settings import Settings
@@ -28,7 +29,10 @@ _INCOMPLETE = "the count is incomplete"
 
 
 def judge(model: Uncounted, report: Report, terms: Terms, baseline: Side | None) -> ModelCheck:
-    checks = [_check(name, limit, report, terms) for name, limit in terms.limits.items()]
+    checks = [
+        _check(name, limit, _with_most(FIGURES[name].total, model, report, terms), terms)
+        for name, limit in terms.limits.items()
+    ]
     notes, shown = list[Note](), report
     if baseline is not None and terms.increase:
         increase, compared, notes = _against(baseline, terms.increase, model, report, terms)
@@ -50,16 +54,33 @@ def judge(model: Uncounted, report: Report, terms: Terms, baseline: Side | None)
     )
 
 
+def _with_most(figure: str, model: Uncounted, report: Report, terms: Terms) -> Report:
+    """The branch with the most FLOPs under another convention may not have the most MACs."""
+    has_branches = any(note.code == "costliest-branch" for note in report.notes)
+    if figure != "macs" or report.convention is Convention.MACS or not has_branches:
+        return report
+    settings = narrowed(model.model, report.signature, terms.settings)
+    return model.report(settings._replace(convention=Convention.MACS))
+
+
 def _check(name: str, limit: int, report: Report, terms: Terms) -> LimitCheck:
     figure = FIGURES[name]
     value = getattr(report.totals, figure.total)
-    doubt = _INCOMPLETE if figure.counted and not report.totals.complete else None
-    if figure.total == "params" and report.hides_weights:
-        doubt = "compiled operators hide their parameters"
-    if value is None:
-        memory = report.memory
-        doubt = memory.arena_reason if figure.total == "arena_head_bytes" else memory.peak_reason
+    doubt = why_unsure(report, figure.total)
     return _compared(name, figure, value, limit, doubt, terms.allow_incomplete)
+
+
+def why_unsure(report: Report, figure: str) -> str | None:
+    if report.certainty[figure] is Certainty.EXACT:
+        return None
+    if getattr(report.totals, figure) is None:
+        memory = report.memory
+        return memory.arena_reason if figure == "arena_head_bytes" else memory.peak_reason
+    if figure == "params" and report.hides_weights:
+        return "compiled operators hide their parameters"
+    if not report.totals.complete:
+        return _INCOMPLETE
+    return "an unknown operator may hold more" if figure == "params" else "some work is estimated"
 
 
 def _compared(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any
 
+from tflops.cost import Convention
 from tflops.report import SCHEMA, Input, Note, Row, plain
-from tflops.settings import Convention
 from tflops.units import format_count
 
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from tflops.budget.figures import FIGURES
 from tflops.errors import TflopsError, about, no_such
-from tflops.reading.sources import Source
 from tflops.report import Report
 from tflops.settings import Settings, settings_from
+from tflops.sources.members import Source
 from tflops.units import parse_percent, parse_quantity
 
 KEYS = (*FIGURES, "baseline", "max_increase", "allow_incomplete", *Settings._fields)

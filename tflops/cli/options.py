@@ -47,6 +47,10 @@ COUNTING = [
         "assume", list[str], metavar="OPERATOR=MACS",
         help="The cost of each operator of this type. Repeat it for several types.",
     ),
+    _option(
+        "max_visits", str, metavar="N",
+        help="Follow long loops for this many operator visits, such as 2M.",
+    ),
 ]  # fmt: skip
 
 LIMITS = [

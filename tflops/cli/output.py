@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,9 +10,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tflops.errors import TflopsError, about, no_such
-from tflops.reading.files import STDIN
-from tflops.reading.sources import each_model, split_address
+from tflops.reading.data import Bytes
 from tflops.render.layout import Part, Style, for_markdown_page, for_terminal
+from tflops.sources.files import STDIN
+from tflops.sources.members import each_model, split_address
 
 FORMATS = ("table", "json", "jsonl", "csv", "markdown", "html")
 SUMMARIES = ("table", "json", "markdown")
@@ -95,7 +97,7 @@ def refuse_overwriting(path: str, inputs: Iterable[str]) -> None:
         if os.path.exists(source) and os.path.samefile(source, path):
             raise TflopsError(f"{path}: the output would overwrite an input")
     # A folder or a glob among the inputs can reach any model.
-    if any(isinstance(member.content, memoryview) for member in each_model(path, required=False)):
+    if any(isinstance(member.content, Bytes) for member in each_model(path, required=False)):
         raise TflopsError(f"{path}: the output would overwrite a model")
 
 
@@ -119,7 +121,7 @@ def _print(chunks: Iterable[str], *, for_programs: bool) -> None:
 
 def _save(chunks: Iterable[str], path: str) -> None:
     """Write beside the target and then rename, so that a failure leaves the target as it was."""
-    if os.path.exists(path) and not os.path.isfile(path):  # such as /dev/stdout
+    if _is_a_stream(path):
         _fill(path, chunks, shown_as=path)
         return
     target = os.path.realpath(path)
@@ -135,9 +137,17 @@ def _save(chunks: Iterable[str], path: str) -> None:
             os.remove(draft)
 
 
+def _is_a_stream(path: str) -> bool:
+    """A pipe, a device, or a file that the shell has opened, as in `-o /dev/stdout >> log`."""
+    is_descriptor = re.fullmatch(
+        r"/dev/(std(out|err)|fd/\d+)|/proc/\w+/fd/\d+", os.path.abspath(path)
+    )
+    return bool(is_descriptor) or (os.path.exists(path) and not os.path.isfile(path))
+
+
 def _fill(path: str, chunks: Iterable[str], shown_as: str) -> None:
     with about(shown_as):
-        file = open(path, "w", encoding="utf-8", errors="backslashreplace", newline="")  # noqa: SIM115
+        file = open(path, "a", encoding="utf-8", errors="backslashreplace", newline="")  # noqa: SIM115
     try:
         for chunk in chunks:  # an error in making a chunk is not about this file
             with about(shown_as):

@@ -1,7 +1,6 @@
 """`tflops scan`: stream or collect the rows, with a progress bar on a terminal."""
 
 import sys
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Unpack
@@ -13,8 +12,7 @@ from tflops.render import scan as render
 from tflops.settings import Counting
 from tflops.text import plural
 
-_BAR_WIDTH = 30
-_SECONDS_BETWEEN_DRAWS = 0.1
+_BAR = "{bar} {n_fmt}/{total_fmt} files, {remaining} left"
 
 
 def scan(
@@ -51,7 +49,8 @@ def scan(
 
 def _write(out: Output, rows: Iterable[zoo.ScanRow]) -> None:
     if out.format in FOR_PROGRAMS:
-        out.records((row.to_dict() for row in rows), render.COLUMNS)
+        as_record = render.as_cells if out.format == "csv" else zoo.ScanRow.to_dict
+        out.records(map(as_record, rows), render.COLUMNS)
     elif out.format == "html":
         from tflops.render.page import scan_page
 
@@ -62,14 +61,19 @@ def _write(out: Output, rows: Iterable[zoo.ScanRow]) -> None:
 
 class _Bar:
     def __init__(self) -> None:
-        self._drawn_at = 0.0
-        self._length = 0
+        from shutil import get_terminal_size
+
+        from tqdm import tqdm
+
+        columns, lines = get_terminal_size()
+        tqdm.monitor_interval = 0  # its thread would be alive when the workers are forked
+        self._bar = tqdm(leave=False, ncols=columns - 1, nrows=lines, bar_format=_BAR)
 
     def __call__(self, done: int, total: int) -> None:
-        if time.monotonic() - self._drawn_at >= _SECONDS_BETWEEN_DRAWS:
-            text = f"[{'#' * (_BAR_WIDTH * done // total):{_BAR_WIDTH}}] {done:,}/{total:,} files"
-            print(f"\r{text}", end="", file=sys.stderr, flush=True)
-            self._drawn_at, self._length = time.monotonic(), len(text)
+        is_first, self._bar.total = self._bar.total is None, total
+        self._bar.update(done - self._bar.n)
+        if is_first:
+            self._bar.refresh()
 
     def clear(self) -> None:
-        print(f"\r{' ' * self._length}\r", end="", file=sys.stderr, flush=True)
+        self._bar.close()

@@ -2,7 +2,7 @@
 
 from typing import Unpack
 
-from tflops.analysis.reporting import analyze
+from tflops.analysis import analyze
 from tflops.cli import complain
 from tflops.cli.output import FORMATS, output_for
 from tflops.render import report as render

@@ -14,11 +14,12 @@ from tflops.compare.sides import (
     open_side,
     under,
 )
+from tflops.cost import Certainty
 from tflops.errors import TflopsError
-from tflops.reading.sources import Source
-from tflops.report import SCHEMA, Note, Report, Row, Totals, field_names, plain
+from tflops.report import SCHEMA, Certainties, Note, Report, Row, field_names, plain
 from tflops.rollup import By, Group, grouping, leaves, rollup, summed
 from tflops.settings import Counting, Settings, settings_from, whole_number
+from tflops.sources.members import Source
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +69,7 @@ class Diff:
 
     def to_dict(self) -> dict[str, Any]:
         """What `tflops diff --format json` prints."""
-        summary = ("model", "signature", "inputs", "totals")
+        summary = ("model", "signature", "inputs", "totals", "certainty")
         old, new = (
             {key: plain(getattr(side, key)) for key in summary} for side in (self.old, self.new)
         )
@@ -157,22 +158,23 @@ def _change(old: int | None, new: int | None) -> Change:
     return Change(old, new, None if old is None or new is None else new - old)
 
 
-def _total_changes(old: Report, new: Report) -> dict[str, Change]:
-    def figure(report: Report, name: str) -> int | None:
-        uncounted = name in ("flops", "macs", "other_ops") and not report.totals.complete
-        hidden = name in ("params", "weight_bytes") and report.hides_weights
-        return None if uncounted or hidden else getattr(report.totals, name)
+def _exact(figure: int | None, certainty: Certainty) -> int | None:
+    return figure if certainty is Certainty.EXACT else None
 
-    names = [name for name in field_names(Totals) if name != "complete"]
-    return {name: _change(figure(old, name), figure(new, name)) for name in names}
+
+def _total_changes(old: Report, new: Report) -> dict[str, Change]:
+    return {
+        name: _change(
+            *(_exact(getattr(side.totals, name), side.certainty[name]) for side in (old, new))
+        )
+        for name in field_names(Certainties)
+    }
 
 
 def _changes(old: Group, new: Group) -> tuple[Change, Change, Change]:
-    macs, flops = (
-        _change(*(None if side.unknown else getattr(side, name) for side in (old, new)))
-        for name in ("macs", "flops")
-    )
-    return _change(old.params, new.params), macs, flops
+    params = _change(*(_exact(side.params, side.params_certainty) for side in (old, new)))
+    macs = _change(*(_exact(side.macs, side.certainty) for side in (old, new)))
+    return params, macs, _change(*(_exact(side.flops, side.certainty) for side in (old, new)))
 
 
 def _largest_first(item: GroupChange | OpChange) -> tuple[bool, int, int]:

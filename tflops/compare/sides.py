@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tflops.analysis.reporting import report_on
+from tflops.analysis import Analysis
+from tflops.analysis.certainty import rated_again
+from tflops.cost import Convention, total
 from tflops.errors import about
 from tflops.graph import Model, Shape, Signature, is_known
-from tflops.ops.rule import total
-from tflops.reading.sources import Source, only_model, open_source
 from tflops.report import EntryPoint, Input, Note, Report
-from tflops.saved import is_json, parse_report
-from tflops.settings import Convention, Settings
+from tflops.saved import is_json, parse_json, report_from, text_of
+from tflops.settings import Settings
+from tflops.sources.members import Source, only_model, open_source
 from tflops.units import format_shape
 
 
@@ -27,7 +28,8 @@ class Uncounted(NamedTuple):
 
     def report(self, settings: Settings) -> Report:
         with about(self.name):
-            return report_on(self.name, self.model, settings)
+            analysis = Analysis(self.name, self.model, settings)
+            return analysis.report(analysis.default_signature)
 
 
 Side = Report | Uncounted
@@ -37,9 +39,9 @@ def open_side(source: Source | Report) -> Side:
     if isinstance(source, Report):
         return source
     whole, wanted = open_source(source)
-    if is_json(whole) and isinstance(whole.content, memoryview):
-        with about(whole.name):
-            return parse_report(whole.content.tobytes())
+    with about(whole.name):
+        if is_json(whole.data):
+            return report_from(parse_json(text_of(whole.data), "a saved report"))
     return Uncounted(*only_model(whole, wanted))
 
 
@@ -49,7 +51,7 @@ def under(convention: Convention, report: Report) -> Report:
         return report
     flops = convention.flops
     rows = [row if row.flops is None else row._replace(flops=flops(row.cost)) for row in report.ops]
-    return replace(
+    converted = replace(
         report,
         convention=convention,
         totals=replace(report.totals, flops=flops(total([row.cost for row in rows]))),
@@ -61,6 +63,7 @@ def under(convention: Convention, report: Report) -> Report:
         signatures=tuple(replace(each, flops=flops(each.cost)) for each in report.signatures),
         settings=report.settings._replace(convention=convention),
     )
+    return rated_again(converted)
 
 
 def entry_of(report: Report) -> EntryPoint:

@@ -1,8 +1,12 @@
 """What each operator costs, what shape it makes, and how it folds. One file for each family."""
 
+from collections.abc import Iterable
+
 from tflops.ops import (
+    binary,
     control,
     convolution,
+    einsum,
     elementwise,
     flex,
     generation,
@@ -17,30 +21,54 @@ from tflops.ops import (
     selection,
     signal,
     stablehlo,
+    tensor_lists,
+    text,
+    training,
 )
+from tflops.ops.custom import CustomRule, as_rule
 from tflops.ops.rule import Rule
 
 _FAMILIES = (
     convolution,
     matmul,
+    einsum,
+    binary,
     recurrent,
     pooling,
     reduction,
     elementwise,
     image,
     signal,
+    text,
     selection,
     indexing,
     movement,
     generation,
+    tensor_lists,
     control,
     stablehlo,
     flex,
+    training,
     opaque,
 )
 RULES: dict[str, Rule] = {name: rule for family in _FAMILIES for name, rule in family.RULES.items()}
 RULES |= flex.twins_of(RULES)
+_BY_PREFIX = {"tftext:": text.TOKENIZER, **opaque.BY_PREFIX}
 
 
-def rule_for(op_type: str) -> Rule:
-    return RULES.get(op_type) or opaque.unrecognised(op_type)
+def builtin_rule(op_type: str) -> Rule:
+    if op_type in RULES:
+        return RULES[op_type]
+    found = (rule for prefix, rule in _BY_PREFIX.items() if op_type.startswith(prefix))
+    return next(found, RULES["CUSTOM"])
+
+
+class RuleTable(dict[str, Rule]):
+    """The rules of one run, by operator type: the user's, and else the built-in ones."""
+
+    def __init__(self, custom: Iterable[tuple[str, CustomRule]] = ()) -> None:
+        super().__init__({name: as_rule(name, rule, builtin_rule(name)) for name, rule in custom})
+
+    def __missing__(self, op_type: str) -> Rule:
+        self[op_type] = builtin_rule(op_type)
+        return self[op_type]

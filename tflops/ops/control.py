@@ -1,14 +1,17 @@
 """Operators that call subgraphs, and those that keep state. `analysis` follows the calls."""
 
-from tflops.ops.rule import Calls, Flow, Kind, Rule, ShapeRule, Status, moves, named_by
+from tflops.cost import Kind, Status
+from tflops.ops.rule import Access, Calls, Flow, Rule, ShapeRule, Traffic, moves, named_by
 
 
 def caller(formula: str, calls: Calls) -> Rule:
-    return Rule(Kind.CONTROL, formula, status=Status.FREE, data=(), calls=calls)
+    return Rule(
+        Kind.CONTROL, formula, status=Status.FREE, data=(), traffic=Traffic.NONE, calls=calls
+    )
 
 
-def state(shape: ShapeRule | None = None) -> Rule:
-    return Rule(Kind.STATE, "free", shape, status=Status.FREE, data=(), pure=False)
+def state(shape: ShapeRule | None = None, access: Access | None = None) -> Rule:
+    return Rule(Kind.STATE, "free", shape, status=Status.FREE, data=(), pure=False, access=access)
 
 
 _LOOP = caller(
@@ -34,9 +37,9 @@ RULES = {
         "nothing: it runs before the first inference only",
         Calls(Flow.ONCE, named_by("init_subgraph_index")),
     )._replace(status=Status.SETUP),
-    "VAR_HANDLE": state(lambda _: ()),
-    "READ_VARIABLE": state(),
-    "ASSIGN_VARIABLE": state(),
+    "VAR_HANDLE": state(lambda _: (), Access.HANDLE),
+    "READ_VARIABLE": state(access=Access.READ),
+    "ASSIGN_VARIABLE": state(access=Access.WRITE),
     "HASHTABLE": state(lambda _: (1,)),
     "HASHTABLE_IMPORT": state(),
     "HASHTABLE_SIZE": state(lambda _: (1,)),

@@ -2,121 +2,123 @@
 
 from math import prod
 
+from tflops.cost import Cost, Kind
 from tflops.graph import Shape, is_known
-from tflops.ops.node import Distorted, Node, require
-from tflops.ops.rule import Cost, Kind, Rule, layer
-from tflops.ops.shapes import slid
+from tflops.ops.node import Node, require
+from tflops.ops.rule import Roles, Rule, layer
+from tflops.ops.shapes import contracted, equal_shape, slid, slid_along
+from tflops.ops.symbolic import is_plain, larger, not_the_batch
 
 _CHANNELS = "the input's channels do not match the weights"
+_2D = Roles(bias=2, window=(1, 2))
+_3D = Roles(bias=2, window=(0, 1, 2))
+
+
+def require_groups(channels: int, per_group: int, outputs: int) -> None:
+    if is_plain(not_the_batch(channels, "a product contracts it")) and is_plain(per_group):
+        require(per_group and channels and channels % per_group == 0, _CHANNELS)
+        require(outputs % (channels // per_group) == 0, _CHANNELS)
 
 
 def conv_2d_shape(node: Node) -> Shape:
     x, w = node.shape(0, 4), node.shape(1, 4)
-    require(w[3] and x[3] and x[3] % w[3] == 0 and w[0] % (x[3] // w[3]) == 0, _CHANNELS)
+    require_groups(x[3], w[3], w[0])
     return (x[0], *slid(node, x[1:3], w[1:3]), w[0])
-
-
-def conv_2d_cost(node: Node) -> Cost:
-    _, height, width, channels_per_group = node.shape(1, 4)
-    return layer(node, node.out * height * width * channels_per_group, bias=2, logged=True)
 
 
 def depthwise_shape(node: Node) -> Shape:
     x, w = node.shape(0, 4), node.shape(1, 4)
-    require(x[3] and w[3] % x[3] == 0, _CHANNELS)
+    require_groups(x[3], 1, w[3])
     return (x[0], *slid(node, x[1:3], w[1:3]), w[3])
-
-
-def depthwise_cost(node: Node) -> Cost:
-    _, height, width, _ = node.shape(1, 4)
-    return layer(node, node.out * height * width, bias=2, logged=True)
 
 
 def conv_3d_shape(node: Node) -> Shape:
     x, w = node.shape(0, 5), node.shape(1, 5)
-    require(x[4] == w[3], _CHANNELS)
+    contracted(x[4], w[3], _CHANNELS)
     return (x[0], *slid(node, x[1:4], w[:3]), w[4])
-
-
-def conv_3d_cost(node: Node) -> Cost:
-    return layer(node, node.out * prod(node.shape(1, 5)[:4]), bias=2)
 
 
 def transposed_shape(node: Node, rank: int) -> Shape:
     x, w, out = node.shape(2, rank), node.shape(1, rank), node.sizes(0, rank)
-    require(x[-1] == w[-1], _CHANNELS)
+    contracted(x[-1], w[-1], _CHANNELS)
     window = w[1:3] if rank == 4 else w[:3]
-    if is_known(out) and (out[0], *slid(node, out[1:-1], window)) != x[:-1]:
-        raise Distorted("its fixed output size belongs to another input size")
+    equal_shape(
+        [(out[0], *slid(node, out[1:-1], window)), x[:-1]],
+        "its sizes clash: its fixed output size belongs to another input size",
+    )
     return out
 
 
 def transpose_conv_cost(node: Node) -> Cost:
-    macs = node.size(2) * prod(node.shape(1, 4)[:3])
-    return layer(node, macs, bias=3)._replace(converter=2 * macs)
-
-
-def conv_3d_transpose_cost(node: Node) -> Cost:
-    return layer(node, node.size(2) * prod(node.shape(1, 5)[:4]), bias=3)
+    """The converter's log line counts its MACs, and not its bias."""
+    assert _TRANSPOSE_CONV.cost
+    cost = _TRANSPOSE_CONV.cost(node)
+    return cost._replace(converter=2 * cost.macs)
 
 
 def transpose_bias_shape(node: Node) -> Shape:
     x, w = node.shape(0, 4), node.shape(1, 4)
-    require(x[3] == w[3], _CHANNELS)
+    contracted(x[3], w[3], _CHANNELS)
+    if node.as_declared and is_known(node.output.shape) and len(node.output.shape) == 4:
+        return node.output.shape  # XNNPACK, which runs it by default, keeps the stored size
 
     def grown(size: int, window: int, stride: int) -> int:
         require(stride > 0, "a stride is not positive")
-        same = node.options.text("padding") == "SAME"
-        cropped = max(0, window - (size - 1) % stride - 1) if same else 0
-        return max(0, stride * (size - 1) + window - cropped)
+        is_same = node.options.text("padding") == "SAME"
+        cropped = larger(0, window - (size - 1) % stride - 1) if is_same else 0
+        return larger(0, stride * (slid_along(size, window, stride) - 1) + window - cropped)
 
     strides = node.options.number("stride_h"), node.options.number("stride_w")
     return (x[0], *map(grown, x[1:3], w[1:3], strides), w[0])
 
 
-def transpose_bias_cost(node: Node) -> Cost:
-    return layer(node, node.size(0) * prod(node.shape(1, 4)[:3]), bias=2)
+_TRANSPOSE_CONV = layer(
+    Kind.CONVOLUTION,
+    "in · kh · kw · cout",
+    lambda node: transposed_shape(node, 4),
+    lambda node: node.size(2) * prod(node.shape(1, 4)[:3]),
+    _2D._replace(activation=2, bias=3),
+    data=(1, 2, 3),
+)
 
-
-RULES = {
-    "CONV_2D": Rule(
+RULES: dict[str, Rule] = {
+    "CONV_2D": layer(
         Kind.CONVOLUTION,
-        "out · kh · kw · cin/groups MACs",
+        "out · kh · kw · cin/groups",
         conv_2d_shape,
-        conv_2d_cost,
-        factors=(0, 1),
+        lambda node: node.out * prod(node.shape(1, 4)[1:]),
+        _2D,
+        logged=True,
     ),
-    "DEPTHWISE_CONV_2D": Rule(
-        Kind.CONVOLUTION, "out · kh · kw MACs", depthwise_shape, depthwise_cost, factors=(0, 1)
-    ),
-    "CONV_3D": Rule(
+    "DEPTHWISE_CONV_2D": layer(
         Kind.CONVOLUTION,
-        "out · kd · kh · kw · cin MACs",
+        "out · kh · kw",
+        depthwise_shape,
+        lambda node: node.out * prod(node.shape(1, 4)[1:3]),
+        _2D,
+        logged=True,
+    ),
+    "CONV_3D": layer(
+        Kind.CONVOLUTION,
+        "out · kd · kh · kw · cin",
         conv_3d_shape,
-        conv_3d_cost,
-        factors=(0, 1),
+        lambda node: node.out * prod(node.shape(1, 5)[:4]),
+        _3D,
     ),
-    "TRANSPOSE_CONV": Rule(
+    "TRANSPOSE_CONV": _TRANSPOSE_CONV._replace(cost=transpose_conv_cost),
+    "CONV_3D_TRANSPOSE": layer(
         Kind.CONVOLUTION,
-        "in · kh · kw · cout MACs",
-        lambda node: transposed_shape(node, 4),
-        transpose_conv_cost,
-        data=(1, 2, 3),
-        factors=(2, 1),
-    ),
-    "CONV_3D_TRANSPOSE": Rule(
-        Kind.CONVOLUTION,
-        "in · kd · kh · kw · cout MACs",
+        "in · kd · kh · kw · cout",
         lambda node: transposed_shape(node, 5),
-        conv_3d_transpose_cost,
+        lambda node: node.size(2) * prod(node.shape(1, 5)[:4]),
+        _3D._replace(activation=2, bias=3),
         data=(1, 2, 3),
-        factors=(2, 1),
     ),
-    "Convolution2DTransposeBias": Rule(
+    "Convolution2DTransposeBias": layer(
         Kind.CONVOLUTION,
-        "in · kh · kw · cout MACs",
+        "in · kh · kw · cout",
         transpose_bias_shape,
-        transpose_bias_cost,
-        factors=(0, 1),
+        lambda node: node.size(0) * prod(node.shape(1, 4)[:3]),
+        _2D,
     ),
 }

@@ -1,14 +1,57 @@
 """Operators that work on each element alone: arithmetic, activations and type conversion."""
 
+import math
+import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from tflops.cost import Cost, Kind
 from tflops.ops.movement import same_values
-from tflops.ops.node import Array, Node, Undetermined
-from tflops.ops.rule import Cost, Kind, Rule, fused, per_output
+from tflops.ops.node import Array, Node
+from tflops.ops.rule import Rule, fused, per_output
 from tflops.ops.shapes import broadcast_inputs, same
+from tflops.ops.symbolic import Undetermined, is_plain, unknown
+
+# What loop counters go through in every iteration, and Python does far faster than numpy.
+_ON_INTEGERS: dict[Any, Callable[..., int]] = {
+    np.add: operator.add,
+    np.subtract: operator.sub,
+    np.multiply: operator.mul,
+    np.less: operator.lt,
+    np.greater: operator.gt,
+    np.equal: operator.eq,
+}
+_CLAMPS = {"RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
+
+
+def _applied(function: Callable[..., Any], arrays: list[Array], node: Node) -> Any:
+    """Where some elements are not known, the others are still worked out, each in its type."""
+    if all(array.dtype != object for array in arrays):
+        return function(*arrays)
+    types = [np.dtype(node.operand(i).dtype) for i in range(len(arrays))]
+
+    def one(*elements: Any) -> Any:
+        with suppress(Undetermined, TypeError):
+            if all(map(is_plain, elements)):
+                return np.asarray(function(*map(np.array, elements, types))).item()
+            if all(each.kind in "iub" for each in types):
+                return np.asarray(function(*(np.array(each, object) for each in elements))).item()
+        return unknown()
+
+    if all(node.operand(i).value is None for i in range(len(arrays))):
+        raise Undetermined
+    return np.frompyfunc(one, len(arrays), 1)(*arrays)
+
+
+def correctly_rounded(function: Callable[..., float]) -> Callable[..., Any]:
+    """Computed in doubles and then rounded, which gives what the kernels' C library does.
+
+    The vectorised float32 functions of numpy differ in the last bit from CPU to CPU.
+    """
+    return lambda *arrays: np.vectorize(function, otypes=[float])(*arrays).astype(arrays[0].dtype)
 
 
 def elementwise(
@@ -25,12 +68,22 @@ def elementwise(
         return Cost(rest=ops * node.out + fused(node), converter=logged * node.out)
 
     def fold(node: Node) -> Any:
-        if function is None or node.options.activation:
-            raise Undetermined
-        return function(*(node.array(i) for i in range(arity)))
+        assert function
+        scalars = [each and each.scalar for each in node.inputs]
+        if (
+            function in _ON_INTEGERS
+            and list(map(type, scalars)) == [int, int]
+            and not node.options.activation
+        ):
+            return (_ON_INTEGERS[function](*scalars),)
+        arrays = [node.array(i, partial=True) for i in range(arity)]
+        if node.options.activation:
+            low, high = _CLAMPS[node.options.activation]
+            return _applied(lambda *each: np.clip(function(*each), low, high), arrays, node)
+        return _applied(function, arrays, node)
 
     formula = "out" if ops == 1 else f"{ops} · out"
-    return Rule(kind, formula, same if arity == 1 else broadcast_inputs, cost, fold)
+    return Rule(kind, formula, same if arity == 1 else broadcast_inputs, cost, function and fold)
 
 
 def activation(function: Callable[..., Any] | None = None, *, logged: int = 0) -> Rule:
@@ -39,14 +92,34 @@ def activation(function: Callable[..., Any] | None = None, *, logged: int = 0) -
 
 def divide(a: Array, b: Array) -> Any:
     """Integer division rounds towards zero, as in C."""
-    return a / b if a.dtype.kind == "f" else (a - np.fmod(a, b)) // b
+    if a.dtype.kind == "f":
+        return a / b
+    return np.where((a < 0) == (b < 0), a // nonzero(b), -(-a // b))
+
+
+def floor_divide(a: Array, b: Array) -> Any:
+    return np.floor(a.astype(float) / b) if a.dtype.kind == "f" else a // nonzero(b)
+
+
+def nonzero(divisor: Array) -> Array:
+    if not divisor.all():
+        raise Undetermined  # the kernels refuse it
+    return divisor
+
+
+def power(a: Array, b: Array) -> Any:
+    return correctly_rounded(math.pow)(a, b) if a.dtype.kind == "f" else np.power(a, b)
+
+
+def shift_right(a: Array, b: Array) -> Any:
+    return a >> np.clip(b, 0, 8 * a.dtype.itemsize - 1)
 
 
 def logical(function: Callable[..., Any], decisive: bool) -> Rule:
     """AND and OR, where one known operand can settle the result."""
 
     def fold(node: Node) -> Any:
-        if (decisive,) in (node.operand(0).value, node.operand(1).value):
+        if decisive in (node.operand(0).scalar, node.operand(1).scalar):
             return np.full(node.out, decisive)
         return function(node.array(0), node.array(1))
 
@@ -58,9 +131,9 @@ def select_shape(node: Node) -> tuple[int, ...]:
 
 
 def select_fold(node: Node) -> Any:
-    condition, chosen = node.array(0), node.array(1)
+    condition, chosen = node.array(0), node.array(1, partial=True)
     rows = condition.reshape(condition.shape + (1,) * (chosen.ndim - condition.ndim))
-    return np.where(rows, chosen, node.array(2))
+    return np.where(rows, chosen, node.array(2, partial=True))
 
 
 def add_n_cost(node: Node) -> Cost:
@@ -70,6 +143,17 @@ def add_n_cost(node: Node) -> Cost:
 
 def dequantize_cost(node: Node) -> Cost:
     return Cost(rest=node.out * (1 if "float" in node.operand(0).dtype else 2))
+
+
+def dequantize_fold(node: Node) -> Any:
+    if "float" not in node.operand(0).dtype:
+        raise Undetermined
+    return same_values(node)
+
+
+def rotation_cost(node: Node) -> Cost:
+    """A butterfly for each halving, and one scaling."""
+    return Cost(rest=node.out * max(1, node.options.number("hadamard_size")).bit_length())
 
 
 _QUANTIZE = elementwise(1, ops=2, kind=Kind.QUANTIZATION)._replace(relays=True)
@@ -86,15 +170,15 @@ RULES = {
         add_n_cost,
         lambda node: sum(node.array(i) for i in range(len(node.inputs))),
     ),
-    "FLOOR_DIV": elementwise(2, np.floor_divide),
-    "FLOOR_MOD": elementwise(2, np.mod),
-    "POW": elementwise(2, np.power),
+    "FLOOR_DIV": elementwise(2, floor_divide),
+    "FLOOR_MOD": elementwise(2, lambda a, b: a % nonzero(b)),
+    "POW": elementwise(2, power),
     "MAXIMUM": elementwise(2, np.maximum),
     "MINIMUM": elementwise(2, np.minimum),
     "SQUARED_DIFFERENCE": elementwise(2, lambda a, b: (a - b) ** 2, ops=2),
     "ATAN2": elementwise(2),
     "BITWISE_XOR": elementwise(2, np.bitwise_xor),
-    "RIGHT_SHIFT": elementwise(2, np.right_shift),
+    "RIGHT_SHIFT": elementwise(2, shift_right),
     "EQUAL": elementwise(2, np.equal),
     "NOT_EQUAL": elementwise(2, np.not_equal),
     "LESS": elementwise(2, np.less),
@@ -114,14 +198,14 @@ RULES = {
     "ROUND": elementwise(1, np.rint),
     "SQUARE": elementwise(1, np.square),
     "SQRT": elementwise(1, np.sqrt),
-    "RSQRT": elementwise(1),
-    "EXP": elementwise(1, np.exp),
-    "LOG": elementwise(1, np.log),
-    "SIN": elementwise(1),
-    "COS": elementwise(1),
+    "RSQRT": elementwise(1, lambda x: np.reciprocal(np.sqrt(x))),
+    "EXP": elementwise(1, correctly_rounded(math.exp)),
+    "LOG": elementwise(1, correctly_rounded(math.log)),
+    "SIN": elementwise(1, correctly_rounded(math.sin)),
+    "COS": elementwise(1, correctly_rounded(math.cos)),
     "COMPLEX_ABS": elementwise(1, ops=4),
     "RELU": activation(lambda x: np.maximum(x, 0)),
-    "RELU6": activation(),
+    "RELU6": activation(lambda x: np.clip(x, 0, 6)),
     "RELU_N1_TO_1": activation(),
     "RELU_0_TO_1": activation(),
     "LEAKY_RELU": activation(),
@@ -134,7 +218,11 @@ RULES = {
     "CAST": Rule(Kind.ELEMENTWISE, "out", same, per_output(1), same_values, relays=True),
     "QUANTIZE": _QUANTIZE,
     "DEQUANTIZE": _QUANTIZE._replace(
-        formula="2 · out, or out from float16", cost=dequantize_cost, fold=same_values
+        formula="2 · out, or out from float16", cost=dequantize_cost, fold=dequantize_fold
     ),
     "FAKE_QUANT": _QUANTIZE._replace(formula="4 · out", cost=per_output(4)),
+    "NumericVerify": Rule(Kind.QUANTIZATION, "3 · out", same, per_output(3), data=()),
+    "aeq.hadamard_rotation": Rule(
+        Kind.QUANTIZATION, "out · (log2 size + 1)", same, rotation_cost, data=(0,)
+    ),
 }

@@ -3,117 +3,157 @@
 import re
 from collections.abc import Mapping
 from math import prod
+from typing import Any
 
-from tflops.graph import OPEN, Shape
+import numpy as np
+
+from tflops.cost import Cost, Kind
+from tflops.graph import Shape
 from tflops.ops.elementwise import activation, elementwise
+from tflops.ops.generation import describes
+from tflops.ops.indexing import gathered, lookup
 from tflops.ops.matmul import matmul
-from tflops.ops.node import Node, Undetermined, require
-from tflops.ops.rule import Cost, Kind, Rule, moves
-from tflops.ops.shapes import same, window_count
+from tflops.ops.movement import concatenated, same_values
+from tflops.ops.node import Node, NotStated, require
+from tflops.ops.rule import Roles, Rule, layer, moves, per_input, per_output, views
+from tflops.ops.shapes import same, sized, window_count
+from tflops.ops.symbolic import Undetermined
 
 # The converter falls back to Flex for a type or a rank that the builtin lacks. These take the same
 # operands and options as the builtin of the same name.
-_TWINS = """Abs Add AddN BroadcastTo Cast Ceil Cos Equal Exp ExpandDims Fill Floor FloorDiv FloorMod
-    GatherNd Greater GreaterEqual Less LessEqual Log Maximum Mean Minimum MirrorPad Mul Neg NotEqual
-    Pack Pad Pow Range Reshape ReverseV2 Round Rsqrt SelectV2 Shape Sign Sin Slice Softmax Split
-    SplitV Sqrt Square SquaredDifference Squeeze StridedSlice Sub Sum Tile Transpose Unpack Where
+_TWINS = """Abs Add AddN ArgMax ArgMin BroadcastArgs BroadcastTo Cast Ceil Cos Cumsum Div Equal Exp
+    ExpandDims Fill Floor FloorDiv FloorMod GatherNd Greater GreaterEqual Less LessEqual Log
+    LogSoftmax LogicalAnd LogicalNot LogicalOr Maximum Mean Minimum MirrorPad Mul Multinomial Neg
+    NotEqual OneHot Pack Pad Pow RandomStandardNormal RandomUniform Range Rank Reshape ReverseV2
+    Round Rsqrt ScatterNd Select SelectV2 Shape Sign Sin Slice Softmax Split SplitV Sqrt Square
+    SquaredDifference Squeeze StridedSlice Sub Sum Tile Transpose Unpack UnsortedSegmentSum Where
     ZerosLike"""
-_RENAMED = {"AddV2": "ADD", "RealDiv": "DIV", "Max": "REDUCE_MAX", "Min": "REDUCE_MIN"}
+_RENAMED = {
+    "AddV2": "ADD",
+    "All": "REDUCE_ALL",
+    "Any": "REDUCE_ANY",
+    "BatchToSpaceND": "BATCH_TO_SPACE_ND",
+    "Max": "REDUCE_MAX",
+    "Min": "REDUCE_MIN",
+    "PadV2": "PADV2",
+    "Prod": "REDUCE_PROD",
+    "RealDiv": "DIV",
+    "SpaceToBatchND": "SPACE_TO_BATCH_ND",
+}
 _UNARY = "Acos Asin Atan Cosh Erf Erfc Expm1 IsFinite IsInf IsNan Log1p Reciprocal Sinh Tan"
 _BINARY = "DivNoNan Mod MulNoNan"
 _ACTIVATIONS = "Elu LeakyRelu Relu Relu6 Selu Sigmoid Softplus Softsign Tanh"
 
 
-def windowed(node: Node, window: Shape, channels: int) -> Shape:
-    """The output of a channels-last window. Other layouts go by the shapes in the file."""
-    x, options = node.shape(0, len(window) + 2), node.options
-    strides, dilations = options.numbers("strides"), options.numbers("dilations") or (1,) * len(x)
-    padding = options.text("padding")
-    channels_last = options.text("data_format", "NHWC").endswith("C")
-    if not channels_last or padding not in ("SAME", "VALID"):
-        raise Undetermined
-    require(len(strides) == len(dilations) == len(x), "strides or dilations have the wrong length")
-    columns = zip(x[1:], window, strides[1:], dilations[1:], strict=False)
-    return (x[0], *(window_count(*column, padding) for column in columns), channels)
+def channel_axis(node: Node) -> int:
+    return -1 if node.options.text("data_format", "NHWC").endswith("C") else 1
+
+
+def spatial(node: Node, per_axis: Shape, rank: int) -> Shape:
+    require(len(per_axis) == rank, f"a list of sizes, strides or dilations must hold {rank}")
+    return per_axis[1:-1] if channel_axis(node) == -1 else per_axis[2:]
+
+
+def windowed(node: Node, window: Shape, channels: int, dilations: str = "dilations") -> Shape:
+    rank, numbers, padding = len(window) + 2, node.options.numbers, node.options.text("padding")
+    x = node.shape(0, rank)
+    if padding == "EXPLICIT":
+        pads = sized(numbers("explicit_paddings"))
+        require(len(pads) == 2 * rank, "explicit_paddings must hold two sizes for each axis")
+        x = tuple(size + sum(pads[2 * axis :][:2]) for axis, size in enumerate(x))
+    elif padding not in ("SAME", "VALID"):
+        raise NotStated
+    lists = (x, numbers("strides"), numbers(dilations) or (1,) * rank)
+    sizes, strides, steps = (spatial(node, each, rank) for each in lists)
+    counts = map(window_count, sizes, window, strides, steps, [padding] * len(window))
+    return (x[0], *counts, channels) if channel_axis(node) == -1 else (x[0], channels, *counts)
 
 
 def convolution(rank: int) -> Rule:
     """The weights are [window..., cin/groups, cout]."""
-    return Rule(
+    return layer(
         Kind.CONVOLUTION,
-        "out · window · cin/groups MACs",
-        lambda node: windowed(node, node.shape(1, rank)[:-2], node.shape(1)[-1]),
-        lambda node: Cost(macs=node.out * prod(node.shape(1, rank)[:-1])),
-        factors=(0, 1),
+        "out · window · cin/groups",
+        lambda node: windowed(node, node.shape(1, rank)[:-2], node.shape(1, rank)[-1]),
+        lambda node: node.out * prod(node.shape(1, rank)[:-1]),
+        Roles(),
     )
 
 
-def transposed(rank: int) -> Rule:
+def pool_window(node: Node, rank: int, name: str = "ksize") -> Shape:
+    ksize = node.options.numbers(name)
+    window = spatial(node, ksize, rank)
+    require(min(ksize) > 0, "a window is not positive")
+    if prod(ksize) != prod(window):
+        raise NotStated  # it pools over the channels
+    return window
+
+
+def pool_shape(node: Node, rank: int) -> Shape:
+    return windowed(node, pool_window(node, rank), node.shape(0, rank)[channel_axis(node)])
+
+
+def pool(rank: int) -> Rule:
     return Rule(
-        Kind.CONVOLUTION,
-        "in · window · cout MACs",
-        lambda node: node.sizes(0, rank),
-        lambda node: Cost(macs=node.size(2) * prod(node.shape(1, rank)[:-1])),
-        data=(1, 2),
-        factors=(2, 1),
+        Kind.POOLING,
+        "out · window",
+        lambda node: pool_shape(node, rank),
+        lambda node: Cost(rest=node.out * prod(sized(node.options.numbers("ksize")))),
     )
 
 
-def pool_3d_window(node: Node) -> Shape:
-    ksize = node.options.numbers("ksize")
-    require(len(ksize) == 5 and min(ksize) > 0, "ksize must hold five sizes")
-    return ksize
+def patches_shape(node: Node) -> Shape:
+    window = pool_window(node, 4, "ksizes")
+    return windowed(node, window, prod(window) * node.shape(0, 4)[3], dilations="rates")
 
 
-def reserve_shape(node: Node) -> Shape:
-    """A tensor list has the shape of its stacked elements."""
-    element = node.partial_ints(0) if node.shape(0) else ()  # a scalar stands for any rank
-    return (*node.sizes(1, 1), *(OPEN if size is None else max(size, OPEN) for size in element))
+def concat_shape(node: Node) -> Shape:
+    require(len(node.inputs) > 1, "it has nothing to join")
+    return concatenated(node.shapes()[:-1], node.integer(len(node.inputs) - 1))
 
 
-def element_shape(node: Node) -> Shape:
-    if len(stacked := node.shape(0)) < 2:
+def concat_fold(node: Node) -> Any:
+    *parts, axis = range(len(node.inputs))
+    return np.concatenate([node.array(i, partial=True) for i in parts], node.integer(axis))
+
+
+def gather_fold(node: Node) -> Any:
+    if node.options.number("batch_dims"):
         raise Undetermined
-    return stacked[1:]
+    return np.take(same_values(node), node.array(1), node.integer(2))
 
 
-_POOL_3D = Rule(
-    Kind.POOLING,
-    "out · window",
-    lambda node: windowed(node, pool_3d_window(node)[1:4], node.shape(0, 5)[4]),
-    lambda node: Cost(rest=node.out * prod(pool_3d_window(node))),
+_POOL_WITH_INDICES = pool(4)._replace(shape=lambda node: [pool_shape(node, 4)] * 2)
+_BATCH_NORM = Rule(
+    Kind.NORMALIZATION, "2 · out", lambda node: [node.shape(0), *[node.shape(1)] * 4], per_output(2)
 )
-_TENSOR_LISTS = {
-    "TensorListReserve": moves(reserve_shape, data=()),
-    "TensorListFromTensor": moves(same),
-    "TensorListGetItem": moves(element_shape),
-    "TensorListSetItem": moves(lambda node: (*node.shape(0)[:1], *node.shape(2)), data=(0, 2)),
-    "TensorListStack": moves(same),
-    "TensorListLength": moves(lambda _: (), lambda node: node.shape(0, at_least=1)[0], data=()),
-}
 _TENSORFLOW = {
     "Conv2D": convolution(4),
     "Conv3D": convolution(5),
-    "Conv2DBackpropInput": transposed(4),
-    "Conv3DBackpropInputV2": transposed(5),
-    "DepthwiseConv2dNative": Rule(
+    "DepthwiseConv2dNative": layer(
         Kind.CONVOLUTION,
-        "out · kh · kw MACs",
-        lambda node: windowed(node, node.shape(1, 4)[:2], prod(node.shape(1)[2:])),
-        lambda node: Cost(macs=node.out * prod(node.shape(1, 4)[:2])),
-        factors=(0, 1),
+        "out · kh · kw",
+        lambda node: windowed(node, node.shape(1, 4)[:2], prod(node.shape(1, 4)[2:])),
+        lambda node: node.out * prod(node.shape(1, 4)[:2]),
+        Roles(),
     ),
     "MatMul": matmul("transpose_a", "transpose_b"),
     **dict.fromkeys(("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"), matmul("adj_x", "adj_y")),
-    "MaxPool3D": _POOL_3D,
-    "AvgPool3D": _POOL_3D,
+    **dict.fromkeys(("MaxPool", "AvgPool"), pool(4)),
+    **dict.fromkeys(("MaxPool3D", "AvgPool3D"), pool(5)),
+    "MaxPoolWithArgmax": _POOL_WITH_INDICES,
+    "FusedBatchNormV3": _BATCH_NORM,
     **dict.fromkeys(_UNARY.split(), elementwise(1)),
     **dict.fromkeys(_BINARY.split(), elementwise(2)),
     **dict.fromkeys(_ACTIVATIONS.split(), activation()),
     "BiasAdd": Rule(Kind.ELEMENTWISE, "out", same, lambda node: Cost(bias=node.out)),
-    **dict.fromkeys(("Identity", "Roll", "MatrixBandPart"), moves(same)),
-    "ExtractImagePatches": moves(None),
-    **_TENSOR_LISTS,
+    "L2Loss": Rule(Kind.REDUCTION, "2 · in", lambda _: (), per_input(2)),
+    **dict.fromkeys(("Identity", "Snapshot", "StopGradient"), views(same, same_values)),
+    **dict.fromkeys(("Roll", "MatrixBandPart"), moves(same)),
+    "ExtractImagePatches": moves(patches_shape),
+    "ConcatV2": moves(concat_shape, concat_fold, data=None),
+    "GatherV2": lookup(lambda node: gathered(node, node.integer(2)), 0, gather_fold),
+    "Size": describes(lambda _: (), lambda node: node.size(0)),
 }
 
 
@@ -122,5 +162,9 @@ def twins_of(builtins: Mapping[str, Rule]) -> dict[str, Rule]:
     return {f"Flex{name}": builtins[builtin] for name, builtin in (names | _RENAMED).items()}
 
 
-# LiteRT also has tensor lists as custom operators of its own, with no prefix.
-RULES = {f"Flex{name}": rule for name, rule in _TENSORFLOW.items()} | _TENSOR_LISTS
+RULES = {
+    **{f"Flex{name}": rule for name, rule in _TENSORFLOW.items()},
+    # LiteRT and MediaPipe have custom operators that mirror these two.
+    "MaxPoolWithArgmax": _POOL_WITH_INDICES,
+    "FusedBatchNormV3": _BATCH_NORM,
+}

@@ -5,29 +5,45 @@ from typing import Any
 
 import numpy as np
 
+from tflops.cost import Kind, Status
 from tflops.graph import Shape
-from tflops.ops.node import Node, require
-from tflops.ops.rule import FoldRule, Kind, Rule, ShapeRule, Status, per_output
+from tflops.ops.node import Array, Node, require
+from tflops.ops.rule import FoldRule, Rule, ShapeRule, Traffic, per_output
 from tflops.ops.shapes import broadcast, inserted, same
 
 
 def makes(shape: ShapeRule | None, fold: FoldRule | None = None) -> Rule:
-    return Rule(Kind.GENERATION, "free", shape, None, fold, Status.FREE, data=())
+    return Rule(Kind.GENERATION, "free", shape, None, fold, Status.FREE, (), traffic=Traffic.WRITES)
+
+
+def describes(shape: ShapeRule, fold: FoldRule) -> Rule:
+    return makes(shape, fold)._replace(traffic=Traffic.NONE)
 
 
 def range_shape(node: Node) -> Shape:
-    require(node.size(0) == node.size(1) == node.size(2) == 1, "its bounds must be scalars")
-    start, limit, step = (node.array(i).item() for i in range(3))
-    require(step and isfinite(count := (limit - start) / step), "its step is zero")
+    for i in range(3):
+        require(node.size(i) == 1, "its bounds must be scalars")
+    if "float" in node.operand(0).dtype:
+        return (float_steps(*(node.array(i).reshape(()) for i in range(3))),)
+    (start,), (limit,), step = node.indices(0), node.indices(1), node.integer(2)
+    require(step, "its step is zero")
+    require((limit - start) * step >= 0, "its step leads away from its limit")
+    return (-((start - limit) // step),)
+
+
+def float_steps(start: Array, limit: Array, step: Array) -> int:
+    """In the operands' own precision, as in the kernel, which can round a quotient either way."""
+    count = float((limit - start) / step)
+    require(isfinite(count), "its step is zero")
     require(count >= 0, "its step leads away from its limit")
-    if isinstance(step, float):
-        # The kernel divides in float32, which can round a quotient down to a whole number.
-        return (ceil(np.float32(min(count, 2.0**40))),)
-    return (int(-((start - limit) // step)),)
+    return ceil(count)
 
 
 def range_fold(node: Node) -> Any:
-    return node.array(0).item() + node.array(2).item() * np.arange(node.out)
+    """The kernel adds the step again and again, and rounds each time."""
+    steps = np.full(node.out, node.array(2).item(), node.output.dtype)
+    steps[:1] = node.array(0).item()
+    return steps.cumsum(dtype=steps.dtype)
 
 
 def one_hot_shape(node: Node) -> Shape:
@@ -51,12 +67,12 @@ def spelt_shape(node: Node) -> Shape:
 _RANDOM = Rule(Kind.GENERATION, "out", spelt_shape, per_output(1), data=(), pure=False)
 
 RULES = {
-    "SHAPE": makes(lambda node: (len(node.shape(0)),), lambda node: np.array(node.shape(0))),
-    "RANK": makes(lambda _: (), lambda node: len(node.shape(0))),
-    "BROADCAST_ARGS": makes(
-        broadcast_args_shape, lambda node: np.array(broadcast(node.ints(0), node.ints(1)))
+    "SHAPE": describes(lambda node: (len(node.shape(0)),), lambda node: node.shape(0)),
+    "RANK": describes(lambda _: (), lambda node: len(node.shape(0))),
+    "BROADCAST_ARGS": describes(
+        broadcast_args_shape, lambda node: broadcast(node.indices(0), node.indices(1))
     ),
-    "FILL": makes(spelt_shape, lambda node: np.full(node.out, node.array(1).item())),
+    "FILL": makes(spelt_shape, lambda node: np.repeat(node.array(1, partial=True), node.out)),
     "ZEROS_LIKE": makes(same, lambda node: np.zeros(node.out)),
     "RANGE": makes(range_shape, range_fold),
     "ONE_HOT": makes(one_hot_shape, one_hot_fold),

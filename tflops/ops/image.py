@@ -1,9 +1,10 @@
 """Resizing and warping."""
 
+from tflops.cost import Kind, Status
 from tflops.graph import Shape
 from tflops.ops.node import Node
-from tflops.ops.rule import Kind, Rule, Status, per_output
-from tflops.ops.shapes import same
+from tflops.ops.rule import Rule, per_output
+from tflops.ops.shapes import declared_per_sample, same
 
 
 def resize_shape(node: Node) -> Shape:
@@ -22,9 +23,10 @@ RULES = {
         shape=lambda node: (*node.shape(1, 4)[:3], node.shape(0, 4)[3])
     ),
     # Its output size is in its options, so no input size changes it.
-    "TransformTensorBilinear": _FOUR_TAPS,
+    "TransformTensorBilinear": _FOUR_TAPS._replace(shape=declared_per_sample),
+    "DenseImageWarp": _FOUR_TAPS._replace(shape=same),
     "TransformLandmarks": Rule(Kind.RESIZE, "4 · out", same, per_output(4)),
     "Landmarks2TransformMatrix": Rule(
-        Kind.RESIZE, "about 8 · out", cost=per_output(8), status=Status.ESTIMATED
+        Kind.RESIZE, "about 8 · out", declared_per_sample, per_output(8), status=Status.ESTIMATED
     ),
 }

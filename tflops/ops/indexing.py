@@ -1,99 +1,120 @@
 """Slices, gathers, scatters and table lookups."""
 
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from tflops.graph import OPEN, Shape
-from tflops.ops.node import Node, Undetermined, require
-from tflops.ops.rule import Cost, FoldRule, Kind, Rule, ShapeRule, Status, moves, per_input
-from tflops.ops.shapes import axis_in, same
+from tflops.cost import Cost, Kind, Status
+from tflops.graph import Shape
+from tflops.ops.node import Node, require
+from tflops.ops.rule import FoldRule, Rule, ShapeRule, Traffic, moves, per_input, picks
+from tflops.ops.shapes import axis_in, equal_shape, same
+from tflops.ops.symbolic import Undetermined, is_plain, larger, smaller, surely, unknown
 
 
 def slice_shape(node: Node) -> Shape:
-    x, begins, sizes = node.shape(0), node.partial_ints(1), node.partial_ints(2)
-    require(len(x) == len(begins) == len(sizes), "the slice has another rank than its input")
+    begins, sizes = node.indices(1), node.indices(2)
+    x = node.shape(0, len(begins))
+    require(len(begins) == len(sizes), "the slice has another rank than its input")
 
-    def length(available: int, begin: int | None, size: int | None) -> int:
-        if size is None or (size == -1 and begin is None):
-            return OPEN
-        left = available - (begin or 0)
-        require(-1 <= size <= left and 0 <= left <= available, "the slice lies outside its input")
-        return left if size == -1 else size
+    def length(available: int, begin: int, size: int) -> int:
+        left = available - begin
+        for inside in (begin >= 0, left >= 0, size >= -1, size <= left, size <= available):
+            require(inside, "the slice lies outside its input")
+        return left if surely(size == -1) else size if surely(size >= 0) else unknown()
 
     return tuple(map(length, x, begins, sizes))
 
 
 def slice_fold(node: Node) -> Any:
-    spans = zip(node.ints(1), node.outputs[0], strict=True)
+    spans = zip(node.ints(1), node.output.shape, strict=True)
     return node.array(0, partial=True)[tuple(slice(at, at + size) for at, size in spans)]
 
 
-class _Unknown:
-    """An index that depends on the data. It keeps its axis, or drops it."""
-
-    def __init__(self, keeps_axis: bool) -> None:
-        self.keeps_axis = keeps_axis
-
-
-def strided_index(node: Node) -> list[slice | int | _Unknown | None]:
+def strided_index(node: Node) -> list[slice | int | None]:
     """STRIDED_SLICE's operands as a numpy index that names every axis."""
-    begins, ends, strides = node.partial_ints(1), node.partial_ints(2), node.ints(3)
+    begins, ends, strides = node.indices(1), node.indices(2), node.ints(3)
     require(len(begins) == len(ends) == len(strides), "begin, end and strides differ in length")
     require(0 not in strides, "a stride is zero")
-    number = node.options.number
-    index: list[slice | int | _Unknown | None] = []
+    begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask = (
+        node.options.number(f"{name}_mask")
+        for name in ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
+    )
+    index: list[slice | int | None] = []
     ellipsis = None
     for i, (begin, end, stride) in enumerate(zip(begins, ends, strides, strict=True)):
-        from_start, to_end = number("begin_mask") >> i & 1, number("end_mask") >> i & 1
-        if number("ellipsis_mask") >> i & 1:
+        if ellipsis_mask >> i & 1:
             ellipsis = len(index)
-        elif number("new_axis_mask") >> i & 1:
+        elif new_axis_mask >> i & 1:
             index.append(None)
-        elif number("shrink_axis_mask") >> i & 1:
-            index.append(0 if from_start else _Unknown(False) if begin is None else begin)
-        elif (begin is None and not from_start) or (end is None and not to_end):
-            index.append(_Unknown(True))
+        elif shrink_axis_mask >> i & 1:
+            index.append(0 if begin_mask >> i & 1 else begin)
         else:
-            start = None if from_start else begin
-            if number("offset") and end is not None:  # `end` is a length
-                end = (start or 0) + end or (None if start else 0)
-            index.append(slice(start, None if to_end else end, stride))
+            to_end = end_mask >> i & 1 and not node.options.number("offset")
+            index.append(
+                slice(None if begin_mask >> i & 1 else begin, None if to_end else end, stride)
+            )
     missing = len(node.shape(0)) - sum(entry is not None for entry in index)
     require(missing >= 0, "the slice has more axes than its input")
     at = len(index) if ellipsis is None else ellipsis
     return [*index[:at], *[slice(None)] * missing, *index[at:]]
 
 
+def sliced_length(size: int, part: slice, *, stop_is_length: bool) -> int:
+    """`len(range(size)[part])`, for numbers that may not be known."""
+    step = part.step or 1
+    first, last = (0, size) if step > 0 else (size - 1, -1)
+
+    def place(index: int | None, default: int) -> int:
+        if index is None:
+            return default
+        if surely(index >= 0):
+            return smaller(index, last if step > 0 else first)
+        return larger(index + size, first if step > 0 else last) if surely(index < 0) else unknown()
+
+    if stop_is_length and part.stop is not None:
+        distance = part.stop
+    else:
+        distance = place(part.stop, last) - place(part.start, first)
+    return larger(0, -(-distance // step))
+
+
 def strided_slice_shape(node: Node) -> Shape:
     sizes, result = iter(node.shape(0)), []
+    has_offset = bool(node.options.number("offset"))
     for entry in strided_index(node):
         size = 1 if entry is None else next(sizes)
         if entry is None:
             result.append(1)
         elif isinstance(entry, slice):
-            result.append(len(range(size)[entry]))
-        elif isinstance(entry, _Unknown) and entry.keeps_axis:
-            result.append(OPEN)
+            result.append(sliced_length(size, entry, stop_is_length=has_offset))
     return tuple(result)
 
 
 def strided_slice_fold(node: Node) -> Any:
     index: Any = tuple(strided_index(node))
-    if any(isinstance(entry, _Unknown) for entry in index):
+    parts = [(each.start, each.stop) if isinstance(each, slice) else (each,) for each in index]
+    if node.options.number("offset") or not all(is_plain(n) for part in parts for n in part):
         raise Undetermined
     return node.array(0, partial=True)[index]
 
 
-def gather_shape(node: Node) -> Shape:
-    table, indices = node.shape(0), node.shape(1)
-    axis, batch = (
-        axis_in(node.options.number("axis"), len(table)),
-        node.options.number("batch_dims"),
-    )
-    require(table[: len(indices[:batch])] == indices[:batch], "the batch dimensions differ")
+def gathered(node: Node, axis: int) -> Shape:
+    table, indices, batch = node.shape(0), node.shape(1), node.options.number("batch_dims")
+    axis = axis_in(axis, len(table))
+    equal_shape([table[: len(indices[:batch])], indices[:batch]], "the batch dimensions differ")
     return (*table[:axis], *indices[batch:], *table[axis + 1 :])
+
+
+def update_fold(node: Node) -> Any:
+    """The kernel moves an update back until it fits."""
+    result, update = node.array(0, partial=True).astype(object), node.array(1, partial=True)
+    spans = zip(node.ints(2), update.shape, result.shape, strict=True)
+    starts = [max(0, min(start, whole - size)) for start, size, whole in spans]
+    result[tuple(slice(at, at + n) for at, n in zip(starts, update.shape, strict=True))] = update
+    return result
 
 
 def gather_fold(node: Node) -> Any:
@@ -104,7 +125,7 @@ def gather_fold(node: Node) -> Any:
 
 def gather_nd_shape(node: Node) -> Shape:
     *outer, depth = node.shape(1, at_least=1)
-    return (*outer, *node.shape(0, at_least=depth)[depth:])
+    return (*outer, *node.shape(0, at_least=int(depth))[depth:])
 
 
 def gather_nd_fold(node: Node) -> Any:
@@ -113,13 +134,13 @@ def gather_nd_fold(node: Node) -> Any:
 
 def scatter_nd_fold(node: Node) -> Any:
     updates = node.array(1)
-    result = np.zeros(node.outputs[0], updates.dtype)
+    result = np.zeros(node.output.shape, updates.dtype)
     np.add.at(result, tuple(np.moveaxis(node.array(0), -1, 0)), updates)
     return result
 
 
 def sparse_to_dense_fold(node: Node) -> Any:
-    indices, result = node.array(0), np.full(node.outputs[0], node.array(3))
+    indices, result = node.array(0), np.full(node.output.shape, node.array(3))
     result[tuple(indices.T) if indices.ndim == 2 else indices] = node.array(2)
     return result
 
@@ -133,17 +154,19 @@ def sparse_lookup_shape(node: Node) -> Shape:
 
 
 def sparse_lookup_cost(node: Node) -> Cost:
-    return Cost(rest=2 * node.size(0) * node.size(4) // (node.shape(4, at_least=1)[0] or 1))
+    return Cost(rest=2 * node.size(0) * prod(node.shape(4, at_least=1)[1:]))
 
 
 def lookup(shape: ShapeRule | None, table: int, fold: FoldRule | None = None) -> Rule:
-    return Rule(Kind.LOOKUP, "free", shape, None, fold, Status.FREE, data=(table,))
+    return Rule(
+        Kind.LOOKUP, "free", shape, None, fold, Status.FREE, (table,), traffic=Traffic.PICKS
+    )
 
 
 RULES = {
-    "SLICE": moves(slice_shape, slice_fold),
-    "STRIDED_SLICE": moves(strided_slice_shape, strided_slice_fold),
-    "DYNAMIC_UPDATE_SLICE": moves(same, data=(0, 1)),
+    "SLICE": picks(slice_shape, slice_fold),
+    "STRIDED_SLICE": picks(strided_slice_shape, strided_slice_fold),
+    "DYNAMIC_UPDATE_SLICE": moves(same, update_fold, data=(0, 1)),
     "SPARSE_TO_DENSE": moves(lambda node: node.sizes(1), sparse_to_dense_fold, data=(2,)),
     "SCATTER_ND": Rule(
         Kind.REDUCTION,
@@ -153,12 +176,25 @@ RULES = {
         scatter_nd_fold,
         data=(1,),
     ),
-    "GATHER": lookup(gather_shape, 0, gather_fold),
+    "GATHER": lookup(lambda node: gathered(node, node.options.number("axis")), 0, gather_fold),
     "GATHER_ND": lookup(gather_nd_shape, 0, gather_nd_fold),
     "EMBEDDING_LOOKUP": lookup(rows_of(1), 1),
     "EMBEDDING_LOOKUP_SPARSE": Rule(
-        Kind.LOOKUP, "2 · ids · width", sparse_lookup_shape, sparse_lookup_cost, data=(4,)
+        Kind.LOOKUP,
+        "2 · ids · width",
+        sparse_lookup_shape,
+        sparse_lookup_cost,
+        data=(4,),
+        traffic=Traffic.PICKS,
     ),
     "HASHTABLE_LOOKUP": lookup(lambda node: [rows_of(2)(node), node.shape(0)], 2),
     "CONCAT_EMBEDDINGS": lookup(None, 0)._replace(data=None),
+    "KmeansEmbeddingLookup": Rule(
+        Kind.LOOKUP,
+        "ids · out",
+        lambda node: (1, node.shape(1, 2)[1] * node.shape(2, 2)[1]),
+        lambda node: Cost(rest=node.size(0) * node.out),
+        data=(1, 2),
+        traffic=Traffic.PICKS,
+    ),
 }

@@ -1,24 +1,29 @@
 """Matrix products, and the attention operators that are made of them."""
 
+from tflops.cost import Cost, Kind
 from tflops.graph import Shape
-from tflops.ops.node import Node, Undetermined, require
-from tflops.ops.rule import Cost, Kind, Rule, layer
-from tflops.ops.shapes import broadcast, same
-
-_INNER = "the inner dimensions do not match"
+from tflops.ops.node import Node, NotStated, require
+from tflops.ops.rule import Roles, Rule, layer
+from tflops.ops.shapes import broadcast, contracted, same
+from tflops.ops.symbolic import is_unknown, possibly
 
 
 def fully_connected_shape(node: Node) -> Shape:
-    x, (units, inner) = node.shape(0), node.shape(1, 2)
+    units, inner = node.shape(1, 2)
     if node.options.number("keep_num_dims"):
-        require(x[-1:] == (inner,), _INNER)
-        return (*x[:-1], units)
-    require(inner and node.size(0) % inner == 0, _INNER)
+        *rows, width = node.shape(0, at_least=1)
+        contracted(width, inner)
+        return (*rows, units)
+    contracted(inner, inner)
+    fits = possibly(inner != 0) and possibly(node.size(0) % inner == 0)
+    require(fits, "the inner dimensions do not match")
     return (node.size(0) // inner, units)
 
 
-def fully_connected_cost(node: Node) -> Cost:
-    return layer(node, node.size(0) * node.shape(1, 2)[0], bias=2, logged=True)
+def fully_connected_macs(node: Node) -> int:
+    """The input says it where the rows are not known, and the output where the width is not."""
+    units, inner = node.shape(1, 2)
+    return node.out * inner if is_unknown(node.size(0)) else node.size(0) * units
 
 
 def matmul(adjoint_a: str, adjoint_b: str) -> Rule:
@@ -32,13 +37,15 @@ def matmul(adjoint_a: str, adjoint_b: str) -> Rule:
     def shape(node: Node) -> Shape:
         batch_a, rows, inner_a = matrices(node, 0, adjoint_a)
         batch_b, inner_b, columns = matrices(node, 1, adjoint_b)
-        require(inner_a == inner_b, _INNER)
+        contracted(inner_a, inner_b)
         return (*broadcast(batch_a, batch_b), rows, columns)
 
-    def cost(node: Node) -> Cost:
-        return Cost(macs=node.out * matrices(node, 0, adjoint_a)[2])
+    def macs(node: Node) -> int:
+        return node.out * contracted(
+            matrices(node, 0, adjoint_a)[2], matrices(node, 1, adjoint_b)[1]
+        )
 
-    return Rule(Kind.MATMUL, "out · k MACs", shape, cost, factors=(0, 1))
+    return layer(Kind.MATMUL, "out · k", shape, macs, Roles())
 
 
 def attention(key_axis: int) -> Rule:
@@ -51,7 +58,7 @@ def attention(key_axis: int) -> Rule:
         return Cost(macs=2 * scores * depth, rest=scale_mask_softmax * scores)
 
     formula = "2 · batch · heads · queries · keys · depth MACs"
-    return Rule(Kind.ATTENTION, formula, same, cost, data=(0, 1, 2), factors=(0, 1))
+    return Rule(Kind.ATTENTION, formula, same, cost, data=(0, 1, 2), roles=Roles())
 
 
 def runtime_bmm_cost(node: Node) -> Cost:
@@ -61,13 +68,18 @@ def runtime_bmm_cost(node: Node) -> Cost:
 def experts_cost(node: Node) -> Cost:
     active, hidden = node.options.number("num_active_experts"), node.options.number("hidden_dim")
     if active <= 0 or hidden <= 0:
-        raise Undetermined
+        raise NotStated
     return Cost(macs=3 * node.size(0) * active * hidden)
 
 
 RULES = {
-    "FULLY_CONNECTED": Rule(
-        Kind.MATMUL, "in · units MACs", fully_connected_shape, fully_connected_cost, factors=(0, 1)
+    "FULLY_CONNECTED": layer(
+        Kind.MATMUL,
+        "in · units",
+        fully_connected_shape,
+        fully_connected_macs,
+        Roles(bias=2),
+        logged=True,
     ),
     "BATCH_MATMUL": matmul("adj_x", "adj_y"),
     "odml.scaled_dot_product_attention": attention(key_axis=1),
@@ -77,9 +89,13 @@ RULES = {
         "out · k MACs, with the whole cache active",
         cost=runtime_bmm_cost,
         data=(0, 1),
-        factors=(0, 1),
+        roles=Roles(),
     ),
     "moe": Rule(
-        Kind.MATMUL, "3 · in · active experts · hidden MACs", same, experts_cost, factors=(0, 3)
+        Kind.MATMUL,
+        "3 · in · active experts · hidden MACs",
+        same,
+        experts_cost,
+        roles=Roles(weights=3),
     ),
 }

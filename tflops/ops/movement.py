@@ -5,44 +5,51 @@ from typing import Any
 
 import numpy as np
 
-from tflops.graph import OPEN, Shape, is_known
-from tflops.ops.node import Node, Undetermined, require
-from tflops.ops.rule import moves
+from tflops.graph import BITS, Shape
+from tflops.ops.node import Node, NotStated, require
+from tflops.ops.rule import moves, views
 from tflops.ops.shapes import (
     axis_in,
     broadcast,
     divided,
+    equal_shape,
     inserted,
     permuted,
+    pick,
     same,
     sized,
     with_size,
     without,
 )
+from tflops.ops.symbolic import Undetermined, is_plain, larger, possibly, surely, unknown
 
 
 def reshape_shape(node: Node) -> Shape:
-    target: tuple[int | None, ...]
     if node.has(1) and len(node.shape(1)) == 1:
-        target = node.partial_ints(1)
+        target = node.indices(1)
     else:
         target = node.options.numbers("new_shape")
-        if not target and node.size(0) != 1:
-            raise Undetermined  # TFLite Micro goes by the stored output shape
+        if not target and not surely(node.size(0) == 1):
+            raise NotStated  # TFLite Micro goes by the stored output shape
         target = () if target == (0,) else target  # how old converters spelt a scalar
-    sizes = tuple(OPEN if size is None else size for size in target)
-    if None in target:
-        return sizes
-    if OPEN in sizes:
-        rest = prod(sized(without(sizes, [sizes.index(OPEN)])))
+    have, problem = node.size(0), f"{node.size(0)} elements do not fill {list(target)}"
+    free = [axis for axis, size in enumerate(target) if not surely(size >= 0)]
+    if not free:
+        require(prod(target) == have, problem)
+        return target
+    require(all(possibly(size >= -1) for size in target), "a dimension would be negative")
+    if len(free) > 1:
+        require(sum(surely(size == -1) for size in target) < 2, "two of its sizes are left open")
+        return tuple(unknown() if axis in free else size for axis, size in enumerate(target))
+    rest = prod(without(target, free))
+    if surely(rest == 0):
+        if not is_plain(target[free[0]]):
+            raise Undetermined
         # With an empty input, the kernel matches the dimensions that are not zero.
-        have, fixed = (node.size(0), rest) if rest else map(_nonzero_size, (node.shape(0), sizes))
-        require(have % fixed == 0, f"{have} elements do not fill {list(sizes)}")
-        sizes = with_size(sizes, sizes.index(OPEN), have // fixed)
-    require(
-        prod(sized(sizes)) == node.size(0), f"{node.size(0)} elements do not fill {list(sizes)}"
-    )
-    return sizes
+        require(have == 0, problem)
+        have, rest = _nonzero_size(node.shape(0)), _nonzero_size(target)
+    require(have % rest == 0, problem)
+    return with_size(target, free[0], have // rest)
 
 
 def _nonzero_size(shape: Shape) -> int:
@@ -53,6 +60,11 @@ def same_values(node: Node) -> Any:
     return node.array(0, partial=True)
 
 
+def end_to_end(node: Node, count: int = 1) -> tuple[Any, ...]:
+    """The elements of the first inputs, for an operator that keeps them in that order."""
+    return tuple([element for i in range(count) for element in node.elements(i)])
+
+
 def all_values(node: Node) -> list[Any]:
     return [node.array(i, partial=True) for i in range(len(node.inputs))]
 
@@ -60,24 +72,32 @@ def all_values(node: Node) -> list[Any]:
 def squeeze_shape(node: Node) -> Shape:
     x = node.shape(0)
     axes = node.options.numbers("squeeze_dims") or [i for i, size in enumerate(x) if size == 1]
-    require(all(x[axis_in(axis, len(x))] == 1 for axis in axes), "a squeezed axis is not 1")
+    require(all(possibly(size == 1) for size in pick(x, axes)), "a squeezed axis is not 1")
     return without(x, axes)
 
 
 def concatenated(shapes: list[Shape], axis: int) -> Shape:
     if not any(shapes):
         return (len(shapes),)  # scalars join into a vector
-    require(len({with_size(shape, axis, 0) for shape in set(shapes)}) == 1, "the other axes differ")
-    return with_size(shapes[0], axis, sum(shape[axis] for shape in shapes))
+    others = equal_shape((with_size(shape, axis, 0) for shape in shapes), "the other axes differ")
+    return with_size(others, axis, sum(shape[axis] for shape in shapes))
+
+
+def pack_fold(node: Node) -> Any:
+    if axis := node.options.number("axis"):
+        return np.stack(all_values(node), axis)
+    return end_to_end(node, len(node.inputs))
 
 
 def concatenation_fold(node: Node) -> Any:
+    if not node.options.number("axis"):
+        return end_to_end(node, len(node.inputs))
     return np.concatenate([np.atleast_1d(v) for v in all_values(node)], node.options.number("axis"))
 
 
 def pack_shape(node: Node) -> Shape:
-    require(len(set(node.shapes())) == 1, "the inputs differ in shape")
-    return inserted(node.shape(0), node.options.number("axis"), len(node.inputs))
+    each = equal_shape(node.shapes(), "the inputs differ in shape")
+    return inserted(each, node.options.number("axis"), len(node.inputs))
 
 
 def unpack_shape(node: Node) -> list[Shape]:
@@ -101,9 +121,10 @@ def split_fold(node: Node) -> list[Any]:
 
 
 def split_v_shape(node: Node) -> list[Shape]:
-    x, sizes = node.shape(0), node.ints(1, len(node.outputs))
+    x, sizes = node.shape(0), node.indices(1, len(node.outputs))
     axis = axis_in(node.integer(2), len(x))
-    sizes = sized(x[axis] - sum(sizes) - 1 if size == -1 else size for size in sizes)
+    rest = x[axis] - sum(size for size in sizes if not surely(size == -1))
+    sizes = sized(rest if surely(size == -1) else size for size in sizes)
     require(sum(sizes) == x[axis], "the parts do not add up to the input")
     return [with_size(x, axis, size) for size in sizes]
 
@@ -111,13 +132,15 @@ def split_v_shape(node: Node) -> list[Shape]:
 def split_v_fold(node: Node) -> list[Any]:
     axis = node.integer(2)
     return np.split(
-        same_values(node), np.cumsum([s[axis] for s in node.outputs[:-1]], dtype=int), axis
+        same_values(node),
+        np.cumsum([part.shape[axis] for part in node.outputs[:-1]], dtype=int),
+        axis,
     )
 
 
 def margins(node: Node, i: int, axes: int) -> list[int]:
     """What a table of [before, after] pairs adds to each axis."""
-    pairs = sized(node.ints(i, 2 * axes))
+    pairs = sized(node.indices(i, 2 * axes))
     return [before + after for before, after in zip(pairs[::2], pairs[1::2], strict=True)]
 
 
@@ -128,19 +151,18 @@ def pad_shape(node: Node) -> Shape:
 
 def pad_fold(node: Node) -> Any:
     filler = node.array(2).item() if node.has(2) else 0
-    return np.pad(node.array(0), node.array(1), constant_values=filler)
+    return np.pad(same_values(node), node.array(1), constant_values=filler)
 
 
 def tile_shape(node: Node) -> Shape:
     x = node.shape(0)
     times = node.sizes(1, len(x))
-    return tuple(OPEN if n == OPEN else size * n for size, n in zip(x, times, strict=True))
+    return tuple(size * n for size, n in zip(x, times, strict=True))
 
 
 def broadcast_to_shape(node: Node) -> Shape:
     target = node.sizes(1)
-    fits = not is_known(target) or broadcast(node.shape(0), target) == target
-    require(fits, "the input is larger than the target")
+    equal_shape([broadcast(node.shape(0), target), target], "the input is larger than the target")
     return target
 
 
@@ -171,23 +193,26 @@ def depth_to_space_shape(node: Node) -> Shape:
 
 
 def bitcast_shape(node: Node) -> Shape:
-    """A narrower type adds an axis and a wider one drops it, as the declared rank shows."""
-    x = node.shape(0)
-    require(node.outputs, "it has no output")
-    declared = node.outputs[0]
-    return (*x, declared[-1]) if len(declared) > len(x) else x[: len(declared)]
+    """A narrower type adds an axis, and a wider one drops it."""
+    x, old, new = node.shape(0), BITS.get(node.operand(0).dtype), BITS.get(node.output.dtype)
+    if not (old and new):
+        raise NotStated
+    if old >= new:
+        return x if old == new else (*x, old // new)
+    require(node.shape(0, at_least=1)[-1] == new // old, "its last axis does not fill one element")
+    return x[:-1]
 
 
 def dilate_shape(node: Node) -> Shape:
     x = node.shape(0)
     steps = node.ints(1, len(x))
-    return sized(max(0, (size - 1) * step + 1) for size, step in zip(x, steps, strict=True))
+    return sized(larger(0, (size - 1) * step + 1) for size, step in zip(x, steps, strict=True))
 
 
 RULES = {
-    "RESHAPE": moves(reshape_shape, same_values),
-    "SQUEEZE": moves(squeeze_shape, same_values),
-    "EXPAND_DIMS": moves(lambda node: inserted(node.shape(0), node.integer(1), 1), same_values),
+    "RESHAPE": views(reshape_shape, end_to_end),
+    "SQUEEZE": views(squeeze_shape, end_to_end),
+    "EXPAND_DIMS": views(lambda node: inserted(node.shape(0), node.integer(1), 1), end_to_end),
     "TRANSPOSE": moves(
         lambda node: permuted(node.shape(0), node.ints(1)),
         lambda node: same_values(node).transpose(node.ints(1)),
@@ -197,9 +222,7 @@ RULES = {
         concatenation_fold,
         data=None,
     ),
-    "PACK": moves(
-        pack_shape, lambda node: np.stack(all_values(node), node.options.number("axis")), data=None
-    ),
+    "PACK": moves(pack_shape, pack_fold, data=None),
     "UNPACK": moves(unpack_shape, unpack_fold),
     "SPLIT": moves(split_shape, split_fold, data=(1,)),
     "SPLIT_V": moves(split_v_shape, split_v_fold),
@@ -208,7 +231,7 @@ RULES = {
     "MIRROR_PAD": moves(pad_shape),
     "TILE": moves(tile_shape, lambda node: np.tile(same_values(node), node.ints(1))),
     "BROADCAST_TO": moves(
-        broadcast_to_shape, lambda node: np.broadcast_to(same_values(node), node.outputs[0])
+        broadcast_to_shape, lambda node: np.broadcast_to(same_values(node), node.output.shape)
     ),
     "REVERSE_V2": moves(same, lambda node: np.flip(same_values(node), node.ints(1))),
     "REVERSE_SEQUENCE": moves(same),
@@ -219,7 +242,7 @@ RULES = {
     "MATRIX_DIAG": moves(lambda node: (*node.shape(0), node.shape(0, at_least=1)[-1])),
     "MATRIX_SET_DIAG": moves(same, data=(0, 1)),
     "DILATE": moves(dilate_shape),
-    "BITCAST": moves(bitcast_shape),
+    "BITCAST": views(bitcast_shape),
     "REAL": moves(same),
     "IMAG": moves(same),
     "DENSIFY": moves(same),

@@ -1,4 +1,4 @@
-"""What a rule sees of an operator: plain shapes, small values and options."""
+"""What a rule sees of an operator: shapes, small values and options."""
 
 from math import prod
 from typing import Any, NamedTuple, cast
@@ -6,56 +6,60 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from tflops.graph import OPEN, Options, Shape
+from tflops.graph import OPEN, UNRANKED, Options, Shape
+from tflops.ops.operand import Element, Operand
+from tflops.ops.symbolic import MAYBE, Linear, Undetermined, is_plain, possibly, unknown
 
 Array = NDArray[Any]
 
+_MOST_UNKNOWN_ELEMENTS = 128
+_PLAIN_TYPES = frozenset((int, float, bool))
 
-class Misfit(Exception):
+
+class ShapeMismatch(Exception):
     """The operator cannot take these operands."""
 
 
-class Distorted(Misfit):
-    """The kernel would run, but not on a size that the model was built for."""
-
-
-class Undetermined(Exception):
-    """The answer depends on a value that only an inference would show."""
-
-
-class Operand(NamedTuple):
-    shape: Shape
-    dtype: str
-    constant: bool = False  # stored in the file, or computed only from what is
-    value: tuple[float | None, ...] | None = None  # flat; None inside for an unknown element
+class NotStated(Undetermined):
+    """The operator lacks the options that its rule needs, so only the file's shapes tell."""
 
 
 def require(condition: object, problem: str) -> None:
-    if not condition:
-        raise Misfit(problem)
+    """A condition that may hold passes: where it does not, there is no inference to count."""
+    if condition is not MAYBE and not condition:
+        raise ShapeMismatch(problem)
 
 
 class Node(NamedTuple):
-    """Every accessor checks what it hands out, so a rule can read like its formula."""
+    """Every accessor checks what it hands out, so a rule can read like its formula.
+
+    A size or an integer that is not known comes as a `Size`.
+    """
 
     inputs: tuple[Operand | None, ...]
     options: Options
-    outputs: tuple[Shape, ...]  # for a shape rule, what the file declares
+    outputs: tuple[Operand, ...]  # for a shape rule, what the file declares
+    as_declared: bool = False  # the file allows for the inputs' shapes
 
     def has(self, i: int) -> bool:
         return i < len(self.inputs) and self.inputs[i] is not None
 
     def operand(self, i: int) -> Operand:
         if i >= len(self.inputs) or (operand := self.inputs[i]) is None:
-            raise Misfit(f"input {i} is missing")
+            raise ShapeMismatch(f"input {i} is missing")
         return operand
 
     def shape(self, i: int, rank: int | None = None, *, at_least: int = 0) -> Shape:
-        shape = self.operand(i).shape
+        operand = self.operand(i)
+        shape = operand.sizes if OPEN in operand.shape else operand.shape
+        if operand.shape == UNRANKED:
+            if rank is None:
+                raise Undetermined
+            return tuple(unknown() for _ in range(rank))
         if rank is not None and len(shape) != rank:
-            raise Misfit(f"input {i} must have rank {rank}")
+            raise ShapeMismatch(f"input {i} must have rank {rank}")
         if len(shape) < at_least:
-            raise Misfit(f"input {i} must have rank {at_least} or more")
+            raise ShapeMismatch(f"input {i} must have rank {at_least} or more")
         return shape
 
     def shapes(self) -> list[Shape]:
@@ -63,50 +67,77 @@ class Node(NamedTuple):
         return [self.shape(i) for i in range(len(self.inputs) or 1)]
 
     def size(self, i: int) -> int:
-        return prod(self.operand(i).shape)
+        return _size_of(self.operand(i))
 
     def total_size(self, *optional: int) -> int:
         return sum(self.size(i) for i in optional if self.has(i))
 
     @property
+    def output(self) -> Operand:
+        if not self.outputs:
+            raise ShapeMismatch("it has no output")
+        return self.outputs[0]
+
+    @property
     def out(self) -> int:
         """The first output's number of elements."""
-        require(self.outputs, "it has no output")
-        return prod(self.outputs[0])
+        return _size_of(self.output)
 
-    def partial_ints(self, i: int) -> tuple[int | None, ...]:
-        """An index operand's elements, with None for those that depend on the data."""
-        operand = self.operand(i)
-        require("float" not in operand.dtype, f"input {i} must hold integers")
-        if operand.value is not None:
-            return cast("tuple[int | None, ...]", operand.value)
-        if self.size(i) > 128:
-            raise Undetermined
-        return (None,) * self.size(i)
+    @property
+    def total_out(self) -> int:
+        return sum(map(_size_of, self.outputs))
+
+    def indices(self, i: int, count: int | None = None) -> tuple[int, ...]:
+        """The elements of an integer operand, known or not."""
+        require("float" not in self.operand(i).dtype, f"input {i} must hold integers")
+        values = self.elements(i)
+        require(count in (None, len(values)), f"input {i} must hold {count} values")
+        return values
 
     def ints(self, i: int, count: int | None = None) -> tuple[int, ...]:
-        values = self.partial_ints(i)
-        if None in values:
+        """The same, where the rule can do nothing without them all."""
+        values = self.indices(i, count)
+        if not all(map(is_plain, values)):
             raise Undetermined
-        require(count in (None, len(values)), f"input {i} must hold {count} values")
-        return cast("tuple[int, ...]", values)
+        return values
 
     def integer(self, i: int) -> int:
         return self.ints(i, 1)[0]
 
     def sizes(self, i: int, count: int | None = None) -> Shape:
         """An operand that spells a shape."""
-        values = self.partial_ints(i)
-        require(count in (None, len(values)), f"input {i} must hold {count} sizes")
-        require(all(v is None or v >= 0 for v in values), f"input {i} holds a negative size")
-        return tuple(OPEN if value is None else value for value in values)
+        values = self.indices(i, count)
+        require(all(possibly(size >= 0) for size in values), f"input {i} holds a negative size")
+        return values
 
     def array(self, i: int, *, partial: bool = False) -> Array:
-        """An operand's value. With `partial`, unknown elements come as None."""
+        """An operand's value. With `partial`, it may be an array of objects with a `Size` in it."""
         operand = self.operand(i)
-        value = operand.value
-        if value is None and partial and "int" in operand.dtype and self.size(i) <= 128:
-            value = (None,) * self.size(i)
-        if value is None or (None in value and not partial):
+        if operand.value is not None and _PLAIN_TYPES.issuperset(map(type, operand.value)):
+            return np.array(operand.value, operand.dtype).reshape(operand.shape)
+        if not partial:
             raise Undetermined
-        return np.array(value, object if None in value else operand.dtype).reshape(operand.shape)
+        return np.array(self.elements(i), object).reshape(operand.shape)
+
+    def elements(self, i: int) -> tuple[Any, ...]:
+        """An operand's value, flat."""
+        if (value := self.operand(i).value) is not None:
+            return value if _PLAIN_TYPES.issuperset(map(type, value)) else _computable(value)
+        if not is_plain(count := self.size(i)) or count > _MOST_UNKNOWN_ELEMENTS:
+            raise Undetermined
+        return _computable((None,) * count)
+
+
+def _size_of(operand: Operand) -> int:
+    if operand.shape == UNRANKED:
+        return unknown()
+    return prod(operand.sizes if OPEN in operand.shape else operand.shape)
+
+
+def _computable(value: tuple[Element, ...]) -> tuple[int, ...]:
+    return tuple(
+        [
+            unknown(each) if each is None or isinstance(each, Linear) else cast("int", each)
+            for each in value
+        ]
+    )

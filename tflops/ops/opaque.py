@@ -1,6 +1,7 @@
 """Operators whose work cannot be seen. A rule's formula is the reason."""
 
-from tflops.ops.rule import Kind, Rule, Status
+from tflops.cost import Kind, Status
+from tflops.ops.rule import Rule
 
 
 def hidden(reason: str, kind: Kind = Kind.OPAQUE) -> Rule:
@@ -22,11 +23,8 @@ RULES = {
     "CALL": hidden("an operator that no runtime implements"),
     "PLACEHOLDER_FOR_GREATER_OP_CODES": hidden("an operator whose code is missing from the file"),
 }
-_NEWER = hidden("a builtin operator newer than this tflops")
-_FLEX = hidden("a TensorFlow operator that tflops does not know")
-
-
-def unrecognised(op_type: str) -> Rule:
-    if op_type.startswith("BUILTIN_"):
-        return _NEWER
-    return _FLEX if op_type.startswith("Flex") else RULES["CUSTOM"]
+BY_PREFIX = {
+    "BUILTIN_": hidden("a builtin operator newer than this tflops"),
+    "Flex": hidden("a TensorFlow operator that tflops does not know"),
+    "XC_": compiled("xcore"),
+}

@@ -2,10 +2,11 @@
 
 from math import prod
 
+from tflops.cost import Cost, Kind
 from tflops.graph import Shape
-from tflops.ops.node import Node, require
-from tflops.ops.rule import Cost, Kind, Rule, fused, moves, per_output
-from tflops.ops.shapes import sized, slid
+from tflops.ops.node import Node
+from tflops.ops.rule import Rule, fused, moves, per_output
+from tflops.ops.shapes import equal_shape, sized, slid
 
 
 def window(node: Node) -> Shape:
@@ -24,8 +25,20 @@ def pool_cost(node: Node) -> Cost:
 
 def unpool_shape(node: Node) -> Shape:
     x = node.shape(0, 4)
-    require(node.shape(1) == x, "the values and their indices differ in shape")
-    return (x[0], *(size * extent for size, extent in zip(x[1:3], window(node), strict=True)), x[3])
+    equal_shape([node.shape(1), x], "the values and their indices differ in shape")
+    strides = node.options.number("stride_h"), node.options.number("stride_w")
+
+    def grown(size: int, extent: int, stride: int) -> int:
+        """Two kernels share the name: MediaPipe's takes float indices, and LiteRT's int32."""
+        if node.operand(1).dtype != "int32":
+            return size * extent
+        return (
+            size * stride
+            if node.options.text("padding") == "SAME"
+            else (size - 1) * stride + extent
+        )
+
+    return sized((x[0], *map(grown, x[1:3], window(node), strides), x[3]))
 
 
 _POOL = Rule(Kind.POOLING, "out · kh · kw", pool_shape, pool_cost)

@@ -2,10 +2,12 @@
 
 from math import prod
 
+from tflops.cost import Cost, Kind, total
 from tflops.graph import Shape
 from tflops.ops.node import Node, require
-from tflops.ops.rule import Cost, Kind, Rule, fused, layer, total
-from tflops.ops.shapes import divided
+from tflops.ops.rule import Roles, Rule, fused
+from tflops.ops.shapes import contracted, divided
+from tflops.ops.symbolic import larger, not_the_batch
 
 _BASIC_KERNEL = 1
 _BACKWARD = 17  # how far a bidirectional LSTM's backward weights lie behind the forward ones
@@ -17,14 +19,15 @@ def steps(node: Node) -> int:
 
 def sequence_shape(node: Node, weights: int, width: int) -> Shape:
     x = node.shape(0, at_least=2)
-    require(x[-1] == node.shape(weights, 2)[1], "the input's width does not match the weights")
+    contracted(x[-1], node.shape(weights, 2)[1], "the input's width does not match the weights")
     return (*x[:-1], width)
 
 
 def check_state(node: Node, state: int, width: int) -> None:
     """A state variable is sized for one batch size, and the kernels refuse any other."""
     x = node.shape(0, at_least=2)
-    batch = x[1] if len(x) == 3 and node.options.number("time_major") else x[0]
+    batch, time = (x[1], x[0]) if len(x) == 3 and node.options.number("time_major") else x[:2]
+    not_the_batch(time, "a recurrent layer steps along it")
     fits = not node.has(state) or node.size(state) == batch * width
     require(fits, "its state is sized for another batch")
 
@@ -42,7 +45,8 @@ def rnn_shape(node: Node) -> Shape:
 
 
 def rnn_cost(node: Node) -> Cost:
-    return layer(node, steps(node) * (node.size(1) + node.size(2)), bias=3)
+    macs = steps(node) * (node.size(1) + node.size(2))
+    return Cost(macs, bias=node.out if node.has(3) else 0, rest=fused(node))
 
 
 def bidirectional_rnn_cost(node: Node) -> Cost:
@@ -58,9 +62,8 @@ def svdf_shape(node: Node) -> Shape:
 
 
 def svdf_cost(node: Node) -> Cost:
-    cost = layer(node, steps(node) * (node.size(1) + node.size(2)), bias=3)
-    rank_sums = max(0, steps(node) * node.shape(1, 2)[0] - node.out)
-    return cost._replace(rest=rank_sums + fused(node))
+    rank_sums = larger(0, steps(node) * node.shape(1, 2)[0] - node.out)
+    return rnn_cost(node)._replace(rest=rank_sums + fused(node))
 
 
 def lstm_width(node: Node, base: int = 0) -> int:
@@ -106,7 +109,7 @@ _RNN = Rule(
     rnn_shape,
     rnn_cost,
     data=(0, 1, 2, 3),
-    factors=(0, 1),
+    roles=Roles(bias=3),
     pure=False,
 )
 _LSTM = Rule(
@@ -115,7 +118,7 @@ _LSTM = Rule(
     lstm_shape,
     lstm_cost,
     data=(*range(18), *range(20, 24)),
-    factors=(0, 2),
+    roles=Roles(weights=2),
     pure=False,
 )
 

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from tflops.graph import OPEN, Shape
+from tflops.cost import Cost, Kind
+from tflops.graph import Shape
 from tflops.ops.node import Node
-from tflops.ops.rule import Cost, Kind, Rule, ShapeRule, per_input, per_output
+from tflops.ops.rule import Rule, ShapeRule, per_input, per_output
 from tflops.ops.shapes import axis_in, same, without
+from tflops.ops.symbolic import smaller, unknown
 
 
 def reduced_axes(node: Node) -> tuple[int, ...]:
@@ -24,13 +26,16 @@ def reduce_shape(node: Node) -> Shape:
 
 
 def reduction(function: Callable[..., Any] | None = None, shape: ShapeRule = reduce_shape) -> Rule:
-    fold = function and (lambda node: function(node.array(0), axis=reduced_axes(node)))
-    return Rule(Kind.REDUCTION, "in", shape, per_input(1), fold, data=(0,))
+    def fold(node: Node) -> Any:
+        assert function
+        values = node.array(0, partial="int" in node.operand(0).dtype)
+        return function(values, axis=reduced_axes(node))
+
+    return Rule(Kind.REDUCTION, "in", shape, per_input(1), function and fold, data=(0,))
 
 
 def segment_sum_shape(node: Node) -> Shape:
-    ids = node.operand(1).value
-    count = OPEN if ids is None or None in ids else max(node.ints(1), default=-1) + 1
+    count = unknown() if node.operand(1).value is None else max(node.ints(1), default=-1) + 1
     return (count, *node.shape(0, at_least=1)[1:])
 
 
@@ -42,8 +47,8 @@ def segments(combine: np.ufunc, shape: ShapeRule = unsorted_segment_shape) -> Ru
     """The converter works out an einsum's shapes with these."""
 
     def fold(node: Node) -> Any:
-        data, ids = node.array(0), node.array(1)
-        return np.stack([combine.reduce(data[ids == i]) for i in range(node.outputs[0][0])])
+        data, ids = node.array(0, partial="int" in node.operand(0).dtype), node.array(1)
+        return np.stack([combine.reduce(data[ids == i]) for i in range(node.output.shape[0])])
 
     return reduction(shape=shape)._replace(fold=fold)
 
@@ -66,7 +71,7 @@ def softmax_cost(node: Node) -> Cost:
 
 
 def local_response_cost(node: Node) -> Cost:
-    window = min(2 * abs(node.options.number("radius")) + 1, node.shape(0, at_least=1)[-1])
+    window = smaller(2 * abs(node.options.number("radius")) + 1, node.shape(0, at_least=1)[-1])
     return Cost(rest=(2 * window + 4) * node.out)
 
 

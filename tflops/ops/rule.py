@@ -1,60 +1,13 @@
 """The vocabulary of the rule table."""
 
-from collections.abc import Callable
-from enum import Enum, StrEnum, auto
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from tflops.graph import Options, Shape
+from tflops.cost import Cost, Kind, Status
+from tflops.graph import ABSENT, Op, Options, Shape
 from tflops.ops.node import Node
-
-
-class Kind(StrEnum):
-    CONVOLUTION = auto()
-    MATMUL = auto()
-    RECURRENT = auto()
-    ATTENTION = auto()
-    POOLING = auto()
-    REDUCTION = auto()
-    ELEMENTWISE = auto()
-    ACTIVATION = auto()
-    NORMALIZATION = auto()
-    QUANTIZATION = auto()
-    RESIZE = auto()
-    SIGNAL = auto()
-    SELECTION = auto()
-    LOOKUP = auto()
-    MOVEMENT = auto()
-    GENERATION = auto()
-    STATE = auto()
-    CONTROL = auto()
-    COMPILED = auto()
-    OPAQUE = auto()
-
-
-class Status(StrEnum):
-    COUNTED = auto()
-    ESTIMATED = auto()
-    FREE = auto()
-    SETUP = auto()
-    UNKNOWN = auto()
-
-
-class Cost(NamedTuple):
-    macs: int = 0
-    bias: int = 0
-    rest: int = 0
-    converter: int = 0  # the figure in the TensorFlow converter's log line
-
-    @property
-    def other_ops(self) -> int:
-        return self.bias + self.rest
-
-    def times(self, runs: int) -> "Cost":
-        return self if runs == 1 else Cost(*(count * runs for count in self))
-
-
-def total(costs: list[Cost]) -> Cost:
-    return Cost(*map(sum, zip(*costs, strict=True)))
+from tflops.ops.operand import Operand
 
 
 class Flow(Enum):
@@ -77,7 +30,38 @@ def named_by(*fields: str) -> Callable[[Options], tuple[int, ...]]:
     return lambda options: tuple(options.number(field, -1) for field in fields)
 
 
-ShapeRule = Callable[[Node], Shape | list[Shape]]  # a list for several outputs
+class Access(Enum):
+    """What an operator does with a resource variable."""
+
+    HANDLE = auto()
+    READ = auto()
+    WRITE = auto()
+
+
+class Traffic(Enum):
+    """Which bytes an operator moves."""
+
+    ALL = auto()  # it reads its inputs and writes its outputs
+    PICKS = auto()  # of its data it reads only what it returns
+    WRITES = auto()  # it needs only the shapes of its inputs
+    NONE = auto()  # it only describes data, or leaves the work to a subgraph
+
+
+class Roles(NamedTuple):
+    """The positions of the inputs of an operator that has MACs."""
+
+    activation: int = 0
+    weights: int = 1  # or the other factor, in a product of two activations
+    bias: int | None = None
+    window: tuple[int, ...] = ()  # the axes of the weights that span the window
+
+    @property
+    def factors(self) -> tuple[int, int]:
+        return self.activation, self.weights
+
+
+Output = Shape | Operand  # a tensor list needs more than its shape
+ShapeRule = Callable[[Node], Output | list[Any]]  # a list for several outputs
 CostRule = Callable[[Node], Cost]
 FoldRule = Callable[[Node], Any]  # anything array-like; a list for several outputs
 
@@ -87,22 +71,61 @@ class Rule(NamedTuple):
 
     kind: Kind
     formula: str
-    shape: ShapeRule | None = None  # None: trust the shapes in the file
+    shape: ShapeRule | None = None  # None: only the shapes in the file tell
     cost: CostRule | None = None
-    fold: FoldRule | None = None
+    fold: FoldRule | None = None  # its output's value, where that may feed a shape
     status: Status = Status.COUNTED
     data: tuple[int, ...] | None = None  # inputs that can be parameters; None for all
-    factors: tuple[int, ...] = ()  # the two inputs that it multiplies, if it has MACs
+    roles: Roles | None = None
     relays: bool = False  # it only hands its data on, so its consumer decides what is a parameter
     pure: bool = True  # constant inputs give a constant output
+    traffic: Traffic = Traffic.ALL
     calls: Calls | None = None
+    access: Access | None = None
+    packed_weights: Callable[[Options, Shape], int] | None = None  # how many, if not one an element
 
 
 def moves(
-    shape: ShapeRule | None, fold: FoldRule | None = None, *, data: tuple[int, ...] | None = (0,)
+    shape: ShapeRule | None,
+    fold: FoldRule | None = None,
+    *,
+    data: tuple[int, ...] | None = (0,),
+    traffic: Traffic = Traffic.ALL,
 ) -> Rule:
     """An operator that copies or rearranges data."""
-    return Rule(Kind.MOVEMENT, "free", shape, None, fold, Status.FREE, data, relays=True)
+    return Rule(
+        Kind.MOVEMENT, "free", shape, None, fold, Status.FREE, data, relays=True, traffic=traffic
+    )
+
+
+def views(shape: ShapeRule, fold: FoldRule | None = None) -> Rule:
+    """An operator that gives the same bytes another shape."""
+    return moves(shape, fold, traffic=Traffic.NONE)
+
+
+def picks(shape: ShapeRule, fold: FoldRule | None = None) -> Rule:
+    """An operator that copies a part of its first input."""
+    return moves(shape, fold, traffic=Traffic.PICKS)
+
+
+def layer(
+    kind: Kind,
+    formula: str,
+    shape: ShapeRule | None,
+    macs: Callable[[Node], int],
+    roles: Roles,
+    *,
+    logged: bool = False,
+    data: tuple[int, ...] | None = None,
+) -> Rule:
+    """An operator with MACs. `logged`: the converter's log line counts it, bias included."""
+
+    def cost(node: Node) -> Cost:
+        products = macs(node)
+        additions = node.out if roles.bias is not None and node.has(roles.bias) else 0
+        return Cost(products, additions, fused(node), 2 * products + additions if logged else 0)
+
+    return Rule(kind, f"{formula} MACs", shape, cost, data=data, roles=roles)
 
 
 def fused(node: Node) -> int:
@@ -118,10 +141,8 @@ def per_input(count: int, position: int = 0) -> CostRule:
     return lambda node: Cost(rest=count * node.size(position))
 
 
-def layer(node: Node, macs: int, bias: int, *, logged: bool = False) -> Cost:
-    """A layer's cost, given the position of its optional bias.
-
-    `logged`: the converter's log line counts it, bias included.
-    """
-    additions = node.out if node.has(bias) else 0
-    return Cost(macs, additions, fused(node), 2 * macs + additions if logged else 0)
+def data_inputs(op: Op, rule: Rule) -> Sequence[int]:
+    """The tensors that the operator computes with or hands on, and not those that steer it."""
+    if rule.data is None:
+        return op.inputs
+    return [op.inputs[i] for i in rule.data if i < len(op.inputs) and op.inputs[i] != ABSENT]

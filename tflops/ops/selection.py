@@ -1,20 +1,20 @@
 """Sorting, searching and suppression: no MACs, and work that depends on the data."""
 
-from math import prod
-
 import numpy as np
 
-from tflops.graph import OPEN, Shape
-from tflops.ops.node import Node, Undetermined, require
-from tflops.ops.rule import Cost, CostRule, FoldRule, Kind, Rule, ShapeRule, Status, per_input
+from tflops.cost import Cost, Kind, Status
+from tflops.graph import Shape
+from tflops.ops.node import Node, NotStated, require
+from tflops.ops.rule import CostRule, FoldRule, Rule, ShapeRule, per_input
 from tflops.ops.shapes import same, sized
+from tflops.ops.symbolic import Undetermined, is_plain, smaller, unknown
 
 _OVERLAP_TEST = 12  # operations in one intersection-over-union
 
 
 def halvings(count: int) -> int:
     """⌈log2 count⌉, and at least 1."""
-    return max(1, (count - 1).bit_length())
+    return max(1, (count - 1).bit_length()) if is_plain(count) else unknown()
 
 
 def estimate(
@@ -30,13 +30,14 @@ def top_k_shape(node: Node) -> list[Shape]:
 
 
 def top_k_cost(node: Node) -> Cost:
-    k = node.out // (prod(node.shape(0)[:-1]) or 1)
-    return Cost(rest=node.size(0) * halvings(k))
+    return Cost(rest=node.size(0) * halvings(*node.sizes(1, 1)))
 
 
 def where_shape(node: Node) -> Shape:
-    value = node.operand(0).value
-    count = OPEN if value is None or None in value else sum(map(bool, value))
+    try:
+        count = int(np.count_nonzero(node.array(0)))
+    except Undetermined:
+        count = unknown()
     return (count, len(node.shape(0)))
 
 
@@ -45,7 +46,7 @@ def suppression(padded_outputs: int) -> Rule:
 
     def cost(node: Node) -> Cost:
         boxes = node.size(1)
-        return Cost(rest=boxes * (halvings(boxes) + _OVERLAP_TEST * min(boxes, node.out)))
+        return Cost(rest=boxes * (halvings(boxes) + _OVERLAP_TEST * smaller(boxes, node.out)))
 
     return estimate(
         "boxes · (log2 boxes + 12 · kept)",
@@ -57,7 +58,7 @@ def suppression(padded_outputs: int) -> Rule:
 def detection_shape(node: Node) -> list[Shape]:
     number = node.options.number
     if not number("max_detections"):
-        raise Undetermined
+        raise NotStated
     (kept,) = sized([number("max_detections") * number("max_classes_per_detection", 1)])
     return [(1, kept, 4), (1, kept), (1, kept), (1,)]
 
@@ -70,7 +71,7 @@ def detection_cost(node: Node) -> Cost:
 RULES = {
     "TOPK_V2": estimate("in · log2 k", top_k_shape, top_k_cost),
     "WHERE": estimate("in", where_shape, per_input(1), lambda node: np.argwhere(node.array(0))),
-    "UNIQUE": estimate("in", lambda node: [(OPEN,), node.shape(0, 1)], per_input(1)),
+    "UNIQUE": estimate("in", lambda node: [(unknown(),), node.shape(0, 1)], per_input(1)),
     "BUCKETIZE": estimate("8 · in (a binary search)", same, per_input(8)),
     "NON_MAX_SUPPRESSION_V4": suppression(padded_outputs=1),
     "NON_MAX_SUPPRESSION_V5": suppression(padded_outputs=2),
@@ -83,5 +84,6 @@ RULES = {
     "LSH_PROJECTION": estimate(
         "hashes · in", None, lambda node: Cost(rest=node.size(0) * node.size(1))
     )._replace(data=(0, 2)),
-    "SKIP_GRAM": estimate("in", lambda _: (OPEN,), per_input(1)),
+    "PosenetDecoderOp": estimate("in", None, per_input(1)),
+    "SKIP_GRAM": estimate("in", lambda _: (unknown(),), per_input(1)),
 }

@@ -1,10 +1,12 @@
-"""Shape arithmetic that several families share."""
+"""Shape arithmetic that several families share. All of it takes sizes that are not known."""
 
 from collections.abc import Iterable
+from functools import reduce
 from itertools import zip_longest
 
 from tflops.graph import Shape
-from tflops.ops.node import Misfit, Node, Undetermined, require
+from tflops.ops.node import Node, NotStated, ShapeMismatch, require
+from tflops.ops.symbolic import is_plain, is_unknown, not_the_batch, possibly, surely, unknown
 
 _STEP_OPTIONS = [(f"stride_{axis}", f"dilation_{axis}_factor") for axis in "dhw"]
 
@@ -13,15 +15,40 @@ def same(node: Node) -> Shape:
     return node.shape(0)
 
 
+def declared_per_sample(node: Node) -> Shape:
+    """The input's batch, and then what the file declares."""
+    if not node.as_declared or len(node.output.shape) < 2:
+        raise NotStated
+    return (node.shape(0, at_least=1)[0], *node.output.sizes[1:])
+
+
+def equal_size(a: int, b: int, problem: str) -> int:
+    """Two sizes that must be equal, as the one of which more is known."""
+    require(a == b, problem)
+    return b if is_unknown(a) or is_plain(b) else a
+
+
+def equal_shape(shapes: Iterable[Shape], problem: str) -> Shape:
+    def both(a: Shape, b: Shape) -> Shape:
+        require(len(a) == len(b), problem)
+        return tuple([equal_size(x, y, problem) for x, y in zip(a, b, strict=True)])
+
+    return reduce(both, shapes)
+
+
 def broadcast(*shapes: Shape) -> Shape:
-    if len(set(shapes)) == 1:
-        return shapes[0]
-    result = []
-    for sizes in zip_longest(*map(reversed, shapes), fillvalue=1):
-        stretched = set(sizes) - {1}
-        require(len(stretched) <= 1, "the shapes do not broadcast")
-        result.append(stretched.pop() if stretched else 1)
-    return tuple(reversed(result))
+    axes = zip_longest(*map(reversed, shapes), fillvalue=1)
+    return tuple([reduce(_stretched, sizes) for sizes in axes][::-1])
+
+
+def _stretched(a: int, b: int) -> int:
+    if surely(a == b) or surely(b == 1):
+        return a
+    if surely(a == 1):
+        return b
+    if possibly(a == 1):
+        return unknown() if possibly(b == 1) else b
+    return a if possibly(b == 1) else equal_size(a, b, "the shapes do not broadcast")
 
 
 def broadcast_inputs(node: Node) -> Shape:
@@ -30,7 +57,7 @@ def broadcast_inputs(node: Node) -> Shape:
 
 def axis_in(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
-        raise Misfit(f"axis {axis} is outside rank {rank}")
+        raise ShapeMismatch(f"axis {axis} is outside rank {rank}")
     return axis % rank
 
 
@@ -60,32 +87,42 @@ def permuted(shape: Shape, order: tuple[int, ...]) -> Shape:
 
 def sized(sizes: Iterable[int]) -> Shape:
     shape = tuple(sizes)
-    require(min(shape, default=0) >= 0, "a dimension would be negative")
+    require(all(possibly(size >= 0) for size in shape), "a dimension would be negative")
     return shape
 
 
 def divided(size: int, parts: int) -> int:
-    if parts <= 0 or size % parts:
-        raise Misfit(f"{size} does not divide by {parts}")
+    if not (possibly(parts > 0) and possibly(size % parts == 0)):
+        raise ShapeMismatch(f"{size} does not divide by {parts}")
     return size // parts
+
+
+def contracted(a: int, b: int, problem: str = "the inner dimensions do not match") -> int:
+    """The size of an axis that a product sums over, from the sizes that its factors give it."""
+    return not_the_batch(equal_size(a, b, problem), "a product contracts it")
+
+
+def slid_along(size: int, window: int, stride: int) -> int:
+    is_pointwise = surely(window == 1) and stride == 1
+    return size if is_pointwise else not_the_batch(size, "a window slides along it")
 
 
 def window_count(size: int, window: int, stride: int, dilation: int, padding: str) -> int:
     """How many places a sliding window takes along one axis."""
-    if window <= 0 or stride <= 0 or dilation <= 0:
-        raise Misfit("a window, stride or dilation is not positive")
+    if surely(window <= 0) or stride <= 0 or dilation <= 0:
+        raise ShapeMismatch("a window, stride or dilation is not positive")
     if padding == "SAME":
-        return -(-size // stride)
+        return -(-slid_along(size, window, stride) // stride)
     reach = (window - 1) * dilation + 1
-    if size < reach:
-        raise Misfit(f"a window of {reach} does not fit in {size}")
+    if surely(slid_along(size, window, stride) < reach):
+        raise ShapeMismatch(f"a window of {reach} does not fit in {size}")
     return (size - reach) // stride + 1
 
 
 def slid(node: Node, sizes: Shape, window: Shape) -> Shape:
     """Spatial sizes after a window slides over them by the operator's options."""
     if not node.options.values:
-        raise Undetermined  # with no options table, only the stored shape tells
+        raise NotStated
     number, padding = node.options.number, node.options.text("padding")
     names = _STEP_OPTIONS[-len(sizes) :]
     return tuple(

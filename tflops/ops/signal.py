@@ -1,11 +1,13 @@
-"""Fourier transforms, and TFLite Micro's audio front end."""
+"""Fourier transforms, and audio front ends."""
 
 from math import log2, prod
 
+from tflops.cost import Cost, Kind, Status
 from tflops.graph import Shape
-from tflops.ops.node import Node, Undetermined, require
-from tflops.ops.rule import Cost, Kind, Rule, Status, moves, per_input, per_output
-from tflops.ops.shapes import same
+from tflops.ops.node import Node, NotStated, require
+from tflops.ops.rule import Rule, moves, per_input, per_output
+from tflops.ops.shapes import same, sized
+from tflops.ops.symbolic import larger, not_the_batch
 
 
 def real_fft(points: int) -> int:
@@ -23,14 +25,8 @@ def rfft_2d_cost(node: Node) -> Cost:
     return Cost(rest=transforms * real_fft(prod(node.ints(1, 2))))
 
 
-def fft_length(node: Node) -> int:
-    if (length := node.options.number("fft_length")) <= 0:
-        raise Undetermined
-    return length
-
-
 def rfft_cost(node: Node) -> Cost:
-    return Cost(rest=prod(node.shape(0)[:-1]) * real_fft(fft_length(node)))
+    return Cost(rest=prod(node.shape(0)[:-1]) * real_fft(*stated(node, "fft_length")))
 
 
 def filter_bank_cost(node: Node) -> Cost:
@@ -38,7 +34,57 @@ def filter_bank_cost(node: Node) -> Cost:
     return Cost(rest=2 * node.total_size(1, 2))
 
 
-def per_element(count: int) -> Rule:
+def stated(node: Node, *names: str) -> list[int]:
+    if min(values := [node.options.number(name) for name in names]) <= 0:
+        raise NotStated
+    return values
+
+
+def frame_count(samples: int, window: int, stride: int) -> int:
+    return larger(0, (not_the_batch(samples, "a framing depends on it") - window) // stride + 1)
+
+
+def frame_cost(window: int) -> int:
+    """A window function, and an FFT of the next power of two."""
+    return window + real_fft(1 << (window - 1).bit_length())
+
+
+def spectrogram_shape(node: Node) -> Shape:
+    (samples, channels), (window, stride) = node.shape(0, 2), stated(node, "window_size", "stride")
+    return (channels, frame_count(samples, window, stride), 2 ** (window - 1).bit_length() // 2 + 1)
+
+
+def spectrogram_cost(node: Node) -> Cost:
+    (window,) = stated(node, "window_size")
+    return Cost(rest=prod(node.output.sizes[:2]) * frame_cost(window) + 3 * node.out)
+
+
+def mfcc_cost(node: Node) -> Cost:
+    """Each bin is weighted into two bands, whose logarithms go through a cosine transform."""
+    (bands,), frames = stated(node, "filterbank_channel_count"), prod(node.shape(0, 3)[:2])
+    return Cost(rest=4 * node.size(0) + frames * bands + 2 * bands * node.out)
+
+
+def frontend_frames(node: Node) -> tuple[int, int]:
+    """The samples in a window, and the number of windows. The options are in milliseconds."""
+    rate, *times = stated(node, "sample_rate", "window_size", "window_step")
+    window, step = (rate * time // 1000 for time in times)
+    require(window and step, "a window or its step is shorter than a sample")
+    return window, frame_count(node.shape(0, 1)[0], window, step)
+
+
+def frontend_shape(node: Node) -> Shape:
+    (channels, stride), number = stated(node, "num_channels", "frame_stride"), node.options.number
+    stacked = 1 + number("left_context") + number("right_context")
+    return sized((-(-frontend_frames(node)[1] // stride), channels * stacked))
+
+
+def frontend_cost(node: Node) -> Cost:
+    window, frames = frontend_frames(node)
+    return Cost(rest=frames * frame_cost(window) + node.out)
+
+
+def estimate_of(count: int) -> Rule:
     formula = f"about {count} · in"
     return Rule(Kind.SIGNAL, formula, same, per_input(count), status=Status.ESTIMATED, data=(0,))
 
@@ -51,16 +97,29 @@ RULES = {
     "SignalRfft": _FFT,
     "SignalIrfft": _FFT,
     "SignalWindow": Rule(Kind.SIGNAL, "out", same, per_output(1)),
-    "SignalFftAutoScale": per_element(2),
+    "SignalFftAutoScale": estimate_of(2),
     "SignalEnergy": Rule(Kind.SIGNAL, "3 · out", cost=per_output(3)),
     "SignalFilterBank": Rule(Kind.SIGNAL, "2 · weights", cost=filter_bank_cost, data=(0, 1, 2)),
-    "SignalFilterBankSquareRoot": per_element(2),
-    "SignalFilterBankSpectralSubtraction": per_element(7),
-    "SignalFilterBankLog": per_element(2),
-    "SignalPCAN": per_element(8),
+    "SignalFilterBankSquareRoot": estimate_of(2),
+    "SignalFilterBankSpectralSubtraction": estimate_of(7),
+    "SignalFilterBankLog": estimate_of(2),
+    "SignalPCAN": estimate_of(8),
     "SignalOverlapAdd": Rule(Kind.SIGNAL, "in", cost=per_input(1), pure=False),
     "SignalFramer": _HISTORY,
     "SignalStacker": _HISTORY,
     "SignalDelay": _HISTORY._replace(shape=same),
     "CIRCULAR_BUFFER": _HISTORY,
+    "AudioSpectrogram": Rule(
+        Kind.SIGNAL, "frames · (window + FFT) + 3 · out", spectrogram_shape, spectrogram_cost
+    ),
+    "Mfcc": Rule(
+        Kind.SIGNAL,
+        "4 · in + frames · bands + 2 · bands · out",
+        lambda node: (*node.shape(0, 3)[:2], *stated(node, "dct_coefficient_count")),
+        mfcc_cost,
+        data=(0,),
+    ),
+    "AudioMicrofrontend": Rule(
+        Kind.SIGNAL, "frames · (window + FFT) + out", frontend_shape, frontend_cost
+    ),
 }

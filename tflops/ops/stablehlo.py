@@ -6,24 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from tflops.graph import Shape
+from tflops.cost import Cost, Kind, Status
+from tflops.graph import Shape, is_known
 from tflops.ops.elementwise import activation, divide, elementwise
 from tflops.ops.generation import makes
+from tflops.ops.indexing import lookup
 from tflops.ops.movement import all_values, concatenated, same_values
-from tflops.ops.node import Node, Undetermined, require
-from tflops.ops.rule import (
-    Calls,
-    Cost,
-    Flow,
-    Kind,
-    Rule,
-    Status,
-    moves,
-    named_by,
-    per_output,
-)
+from tflops.ops.node import Node, require
+from tflops.ops.rule import Calls, Flow, Roles, Rule, moves, named_by, per_output, picks, views
 from tflops.ops.selection import halvings
-from tflops.ops.shapes import divided, permuted, pick, same, sized, without
+from tflops.ops.shapes import (
+    contracted,
+    divided,
+    equal_shape,
+    permuted,
+    pick,
+    same,
+    sized,
+    slid_along,
+    without,
+)
+from tflops.ops.symbolic import Undetermined, larger
 
 _DIRECTIONS = (np.equal, np.not_equal, np.greater_equal, np.greater, np.less_equal, np.less)
 
@@ -39,8 +42,8 @@ def windows(sizes: Shape, *columns: tuple[int, ...]) -> Shape:
 
     def count(size: int, window: int, stride: int, spread: int, dilation: int, *pad: int) -> int:
         require(min(window, stride, spread, dilation) > 0, "a window or step is not positive")
-        padded = max(0, (size - 1) * spread + 1) + sum(pad)
-        return max(0, (padded - (window - 1) * dilation - 1) // stride + 1)
+        padded = larger(0, (slid_along(size, window, stride) - 1) * spread + 1) + sum(pad)
+        return larger(0, (padded - (window - 1) * dilation - 1) // stride + 1)
 
     return tuple(map(count, sizes, *columns))
 
@@ -68,7 +71,7 @@ def convolution_shape(node: Node) -> Shape:
     axes = [number("output_batch_dimension"), number("output_feature_dimension")]
     axes += numbers("output_spatial_dimensions")
     require(len(axes) == len(sizes), "the output's axes do not match the input's")
-    return tuple(size for _, size in sorted(zip(axes, sizes, strict=True)))
+    return pick(sizes, sorted(range(len(axes)), key=lambda i: axes[i]))
 
 
 def convolution_cost(node: Node) -> Cost:
@@ -84,8 +87,12 @@ def dot_shape(node: Node) -> Shape:
         return pick(shape, batch), pick(shape, inner), without(shape, batch + inner)
 
     left, right = parts(0, "lhs"), parts(1, "rhs")
-    require(left[:2] == right[:2], "the batch or inner dimensions do not match")
-    return left[0] + left[2] + right[2]
+    require(len(left[1]) == len(right[1]), "the inner dimensions do not match")
+    for sizes in zip(left[1], right[1], strict=True):
+        contracted(*sizes)
+    return (
+        equal_shape([left[0], right[0]], "the batch dimensions do not match") + left[2] + right[2]
+    )
 
 
 def dot_cost(node: Node) -> Cost:
@@ -114,7 +121,7 @@ def slice_shape(node: Node) -> Shape:
 def pad_shape(node: Node) -> Shape:
     x, names = node.shape(0), ("edge_padding_low", "edge_padding_high", "interior_padding")
     columns = zip(x, *(per_axis(node, name, len(x), 0) for name in names), strict=True)
-    return sized(size + low + high + max(0, size - 1) * gap for size, low, high, gap in columns)
+    return sized(size + low + high + larger(0, size - 1) * gap for size, low, high, gap in columns)
 
 
 def gather_shape(node: Node) -> Shape:
@@ -129,13 +136,10 @@ def gather_shape(node: Node) -> Shape:
 
 def reshape_shape(node: Node) -> Shape:
     """The target is the declared output, so it cannot follow a resized input."""
-    require(node.outputs, "it has no output")
-    if min(node.outputs[0], default=0) < 0:
+    if not is_known(target := node.output.shape):
         raise Undetermined
-    require(
-        node.out == node.size(0), f"{node.size(0)} elements do not fill {list(node.outputs[0])}"
-    )
-    return node.outputs[0]
+    require(node.out == node.size(0), f"{node.size(0)} elements do not fill {list(target)}")
+    return target
 
 
 def compare_fold(node: Node) -> Any:
@@ -183,9 +187,9 @@ _RULES = {
         "out · weights/cout MACs",
         convolution_shape,
         convolution_cost,
-        factors=(0, 1),
+        roles=Roles(),
     ),
-    "DOT_GENERAL": Rule(Kind.MATMUL, "out · k MACs", dot_shape, dot_cost, factors=(0, 1)),
+    "DOT_GENERAL": Rule(Kind.MATMUL, "out · k MACs", dot_shape, dot_cost, roles=Roles()),
     "REDUCE": combiner(
         "in · body",
         lambda node: without(node.shape(0), node.options.numbers("dimensions")),
@@ -229,7 +233,7 @@ _RULES = {
     "LOGISTIC": activation(),
     "TANH": activation(),
     "CONVERT": Rule(Kind.ELEMENTWISE, "out", same, per_output(1), same_values, relays=True),
-    "RESHAPE": moves(reshape_shape, same_values),
+    "RESHAPE": views(reshape_shape, same_values),
     "BROADCAST_IN_DIM": moves(None),
     "TRANSPOSE": moves(lambda node: permuted(node.shape(0), node.options.numbers("permutation"))),
     "CONCATENATE": moves(
@@ -237,14 +241,14 @@ _RULES = {
         lambda node: np.concatenate(all_values(node), node.options.number("dimension")),
         data=None,
     ),
-    "SLICE": moves(slice_shape, lambda node: same_values(node)[slice_index(node)]),
-    "DYNAMIC_SLICE": moves(lambda node: sized(node.options.numbers("slice_sizes"))),
+    "SLICE": picks(slice_shape, lambda node: same_values(node)[slice_index(node)]),
+    "DYNAMIC_SLICE": picks(lambda node: sized(node.options.numbers("slice_sizes"))),
     "DYNAMIC_UPDATE_SLICE": moves(same, data=(0, 1)),
     "PAD": moves(pad_shape),
-    "GATHER": Rule(Kind.LOOKUP, "free", gather_shape, status=Status.FREE, data=(0,)),
+    "GATHER": lookup(gather_shape, 0),
     "IOTA": makes(None),
     "RNG_BIT_GENERATOR": Rule(
-        Kind.GENERATION, "out", cost=lambda node: Cost(rest=sum(map(prod, node.outputs))), data=()
+        Kind.GENERATION, "out", cost=lambda node: Cost(rest=node.total_out), data=()
     ),
 }
 RULES = {f"STABLEHLO_{name}": rule for name, rule in _RULES.items()} | {

@@ -1,1 +1,1 @@
-"""Bytes to graph: the only package that knows flatbuffers and containers."""
+"""One flatbuffer to a graph. This package knows the schema, and nothing of files."""

@@ -1,29 +1,31 @@
 """Bounds-checked FlatBuffers access: `Table` for one table, `Tables` for a column of many."""
 
-import struct
-from itertools import pairwise
+from collections.abc import Sequence
+from functools import lru_cache
+from struct import Struct
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+from tflops.errors import damaged
+from tflops.reading.data import Bytes, Span, out_of_bounds
 
-from tflops.errors import TflopsError, damaged
+_MOST_SLOTS = 24  # more than any table of the schema has
+_TABLE_COST = 16  # a table takes as much of our memory as this many numbers
+_NO_FIELDS = (0,) * _MOST_SLOTS
 
-Column = NDArray[np.int64]
-_ENTRIES = np.arange(4, 36, 2, dtype=np.int64)[:, None]  # where a vtable lists each slot
+
+@lru_cache(maxsize=256)
+def layout_of(code: str, count: int = 1) -> Struct:
+    """Type codes are those of `struct`."""
+    return Struct(f"<{count}{code}")
 
 
-def out_of_bounds() -> TflopsError:
-    return TflopsError("truncated or damaged: it points to data past its end")
+_OFFSET, _BACKWARD_OFFSET, _VTABLE_SIZE = layout_of("I"), layout_of("i"), layout_of("H")
 
 
 class Flatbuffer:
-    """The bytes of one flatbuffer. Type codes are those of `struct`."""
-
-    def __init__(self, data: memoryview) -> None:
+    def __init__(self, data: Bytes) -> None:
         self.data = data
-        self.size = len(data)
-        self._views: dict[str, NDArray[Any]] = {}
+        self.size = data.size
         self._allowance = 4 * self.size + 2**16
 
     def spend(self, items: int) -> None:
@@ -37,67 +39,64 @@ class Flatbuffer:
             raise out_of_bounds()
 
     def scalar(self, code: str, at: int) -> Any:
-        try:
-            if at >= 0:
-                return struct.unpack_from("<" + code, self.data, at)[0]
-        except struct.error:
-            pass
-        raise out_of_bounds()
+        return self.data.unpack_each(layout_of(code), (at,))[0][0]
 
     def array(self, code: str, at: int, count: int) -> tuple[Any, ...]:
-        self.require(at, count * struct.calcsize("<" + code))
+        self.require(at, count * layout_of(code).size)
         self.spend(count)
-        return struct.unpack_from(f"<{count}{code}", self.data, at)
+        return self.data.unpack_each(layout_of(code, count), (at,))[0] if count else ()
 
-    def gather(self, code: str, at: Column) -> NDArray[Any]:
-        """The values at many byte offsets, none negative, aligned or not."""
-        if code not in self._views:
-            dtype = np.dtype("<" + code)
-            length = max(0, self.size - dtype.itemsize + 1)
-            self._views[code] = np.ndarray(length, dtype, self.data, strides=(1,))
-        try:
-            return self._views[code][at]
-        except IndexError:
-            raise out_of_bounds() from None
+    def read_each(self, spans: Sequence[Span]) -> list[bytes]:
+        self.spend(sum([end - start for start, end in spans]))
+        return self.data.read_each(spans)
 
-    def vtables(self, positions: Column) -> tuple[Column, Column]:
-        """Where each table's vtable starts, and its bytes. Both are 0 for an absent table."""
-        exists = np.sign(positions)
-        starts = (positions - self.gather("i", positions)) * exists
-        if len(positions) and starts.min() < 0:
+    def vtables(self, positions: Sequence[int]) -> list[tuple[int, ...]]:
+        """For each table, the distance of each field from its start, or 0 for an absent one."""
+        distances = self.data.unpack_each(_BACKWARD_OFFSET, positions)
+        starts = [at - back for at, (back,) in zip(positions, distances, strict=True)]
+        distinct = list(set(starts))
+        if min(distinct, default=0) < 0:
             raise out_of_bounds()
-        return starts, self.gather("H", starts) * exists
+        sizes = self.data.unpack_each(_VTABLE_SIZE, distinct)
+        spans = [
+            (at + 4, at + min(max(4, size), 4 + 2 * _MOST_SLOTS))
+            for at, (size,) in zip(distinct, sizes, strict=True)
+        ]
+        if any(end > self.size for _, end in spans):
+            raise out_of_bounds()
+        found = dict(zip(distinct, map(_field_offsets, self.data.read_each(spans)), strict=True))
+        return [found[at] for at in starts]
 
     def root(self) -> "Table":
         return Table(self, self.scalar("I", 0))
 
 
+@lru_cache(maxsize=1024)
+def _field_offsets(entries: bytes) -> tuple[int, ...]:
+    return (layout_of("H", len(entries) // 2).unpack_from(entries) + _NO_FIELDS)[:_MOST_SLOTS]
+
+
 class Table:
-    def __init__(self, file: Flatbuffer, position: int) -> None:
+    def __init__(self, file: Flatbuffer, position: int, vtable: tuple[int, ...] = ()) -> None:
         self.file = file
         self.position = position
-        self._vtable: int = position - file.scalar("i", position)
-        self._vtable_size: int = file.scalar("H", self._vtable)
+        self.vtable = vtable or file.vtables([position])[0]
 
-    def offset(self, slot: int) -> int:
-        """A field's distance from the table's start, or 0 if it is absent."""
-        entry = 4 + 2 * slot
-        return self.file.scalar("H", self._vtable + entry) if entry < self._vtable_size else 0
-
-    def scalar(self, slot: int, code: str) -> int:
-        offset = self.offset(slot)
-        return self.file.scalar(code, self.position + offset) if offset else 0
+    def scalar(self, slot: int, code: str, default: Any = 0) -> Any:
+        offset = self.vtable[slot]
+        return self.file.scalar(code, self.position + offset) if offset else default
 
     def _target(self, slot: int) -> int:
-        offset = self.offset(slot)
-        at = self.position + offset
-        return at + int(self.file.scalar("I", at)) if offset else 0
+        if not self.vtable[slot]:
+            return 0
+        at = self.position + self.vtable[slot]
+        return at + int(self.file.scalar("I", at))
 
     def table(self, slot: int) -> "Table | None":
         target = self._target(slot)
         return Table(self.file, target) if target else None
 
-    def span(self, slot: int, width: int = 1) -> tuple[int, int]:
+    def extent(self, slot: int, width: int = 1) -> tuple[int, int]:
         """A vector's first byte and its number of items."""
         if not (target := self._target(slot)):
             return 0, 0
@@ -106,94 +105,97 @@ class Table:
         return target + 4, count
 
     def vector(self, slot: int, code: str) -> tuple[Any, ...]:
-        return self.file.array(code, *self.span(slot))
+        return self.file.array(code, *self.extent(slot))
 
     def text(self, slot: int) -> str:
-        start, length = self.span(slot)
-        self.file.spend(length)
-        return str(self.file.data[start : start + length], "utf-8", "backslashreplace")
+        start, length = self.extent(slot)
+        return _text(self.file.read_each([(start, start + length)])[0])
 
-    def tables(self, slot: int) -> list["Table"]:
-        start, count = self.span(slot, 4)
-        self.file.spend(16 * count)  # a Table costs far more than a number
-        offsets = enumerate(self.file.array("I", start, count))
-        return [Table(self.file, start + 4 * i + offset) for i, offset in offsets]
-
-    def positions(self, slot: int) -> Column:
-        """Where each table of a vector starts, to be read with `Tables`."""
-        start, count = self.span(slot, 4)
-        self.file.spend(16 * count)
-        at = np.arange(start, start + 4 * count, 4, dtype=np.int64)
-        positions: Column = at + self.file.gather("I", at)
-        return positions
+    def tables(self, slot: int) -> "Tables":
+        start, count = self.extent(slot, 4)
+        return Tables.listed_at(self.file, [(start, start + 4 * count)] if count else [])
 
 
 class Tables:
-    """Many tables of one type, read a field at a time. Position 0 stands for an absent table."""
+    """Many tables of one type, read a field at a time. An absent field reads as 0, or as empty."""
 
-    def __init__(self, file: Flatbuffer, positions: Column, slots: int) -> None:
+    def __init__(self, file: Flatbuffer, positions: list[int]) -> None:
         self.file = file
         self.positions = positions
-        # A numpy call costs more than its data here, and more still with mixed types. So masks
-        # are int64 like the columns, and are skipped where they would change nothing.
-        vtables, vtable_sizes = file.vtables(positions)
-        entries = _ENTRIES[:slots]
-        listed = (entries < vtable_sizes).astype(np.int64)
-        offsets = file.gather("H", (vtables + entries) * listed).astype(np.int64) * listed
-        self._present = np.sign(offsets)
-        self._fields = (positions + offsets) * self._present
-        self._users: list[int] = self._present.sum(axis=1).tolist()
+        self.vtables = file.vtables(positions) if positions else []
+        self._distinct_vtables = set(self.vtables)
+
+    @classmethod
+    def listed_at(cls, file: Flatbuffer, vectors: Sequence[Span]) -> "Tables":
+        """The tables that these vectors of offsets point to, end to end."""
+        positions: list[int] = []
+        for (start, end), offsets in zip(vectors, file.read_each(vectors), strict=True):
+            file.spend(_TABLE_COST * (end - start) // 4)
+            entries = zip(range(start, end, 4), _OFFSET.iter_unpack(offsets), strict=True)
+            positions += [at + offset for at, (offset,) in entries]
+        return cls(file, positions)
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def each(self) -> list[Table]:
+        return [Table(self.file, *pair) for pair in zip(self.positions, self.vtables, strict=True)]
 
     def has(self, slot: int) -> bool:
         """Whether any of the tables has this field."""
-        return self._users[slot] > 0
+        return any(vtable[slot] for vtable in self._distinct_vtables)
 
-    def scalars(self, slot: int, code: str) -> NDArray[Any]:
-        return self._gathered(slot, code, self._fields[slot])
+    def _fields(self, slot: int) -> list[int]:
+        tables = zip(self.positions, self.vtables, strict=True)
+        return [vtable[slot] and position + vtable[slot] for position, vtable in tables]
 
-    def _gathered(self, slot: int, code: str, at: Column) -> NDArray[Any]:
-        """0 for the tables that lack the field."""
-        if not self._users[slot]:
-            return at
-        values = self.file.gather(code, at).astype(np.uint64 if code == "Q" else np.int64)
-        if self._users[slot] < len(at):
-            values *= self._present[slot].view(values.dtype)
-        return values
+    def scalars(self, slot: int, code: str) -> list[int]:
+        if not self.has(slot):
+            return [0] * len(self)
+        fields = self._fields(slot)
+        values = self.file.data.unpack_each(layout_of(code), fields)
+        return [at and value for at, (value,) in zip(fields, values, strict=True)]
 
-    def targets(self, slot: int) -> Column:
-        """Where an offset field points, or 0."""
-        targets: Column = self._fields[slot] + self.scalars(slot, "I")
-        return targets
+    def targets(self, slot: int) -> list[int]:
+        """Where an offset field points."""
+        if not self.has(slot):
+            return [0] * len(self)
+        fields = self._fields(slot)
+        offsets = self.file.data.unpack_each(_OFFSET, fields)
+        return [at and at + offset for at, (offset,) in zip(fields, offsets, strict=True)]
 
-    def spans(self, slot: int, width: int = 1) -> tuple[Column, Column]:
-        """Each vector's first byte and its number of items."""
-        if not self._users[slot]:
-            return self._fields[slot], self._fields[slot]
+    def children(self, slot: int) -> tuple[list[int], "Tables"]:
+        """Which of the tables have a table in this field, and those tables."""
         targets = self.targets(slot)
-        counts = self._gathered(slot, "I", targets)
-        starts = targets + 4
-        if (starts + counts * width).max() > self.file.size:
-            raise out_of_bounds()
-        return starts, counts
+        owners = [i for i, target in enumerate(targets) if target]
+        return owners, Tables(self.file, [targets[i] for i in owners])
 
-    def ints(self, slot: int) -> tuple[Column, Column]:
-        """The int32 vectors end to end, and the length of each."""
-        starts, counts = self.spans(slot, 4)
-        ends = counts.cumsum()
-        total = int(ends[-1]) if len(ends) else 0
-        self.file.spend(total)
-        at = (starts - 4 * (ends - counts)).repeat(counts) + np.arange(0, 4 * total, 4)
-        return self.file.gather("i", at), counts
+    def spans(self, slot: int, width: int = 1) -> list[Span]:
+        """The bytes that each vector takes."""
+        if not self.has(slot):
+            return [(0, 0)] * len(self)
+        targets = self.targets(slot)
+        counts = self.file.data.unpack_each(_OFFSET, targets)
+        spans = [
+            (at + 4, at + 4 + count * width) if at else (0, 0)
+            for at, (count,) in zip(targets, counts, strict=True)
+        ]
+        if max([end for _, end in spans]) > self.file.size:
+            raise out_of_bounds()
+        return spans
+
+    def ints(self, slot: int) -> list[tuple[int, ...]]:
+        if not self.has(slot):
+            return [()] * len(self)
+        vectors = self.file.read_each(self.spans(slot, 4))
+        layouts = {size: layout_of("i", size // 4) for size in set(map(len, vectors))}
+        return [layouts[len(vector)].unpack(vector) for vector in vectors]
 
     def texts(self, slot: int) -> list[str]:
-        starts, counts = self.spans(slot)
-        self.file.spend(int(counts.sum()))
-        data = self.file.data
-        spans = zip(starts.tolist(), (starts + counts).tolist(), strict=True)
-        return [str(data[start:end], "utf-8", "backslashreplace") for start, end in spans]
+        if not self.has(slot):
+            return [""] * len(self)
+        return list(map(_text, self.file.read_each(self.spans(slot))))
 
 
-def split(values: NDArray[Any], counts: Column) -> list[tuple[int, ...]]:
-    """Cut the result of `Tables.ints` into one tuple per table."""
-    flat = tuple(values.tolist())
-    return [flat[start:end] for start, end in pairwise([0, *counts.cumsum().tolist()])]
+def _text(data: bytes) -> str:
+    return data.decode("utf-8", "backslashreplace")

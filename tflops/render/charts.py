@@ -65,8 +65,9 @@ def bars(values: Sequence[int | None], name: Callable[[int], str], unit: str, ki
                 f'y="{100 - height:.2f}%" height="{height:.2f}%">'
                 f"<title>{for_html(name(i))}: {text}</title></rect>"
             )
-    captions = [f"Each bar is the tallest of {each} operators."] * (each > 1)
-    captions += ["Shaded bars could not be counted."] * (None in values)
+    captions = [f"Each bar is the tallest of {each} operators."] if each > 1 else []
+    if None in values:
+        captions.append("Shaded bars could not be counted.")
     return _svg(f"{kind} for each operator", marks, "bars") + f"<p>{' '.join(captions)}</p>"
 
 
@@ -83,14 +84,16 @@ def scatter(points: Sequence[Point]) -> str:
         return 100 - 100 * (exponent - bottom) / (top - bottom)
 
     marks = [_y_tick(y_of(e), _tick(10**e, "")) for e in range(lowest, top + 1)]
-    marks += [_y_tick(100, "0 or ?")] * (bottom < lowest)
+    if bottom < lowest:
+        marks.append(_y_tick(100, "0 or ?"))
     marks += [_x_tick(x_of(e), _tick(10**e, "B")) for e in range(left, right + 1)]
     for point in sorted(points, key=lambda each: -each.y):
         x, y = x_of(log10(max(1, point.x))), y_of(log10(point.y) if point.y else bottom)
         label = for_html(shortened(point.label, 28))
         side = 'dx="8"' if x < 60 else 'dx="-8" text-anchor="end"'
+        classes = "point floor" if point.is_floor else "point"
         marks.append(
-            f'<g class="point{" floor" * point.is_floor}"><title>{for_html(point.tooltip)}</title>'
+            f'<g class="{classes}"><title>{for_html(point.tooltip)}</title>'
             f'<circle cx="{x:.2f}%" cy="{y:.2f}%" r="4.5"/>'
             f'<text x="{x:.2f}%" y="{y:.2f}%" dy="4" {side}>{label}</text></g>'
         )

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tflops.budget.results import CheckResult, LimitCheck, ModelCheck, Verdict
+from tflops.cost import Convention
 from tflops.render import summary
 from tflops.render.layout import Column, Line, Part, Style, Table, Tone
 from tflops.report import Row, label_of
-from tflops.settings import Convention
 from tflops.units import format_shape, format_share
 
 _TONES: dict[Verdict, Tone] = {

@@ -1,10 +1,12 @@
 """Formats for programs. They carry every row, with exact integers."""
 
+import csv
+import io
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from tflops.render.escape import for_csv
+from tflops.render.escape import for_spreadsheet
 
 Record = Mapping[str, Any]
 
@@ -29,11 +31,14 @@ def as_jsonl(records: Iterable[Record]) -> Iterator[str]:
 
 def as_csv(records: Iterable[Record], columns: Sequence[str]) -> Iterator[str]:
     """The header comes with the first row, so an error before that leaves no output."""
-    header = ",".join(columns) + "\n"
+    writer = csv.writer(lines := io.StringIO(), lineterminator="\n")
+    writer.writerow(columns)
     for record in records:
-        yield header + ",".join([_cell(record[column]) for column in columns]) + "\n"
-        header = ""
-    yield header
+        writer.writerow([_cell(record[column]) for column in columns])
+        yield lines.getvalue()
+        lines.seek(0)
+        lines.truncate()
+    yield lines.getvalue()
 
 
 def _cell(value: Any) -> str:
@@ -41,4 +46,4 @@ def _cell(value: Any) -> str:
         return ""
     if isinstance(value, int):
         return str(value).lower()
-    return for_csv(value if isinstance(value, str) else json.dumps(value))
+    return for_spreadsheet(value if isinstance(value, str) else json.dumps(value))

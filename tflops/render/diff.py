@@ -1,9 +1,11 @@
 """A diff for people: the totals side by side, then the groups, then the operators."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from tflops.compare import Change, Diff, GroupChange, OpChange
 from tflops.render import summary
+from tflops.render.figures import total_phrase
 from tflops.render.layout import Column, Line, Part, Style, Table
 from tflops.report import Row, number_of
 from tflops.units import format_count, format_shape, format_share
@@ -54,10 +56,9 @@ def _totals(diff: Diff, style: Style) -> Table:
     rows = []
     for name, (label, unit) in _TOTALS.items():
         change = diff.totals[name]
-        old, new, difference = (
-            "unknown" if n is None else str(n) if style.exact else format_count(n, unit)
-            for n in (change.old, change.new, change.change)
-        )
+        spell = str if style.exact else partial(format_count, unit=unit)
+        old, new = (total_phrase(side, name, spell) for side in (diff.old, diff.new))
+        difference = "unknown" if change.change is None else spell(change.change)
         share = format_share(change.change or None, change.old, signed=True)
         rows.append((label, old, new, _signed(difference, change.change), share))
     titles = ("Total", "Old", "New", "Change", "%")
@@ -94,7 +95,7 @@ def _operators(ops: Sequence[OpChange]) -> Table:
         column("Output", lambda row: " ".join(map(format_shape, row.outputs[:1]))),
     ]
     requantized = any(op.old and op.new and op.old.precision != op.new.precision for op in ops)
-    return columns + [column("Precision", lambda row: row.precision)] * requantized
+    return [*columns, column("Precision", lambda row: row.precision)] if requantized else columns
 
 
 def _transition(*states: str) -> str:

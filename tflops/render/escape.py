@@ -1,5 +1,6 @@
 """Keep text from a model as text, whatever reads the output."""
 
+import html
 import re
 
 from tflops.text import printable
@@ -10,18 +11,12 @@ _FORMULA = r"(^|;)(?=\s*[=+@-])"  # some spreadsheets split cells at a semicolon
 
 
 def for_html(text: str) -> str:
-    safe = _without_tags(text).replace('"', "&quot;").replace("'", "&#39;")
-    return safe.encode("ascii", "xmlcharrefreplace").decode()
+    return html.escape(printable(text)).encode("ascii", "xmlcharrefreplace").decode()
 
 
 def for_markdown(text: str) -> str:
-    return re.sub(_MARKUP, r"\\\g<0>", _without_tags(text))
+    return re.sub(_MARKUP, r"\\\g<0>", html.escape(printable(text), quote=False))
 
 
-def for_csv(text: str) -> str:
-    safe = re.sub(_FORMULA, r"\1'", printable(text))
-    return '"' + safe.replace('"', '""') + '"' if re.search('[",;]', safe) else safe
-
-
-def _without_tags(text: str) -> str:
-    return printable(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+def for_spreadsheet(text: str) -> str:
+    return re.sub(_FORMULA, r"\1'", printable(text))

@@ -73,12 +73,25 @@ def _aligned(table: Table) -> Iterator[str]:
     columns = []
     for title, cells, numeric in table:
         shown = {cell: printable(cell) for cell in {title, *cells}}
-        width = max(map(len, shown.values()))
-        padded = {
-            k: text.rjust(width) if numeric else text.ljust(width) for k, text in shown.items()
-        }
-        columns.append([padded[title], *map(padded.__getitem__, cells)])
-    return map(str.rstrip, map("  ".join, zip(*columns, strict=True)))
+        width = max(map(display_width, shown.values()))
+        padded = {cell: _padded(text, width, on_the_left=numeric) for cell, text in shown.items()}
+        columns.append([padded[cell] for cell in (title, *cells)])
+    return ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def _padded(text: str, width: int, *, on_the_left: bool) -> str:
+    padding = " " * (width - display_width(text))
+    return padding + text if on_the_left else text + padding
+
+
+def display_width(text: str) -> int:
+    """In a terminal's cells, of which a Chinese character takes two."""
+    if text.isascii():
+        return len(text)
+
+    from wcwidth import wcswidth
+
+    return int(wcswidth(text))
 
 
 def shortened(text: str, width: int) -> str:

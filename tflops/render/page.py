@@ -9,12 +9,13 @@ from pathlib import Path
 
 from tflops.render import charts, scan, summary
 from tflops.render.escape import for_html
+from tflops.render.figures import mflops, total_phrase
 from tflops.render.layout import Column, Line, Style, Table
 from tflops.render.report import View, group_table, operator_table
 from tflops.report import Report, label_of
 from tflops.rollup import By
 from tflops.units import format_bytes, format_count
-from tflops.zoo import ScanRow
+from tflops.zoo.rows import ScanRow
 
 _EXACT = Style(exact=True)
 _ROLLUPS = (By.KIND, By.TYPE, By.PRECISION, By.SCOPE)
@@ -51,7 +52,7 @@ def report_page(report: Report, view: View) -> str:
         _lines([line for line in notes if line.tone == "plain"]),
         "<h2>Where the cost is</h2>",
         *(
-            f"<details{' open' * (by is shown)}><summary>By {by}</summary>"
+            f"<details{' open' if by is shown else ''}><summary>By {by}</summary>"
             f"{_table(group_table(report, View(by, view.depth), _EXACT))}</details>"
             for by in _ROLLUPS
         ),
@@ -61,21 +62,13 @@ def report_page(report: Report, view: View) -> str:
 
 
 def _headlines(report: Report) -> dict[str, str]:
-    totals = report.totals
-
-    def counted(count: int) -> str:
-        if totals.complete:
-            return format_count(count)
-        return f"≥ {format_count(count)}" if count else "unknown"
-
-    params, weights = summary.weights_phrases(report)
     return {
-        "FLOPs": counted(totals.flops),
-        "MACs": counted(totals.macs),
-        "Parameters": params,
-        "Weights": weights,
-        "Peak activations": format_bytes(totals.peak_activation_bytes),
-        "Persistent state": format_bytes(totals.state_bytes),
+        "FLOPs": total_phrase(report, "flops", format_count),
+        "MACs": total_phrase(report, "macs", format_count),
+        "Parameters": total_phrase(report, "params", format_count),
+        "Weights": total_phrase(report, "weight_bytes", format_bytes),
+        "Peak activations": total_phrase(report, "peak_activation_bytes", format_bytes),
+        "Persistent state": total_phrase(report, "state_bytes", format_bytes),
     }
 
 
@@ -88,8 +81,7 @@ def scan_page(rows: Sequence[ScanRow]) -> str:
             re.split(r"[/\\]|::", row.model)[-1].removesuffix(".tflite"),
             row.file_bytes or 0,
             row.flops or 0,
-            f"{row.model}: {summary.flops_phrase(row.flops or 0, row.complete)}, "
-            f"{format_bytes(row.file_bytes)}",
+            f"{row.model}: {scan.cell(row, 'flops', mflops)}, {format_bytes(row.file_bytes)}",
             not row.complete,
         )
         for row in readable.values()

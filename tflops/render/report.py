@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from tflops.cost import Certainty, Status
 from tflops.graph import Shape
-from tflops.ops.rule import Status
+from tflops.ops import builtin_rule
 from tflops.render import summary
 from tflops.render.layout import Column, Part, Style, Table, shortened
 from tflops.report import Report, Row, RowOptions, field_names, number_of, plain
@@ -14,14 +15,6 @@ from tflops.units import format_shape, format_share
 
 _NAME_WIDTH = 60
 _MARKED = (Status.UNKNOWN, Status.ESTIMATED, Status.SETUP)
-_WINDOW_AXES = {
-    "CONV_2D": slice(1, 3),
-    "DEPTHWISE_CONV_2D": slice(1, 3),
-    "TRANSPOSE_CONV": slice(1, 3),
-    "Convolution2DTransposeBias": slice(1, 3),
-    "CONV_3D": slice(0, 3),
-    "CONV_3D_TRANSPOSE": slice(0, 3),
-}
 
 
 class View(NamedTuple):
@@ -81,22 +74,34 @@ def _status(row: Row) -> str:
 
 def _figures(items: Sequence[Row] | Sequence[Group], total: int, style: Style) -> Table:
     count, share = style.counts(total), cache(lambda flops: format_share(flops or None, total))
-    macs, flops = [count(item.macs) for item in items], [count(item.flops) for item in items]
-    for i, item in enumerate(items):
-        if isinstance(item, Group) and item.unknown:
-            macs[i], flops[i] = (f"{cell} + ?".removeprefix("0 + ") for cell in (macs[i], flops[i]))
+
+    def work(item: Row | Group, amount: int | None) -> str:
+        if item.certainty is Certainty.EXACT or amount is None:
+            return count(amount)
+        return f"{count(amount)} + ?".removeprefix("0 + ")
+
+    def params(item: Row | Group) -> str:
+        is_sure = (
+            not item.hides_weights
+            if isinstance(item, Row)
+            else item.params_certainty is Certainty.EXACT
+        )
+        return (
+            integer(item.params) if is_sure else f"{integer(item.params)} + ?".removeprefix("0 + ")
+        )
+
+    integer = style.integers()
     return [
-        Column("Params", list(map(style.integers(), [item.params for item in items]))),
-        Column(style.unit("MACs"), macs),
-        Column(style.unit("FLOPs"), flops),
+        Column("Params", list(map(params, items))),
+        Column(style.unit("MACs"), [work(item, item.macs) for item in items]),
+        Column(style.unit("FLOPs"), [work(item, item.flops) for item in items]),
         Column("Share", [share(item.flops) for item in items]),
     ]
 
 
 def _shapes(shapes: tuple[Shape | None, ...]) -> str:
-    return ", ".join([format_shape(shape) for shape in shapes if shape is not None]) or "?" * len(
-        shapes[:1]
-    )
+    known = [format_shape(shape) for shape in shapes if shape is not None]
+    return ", ".join(known) if known or not shapes else "?"
 
 
 def _details(rows: Sequence[Row], style: Style) -> Table:
@@ -117,8 +122,9 @@ def _details(rows: Sequence[Row], style: Style) -> Table:
 
 
 def _kernel(row: Row) -> str:
-    if row.type in _WINDOW_AXES and len(row.inputs) > 1 and row.inputs[1]:
-        return format_shape(row.inputs[1][_WINDOW_AXES[row.type]])
+    roles = builtin_rule(row.type).roles
+    if roles and roles.window and (weights := next(iter(row.inputs[roles.weights :]), None)):
+        return format_shape([weights[axis] for axis in roles.window if axis < len(weights)])
     sizes = (row.options.get(f"filter_{side}") for side in ("height", "width"))
     return "x".join(str(size) for size in sizes if size is not None)
 
@@ -164,10 +170,12 @@ def document(report: Report, view: View) -> dict[str, Any]:
 def records(report: Report, view: View) -> tuple[list[dict[str, Any]], list[str]]:
     """Rows that sum to the totals, and their columns. Each says whether that sum is complete."""
     if view.by is By.OP:
-        items, columns = report.ops, list(field_names(Row))
-        found = plain(items)
+        found, names = plain(report.ops), field_names(Row)
     else:
         found = plain(tuple(leaves(rollup(report, view.by, view.depth))))
-        columns = [name for name in field_names(Group) if name != "children"]
-    complete = {"complete": report.totals.complete}
-    return [{key: each[key] for key in columns} | complete for each in found], [*columns, *complete]
+        names = tuple(name for name in field_names(Group) if name != "children")
+    # `complete` keeps its place among the columns, and newer ones come after it.
+    at = names.index("certainty")
+    columns = [*names[:at], "complete", *names[at:]]
+    found = [each | {"complete": report.totals.complete} for each in found]
+    return [{key: each[key] for key in columns} for each in found], columns

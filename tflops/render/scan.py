@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
+from tflops.cost import Certainty
 from tflops.errors import no_such
+from tflops.render.figures import briefly, is_estimate
 from tflops.render.layout import Column, Line, Part, Style, Table, shortened
 from tflops.report import field_names
 from tflops.text import plural, printable
 from tflops.units import format_bytes, format_count, format_millions
-from tflops.zoo import ScanRow
+from tflops.zoo.rows import ScanRow
 
 COLUMNS = field_names(ScanRow)
 _SHORT_NAMES = {
@@ -41,6 +44,17 @@ def sorted_by(column: str, rows: Iterable[ScanRow]) -> list[ScanRow]:
     return sorted(rows, key=key)
 
 
+def as_cells(row: ScanRow) -> dict[str, Any]:
+    """For CSV, where the certainty lists only the figures that are not exact."""
+    record = row.to_dict()
+    if row.certainty:
+        unsure = [
+            f"{figure}={c}" for figure, c in record["certainty"].items() if c != Certainty.EXACT
+        ]
+        record["certainty"] = " ".join(unsure) or Certainty.EXACT.value
+    return record
+
+
 def status(row: ScanRow) -> str:
     return _STATUSES[2 if row.error else not row.complete]
 
@@ -69,28 +83,30 @@ def parts(rows: Sequence[ScanRow], style: Style) -> Iterator[Part]:
     yield (Line(tally(rows), "strong"),)
 
 
-def table(rows: Sequence[ScanRow], style: Style) -> Table:
-    def column(
-        title: str, name: str, text: Callable[[int], str], *, counted: bool = False
-    ) -> Column:
-        def cell(row: ScanRow) -> str:
-            value, is_floor = getattr(row, name), counted and not row.complete
-            if value is None or (is_floor and not value):
-                return "" if row.error else "?"
-            return ">=" * is_floor + (str(value) if style.exact else text(value))
+def cell(row: ScanRow, figure: str, spell: Callable[[int], str]) -> str:
+    if row.certainty is None:
+        return ""
+    value = getattr(row, figure)
+    text = "" if value is None else spell(value)
+    return briefly(
+        text, row.certainty[figure], is_estimate=is_estimate(figure, value, row.complete)
+    )
 
-        return Column(title, list(map(cell, rows)))
+
+def table(rows: Sequence[ScanRow], style: Style) -> Table:
+    def column(title: str, figure: str, spell: Callable[[int], str]) -> Column:
+        return Column(title, [cell(row, figure, str if style.exact else spell) for row in rows])
 
     repeated = {name for name, count in Counter(row.model for row in rows).items() if count > 1}
     names = [
-        row.model + f" ({row.signature})" * (row.model in repeated and bool(row.signature))
+        f"{row.model} ({row.signature})" if row.model in repeated and row.signature else row.model
         for row in rows
     ]
     return [
         Column("Model", names, numeric=False),
-        column(style.unit("FLOPs"), "flops", format_millions, counted=True),
-        column(style.unit("MACs"), "macs", format_millions, counted=True),
-        column("Params", "params", format_count, counted=True),
+        column(style.unit("FLOPs"), "flops", format_millions),
+        column(style.unit("MACs"), "macs", format_millions),
+        column("Params", "params", format_count),
         column("Size", "file_bytes", format_bytes),
         column("Peak", "peak_activation_bytes", format_bytes),
         column("Arena", "arena_head_bytes", format_bytes),

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from tflops.cost import Certainty, Convention
+from tflops.render.figures import is_estimate, mflops, qualified, total_phrase
 from tflops.render.layout import Line, Paragraph, Style, shortened
 from tflops.report import EntryPoint, Input, Note, Report, label_of
-from tflops.settings import Convention
-from tflops.units import format_bytes, format_count, format_millions, format_shape
+from tflops.units import format_bytes, format_count, format_shape
 
 _MOST_HINTS = 3
 _MOST_TENSORS = 4
@@ -19,7 +20,7 @@ def describe_inputs(inputs: Sequence[Input]) -> str:
         for each in inputs[:4]
     ]
     more = f" and {len(inputs) - 4} more" if len(inputs) > 4 else ""
-    return f"input{'s' * named} {', '.join(shown)}{more}" if inputs else "no input"
+    return f"{'inputs' if named else 'input'} {', '.join(shown)}{more}" if inputs else "no input"
 
 
 def heading(report: Report) -> Paragraph:
@@ -27,10 +28,9 @@ def heading(report: Report) -> Paragraph:
     return (Line(f"{report.model}{signature}   {describe_inputs(report.inputs)}", "strong"),)
 
 
-def flops_phrase(flops: int, complete: bool) -> str:
-    if complete:
-        return f"{format_millions(flops)} MFLOPs"
-    return f"at least {format_millions(flops)} MFLOPs" if flops else "unknown"
+def entry_phrase(entry: EntryPoint) -> str:
+    estimate = is_estimate("flops", entry.flops, entry.complete)
+    return qualified(mflops(entry.flops), entry.certainty, is_estimate=estimate)
 
 
 def total_line(report: Report, style: Style) -> Line:
@@ -41,7 +41,7 @@ def total_line(report: Report, style: Style) -> Line:
         Convention.ALL: f"2 x {macs} MACs + {format_count(totals.other_ops)} other operations",
         Convention.CONVERTER: f"as the converter logs it; {macs} MACs",
     }[report.convention]
-    text = f"Total: {flops_phrase(totals.flops, totals.complete)}"
+    text = f"Total: {total_phrase(report, 'flops', mflops)}"
     if totals.complete or totals.flops:
         exactly = f"; {totals.flops} FLOPs, {totals.macs} MACs" if style.exact else ""
         text += f" ({derivation}{exactly})"
@@ -52,21 +52,18 @@ def totals(report: Report, style: Style) -> Paragraph:
     figures = report.totals
     lines = [total_line(report, style)]
     if report.convention is Convention.MACS and figures.other_ops:
-        others = f"{format_count(figures.other_ops)} other operations"
-        others = others if figures.complete else f"at least {others}"
-        lines.append(Line(f"Not in the total: {others} (--convention all adds them)"))
-    params, weights = weights_phrases(report)
-    sizes = [f"Parameters {params}", f"Weights {weights}"]
-    sizes.append(f"Peak activations {format_bytes(figures.peak_activation_bytes)}")
+        others = total_phrase(report, "other_ops", format_count)
+        lines.append(
+            Line(f"Not in the total: {others} other operations (--convention all adds them)")
+        )
+    sizes = [
+        f"Parameters {total_phrase(report, 'params', format_count)}",
+        f"Weights {total_phrase(report, 'weight_bytes', format_bytes)}",
+        f"Peak activations {total_phrase(report, 'peak_activation_bytes', format_bytes)}",
+    ]
     if figures.state_bytes != 0:
-        sizes.append(f"State {format_bytes(figures.state_bytes)}")
+        sizes.append(f"State {total_phrase(report, 'state_bytes', format_bytes)}")
     return (*lines, Line("   ".join(sizes)))
-
-
-def weights_phrases(report: Report) -> tuple[str, str]:
-    if report.hides_weights:
-        return "unknown", "unknown"
-    return format_count(report.totals.params), format_bytes(report.totals.weight_bytes)
 
 
 def memory(report: Report) -> Paragraph:
@@ -75,7 +72,8 @@ def memory(report: Report) -> Paragraph:
     if found.peak_op is not None:
         row, tensors = report.ops[found.peak_op], found.peak_tensors
         alive = [f"{format_shape(each.shape)} {each.dtype}" for each in tensors[:_MOST_TENSORS]]
-        alive += [f"{len(tensors) - len(alive):,} more"] * (len(tensors) > len(alive))
+        if len(tensors) > len(alive):
+            alive.append(f"{len(tensors) - len(alive):,} more")
         lines.append(f"Peak at {label_of(row)}: {' + '.join(alive) or 'no tensor'}")
     elif found.peak_reason:
         lines.append(f"Peak activations are unknown: {found.peak_reason}")
@@ -91,16 +89,20 @@ def memory(report: Report) -> Paragraph:
 
 def other_signatures(report: Report) -> Paragraph:
     def line(entry: EntryPoint) -> Line:
-        marks = ["INCOMPLETE"] * (not entry.complete) + ["(shown)"] * (
-            entry.name == report.signature
-        )
-        return Line(
-            "   ".join([f"  {entry.name}: {flops_phrase(entry.flops, entry.complete)}", *marks])
-        )
+        parts = [f"  {entry.name}: {entry_phrase(entry)}"]
+        if not entry.complete:
+            parts.append("INCOMPLETE")
+        if entry.name == report.signature:
+            parts.append("(shown)")
+        return Line("   ".join(parts))
 
     if len(report.signatures) < 2:
         return ()
     shared = f"{format_count(report.model_params)} parameters in all, with shared ones counted once"
+    is_sure = report.certainty.params is Certainty.EXACT and all(
+        each.complete for each in report.signatures
+    )
+    shared = shared if is_sure else f"at least {shared}"
     return (Line(f"Signatures ({shared}); --signature picks one:"), *map(line, report.signatures))
 
 

@@ -6,8 +6,8 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Unpack
 
 from tflops.errors import TflopsError
-from tflops.reading.paths import Candidate, expand, no_model_in, patterns_from
 from tflops.settings import Counting, settings_from, whole_number
+from tflops.sources.paths import Candidate, expand, no_model_in, patterns_from
 from tflops.zoo.rows import Job, ScanRow
 
 if TYPE_CHECKING:
@@ -65,12 +65,22 @@ def _work(
     if jobs is None:
         first = list(islice(candidates, _HANDFUL + 1))
         jobs, candidates = _cores() if len(first) > _HANDFUL else 1, chain(first, candidates)
-    if jobs == 1 and executor is None:
+    if executor is None and (jobs == 1 or not _can_be_sent(job)):
         return ((1, job.rows(candidate)) for candidate in candidates)
 
     from tflops.zoo.pool import in_parallel
 
     return in_parallel(job, candidates, jobs, executor)
+
+
+def _can_be_sent(job: Job) -> bool:
+    """A rule that is a lambda cannot go to another process, so this one does the work."""
+    import pickle
+
+    try:
+        return bool(pickle.dumps(job))
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return False
 
 
 def _cores() -> int:

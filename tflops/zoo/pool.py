@@ -10,9 +10,9 @@ from contextlib import closing
 from itertools import islice
 from multiprocessing import parent_process
 
-from tflops.reading.files import STDIN
-from tflops.reading.paths import Candidate
-from tflops.reading.sources import split_address
+from tflops.sources.files import STDIN
+from tflops.sources.members import split_address
+from tflops.sources.paths import Candidate
 from tflops.zoo.rows import Job, ScanRow
 
 Batch = list[Candidate]

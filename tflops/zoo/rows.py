@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tflops.analysis.inputs import check_names, chosen_signatures
-from tflops.analysis.measure import Meter
-from tflops.analysis.notes import notes_on
+from tflops.analysis import Analysis
+from tflops.analysis.notes import notes_on_doubts
+from tflops.analysis.totals import Measured
+from tflops.cost import Kind
 from tflops.errors import TflopsError
-from tflops.graph import Model, Signature
-from tflops.reading.paths import Candidate
-from tflops.report import plain
+from tflops.graph import Model
+from tflops.report import Certainties, plain
 from tflops.settings import Settings
+from tflops.sources.paths import Candidate
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,7 @@ class ScanRow:
     complete: bool = False
     reason: str | None = None  # why it is incomplete
     error: str | None = None
+    certainty: Certainties | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """One line of `tflops scan --format jsonl`."""
@@ -53,20 +55,32 @@ class Job(NamedTuple):
                 yield ScanRow(member.name, error=str(error))
 
     def _model_rows(self, name: str, model: Model) -> Iterator[ScanRow]:
-        signatures, meter = chosen_signatures(model, self.settings.signature), Meter(model)
-        check_names(model, signatures, self.settings)
-        for signature in signatures:
+        analysis = Analysis(name, model, self.settings)
+        for signature in analysis.signatures:
             try:
-                yield self._row(name, meter, signature)
+                yield _row(name, analysis.measure(signature))
             except TflopsError as error:
                 yield ScanRow(name, signature.name, error=str(error))
 
-    def _row(self, name: str, meter: Meter, signature: Signature) -> ScanRow:
-        count = meter.count(signature, self.settings)
-        figures = plain(meter.measure(signature, self.settings).totals)
-        if count.run.is_compiled:  # a row has no notes to say that these are missing
-            figures |= {"params": None, "weight_bytes": None}
-        if not count.complete:
-            notes = notes_on(meter.model, count.ports, count.run, self.settings)
-            figures["reason"] = notes[0].message
-        return ScanRow(name, signature.name, **figures)
+
+def _row(name: str, measured: Measured) -> ScanRow:
+    totals, count = measured.totals, measured.counted
+    is_compiled = Kind.COMPILED in measured.parameters.kinds
+    return ScanRow(
+        model=name,
+        signature=count.signature.name,
+        flops=totals.flops,
+        macs=totals.macs,
+        other_ops=totals.other_ops,
+        params=None if is_compiled else totals.params,
+        weight_bytes=None if is_compiled else totals.weight_bytes,
+        file_bytes=totals.file_bytes,
+        peak_activation_bytes=totals.peak_activation_bytes,
+        arena_head_bytes=totals.arena_head_bytes,
+        state_bytes=totals.state_bytes,
+        complete=totals.complete,
+        reason=None
+        if totals.complete
+        else next(n.message for n in notes_on_doubts(count) if n.incomplete),
+        certainty=measured.certainty,
+    )

@@ -1,0 +1,63 @@
+"""Walk one signature at its input sizes."""
+
+from typing import NamedTuple
+
+from tflops.analysis.batch import why_not_a_batch
+from tflops.analysis.inputs import SizedInput, sized_inputs
+from tflops.analysis.walk.trace import INCOMPLETE, Cause, Doubt, Run
+from tflops.analysis.walk.walker import Walker, place_of
+from tflops.errors import TflopsError
+from tflops.graph import Signature, Subgraph, is_known
+from tflops.settings import Settings
+from tflops.units import format_shape
+
+
+class Count(NamedTuple):
+    signature: Signature
+    inputs: list[SizedInput]
+    run: Run
+    doubts: tuple[Doubt, ...]  # the walk's, and those about the model as a whole
+
+    @property
+    def causes(self) -> set[Cause]:
+        return {doubt.cause for doubt in self.doubts}
+
+    @property
+    def complete(self) -> bool:
+        return INCOMPLETE.isdisjoint(self.causes)
+
+
+def count(walker: Walker, signature: Signature, settings: Settings) -> Count:
+    entry, inputs = signature.subgraph, sized_inputs(walker.model, signature, settings)
+    run = walker.inference(entry, tuple(each.operand for each in inputs))
+    doubts = []
+    if why := why_not_a_batch(walker, entry, inputs, run):
+        doubts.append(Doubt(Cause.ACROSS_BATCH, detail=why))
+        inputs = [
+            each._replace(shape=each.declared) if each.is_presumed_batch else each
+            for each in inputs
+        ]
+        run = walker.inference(entry, tuple(each.operand for each in inputs))
+    if any(each.resized for each in inputs):
+        refuse_mismatches(run, "this input size")
+    doubts += [Doubt(Cause.OPEN_INPUT, each.name) for each in inputs if not is_known(each.shape)]
+    if not run.graph.ops and _has_unused_weights(run.graph):
+        doubts.append(Doubt(Cause.NO_OPERATORS))
+    return Count(signature, inputs, run, (*doubts, *run.doubts))
+
+
+def refuse_mismatches(entry: Run, what: str) -> None:
+    """Sizes that the user chose must suit every operator."""
+    for run in entry.with_callees():
+        for position, outcome in enumerate(run.outcomes):
+            if outcome.mismatch:
+                shapes = ", ".join(format_shape(each.shape) for each in outcome.inputs[:8] if each)
+                place = place_of(run.graph, run.index, position)
+                raise TflopsError(
+                    f"it cannot take {what}: {place} gets {shapes}, but {outcome.mismatch}"
+                )
+
+
+def _has_unused_weights(graph: Subgraph) -> bool:
+    """A file of weights alone, such as an adapter, belongs to a graph that is somewhere else."""
+    return any(tensor.constant for tensor in graph.tensors)

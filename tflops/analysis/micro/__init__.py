@@ -1,0 +1,1 @@
+"""TensorFlow Lite Micro: its kernels, its memory planner, and the arena that they need."""

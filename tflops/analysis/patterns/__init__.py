@@ -1,0 +1,1 @@
+"""Structures that span several operators. Finding one changes no count of work."""

@@ -1,0 +1,187 @@
+"""Find normalization layers by their structure, in the small operators that they were cut into."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tflops.analysis.patterns.norm_types import norm_type
+from tflops.analysis.patterns.wiring import Wiring
+from tflops.analysis.walk.trace import Run
+
+_LAYOUT = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "BROADCAST_TO")
+_TRANSPARENT = frozenset((*_LAYOUT, "CAST", "QUANTIZE", "DEQUANTIZE"))
+_ROOTS = ("RSQRT", "SQRT", "POW")
+_AVERAGES = ("MEAN", "SUM")
+_ARITHMETIC = ("ADD", "SUB", "MUL", "DIV", "NEG")
+_IN_VARIANCE = (*_AVERAGES, *_ARITHMETIC, "SQUARE", "SQUARED_DIFFERENCE", "POW", "MAXIMUM", "RELU")
+_MOST_OPS = 16  # on either side of the square root
+
+# A tensor is described as a sum of products of the input x, its mean m, and i = 1/deviation.
+# Signs and constant factors are left out, so "" is a constant and (x - m)·i is {"ix", "im"}.
+Terms = frozenset[str]
+
+
+class Norm(NamedTuple):
+    type: str
+    ops: tuple[int, ...]
+
+
+def find_norms(run: Run) -> list[Norm]:
+    types = [op.type for op in run.graph.ops]
+    if set(types).isdisjoint((*_ROOTS, "MUL")):
+        return []
+    wiring = Wiring(run, _TRANSPARENT)
+    found, taken = [], set[int]()
+    for match, starts in ((_standardization, _ROOTS), (_batch_norm, ("MUL",))):
+        for i, name in enumerate(types):
+            if name in starts and i not in taken and (norm := match(wiring, i)):
+                ops = {*norm.ops, *_between(wiring, set(norm.ops))}
+                if taken.isdisjoint(ops):
+                    taken |= ops
+                    found.append(Norm(norm.type, tuple(sorted(ops))))
+    return found
+
+
+def _between(wiring: Wiring, members: set[int]) -> Iterator[int]:
+    """The reshapes and conversions that join one member to another."""
+    for member in members:
+        for tensor in wiring.ops[member].inputs:
+            root = wiring.root(tensor)
+            for _ in range(_MOST_OPS if wiring.maker.get(root) in members else 0):
+                if tensor != root and wiring.root(tensor) != tensor:
+                    yield wiring.maker[tensor]
+                    tensor = (wiring.ops[wiring.maker[tensor]].inputs or (root,))[0]
+
+
+def _batch_norm(wiring: Wiring, scale: int) -> Norm | None:
+    """At inference it is a constant scale and then a constant shift, one for each channel."""
+    factor = wiring.constant_operand(scale, "MUL")
+    if factor is None or wiring.ops[scale].options.activation:
+        return None
+    shift = wiring.sole_reader(wiring.ops[scale].outputs[0])
+    offset = wiring.constant_operand(shift, "ADD", "SUB")
+    if shift is None or offset is None:
+        return None
+    channels = wiring.size(factor)
+    per_channel = channels > 1 and channels in wiring.shape(factor)
+    return (
+        Norm("batch_norm", (scale, shift))
+        if per_channel and wiring.size(offset) == channels
+        else None
+    )
+
+
+def _standardization(wiring: Wiring, root: int) -> Norm | None:
+    """Layer, group, instance and RMS norm all divide by the root of a mean square."""
+    if len(wiring.ops[root].outputs) != 1 or not (variance := _variance(wiring, root)):
+        return None
+    x, members = variance
+    inverse = wiring.ops[root].outputs[0]
+    x = _before_centring(wiring, x)
+    pending, tried = deque(wiring.readers[inverse][:_MOST_OPS]), 0
+    while pending and (tried := tried + 1) <= _MOST_OPS:
+        op, algebra = wiring.ops[pending.popleft()], _Algebra(wiring, x, inverse)
+        terms = algebra.terms(op.outputs[0]) if op.outputs else None
+        if terms and "ix" in terms and terms <= {"ix", "im", ""}:
+            members |= algebra.ops
+            averages = [i for i in sorted(members) if wiring.ops[i].type in _AVERAGES]
+            if len(averages) > 1 and "im" not in terms:
+                pending += wiring.readers[op.outputs[0]][:_MOST_OPS]
+                continue  # the mean is yet to be taken off
+            affine, gamma = _affine(wiring, op.outputs[0], algebra.gamma, shifted="" in terms)
+            kind = norm_type(wiring, x, averages[-1], gamma) if "im" in terms else "rms_norm"
+            return Norm(kind, (*members, *affine))
+        if terms:
+            pending += wiring.readers[op.outputs[0]][:_MOST_OPS]
+    return None
+
+
+def _variance(wiring: Wiring, root: int) -> tuple[int, set[int]] | None:
+    """Go back from the root to the one tensor whose mean square it takes."""
+    members, i = set[int](), root
+    frontier = set[int]()
+    while len(members) < _MOST_OPS:
+        members.add(i)
+        op = wiring.ops[i]
+        data = wiring.inputs(op)[: 1 if op.type in _AVERAGES else 2]
+        frontier = frontier - set(op.outputs) | {t for t in data if not wiring.is_constant(t)}
+        if len(frontier) == 1 and _is_mean_square(wiring, members - {root}):
+            return frontier.pop(), members
+        i = max((wiring.maker.get(tensor, -1) for tensor in frontier), default=-1)
+        if i < 0 or i in members or wiring.ops[i].type not in _IN_VARIANCE:
+            break
+    return None
+
+
+def _is_mean_square(wiring: Wiring, members: set[int]) -> bool:
+    ops = [wiring.ops[i] for i in sorted(members)]
+    types = [op.type for op in ops]
+    squares = (
+        op.type in ("SQUARE", "SQUARED_DIFFERENCE", "POW")
+        or (op.type == "MUL" and len(set(wiring.inputs(op))) == 1)
+        for op in ops
+    )
+    # A bare sum of squares is an L2 norm.
+    divided = any(wiring.constant_operand(i, "MUL", "DIV") is not None for i in members)
+    return ("MEAN" in types or ("SUM" in types and divided)) and any(squares)
+
+
+def _before_centring(wiring: Wiring, tensor: int) -> int:
+    """x, if the tensor is x minus its mean."""
+    if (maker := wiring.maker.get(tensor)) is not None and wiring.ops[maker].type in ("SUB", "ADD"):
+        for x in wiring.inputs(wiring.ops[maker])[:2]:
+            if _Algebra(wiring, x, None).terms(tensor) == frozenset("xm"):
+                return x
+    return tensor
+
+
+def _affine(
+    wiring: Wiring, tensor: int, gamma: int | None, shifted: bool
+) -> tuple[list[int], int | None]:
+    """The scale and the shift that follow, unless they are already in."""
+    found, reader = [], wiring.sole_reader(tensor)
+    if gamma is None and (gamma := wiring.constant_operand(reader, "MUL")) is not None:
+        assert reader is not None
+        found, shifted = [reader], False
+        reader = wiring.sole_reader(wiring.ops[reader].outputs[0])
+    if reader is not None and not shifted and wiring.constant_operand(reader, "ADD") is not None:
+        found.append(reader)
+    return found, gamma
+
+
+class _Algebra:
+    """Works out a tensor's terms, and collects the operators on the way."""
+
+    def __init__(self, wiring: Wiring, x: int, inverse: int | None) -> None:
+        self._wiring = wiring
+        self._known: dict[int | None, Terms | None] = {x: frozenset("x"), inverse: frozenset("i")}
+        self.ops: set[int] = set()
+        self.gamma: int | None = None
+
+    def terms(self, tensor: int) -> Terms | None:
+        if self._wiring.is_constant(tensor):
+            return frozenset([""])
+        if tensor not in self._known:
+            self._known[tensor] = None
+            maker = self._wiring.maker.get(tensor)
+            if maker is not None and len(self.ops) < _MOST_OPS:
+                self.ops.add(maker)
+                self._known[tensor] = self._result(maker)
+        return self._known[tensor]
+
+    def _result(self, i: int) -> Terms | None:
+        op = self._wiring.ops[i]
+        if op.type not in _AVERAGES + _ARITHMETIC:
+            return None
+        data = self._wiring.inputs(op)[: 1 if op.type in _AVERAGES else 2]
+        parts = [terms for tensor in data if (terms := self.terms(tensor))]
+        if not parts or len(parts) < len(data):
+            return None
+        if op.type in _AVERAGES:
+            return frozenset("m") if parts[0] <= {"x", "m"} else None
+        if op.type not in ("MUL", "DIV"):
+            return parts[0] | parts[-1]
+        product = frozenset("".join(sorted(a + b)) for a in parts[0] for b in parts[-1])
+        if any("i" in term for term in product) and self.gamma is None:
+            self.gamma = self._wiring.constant_operand(i, "MUL")
+        return product if max(map(len, product)) <= 2 else None

@@ -1,0 +1,188 @@
+"""Count a loop: follow it one iteration at a time, and leap over those that are proved alike."""
+
+from collections import Counter
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from tflops.analysis.walk.trace import Call, Called, Cause, Operands, Run, Walk
+from tflops.analysis.walk.trip_counts import Trend, longest_stretch
+from tflops.analysis.walk.work_limit import WorkLimit
+from tflops.errors import TflopsError, damaged
+from tflops.graph import OPEN, UNRANKED, Subgraph
+from tflops.ops.operand import Operand, join
+from tflops.ops.symbolic import Symbol
+from tflops.text import plural
+
+_SHORTEST_LEAP = 8
+_MOST_WIDENINGS = 4
+_PATIENCE = 1024  # iterations, before a loop that heads far past the work limit is given up
+
+
+class _Uncountable(Exception):
+    """The file does not determine the number of iterations."""
+
+
+class _Leap(NamedTuple):
+    iterations: int
+    tests: list[Call]
+    passes: list[Call]
+    state: Operands
+
+
+class Loop(NamedTuple):
+    walk: Walk
+    condition: int
+    body: int
+    graph: Subgraph  # the body's
+    depth: int  # of calls, which tells its iterations from those of the loops around it
+    work: WorkLimit
+
+    def run(self, inputs: Operands, assumed: int | None) -> Called:
+        start = self._carried(inputs)
+        try:
+            return self._iterate(start, None)
+        except _Uncountable as why:
+            if assumed is not None:
+                called = self._iterate(start, assumed)
+                return called._replace(cause=called.cause or Cause.ASSUMED_LOOP)
+            once = self._iterate(start, 1)
+            return Called(once.calls, self._after_any_number(start), Cause.UNKNOWN_LOOP, str(why))
+
+    def _iterate(self, state: Operands, fixed: int | None) -> Called:
+        """Run until the condition fails, or a `fixed` number of times."""
+        tests, passes = Counter[Run](), Counter[Run]()
+        done, followed, cause, earlier = 0, 0, None, None
+        is_hopeless = False
+        while True:
+            test = self._test(state)
+            tests[test] += 1
+            if done == fixed or (fixed is None and not _holds(test)):
+                break
+            if done and (is_hopeless or self.work.exhausted):
+                cause, state = Cause.LONG_LOOP, self._after_any_number(state)
+                break
+            body = self.walk(self.body, state)
+            passes[body] += 1
+            before, state = state, self._carried(body.outputs)
+            done, followed = done + 1, followed + 1
+            if fixed is None and state == before:
+                raise _Uncountable("its condition never fails")
+            if followed.bit_count() > 1:
+                continue  # a failed leap costs several passes, so attempts get rarer
+
+            trend, left = Trend.between(before, state), None if fixed is None else fixed - done
+            if _shapes(state) == _shapes(before) and (leap := self._leap(trend, left, test, body)):
+                for tally, calls in ((tests, leap.tests), (passes, leap.passes)):
+                    for run, times in calls:
+                        tally[run] += times
+                state, done = leap.state, done + leap.iterations
+            elif followed >= _PATIENCE and earlier and earlier.leads_to(trend, followed // 2):
+                left = self._certain_iterations(trend) if left is None else left
+                is_hopeless = not self.work.affords(left * len(self.graph.ops))
+            earlier = trend
+        every = [*tests.items(), *passes.items()]
+        return Called(tuple(Call(*each) for each in every), state, cause, plural(done, "iteration"))
+
+    def _leap(self, trend: Trend, left: int | None, test: Run, body: Run) -> _Leap | None:
+        """Prove that the next iterations are alike, with the iteration's number as a symbol.
+
+        Given variables that follow the trend, the body must give back the same shapes, and
+        values that are one step further along. `test` and `body` are the iteration just made.
+        """
+        for _ in range(_MOST_WIDENINGS):
+            count = self._certain_iterations(trend) if left is None else left
+            count = min(count, trend.without_overflow()) // 2 * 2  # `_by_its_ends` halves it
+            if count < _SHORTEST_LEAP or self.work.exhausted:
+                return None
+            symbol = Symbol(self.depth, 0, count - 1)
+            any_pass = self.walk(self.body, trend.throughout(symbol))
+            if _shapes(any_pass.outputs) != _shapes(trend.start):
+                return None
+            kept = trend.kept_by(trend.throughout(symbol, later=1), any_pass.outputs)
+            if kept == trend:
+                break
+            trend = kept
+        else:
+            return None
+        if left is None and count + 1 >= trend.without_overflow():
+            raise _Uncountable("its condition never fails")
+
+        any_test = self._test(trend.throughout(symbol))
+        new_doubts = {*any_test.doubts, *any_pass.doubts} - {*test.doubts, *body.doubts}
+        if not (new_doubts or trend.hides_values):
+            tests = self._by_its_ends(any_test, trend, count)
+            passes = self._by_its_ends(any_pass, trend, count)
+            if tests and passes:
+                return _Leap(count, tests, passes, trend.after(count))
+        # This leap would forget values or sizes, so it is only for what is too long to follow.
+        is_affordable = self.work.affords(count * (test.visits + body.visits))
+        if is_affordable or any(doubt.cause is not Cause.UNSIZED_WORK for doubt in new_doubts):
+            return None
+        return _Leap(count, [Call(any_test, count)], [Call(any_pass, count)], trend.after(count))
+
+    def _certain_iterations(self, trend: Trend) -> int:
+        def holds_for(count: int) -> bool:
+            test = self._test(trend.throughout(Symbol(self.depth, 0, count - 1)))
+            return bool(test.outputs[0].scalar)
+
+        return longest_stretch(holds_for, _SHORTEST_LEAP, trend.without_overflow())
+
+    def _by_its_ends(self, any_run: Run, trend: Trend, count: int) -> list[Call] | None:
+        """The first and the last run, for half of the iterations each.
+
+        If every tensor's size is linear in the iteration, one of the two needs the most memory,
+        and together they move the mean number of bytes.
+        """
+        operands = (each for run in any_run.with_callees() for each in run.operands)
+        if not all(self._is_linear(each) for each in operands if each.dtype != "variant"):
+            return None
+        ends = [self.walk(any_run.index, trend.after(i)) for i in (0, count - 1)]
+        is_alike = all(run.cost == any_run.cost for run in ends)
+        return [Call(run, count // 2) for run in ends] if is_alike else None
+
+    def _is_linear(self, operand: Operand) -> bool:
+        lines = [line for line in operand.linear_sizes if line]
+        own = sum(line.symbol.depth == self.depth for line in lines)
+        return operand.shape != UNRANKED and operand.shape.count(OPEN) == len(lines) and own <= 1
+
+    def _test(self, state: Operands) -> Run:
+        run = self.walk(self.condition, state)
+        if not run.graph.outputs:
+            raise damaged("a loop's condition has no result")
+        if run.variables != state[len(self.graph.inputs) :]:
+            raise TflopsError("a loop's condition changes a variable, which tflops cannot follow")
+        return run
+
+    def _carried(self, state: Operands) -> Operands:
+        """A variable that the body changes is no constant, even if it starts as one."""
+        if not any(each.constant for each in state):
+            return state
+        changes = [a != b for a, b in zip(self.graph.inputs, self.graph.outputs, strict=True)]
+        return tuple(
+            each._replace(constant=False) if each.constant and changes[i] else each
+            for i, each in enumerate(state)
+        )
+
+    def _after_any_number(self, state: Operands) -> Operands:
+        """Forget what changes, until another iteration changes nothing more."""
+        while True:
+            results = self._carried(self.walk(self.body, state).outputs)
+            widened = tuple(
+                old if old == new else join((old, new))._replace(value=None)
+                for old, new in zip(state, results, strict=True)
+            )
+            if widened == state:
+                return state
+            state = widened
+
+
+def _holds(test: Run) -> bool:
+    truth = test.outputs[0].scalar
+    if truth is None:
+        is_open = any(OPEN in operand.shape for operand in test.operands)
+        raise _Uncountable(f"its length depends on {'an open size' if is_open else 'the data'}")
+    return bool(truth)
+
+
+def _shapes(state: Operands) -> list[Hashable]:
+    return [(each.shape, each.linear_sizes, each.content) for each in state]

@@ -1,0 +1,133 @@
+"""One operator at given inputs: its outputs, and its cost by its rule's formula."""
+
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from tflops.analysis.walk.shapes import from_the_file, outputs_of
+from tflops.analysis.walk.trace import Cause, Doubt, Inputs, Operands, Outcome
+from tflops.cost import Cost, Kind, Status
+from tflops.graph import is_known
+from tflops.ops.node import Node, NotStated, ShapeMismatch
+from tflops.ops.operand import Operand
+from tflops.ops.rule import Rule
+from tflops.ops.symbolic import BATCH, AcrossBatch, Size, Undetermined, is_plain, unknown
+
+_UNSIZED = "its size is not known"
+
+
+def evaluate(op_type: str, rule: Rule, node: Node) -> Outcome:
+    try:
+        outputs = outputs_of(rule, node)
+        if _is_setup(rule, node):
+            constants = tuple([each._replace(constant=True) for each in outputs])
+            return Outcome(node.inputs, constants, Status.SETUP)
+        return _counted(op_type, rule, Node(node.inputs, node.options, outputs))
+    except ShapeMismatch as problem:
+        return _mismatched(op_type, rule, node, str(problem))
+    except AcrossBatch as finding:
+        outputs = from_the_file(node, trusted=False)
+        return _uncounted(node.inputs, outputs, Doubt(Cause.ACROSS_BATCH, op_type, str(finding)))
+
+
+def _is_setup(rule: Rule, node: Node) -> bool:
+    """Runtimes prepare constants once, but they run a layer each time, whatever its inputs are."""
+    for operand in node.inputs:
+        if operand and not operand.constant:
+            return False
+    return rule.pure and not (rule.calls or rule.roles)
+
+
+def _counted(op_type: str, rule: Rule, node: Node) -> Outcome:
+    inputs, outputs = node.inputs, node.outputs
+    if rule.status is Status.UNKNOWN:
+        cause = Cause.COMPILED_OPERATOR if rule.kind is Kind.COMPILED else Cause.UNKNOWN_OPERATOR
+        return _uncounted(
+            inputs, outputs, Doubt(cause, op_type, rule.formula.removeprefix("unknown: "))
+        )
+    if rule.cost is None:
+        return Outcome(inputs, outputs, rule.status)
+
+    try:
+        cost = rule.cost(node)
+    except AcrossBatch:
+        raise
+    except NotStated:
+        if rule.roles:
+            return _uncounted(
+                inputs, outputs, Doubt(Cause.UNKNOWN_OPERATOR, op_type, "its options are missing")
+            )
+        guess, doubt = _known_part(Cost(rest=node.total_out)), Doubt(Cause.ESTIMATED, op_type)
+        return Outcome(
+            inputs, outputs, Status.ESTIMATED, guess, "counted as one for each output", doubt
+        )
+    except Undetermined:
+        cost = Cost(macs=unknown() if rule.roles else 0, rest=unknown())
+
+    if Size in map(type, cost):
+        cost = Cost(*map(for_one_sample, cost))
+        if not is_plain(cost.macs):
+            return _uncounted(inputs, outputs, Doubt(Cause.UNKNOWN_SHAPE, op_type, _UNSIZED))
+        if not all(map(is_plain, cost)):
+            doubt = Doubt(Cause.UNSIZED_WORK, op_type)
+            return Outcome(inputs, outputs, Status.ESTIMATED, _known_part(cost), _UNSIZED, doubt)
+    if rule.status is Status.ESTIMATED:
+        return Outcome(inputs, outputs, rule.status, cost, doubt=Doubt(Cause.ESTIMATED, op_type))
+    return Outcome(inputs, outputs, rule.status, cost)
+
+
+def for_one_sample(count: Any) -> Any:
+    """Work that is in proportion to the batch counts as known."""
+    line = count.linear if isinstance(count, Size) else None
+    return line.slope if line and line.symbol == BATCH and not line.offset else count
+
+
+def _known_part(cost: Cost) -> Cost:
+    return Cost(*(count if is_plain(count) else 0 for count in cost))
+
+
+def _uncounted(inputs: Inputs, outputs: Operands, doubt: Doubt) -> Outcome:
+    return Outcome(inputs, outputs, Status.UNKNOWN, reason=doubt.detail, doubt=doubt)
+
+
+def _mismatched(op_type: str, rule: Rule, node: Node, problem: str) -> Outcome:
+    """TFLite Micro runs an operator with no MACs by its stored shapes, if they are all fixed."""
+    outputs = from_the_file(node, trusted=node.as_declared)
+    is_fixed = all(is_known(each.shape) for each in (*node.inputs, *outputs) if each)
+    if node.as_declared and is_fixed and not rule.roles:
+        with suppress(ShapeMismatch):
+            outcome = _counted(op_type, rule, node)
+            return outcome._replace(
+                doubt=Doubt(Cause.STORED_SHAPE, op_type, problem), mismatch=problem
+            )
+    doubt = Doubt(Cause.BAD_OPERANDS, op_type, problem)
+    return _uncounted(node.inputs, outputs, doubt)._replace(mismatch=problem)
+
+
+def assumed(outcome: Outcome, op_type: str, macs: int) -> Outcome:
+    """The cost on the user's word, which never overrules MACs that could be counted."""
+    if outcome.cost.macs or outcome.status is Status.SETUP:
+        return outcome
+    return outcome._replace(
+        status=Status.COUNTED,
+        cost=Cost(macs, converter=2 * macs),
+        reason="assumed",
+        doubt=Doubt(Cause.ASSUMED_OPERATOR, op_type, f"{macs:,}"),
+    )
+
+
+def for_the_formula(rule: Rule, inputs: Inputs) -> Inputs:
+    """Without the values that only a fold reads, so that a loop's iterations share outcomes."""
+    if rule.calls or rule.access:
+        return inputs
+    return tuple(
+        [
+            _without_value(each.shape, each.dtype)
+            if each and each.value and not each.constant and (rule.data is None or i in rule.data)
+            else each
+            for i, each in enumerate(inputs)
+        ]
+    )
+
+
+_without_value = lru_cache(maxsize=4096)(Operand)

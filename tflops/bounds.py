@@ -1,0 +1,37 @@
+"""Bounds on what an input may ask of us, all above what real models need. See docs/limits.md."""
+
+from tflops.errors import TflopsError
+
+RANK = 32
+DIMENSION = 2**31 - 1
+COUNT = 2**63 - 1  # of a tensor's elements, and of an operator's runs
+TOTAL = 10**60
+OPERATORS = 2_000_000
+TENSORS = 8_000_000
+SIGNATURES = 1024
+CALL_DEPTH = 32
+FOLDED_VALUES = 1024
+FOLDED_FLOATS = 5  # floats feed shapes only as scale factors, one for each axis
+FOLDED_BYTES = 16  # and 8-bit integers only as paddings
+
+# Calls and loops visit an operator more than once. The allowance grows with the model.
+VISITS = 155_000
+VISITS_PER_OPERATOR = 10
+
+PLANNER_STEPS = 1_000_000
+PLANNER_STEPS_PER_BUFFER = 100
+
+ARCHIVE_DEPTH = 8
+ARCHIVE_MEMBERS = 200_000
+UNPACKED_BYTES = 32 * 2**30
+C_SOURCE_BYTES = 2**30
+SAVED_BYTES = 2**30
+
+
+def exceeded(what: str, limit: int) -> TflopsError:
+    return TflopsError(f"over the limit on {what} ({limit:,})")
+
+
+def enforce(what: str, amount: int, limit: int) -> None:
+    if amount > limit:
+        raise exceeded(what, limit)

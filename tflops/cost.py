@@ -1,0 +1,92 @@
+"""What work is counted in, what kinds of work there are, and how sure a figure is."""
+
+from collections.abc import Iterable
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+
+class Kind(StrEnum):
+    """The family that an operator belongs to."""
+
+    CONVOLUTION = auto()
+    MATMUL = auto()
+    RECURRENT = auto()
+    ATTENTION = auto()
+    POOLING = auto()
+    REDUCTION = auto()
+    ELEMENTWISE = auto()
+    ACTIVATION = auto()
+    NORMALIZATION = auto()
+    QUANTIZATION = auto()
+    RESIZE = auto()
+    SIGNAL = auto()
+    SELECTION = auto()
+    LOOKUP = auto()
+    MOVEMENT = auto()
+    GENERATION = auto()
+    STATE = auto()
+    CONTROL = auto()
+    CUSTOM = auto()  # counted by a rule of the user's
+    COMPILED = auto()
+    OPAQUE = auto()
+
+
+class Status(StrEnum):
+    """How an operator is counted."""
+
+    COUNTED = auto()
+    ESTIMATED = auto()
+    FREE = auto()
+    SETUP = auto()
+    UNKNOWN = auto()
+
+
+class Cost(NamedTuple):
+    macs: int = 0
+    bias: int = 0
+    rest: int = 0
+    converter: int = 0  # the figure in the TensorFlow converter's log line
+
+    @property
+    def other_ops(self) -> int:
+        return self.bias + self.rest
+
+    def times(self, runs: int) -> "Cost":
+        return self if runs == 1 else Cost(*(count * runs for count in self))
+
+
+def total(costs: Iterable[Cost]) -> Cost:
+    return Cost(*map(sum, zip(*costs, strict=True)))
+
+
+class Convention(StrEnum):
+    """What FLOPs are."""
+
+    MACS = auto()
+    BIAS = auto()
+    ALL = auto()
+    CONVERTER = auto()
+
+    def flops(self, cost: Cost) -> int:
+        """The one place where FLOPs are derived."""
+        if self is Convention.MACS:
+            return 2 * cost.macs
+        if self is Convention.CONVERTER:
+            return cost.converter
+        return 2 * cost.macs + (cost.bias if self is Convention.BIAS else cost.other_ops)
+
+
+class Certainty(StrEnum):
+    """From best to worst."""
+
+    EXACT = auto()  # proved from the file, and from what the user gave
+    AT_LEAST = auto()  # what could be counted
+    UNKNOWN = auto()  # nothing could be counted, or the figure is an estimate
+
+
+def least_certain(certainties: Iterable[Certainty]) -> Certainty:
+    return max(certainties, key=list(Certainty).index, default=Certainty.EXACT)
+
+
+class Unknown(Exception):
+    """Stands in for a figure that cannot be known, and says why."""

@@ -1,0 +1,88 @@
+"""Larq's binary layers. They pack 32 channels into each int32 word of the last axis."""
+
+from math import prod
+
+from tflops.cost import Cost, Kind
+from tflops.graph import Options, Shape, is_known
+from tflops.ops.node import Node, NotStated, require
+from tflops.ops.rule import Roles, Rule, per_input, per_output
+from tflops.ops.shapes import window_count
+
+_VALID = 1
+
+
+def words(channels: int) -> int:
+    return -(-channels // 32)
+
+
+def slid(node: Node, window: Shape) -> Shape:
+    x, number = node.shape(0, 4), node.options.number
+    if not number("stride_height"):
+        raise NotStated
+    padding = "VALID" if number("padding") == _VALID else "SAME"
+    return tuple(
+        window_count(
+            size, taps, number(f"stride_{side}"), number(f"dilation_{side}_factor", 1), padding
+        )
+        for size, taps, side in zip(x[1:3], window, ("height", "width"), strict=True)
+    )
+
+
+def weight_bits(options: Options, weights: Shape) -> int:
+    """One for each tap and channel of a group. Without the options, all bits of the words."""
+    channels = options.number("channels_in")
+    if channels <= 0 or len(weights) != 4:
+        return 32 * prod(weights)
+    return prod(weights) * channels // words(channels)
+
+
+def convolution_shape(node: Node) -> Shape:
+    x, w = node.shape(0, 4), node.shape(1, 4)
+    is_packed = node.output.dtype == "int32"
+    return (x[0], *slid(node, w[1:3]), words(w[0]) if is_packed else w[0])
+
+
+def convolution_cost(node: Node) -> Cost:
+    if node.options.number("channels_in") <= 0:
+        raise NotStated
+    require(len(node.output.shape) == 4, "its output must have rank 4")
+    positions, w = prod(node.output.sizes[:3]), node.shape(1, 4)
+    # Each sum is scaled and shifted, or else compared with a threshold.
+    rest = positions * w[0] * (1 if node.output.dtype == "int32" else 2)
+    return Cost(macs=positions * weight_bits(node.options, w), rest=rest)
+
+
+def pool_window(node: Node) -> Shape:
+    return abs(node.options.number("filter_height")), abs(node.options.number("filter_width"))
+
+
+def unpacked_shape(node: Node) -> Shape:
+    """The words do not say how many of their bits are channels."""
+    if not is_known(channels := node.output.shape[-1:]) or not channels:
+        raise NotStated
+    return (*node.shape(0, at_least=1)[:-1], *channels)
+
+
+RULES = {
+    "LceQuantize": Rule(
+        Kind.QUANTIZATION,
+        "in",
+        lambda node: (*node.shape(0)[:-1], words(node.shape(0, at_least=1)[-1])),
+        per_input(1),
+    ),
+    "LceDequantize": Rule(Kind.QUANTIZATION, "out", unpacked_shape, per_output(1)),
+    "LceBMaxPool2d": Rule(
+        Kind.POOLING,
+        "out · kh · kw",
+        lambda node: (node.shape(0, 4)[0], *slid(node, pool_window(node)), node.shape(0, 4)[3]),
+        lambda node: Cost(rest=node.out * prod(pool_window(node))),
+    ),
+    "LceBconv2d": Rule(
+        Kind.CONVOLUTION,
+        "positions · cout · kh · kw · cin/groups binary MACs",
+        convolution_shape,
+        convolution_cost,
+        roles=Roles(window=(1, 2)),
+        packed_weights=weight_bits,
+    ),
+}

@@ -1,0 +1,38 @@
+"""Figures in words. One that is not exact always says so."""
+
+from collections.abc import Callable
+
+from tflops.cost import Certainty
+from tflops.report import Report
+from tflops.units import format_millions
+
+
+def qualified(text: str, certainty: Certainty, *, is_estimate: bool = False) -> str:
+    if certainty is Certainty.EXACT:
+        return text
+    if certainty is Certainty.AT_LEAST:
+        return f"at least {text}"
+    return f"about {text}" if is_estimate else "unknown"
+
+
+def briefly(text: str, certainty: Certainty, *, is_estimate: bool = False) -> str:
+    """The same, for a cell of a table."""
+    if certainty is Certainty.UNKNOWN:
+        return f"~{text}" if is_estimate else "?"
+    return f">={text}" if certainty is Certainty.AT_LEAST else text
+
+
+def is_estimate(figure: str, value: int | None, complete: bool) -> bool:
+    """Work that is unknown in a complete count was estimated."""
+    return complete and bool(value) and figure in ("flops", "other_ops")
+
+
+def total_phrase(report: Report, figure: str, spell: Callable[[int], str]) -> str:
+    value = getattr(report.totals, figure)
+    text = "" if value is None else spell(value)
+    estimate = is_estimate(figure, value, report.totals.complete)
+    return qualified(text, report.certainty[figure], is_estimate=estimate)
+
+
+def mflops(flops: int) -> str:
+    return f"{format_millions(flops)} MFLOPs"

@@ -1,0 +1,212 @@
+"""Find the models in a file, through any containers around them."""
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from tflops import bounds
+from tflops.errors import TflopsError, about, describe
+from tflops.graph import Model
+from tflops.reading.data import Bytes, InMemory
+from tflops.reading.model import read_model
+from tflops.sources.files import STDIN, load
+from tflops.sources.sniff import HEAD_BYTES, Form, form_of, why_no_model_inside, why_not_a_model
+from tflops.text import UniqueNames
+
+if TYPE_CHECKING:
+    from tflops.sources.archives import Allowance
+
+Source = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+SEPARATOR = "::"
+_MODEL_SUFFIXES = (".tflite", ".lite", ".tfl", ".litert", ".litertlm", ".task")
+_C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".inc", ".ino")
+
+
+class Member(NamedTuple):
+    """A model that has been found but not yet read, or the reason why one could not be found."""
+
+    name: str
+    content: Bytes | TflopsError
+    weights_size: int | None = None
+
+    @property
+    def data(self) -> Bytes:
+        if isinstance(self.content, TflopsError):
+            raise self.content
+        return self.content
+
+    def read(self) -> Model:
+        return read_model(self.data, self.weights_size)
+
+
+def split_address(address: str, folder: str = "") -> tuple[str, str]:
+    """`app.apk::assets/net.tflite` as a path and a member. A real file's name wins."""
+    parts = address.split(SEPARATOR)
+    for end in range(len(parts), 1, -1):
+        if os.path.lexists(os.path.join(folder, path := SEPARATOR.join(parts[:end]))):
+            return path, SEPARATOR.join(parts[end:])
+    return parts[0], SEPARATOR.join(parts[1:])
+
+
+def open_source(source: Source, folder: str = "") -> tuple[Member, str]:
+    """The whole of a source, and the name of the member that it asks for, if any.
+
+    A relative path starts from `folder`.
+    """
+    if isinstance(source, bytes | bytearray | memoryview):
+        view = memoryview(source)
+        flat = view.cast("B") if view.c_contiguous and view.nbytes else memoryview(view.tobytes())
+        return Member("<bytes>", InMemory(flat)), ""
+    if not isinstance(source, str | os.PathLike):
+        raise TflopsError(f"a model is a path or bytes, not {type(source).__name__}")
+    path, inner = split_address(os.fspath(source), folder)
+    name = "<stdin>" if path == STDIN else path
+    wanted = f"{name}{SEPARATOR}{inner}" if inner else ""
+    try:
+        return Member(
+            name, load(path if path in (STDIN, "") else os.path.join(folder, path))
+        ), wanted
+    except OSError as error:
+        return Member(name, TflopsError(describe(error))), wanted
+    except TflopsError as error:
+        return Member(name, error), wanted
+
+
+def each_model(source: Source, folder: str = "", *, required: bool = True) -> Iterator[Member]:
+    return members(*open_source(source, folder), required=required)
+
+
+def members(whole: Member, wanted: str = "", *, required: bool = True) -> Iterator[Member]:
+    """Every model in an opened source. Unless `required`, other kinds of file yield nothing."""
+    found = False
+    for member in _Search(wanted).inside(whole, required and not wanted, depth=0):
+        found = True
+        yield member
+    if wanted and not found:
+        names = _listed([member.name for member in members(whole, required=False)])
+        yield Member(wanted, TflopsError(f"no such model; the file holds {names or 'none'}"))
+
+
+def only_model(whole: Member, wanted: str = "") -> tuple[str, Model]:
+    """The name and graph of a source's one model."""
+    found = members(whole, wanted)
+    first = next(found)
+    if others := [member.name for member in found]:
+        names = _listed([first.name, *others])
+        raise TflopsError(f"{whole.name}: it holds {len(others) + 1} models; choose one: {names}")
+    with about(first.name):
+        return first.name, first.read()
+
+
+def _listed(names: list[str]) -> str:
+    more = f", and {len(names) - 20} more that `tflops scan` lists" if len(names) > 20 else ""
+    return ", ".join(names[:20]) + more
+
+
+def _named_like_a_model(name: str) -> bool:
+    leaf = name.replace(SEPARATOR, "/").replace("\\", "/").rpartition("/")[2].lower()
+    # macOS keeps a file's attributes in a twin whose name starts with "._".
+    plain = leaf.removesuffix(".gz").removesuffix(".xz").removesuffix(".bz2")
+    return plain.endswith(_MODEL_SUFFIXES) and not leaf.startswith("._")
+
+
+class _Search:
+    """One descent through a file's containers."""
+
+    def __init__(self, wanted: str) -> None:
+        self._wanted = wanted
+        self._allowance: Allowance | None = None
+
+    def inside(self, outer: Member, required: bool, depth: int) -> Iterator[Member]:
+        """`required`: to find no model here is an error, and not just a file of another kind."""
+        name, data = outer.name, outer.content
+        if isinstance(data, TflopsError):
+            yield outer
+            return
+        names, found = list[str](), False
+        try:
+            form = form_of(head := data.read(0, HEAD_BYTES))
+            for member in self._open(form, outer, data, required, depth, names):
+                if self._leads_to_wanted(member.name):
+                    found = True
+                    yield member
+        except TflopsError as error:
+            yield Member(name, error)
+            return
+        if not found and not self._wanted and (required or _named_like_a_model(name)):
+            plain = form in (Form.TEXT, Form.OTHER)
+            reason = why_not_a_model(head) if plain else why_no_model_inside(names)
+            yield Member(name, TflopsError(reason))
+
+    def _leads_to_wanted(self, name: str) -> bool:
+        mine, wanted = name + SEPARATOR, self._wanted + SEPARATOR
+        return not self._wanted or mine.startswith(wanted) or wanted.startswith(mine)
+
+    def _open(
+        self,
+        form: Form,
+        outer: Member,
+        data: Bytes,
+        required: bool,
+        depth: int,
+        names: list[str],
+    ) -> Iterator[Member]:
+        if form is Form.MODEL:
+            if not self._wanted.startswith(outer.name + SEPARATOR):
+                yield outer
+        elif form is Form.LITERTLM:
+            yield from _sections(outer.name, data)
+        elif form is Form.TEXT:
+            yield from _arrays(outer.name, data)
+        elif form is not Form.OTHER:
+            bounds.enforce("archive nesting", depth + 1, bounds.ARCHIVE_DEPTH)
+            yield from self._archive(form, outer.name, data, required, depth, names)
+
+    def _archive(
+        self, form: Form, outer: str, data: Bytes, required: bool, depth: int, names: list[str]
+    ) -> Iterator[Member]:
+        from tflops.sources.archives import Allowance, entries
+
+        allowance = self._allowance = self._allowance or Allowance(data.size)
+        unique = UniqueNames()
+        for entry in entries(form, data, allowance):
+            names.append(entry.name)
+            # A compressed stream has no member name, and stands for its content.
+            name = unique(f"{outer}{SEPARATOR}{entry.name}" if entry.name else outer)
+            if not self._leads_to_wanted(name):
+                continue
+            expected = name == self._wanted or (required and not entry.name)
+            try:
+                head = entry.head()
+                content = InMemory(head) if form_of(head) is Form.OTHER else entry.load()
+            except TflopsError as error:
+                yield Member(name, error)
+            else:
+                yield from self.inside(Member(name, content), expected, depth + 1)
+            if allowance.spent:
+                return
+
+
+def _sections(outer: str, data: Bytes) -> Iterator[Member]:
+    from tflops.sources.litertlm import model_sections
+
+    unique, sections = UniqueNames(), model_sections(data)
+    data.expect([(start, start + HEAD_BYTES) for start, _ in (each.model for each in sections)])
+    for name, (start, end), weights in sections:
+        content: Bytes | TflopsError
+        if not all(a <= b <= data.size for a, b in ((start, end), weights or (0, 0))):
+            content = TflopsError("truncated: the file ends inside this model or its weights")
+        else:
+            content = data.part(start, end - start)
+            if form_of(head := content.read(0, HEAD_BYTES)) is not Form.MODEL:
+                content = TflopsError(why_not_a_model(head))
+        weights_size = weights[1] - weights[0] if weights else None
+        yield Member(f"{outer}{SEPARATOR}{unique(name)}", content, weights_size)
+
+
+def _arrays(outer: str, data: Bytes) -> Iterator[Member]:
+    from tflops.sources.c_array import model_arrays
+
+    for name, content in model_arrays(data, is_c=outer.lower().endswith(_C_SUFFIXES)):
+        yield Member(f"{outer}{SEPARATOR}{name}", content)

@@ -1,0 +1,82 @@
+"""Bytes that are fetched a page at a time, so that weights are never read."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from tflops.errors import TflopsError
+from tflops.reading.data import Bytes, Span
+
+Fetch = Callable[[list[Span]], list[bytes]]  # one round: many spans, fetched together
+
+_MOST_KEPT_BYTES = 2**25  # while a container is searched; a model keeps all of its graph
+
+
+class Pages:
+    """The pages of one file that have been fetched so far."""
+
+    def __init__(self, fetch: Fetch, size: int, page_size: int) -> None:
+        self.size = size
+        self.page_size = page_size
+        self._fetch = fetch
+        self._pages: dict[int, bytes] = {}
+
+    def fetch(self, spans: list[Span]) -> list[bytes]:
+        contents = self._fetch(spans)
+        for (start, end), content in zip(spans, contents, strict=True):
+            if len(content) != end - start:
+                raise TflopsError("the file was cut short, or changed while it was being read")
+        return contents
+
+    def load(self, spans: Iterable[Span]) -> None:
+        """Fetch the missing pages of these spans in one round, with neighbours joined."""
+        size = self.page_size
+        bounds = {(start // size, (end - 1) // size) for start, end in spans if end > start}
+        wanted = {page for first, last in bounds for page in range(first, last + 1)}
+        runs: list[Span] = []
+        for page in sorted(wanted.difference(self._pages)):
+            start = runs.pop()[0] if runs and runs[-1][1] == page * size else page * size
+            runs.append((start, min((page + 1) * size, self.size)))
+        for (start, _), content in zip(runs, self.fetch(runs) if runs else [], strict=True):
+            for at in range(0, len(content), size):
+                self._pages[(start + at) // size] = content[at : at + size]
+
+    def loaded(self, start: int, end: int) -> bytes:
+        if start >= end:
+            return b""
+        page, offset = divmod(start, self.page_size)
+        if offset + end - start <= self.page_size:
+            return self._pages[page][offset : offset + end - start]
+        pages = range(page, (end - 1) // self.page_size + 1)
+        return b"".join([self._pages[each] for each in pages])[offset : offset + end - start]
+
+    def trim(self) -> None:
+        if len(self._pages) * self.page_size > _MOST_KEPT_BYTES:
+            self._pages.clear()
+
+
+class Paged(Bytes):
+    def __init__(self, pages: Pages, start: int = 0, size: int | None = None) -> None:
+        self._pages = pages
+        self._start = start
+        self.size = pages.size if size is None else size
+
+    def read(self, start: int, length: int) -> bytes:
+        end = min(start + length, self.size)
+        if end - start > 8 * self._pages.page_size:  # a stream passes by once, so keep none of it
+            return self._pages.fetch([(self._start + start, self._start + end)])[0]
+        self._pages.trim()
+        return self.read_each([(start, end)])[0]
+
+    def read_each(self, spans: Sequence[Span]) -> list[bytes]:
+        spans = self._in_file(spans)
+        self._pages.load(spans)
+        return [self._pages.loaded(start, end) for start, end in spans]
+
+    def expect(self, spans: Sequence[Span]) -> None:
+        self._pages.load(self._in_file([(max(0, a), min(b, self.size)) for a, b in spans]))
+
+    def part(self, start: int, size: int) -> Bytes:
+        return Paged(self._pages, self._start + start, max(0, min(size, self.size - start)))
+
+    def _in_file(self, spans: Sequence[Span]) -> Sequence[Span]:
+        base = self._start
+        return [(base + start, base + end) for start, end in spans] if base else spans

@@ -1,0 +1,94 @@
+"""Tell what a file is from its first bytes."""
+
+import re
+from enum import Enum, auto
+
+HEAD_BYTES = 4096
+_PRINTABLE = bytes(range(32, 127)) + b"\t\r\n"
+
+_CONVERT = "convert it to .tflite first"
+_FOREIGN = (
+    (rb"version https://git-lfs", "a Git LFS pointer, not the model; run `git lfs pull`"),
+    (
+        rb"(?is)(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|!--|\?xml)",
+        "an HTML or XML page, not a model; the download probably failed",
+    ),
+    (rb"\x89HDF", f"a Keras HDF5 file; {_CONVERT}"),
+    (rb"GGUF", "a GGUF file, not a TensorFlow Lite model"),
+    (rb"\x80[\x02-\x05]", "a PyTorch or other pickle file; export it to .tflite first"),
+    (rb"(?s).{4}ET\d\d", "an ExecuTorch (PyTorch) program, not a TensorFlow Lite model"),
+    (rb'(?s).{4}\0{4}\{"', "a safetensors file, not a TensorFlow Lite model"),
+    (rb"(?s)\x08\x01\x12[\x80-\xff]{1,4}.\n", f"a TensorFlow SavedModel; {_CONVERT}"),
+    (rb"\x08[\x01-\x14][\x12\x1a\x22\x28\x32\x3a\x42]", f"an ONNX model; {_CONVERT}"),
+    (rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!", "a zstd, 7z or RAR archive; unpack it first"),
+)  # fmt: skip
+
+
+class Form(Enum):
+    MODEL = auto()
+    LITERTLM = auto()
+    ZIP = auto()
+    TAR = auto()
+    GZIP = auto()
+    XZ = auto()
+    BZIP2 = auto()
+    TEXT = auto()
+    OTHER = auto()
+
+
+_MAGIC = (
+    (rb"LITERTLM", Form.LITERTLM),
+    (rb"\0{0,4}PK(\x03\x04|\x05\x06)", Form.ZIP),  # MediaPipe pads before the first header
+    (rb"(?s).{257}ustar", Form.TAR),
+    (rb"\x1f\x8b\x08", Form.GZIP),
+    (rb"\xfd7zXZ\0", Form.XZ),
+    (rb"BZh[1-9]1AY", Form.BZIP2),
+)
+
+
+def form_of(head: bytes) -> Form:
+    # First, because a model can end in a zip of labels. The root's offset before it
+    # tells a model from text that happens to hold the identifier.
+    if head[4:8] == b"TFL3" and not head[:4].decode("latin-1").isprintable():
+        return Form.MODEL
+    for pattern, form in _MAGIC:
+        if re.match(pattern, head):
+            return form
+    return Form.TEXT if _is_text(narrow(head)) else Form.OTHER
+
+
+def narrow(data: bytes) -> bytes:
+    """Without zero bytes, ASCII characters read alike in every encoding of Unicode."""
+    return data.replace(b"\0", b"")
+
+
+def _is_text(head: bytes) -> bool:
+    """Controls appear in text only as halves of wide characters, among plenty of ASCII."""
+    has_controls = re.search(rb"[\1-\x08]", head)
+    is_mostly_ascii = 4 * len(head.translate(None, _PRINTABLE)) < len(head)
+    return bool(head) and (is_mostly_ascii or not has_controls)
+
+
+def why_not_a_model(head: bytes) -> str:
+    if not head:
+        return "the file is empty"
+    for pattern, description in _FOREIGN:
+        if re.match(pattern, head):
+            return f"this is {description}"
+    if len(head) < 8:
+        return f"truncated: it has only {len(head)} of a header's 8 bytes"
+    if form_of(head) is Form.TEXT:
+        return "this is text, with no C array that holds a TensorFlow Lite model"
+    return "not a TensorFlow Lite model (no TFL3 identifier)"
+
+
+def why_no_model_inside(names: list[str]) -> str:
+    """The reason to give for an archive or a folder with these members and no model."""
+    leaves = {name.rpartition("/")[2] for name in names}
+    if "data.pkl" in leaves:
+        return "this is a PyTorch checkpoint; export it to .tflite first"
+    if "model.weights.h5" in leaves:
+        return f"this is a Keras model; {_CONVERT}"
+    if "saved_model.pb" in leaves:
+        return f"this is a TensorFlow SavedModel; {_CONVERT}"
+    return "no TensorFlow Lite model inside"
