@@ -1,0 +1,102 @@
+"""Small things that any program must get right."""
+
+import gzip
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import tflops
+from builder import Model, graph, mlp
+from packing import zipped
+from support import COMMAND, codes, run
+from tflops.units import format_count
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+def test_a_budget_file_in_any_encoding(encoding, write):
+    write("modèle.tflite", mlp(4, 8))
+    write(
+        "tflops.toml",
+        '# café\r\n[[budget]]\r\npath = "modèle.tflite"\r\nmax-macs = 32\r\n'.encode(encoding),
+    )
+    assert tflops.check()
+
+
+def test_wide_characters_keep_a_table_aligned(write):
+    lines = run(
+        "scan", write("模型.tflite", mlp(4, 8)), write("abcd.tflite", mlp(4, 8))
+    ).stdout.splitlines()
+    assert lines[1].replace("模型", "abcd") == lines[2]
+
+
+def test_rounding_carries_into_the_next_prefix():
+    assert list(map(format_count, (999_949, 999_999, 99_999, 999))) == [
+        "999.9 k",
+        "1.000 M",
+        "100.0 k",
+        "999",
+    ]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs /dev/stdout")
+def test_writing_to_dev_stdout_keeps_a_log(write):
+    with open(write("log", "earlier\n"), "a") as log:
+        subprocess.run(
+            [*COMMAND, write("m", mlp(4, 8)), "-o", "/dev/stdout"], stdout=log, check=True
+        )
+    with open("log") as log:
+        assert log.read().startswith("earlier\nm ")
+
+
+def test_a_python_without_lzma_and_bz2(write):
+    without = (
+        "import sys; sys.modules.update(lzma=None, bz2=None); import tflops.cli as c; c.main()"
+    )
+
+    def shown(name, data):
+        return subprocess.run(
+            [sys.executable, "-c", without, write(name, data)], capture_output=True, text=True
+        )
+
+    assert shown("m.task", zipped({"m.tflite": mlp(4, 8)})).returncode == 0
+    assert "lacks the lzma module" in shown("m.xz", b"\xfd7zXZ\0" + bytes(64)).stderr
+
+
+def test_a_missing_argument_is_reported():
+    done = run("diff", "only-one")
+    assert (done.returncode, "Missing argument" in done.stderr) == (2, True)
+
+
+def test_streams_longer_than_four_mebibytes(write):
+    g = graph()
+    weights = np.random.default_rng(0).random((1200, 1200))
+    g.op("FULLY_CONNECTED", [g.input((1, 1200)), g.constant(weights, "float32")], (1, 1200))
+    model = g.build()
+    assert tflops.analyze(write("m.gz", gzip.compress(model, 1))).totals.macs == 1200**2
+    assert run("-", "-f", "json", stdin=model).json["totals"]["file_bytes"] == len(model)
+
+
+@pytest.mark.parametrize("damage", ["tensor", "opcode", "subgraph", "recursion"])
+def test_one_damaged_signature_leaves_the_others(damage):
+    model = Model()
+    for name in "ab":
+        g = model.graph()
+        x = g.dense(g.input((1, 4)), 4)
+        model.signature(name, g)
+    if damage == "tensor":
+        g.table.operators[0].inputs[0] = 99
+    elif damage == "opcode":
+        g.table.operators[0].opcodeIndex = 99
+    elif damage == "subgraph":
+        model.table.signatureDefs[1].subgraphIndex = 99
+    else:
+        g.like("STABLEHLO_COMPOSITE", x, name="again", decompositionSubgraphIndex=1)
+    report = tflops.analyze(model.build(), signature="a")
+    assert (report.totals.macs, report.totals.complete) == (16, True)
+    assert (report.signatures[1].complete, codes(report)) == (False, ["damaged-signature"])
+    with pytest.raises(tflops.TflopsError):
+        tflops.analyze(model.build(), signature="b")
