@@ -24,7 +24,7 @@ def run_console(block):
         done = subprocess.run(command, shell=True, capture_output=True, encoding="utf-8", env=env)
         pattern = re.escape(shown).replace(re.escape("...\n"), "(?:.*\n)*")
         assert re.fullmatch(pattern, done.stdout), f"{command}\n{done.stdout}"
-        assert done.returncode == ("OVER" in shown), done.stderr
+        assert done.returncode == ("OVER" in shown or "Over budget" in shown), done.stderr
 
 
 def run_python(block):

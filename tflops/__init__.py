@@ -29,6 +29,8 @@ __all__ = [
     "Row",
     "ScanRow",
     "Status",
+    "SweepResult",
+    "SweepRow",
     "TflopsError",
     "Totals",
     "Verdict",
@@ -37,13 +39,16 @@ __all__ = [
     "diff",
     "load_report",
     "scan",
+    "sweep",
 ]
 
 if TYPE_CHECKING:
     from tflops.analysis import analyze
     from tflops.budget.checking import check
     from tflops.budget.results import CheckResult, LimitCheck, ModelCheck, Verdict
-    from tflops.compare import Change, Diff, GroupChange, OpChange, diff
+    from tflops.budget.sweep import SweepResult, SweepRow, sweep
+    from tflops.compare import Diff, diff
+    from tflops.compare.changes import Change, GroupChange, OpChange
     from tflops.cost import Certainty, Convention, Kind, Status
     from tflops.errors import TflopsError
     from tflops.ops.custom import CustomRule, Operator
@@ -58,17 +63,20 @@ if TYPE_CHECKING:
         Note,
         Report,
         Row,
+        ScanRow,
         Totals,
     )
     from tflops.saved import load_report
-    from tflops.zoo import ScanRow, scan
+    from tflops.zoo import scan
 else:
     # Start-up is nearly all imports, so each name loads its module on first use.
     _NAMES_BY_MODULE = {
         "analysis": ("analyze",),
         "budget.checking": ("check",),
         "budget.results": ("CheckResult", "LimitCheck", "ModelCheck", "Verdict"),
-        "compare": ("Change", "Diff", "GroupChange", "OpChange", "diff"),
+        "budget.sweep": ("SweepResult", "SweepRow", "sweep"),
+        "compare": ("Diff", "diff"),
+        "compare.changes": ("Change", "GroupChange", "OpChange"),
         "cost": ("Certainty", "Convention", "Kind", "Status"),
         "errors": ("TflopsError",),
         "ops.custom": ("CustomRule", "Operator"),
@@ -83,10 +91,11 @@ else:
             "Note",
             "Report",
             "Row",
+            "ScanRow",
             "Totals",
         ),
         "saved": ("load_report",),
-        "zoo": ("ScanRow", "scan"),
+        "zoo": ("scan",),
     }
 
     def __getattr__(name: str) -> object:

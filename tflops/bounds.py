@@ -1,6 +1,6 @@
 """Bounds on what an input may ask of us, all above what real models need. See docs/limits.md."""
 
-from tflops.errors import TflopsError
+from tflops.errors import SizeRefused, TflopsError
 
 RANK = 32
 DIMENSION = 2**31 - 1
@@ -25,11 +25,12 @@ ARCHIVE_DEPTH = 8
 ARCHIVE_MEMBERS = 200_000
 UNPACKED_BYTES = 32 * 2**30
 C_SOURCE_BYTES = 2**30
+SWEEP_SIZES = 10_000
 SAVED_BYTES = 2**30
 
 
 def exceeded(what: str, limit: int) -> TflopsError:
-    return TflopsError(f"over the limit on {what} ({limit:,})")
+    return SizeRefused(f"over the limit on {what} ({limit:,})")
 
 
 def enforce(what: str, amount: int, limit: int) -> None:

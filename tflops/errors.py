@@ -8,6 +8,10 @@ class TflopsError(Exception):
     """Wrong usage, or an input that cannot be read. The message is one line and names the cause."""
 
 
+class SizeRefused(TflopsError):
+    """The model cannot be counted at this size, though it may be at another."""
+
+
 @contextmanager
 def about(subject: str) -> Iterator[None]:
     """Put `subject`, usually a file's name, in front of any error from the block."""

@@ -1,7 +1,7 @@
 """What an analysis finds. The fields are the keys of the JSON report (docs/formats.md)."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum
 from functools import cache
 from typing import Any, NamedTuple, cast
@@ -259,4 +259,32 @@ def plain(value: Any) -> Any:
 
 @cache
 def field_names(record: Any) -> tuple[str, ...]:
-    return Row._fields if record is Row else tuple(field.name for field in fields(record))
+    return Row._fields if record is Row else tuple(each.name for each in fields(record))
+
+
+@dataclass(frozen=True, slots=True)
+class ScanRow:
+    """One signature of one model. With an `error`, it has no figures."""
+
+    model: str
+    signature: str | None = None
+    flops: int | None = None
+    macs: int | None = None
+    other_ops: int | None = None
+    params: int | None = None
+    weight_bytes: int | None = None
+    file_bytes: int | None = None
+    peak_activation_bytes: int | None = None
+    arena_head_bytes: int | None = None
+    state_bytes: int | None = None
+    complete: bool = False
+    reason: str | None = None  # why it is incomplete
+    error: str | None = None
+    certainty: Certainties | None = None
+    settings: Mapping[str, Any] | None = field(
+        default=None, hash=False
+    )  # the counting flags that were given
+
+    def to_dict(self) -> dict[str, Any]:
+        """One line of `tflops scan --format jsonl`."""
+        return dict(plain(self))

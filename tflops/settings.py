@@ -41,6 +41,14 @@ class Settings(NamedTuple):
     def has_sizes(self) -> bool:
         return bool(self.input_shapes or self.batch)
 
+    @property
+    def suits_all_signatures(self) -> bool:
+        """Sizes hold for every signature if none was picked, and each shape names its input."""
+        return self.signature is None and all(name for name, _ in self.input_shapes)
+
+    def without_sizes(self) -> "Settings":
+        return self._replace(input_shapes=(), batch=None)
+
     def as_keywords(self) -> Counting:
         """Plain values that `settings_from` reads back."""
         return Counting(
@@ -52,6 +60,15 @@ class Settings(NamedTuple):
             assume=dict(self.assume),
             max_visits=self.max_visits,
         )
+
+    def as_given(self) -> dict[str, Any]:
+        """Only the keywords that differ from the defaults."""
+        given = given_only(self.as_keywords())
+        return {
+            key: value
+            for key, value in given.items()
+            if value != Convention.MACS or key != "convention"
+        }
 
 
 def given_only(keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -85,10 +102,10 @@ def settings_from(keywords: Mapping[str, Any]) -> Settings:
 
 
 def whole_number(what: str, given: Any, least: int, most: int) -> int | None:
-    return None if given is None else _within(what, given, least, most)
+    return None if given is None else within(what, given, least, most)
 
 
-def _within(what: str, given: Any, least: int, most: int) -> int:
+def within(what: str, given: Any, least: int, most: int) -> int:
     if (number := as_integer(given)) is None or not least <= number <= most:
         raise TflopsError(f"{what} must be a whole number from {least} to {most:,}, not {given!r}")
     return number
@@ -125,7 +142,7 @@ def _shape(given: object) -> Shape:
     sizes = parse_shape(given) if isinstance(given, str) else given
     if not isinstance(sizes, Iterable):
         raise TflopsError(f"{given!r} is not a shape; give every size, as in 1x320x320x3")
-    shape = tuple(_within("each size of an input", size, 1, bounds.DIMENSION) for size in sizes)
+    shape = tuple(within("each size of an input", size, 1, bounds.DIMENSION) for size in sizes)
     bounds.enforce("a tensor's rank", len(shape), bounds.RANK)
     return shape
 
@@ -142,7 +159,7 @@ def _assumptions(given: object) -> tuple[tuple[str, int], ...]:
 
 
 def _visits(given: Any) -> int:
-    return _within("the most visits", parse_quantity(given, "visits"), 1, bounds.COUNT)
+    return within("the most visits", parse_quantity(given, "visits"), 1, bounds.COUNT)
 
 
 def _rules(given: object) -> tuple[tuple[str, CustomRule], ...]:

@@ -1,6 +1,6 @@
 """Plain values from JSON to records, each checked against the type that its field declares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import is_dataclass
 from enum import Enum
 from functools import cache
@@ -42,6 +42,8 @@ def _reader(kind: Any) -> Reader:
         return special[kind]
     if kind is Row or is_dataclass(kind):
         return _record(kind)
+    if get_origin(kind) is Mapping:
+        return lambda value: _typed(dict, value)
     if get_origin(kind) is tuple:
         return _sequence(_reader(get_args(kind)[0]))
     if isinstance(kind, UnionType):

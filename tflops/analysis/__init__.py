@@ -1,6 +1,7 @@
 """Graph to report. `Analysis.measure` and `Analysis.report` are the list of stages."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Unpack
 
@@ -74,24 +75,38 @@ class Analysis:
             counted, parameters, liveness, arena_head, state, self.model.file_bytes, convention
         )
 
+    def summary(self, signature: Signature) -> Report:
+        """The report without its rows, which is all that a budget needs."""
+        return self._summary(self.measure(signature))
+
     def report(self, signature: Signature) -> Report:
         measured = self.measure(signature)
+        summary = self._summary(measured)
         layout = Layout(measured, self._rules, self.settings.convention)
-        notes = notes_on(self.model, measured, self.settings) + self._listing.notes
-        return Report(
-            model=self.name,
-            signature=signature.name,
-            convention=self.settings.convention,
-            inputs=tuple(each.as_reported for each in measured.counted.inputs),
-            totals=measured.totals,
+        return replace(
+            summary,
             ops=tuple(layout.rows),
             blocks=tuple(layout.blocks),
             hints=tuple(layout.hints),
             memory=memory_of(measured.liveness, measured.arena_head, layout.rows),
+            notes=(*summary.notes, *(note_on_hint(hint, layout.rows) for hint in layout.hints)),
+        )
+
+    def _summary(self, measured: Measured) -> Report:
+        return Report(
+            model=self.name,
+            signature=measured.counted.signature.name,
+            convention=self.settings.convention,
+            inputs=tuple(each.as_reported for each in measured.counted.inputs),
+            totals=measured.totals,
+            ops=(),
+            blocks=(),
+            hints=(),
+            memory=memory_of(measured.liveness, measured.arena_head, rows=()),
             signatures=self._listing.entry_points,
-            model_params=self._listing.parameters.elements,
-            model_weight_bytes=self._listing.parameters.bytes,
-            notes=(*notes, *(note_on_hint(hint, layout.rows) for hint in layout.hints)),
+            model_params=self._listing.params,
+            model_weight_bytes=self._listing.weight_bytes,
+            notes=(*notes_on(self.model, measured, self.settings), *self._listing.notes),
             settings=self.settings._replace(rules=()),
             certainty=measured.certainty,
         )
@@ -117,13 +132,13 @@ class Analysis:
                     f"Signature {signature.name!r} is not counted, nor are its parameters: {error}."
                 )
                 notes.append(Note("damaged-signature", message))
-        return Listing(tuple(entry_points), merged(parameters), notes)
+        shared = merged(parameters)
+        return Listing(tuple(entry_points), shared.elements, shared.bytes, notes)
 
     def _count_for_the_list(self, signature: Signature) -> Count:
         """One that is only listed keeps its own sizes, unless given ones name its inputs."""
         settings = self.settings
-        names_inputs = settings.signature is None and all(name for name, _ in settings.input_shapes)
-        if signature in self._counts or names_inputs or not settings.has_sizes:
+        if signature in self._counts or settings.suits_all_signatures or not settings.has_sizes:
             with suppress(TflopsError):
                 return self.count(signature)
-        return count(self._walker, signature, settings._replace(input_shapes=(), batch=None))
+        return count(self._walker, signature, settings.without_sizes())

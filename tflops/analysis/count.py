@@ -6,7 +6,7 @@ from tflops.analysis.batch import why_not_a_batch
 from tflops.analysis.inputs import SizedInput, sized_inputs
 from tflops.analysis.walk.trace import INCOMPLETE, Cause, Doubt, Run
 from tflops.analysis.walk.walker import Walker, place_of
-from tflops.errors import TflopsError
+from tflops.errors import SizeRefused
 from tflops.graph import Signature, Subgraph, is_known
 from tflops.settings import Settings
 from tflops.units import format_shape
@@ -53,7 +53,7 @@ def refuse_mismatches(entry: Run, what: str) -> None:
             if outcome.mismatch:
                 shapes = ", ".join(format_shape(each.shape) for each in outcome.inputs[:8] if each)
                 place = place_of(run.graph, run.index, position)
-                raise TflopsError(
+                raise SizeRefused(
                     f"it cannot take {what}: {place} gets {shapes}, but {outcome.mismatch}"
                 )
 

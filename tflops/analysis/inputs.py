@@ -92,13 +92,6 @@ def check_names(model: Model, signatures: Sequence[Signature], settings: Setting
             raise no_such("input", name, [each.name for each in inputs])
 
 
-def narrowed(model: Model, name: str | None, settings: Settings) -> Settings:
-    """For one signature, without the shapes that name only another's inputs."""
-    inputs = declared_inputs(model, default_signature(chosen_signatures(model, name)))
-    shapes = (each for each in settings.input_shapes if each[0] is None or _called(inputs, each[0]))
-    return settings._replace(signature=name, input_shapes=tuple(shapes))
-
-
 def sized_inputs(model: Model, signature: Signature, settings: Settings) -> list[SizedInput]:
     inputs = declared_inputs(model, signature)
     batched = _batched(inputs) if settings.batch else []

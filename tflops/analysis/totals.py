@@ -26,7 +26,8 @@ class Listing(NamedTuple):
     """What each report of a model says about all of its signatures."""
 
     entry_points: tuple[EntryPoint, ...]
-    parameters: Parameters
+    params: int  # with shared weights once
+    weight_bytes: int
     notes: list[Note]
 
 

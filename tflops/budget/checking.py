@@ -1,26 +1,26 @@
 """Check models against budgets, from keywords, from a budget file, or from both."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Unpack
 
-from tflops.analysis import Analysis
-from tflops.budget.config import Budget, find_config, read_config
+from tflops.budget.baselines import Baseline, Partners, open_baseline
+from tflops.budget.config import Budget, find_config, read_config, shadowed_by
 from tflops.budget.figures import Limits, Quantity
-from tflops.budget.judge import judge
+from tflops.budget.judge import Judge, bundle_check, shown_name
 from tflops.budget.results import CheckResult, ModelCheck, Verdict
-from tflops.budget.terms import Terms, terms_from, whole
-from tflops.compare.sides import Side, Uncounted, open_side
+from tflops.budget.terms import Terms, overridden, terms_from, whole
+from tflops.compare.sides import Uncounted
 from tflops.errors import TflopsError, about
-from tflops.report import Report
+from tflops.report import Note, Report
 from tflops.settings import Counting, given_only
-from tflops.sources.members import SEPARATOR, Member, Source, each_model, split_address
+from tflops.sources.members import SEPARATOR, Bundle, Member, Source, each_model, split_address
 from tflops.sources.paths import expand, no_model_in, patterns_from
 
 
 class Keywords(Limits, Counting, total=False):
     baseline: Source | Report | None
-    max_increase: Quantity | None
+    max_increase: Quantity | Sequence[str] | Mapping[str, Quantity] | None
     allow_incomplete: bool | None
 
 
@@ -45,81 +45,141 @@ def check(
         found = list(checker.named(models, budgets))
     else:
         found = [each for budget in budgets for each in checker.listed(budget)]
-    return CheckResult(tuple(found), path if checker.used_config else None)
+    notes = checker.notes(found)
+    if path and config is None and (shadowed := shadowed_by(path)):
+        notes.append(
+            Note(
+                "shadowed-budgets",
+                f"The budgets in {shadowed} do not apply, because {path} exists.",
+            )
+        )
+    return CheckResult(tuple(found), path if checker.used_config else None, tuple(notes))
 
 
 class _Checker:
     def __init__(self, flags: dict[str, Any], config: str | None) -> None:
         self._flags = flags
         self._config = config
-        self._baselines: dict[int, Side] = {}
+        self._baselines: dict[Hashable, Baseline | TflopsError] = {}
+        self._unmatched: list[str] = []
         self.used_config = False
 
     def listed(self, budget: Budget) -> Iterator[ModelCheck]:
         terms = self._terms(budget)
-        for member in _members(budget.patterns):
-            yield from self._check(member, terms)
+        for pattern in budget.patterns:
+            yield from self._check_all(pattern, lambda _: [terms])
 
     def named(self, models: Iterable[Any], budgets: list[Budget]) -> Iterator[ModelCheck]:
         """Each model under the budgets that cover it, or else under the flags alone."""
         if not budgets:
             self._terms(None)
-        covered = [{_identity(each.address) for each in expand(b.patterns)} for b in budgets]
-        for member in (member for given in models for member in _members(given)):
-            mine = _identity(member.name)
+        covered = [self._covered_by(budget) for budget in budgets]
+
+        def terms_for(name: str) -> list[Terms]:
+            mine = _identity(name)
             forms = {mine[:length] for length in range(1, len(mine) + 1)}
             applying = [budget for budget, its in zip(budgets, covered, strict=True) if its & forms]
             try:
-                all_terms = [self._terms(budget) for budget in applying] or [self._terms(None)]
+                return [self._terms(budget) for budget in applying] or [self._terms(None)]
             except TflopsError as error:
                 where = "" if applying else f"no budget in {self._config} covers it, and "
-                yield ModelCheck(member.name, Verdict.ERROR, f"{where}{error}")
-            else:
-                yield from (each for terms in all_terms for each in self._check(member, terms))
+                raise TflopsError(f"{where}{error}") from None
+
+        for given in models:
+            is_bytes = isinstance(given, bytes | bytearray | memoryview)
+            if not (sources := [given] if is_bytes else patterns_from(given)):
+                raise TflopsError("the list of models to check is empty")
+            for source in sources:
+                yield from self._check_all(source, terms_for)
+
+    def notes(self, found: Sequence[ModelCheck]) -> list[Note]:
+        checked = {split_address(each.model)[0] for each in found}
+        baselines = [each for each in self._baselines.values() if isinstance(each, Baseline)]
+        return [
+            *(
+                Note(
+                    "unmatched-budget",
+                    f"The budget for {pattern} in {self._config} matches no file.",
+                )
+                for pattern in self._unmatched
+            ),
+            *(
+                Note("vanished-model", f"{name} is in the baseline, but is gone now.")
+                for each in baselines
+                for name in each.vanished(checked)
+            ),
+        ]
+
+    def _covered_by(self, budget: Budget) -> set[tuple[str, ...]]:
+        covered = set()
+        for pattern in budget.patterns:
+            found = [each.address for each in expand([pattern]) if not each.error]
+            if not any(os.path.lexists(split_address(address)[0]) for address in found):
+                self._unmatched.append(pattern)
+            covered |= set(map(_identity, found))
+        return covered
 
     def _terms(self, budget: Budget | None) -> Terms:
         if budget is None:
             return whole(terms_from(self._flags))
         self.used_config = True
         with about(f"{self._config}: the budget for {budget.patterns[0]}"):
-            return whole(terms_from(budget.keywords | self._flags))
+            return whole(terms_from(overridden(budget.keywords, self._flags)))
 
-    def _check(self, member: Member, terms: Terms) -> list[ModelCheck]:
-        try:
-            model = Uncounted(member.name, member.read())
-            analysis = Analysis(*model, terms.settings)
-            reports = map(analysis.report, analysis.signatures)
-            return [judge(model, report, terms, self._baseline(terms)) for report in reports]
-        except TflopsError as error:
-            return [
-                ModelCheck(member.name, Verdict.ERROR, str(error).removeprefix(f"{member.name}: "))
-            ]
+    def _check_all(
+        self, source: Source, terms_for: Callable[[str], list[Terms]]
+    ) -> Iterator[ModelCheck]:
+        partners: dict[Baseline, Partners] = {}
+        bundles: set[tuple[Bundle, int]] = set()
+        for member in _members(source):
+            try:
+                for terms in terms_for(member.name):
+                    model, baseline = Uncounted(member.name, member.read()), self._baseline(terms)
+                    if baseline and baseline not in partners:
+                        partners[baseline] = baseline.partners_for(source)
+                    with about("baseline"):
+                        old = partners[baseline](member.name) if baseline else None
+                    limit = terms.limits.get("max_size")
+                    if (
+                        member.bundle
+                        and limit is not None
+                        and (member.bundle, limit) not in bundles
+                    ):
+                        bundles.add((member.bundle, limit))
+                        yield bundle_check(member.bundle, limit)
+                    yield from Judge(model, terms, old).checks()
+            except TflopsError as error:
+                yield ModelCheck(
+                    member.name, Verdict.ERROR, str(error).removeprefix(f"{member.name}: ")
+                )
 
-    def _baseline(self, terms: Terms) -> Side | None:
-        """Read once: it may come from a pipe."""
+    def _baseline(self, terms: Terms) -> Baseline | None:
+        """Read once: it may be large, or come from a pipe."""
         if terms.baseline is None:
             return None
-        if id(terms.baseline) not in self._baselines:
-            with about("baseline"):
-                self._baselines[id(terms.baseline)] = open_side(terms.baseline)
-        return self._baselines[id(terms.baseline)]
+        key = shown_name(terms.baseline) or id(terms.baseline)
+        if key not in self._baselines:
+            try:
+                with about("baseline"):
+                    self._baselines[key] = open_baseline(terms.baseline)
+            except TflopsError as error:
+                self._baselines[key] = error
+        if isinstance(baseline := self._baselines[key], TflopsError):
+            raise baseline
+        return baseline
 
 
-def _members(given: Any) -> Iterator[Member]:
+def _members(source: Source) -> Iterator[Member]:
     """A pattern that finds no model is an error, even if others do: it may be a typing mistake."""
-    if isinstance(given, bytes | bytearray | memoryview):
-        yield from each_model(given)
+    if not isinstance(source, str):
+        yield from each_model(source)
         return
-    patterns = patterns_from(given)
-    if not patterns:
-        raise TflopsError("the list of models to check is empty")
-    for pattern in patterns:
-        found = False
-        for member in (member for candidate in expand([pattern]) for member in candidate.members()):
-            found = True
-            yield member
-        if not found:
-            yield Member(pattern, no_model_in([pattern]))
+    found = False
+    for member in (member for candidate in expand([source]) for member in candidate.members()):
+        found = True
+        yield member
+    if not found:
+        yield Member(source, no_model_in([source]))
 
 
 def _identity(address: str) -> tuple[str, ...]:

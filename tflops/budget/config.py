@@ -3,6 +3,7 @@
 import glob
 import os
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from tflops.text import decode
 
 SCHEMA = 1
 _FILE_KEYS = ("schema", "budget", "path", *(key for key in KEYS if key != "rules"))
+_OWN_NAME, _PROJECT_NAME = "tflops.toml", "pyproject.toml"
 _ALIASES = {"input_shape": "input_shapes"}  # as the flag is spelt
 
 
@@ -27,17 +29,30 @@ def find_config() -> str | None:
     """The nearest budget file, from the working folder up to the repository's root."""
     here = Path.cwd()
     for folder in (here, *here.parents):
-        own, project = folder / "tflops.toml", folder / "pyproject.toml"
+        own, project = folder / _OWN_NAME, folder / _PROJECT_NAME
         if os.path.lexists(own):
             return os.path.relpath(own)
-        if os.path.isfile(project):
-            with about(path := os.path.relpath(project)):
-                data = project.read_bytes()
-                if b"tflops" in narrow(data) and _section(_parsed(decode(data))) is not None:
-                    return path
+        if _has_budgets(project):
+            return os.path.relpath(project)
         if os.path.exists(folder / ".git"):
             break
     return None
+
+
+def shadowed_by(config: str) -> str | None:
+    """The `pyproject.toml` beside a `tflops.toml`, if it has budgets that do not apply."""
+    project = Path(config).with_name(_PROJECT_NAME)
+    with suppress(TflopsError):
+        return str(project) if Path(config).name == _OWN_NAME and _has_budgets(project) else None
+    return None
+
+
+def _has_budgets(project: Path) -> bool:
+    if not os.path.isfile(project):
+        return False
+    with about(os.path.relpath(project)):
+        data = project.read_bytes()
+        return b"tflops" in narrow(data) and _section(_parsed(decode(data))) is not None
 
 
 def read_config(path: str) -> list[Budget]:
@@ -48,7 +63,7 @@ def read_config(path: str) -> list[Budget]:
 def parse_config(data: bytes, path: str) -> list[Budget]:
     document = _parsed(decode(data))
     section = _section(document)
-    if section is None and os.path.basename(path) == "pyproject.toml":
+    if section is None and os.path.basename(path) == _PROJECT_NAME:
         raise TflopsError("it has no [tool.tflops] table")
     table = document if section is None else section
     if (

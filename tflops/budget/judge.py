@@ -1,149 +1,204 @@
-"""Hold one report against a budget's terms. Whatever is unsure does not pass."""
+"""Hold one model against a budget's terms. Whatever is unsure does not pass."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from tflops.analysis.inputs import narrowed
+from tflops.analysis.walk.trace import Cause
 from tflops.budget.figures import FIGURES, Figure
 from tflops.budget.results import LimitCheck, ModelCheck, Verdict, worst
-from tflops.budget.terms import Increase, Terms
-from tflops.compare.sides import (
-    Side,
-    Uncounted,
-    counted_like,
-    differences,
-    entry_of,
-    same_sizes,
-    under,
-)
+from tflops.budget.terms import Terms
+from tflops.compare.changes import OpChange, op_changes
+from tflops.compare.pairing import counted_like, differences, partner_of, were_given_other_sizes
+from tflops.compare.sides import Saved, Side, Uncounted
 from tflops.cost import Certainty, Convention
-from tflops.errors import TflopsError
-from tflops.report import EntryPoint, Note, Report, Row
-from tflops.settings import Settings
+from tflops.errors import TflopsError, about
+from tflops.report import Note, Report, Row
+from tflops.sources.members import Bundle
 
 _CULPRITS = 5
+_MOST_EXPLAINED = 3  # signatures of one model whose changed operators are listed
 _BLAME = {"flops": "flops", "macs": "macs", "params": "params", "file_bytes": "params"}
-_INCREASE = Figure("FLOPs against the baseline", "flops", "FLOPs", "5%")
 _INCOMPLETE = "the count is incomplete"
 
 
-def judge(model: Uncounted, report: Report, terms: Terms, baseline: Side | None) -> ModelCheck:
-    checks = [
-        _check(name, limit, _with_most(FIGURES[name].total, model, report, terms), terms)
-        for name, limit in terms.limits.items()
-    ]
-    notes, shown = list[Note](), report
-    if baseline is not None and terms.increase:
-        increase, compared, notes = _against(baseline, terms.increase, model, report, terms)
-        shown = report if checks else compared
-        checks.append(increase)
-    over = [FIGURES.get(check.name, _INCREASE) for check in checks if check.verdict is Verdict.OVER]
-    return ModelCheck(
-        report.model,
-        worst(check.verdict for check in checks),
-        None,
-        report.signature,
-        report.convention,
-        shown.inputs,
-        shown.totals.complete,
-        os.fspath(terms.baseline) if isinstance(terms.baseline, str | os.PathLike) else None,
-        tuple(checks),
-        _costliest(shown.ops, _BLAME.get(over[0].total, "live_bytes")) if over else (),
-        (*(note for note in shown.notes if note.code != "foldable"), *notes),
-    )
+class Judge:
+    """`baseline` is None where the terms have one and it lacks this model."""
+
+    def __init__(self, model: Uncounted, terms: Terms, baseline: Side | None) -> None:
+        self._model = model
+        self._terms = terms
+        self._baseline = baseline
+        self._explained = 0
+
+    def checks(self) -> list[ModelCheck]:
+        chosen = set(self._model.chosen(self._terms.settings))
+        return [
+            self.check(name) for name in dict.fromkeys(self._model.signatures) if name in chosen
+        ]
+
+    def check(self, signature: str | None) -> ModelCheck:
+        model, terms = self._model, self._terms
+        shown = model.report(signature, terms.settings, rows=False) if terms.limits else None
+        checks = self.limits(shown) if shown else []
+        over = [FIGURES[each.name].total for each in checks if each.verdict is Verdict.OVER]
+        costliest = _costliest(model.report(signature, terms.settings).ops, over[0]) if over else ()
+        notes: list[Note] = []
+        changed: tuple[OpChange, ...] = ()
+        if terms.increases:
+            old, new = self._pair(signature)
+            growth = [self._growth(name, old, new) for name in terms.increases]
+            if shown and shown.inputs != new.inputs:
+                notes.append(
+                    Note("baseline-inputs", "The increase is at the baseline's input size.")
+                )
+            notes += differences(old, new) if isinstance(old, Report) else ()
+            if isinstance(old, Report) and any(each.verdict is Verdict.OVER for each in growth):
+                changed = self._changed(old, new)
+            checks, shown = checks + growth, shown or new
+        assert shown
+        return ModelCheck(
+            model=shown.model,
+            verdict=worst(check.verdict for check in checks),
+            signature=shown.signature,
+            convention=shown.convention,
+            inputs=shown.inputs,
+            complete=shown.totals.complete,
+            baseline=shown_name(terms.baseline),
+            limits=tuple(checks),
+            costliest=costliest,
+            notes=(*shown.notes, *notes),
+            changed=changed,
+        )
+
+    def limits(self, report: Report) -> list[LimitCheck]:
+        allow = self._terms.allow_incomplete
+        return [
+            _compared(name, reading_of(name, self._most(name, report)), limit, allow)
+            for name, limit in self._terms.limits.items()
+        ]
+
+    def _most(self, limit: str, report: Report, side: Side | None = None) -> Report:
+        """The branch with the most FLOPs under another convention may not have the most MACs."""
+        side = side or self._model
+        has_branches = any(note.code == Cause.COSTLIEST_BRANCH for note in report.notes)
+        if limit != "max_macs" or report.convention is Convention.MACS or not has_branches:
+            return report
+        settings = report.settings._replace(
+            convention=Convention.MACS, rules=self._terms.settings.rules
+        )
+        return side.report(report.signature, settings, rows=False)
+
+    def _pair(self, signature: str | None) -> tuple[Report | str, Report]:
+        """The baseline's count, or why there is none, and the model's at the same flags."""
+        model, baseline, settings = self._model, self._baseline, self._terms.settings
+        partners = partner_of(signature, model, baseline) if baseline else []
+        if not (baseline and partners):
+            lacks = f"signature {signature!r}" if baseline else "model at this path"
+            return f"the baseline has no {lacks}", model.report(signature, settings, rows=False)
+        with about("baseline"):
+            old = baseline.report(partners[0], settings, rows=False)
+        new = counted_like(model, signature, settings, old, rows=False)
+        if isinstance(baseline, Saved) and settings.has_sizes and were_given_other_sizes(old, new):
+            raise TflopsError(
+                "the baseline was saved at other input shapes; save it again at these"
+            )
+        return old, new
+
+    def _growth(self, name: str, old: Report | str, new: Report) -> LimitCheck:
+        terms, reading = self._terms, reading_of(name, self._most(name, new))
+        label, before, limit = reading.figure.label, None, None
+        if isinstance(old, str):
+            reading = reading._replace(doubt=old)
+        else:
+            earlier = reading_of(name, self._most(name, old, self._baseline))
+            before = earlier.value or None if earlier.doubt else earlier.value
+            if before is not None and (terms.allow_incomplete or not earlier.doubt):
+                limit = terms.increases[name].over(before)
+            if earlier.doubt:
+                unsure = (
+                    f"figure for {label} is not known"
+                    if old.totals.complete
+                    else "count is incomplete"
+                )
+                reading = reading._replace(doubt=f"the baseline's {unsure}")
+        check = _compared("max_increase", reading, limit, terms.allow_incomplete)
+        return replace(check, label=f"{label} against the baseline", baseline=before)
+
+    def _changed(self, old: Report, new: Report) -> tuple[OpChange, ...]:
+        assert self._baseline
+        self._explained += 1
+        if self._explained > _MOST_EXPLAINED:
+            return ()
+        settings = self._terms.settings
+        if not (old := self._baseline.report(old.signature, settings)).ops:
+            return ()  # only its figures were saved
+        return op_changes(old, counted_like(self._model, new.signature, settings, old))[:_CULPRITS]
 
 
-def _with_most(figure: str, model: Uncounted, report: Report, terms: Terms) -> Report:
-    """The branch with the most FLOPs under another convention may not have the most MACs."""
-    has_branches = any(note.code == "costliest-branch" for note in report.notes)
-    if figure != "macs" or report.convention is Convention.MACS or not has_branches:
-        return report
-    settings = narrowed(model.model, report.signature, terms.settings)
-    return model.report(settings._replace(convention=Convention.MACS))
+def shown_name(baseline: object) -> str | None:
+    return os.fspath(baseline) if isinstance(baseline, str | os.PathLike) else None
 
 
-def _check(name: str, limit: int, report: Report, terms: Terms) -> LimitCheck:
-    figure = FIGURES[name]
-    value = getattr(report.totals, figure.total)
-    doubt = why_unsure(report, figure.total)
-    return _compared(name, figure, value, limit, doubt, terms.allow_incomplete)
+class Reading(NamedTuple):
+    """The figure that a limit is on."""
+
+    figure: Figure
+    value: int | None
+    certainty: Certainty = Certainty.EXACT
+    doubt: str | None = None  # why it is not exact
 
 
-def why_unsure(report: Report, figure: str) -> str | None:
-    if report.certainty[figure] is Certainty.EXACT:
-        return None
-    if getattr(report.totals, figure) is None:
-        memory = report.memory
-        return memory.arena_reason if figure == "arena_head_bytes" else memory.peak_reason
-    if figure == "params" and report.hides_weights:
+def reading_of(limit: str, report: Report) -> Reading:
+    figure = FIGURES[limit]
+    value, certainty = getattr(report.totals, figure.total), report.certainty[figure.total]
+    doubt = None if certainty is Certainty.EXACT else _why_unsure(figure.total, report)
+    return Reading(figure, value, certainty, doubt)
+
+
+def _why_unsure(name: str, report: Report) -> str:
+    if getattr(report.totals, name) is None:
+        reason = (
+            report.memory.arena_reason if name == "arena_head_bytes" else report.memory.peak_reason
+        )
+        return reason or "it is not known"
+    if name == "params" and report.hides_weights:
         return "compiled operators hide their parameters"
     if not report.totals.complete:
         return _INCOMPLETE
-    return "an unknown operator may hold more" if figure == "params" else "some work is estimated"
+    return "an unknown operator may hold more" if name == "params" else "some work is estimated"
 
 
-def _compared(
-    name: str, figure: Figure, value: int | None, limit: int | None, doubt: str | None, allow: bool
-) -> LimitCheck:
+def bundle_check(bundle: Bundle, limit: int) -> ModelCheck:
+    """A bundle ships as one model, so a limit on size holds for the whole of it too."""
+    check = _compared("max_size", Reading(FIGURES["max_size"], bundle.size), limit, allow=False)
+    return ModelCheck(bundle.name, check.verdict, limits=(replace(check, label="bundle size"),))
+
+
+def _compared(name: str, reading: Reading, limit: int | None, allow: bool) -> LimitCheck:
+    figure, value, certainty, doubt = reading
     headroom = None if value is None or limit is None else limit - value
     if headroom is not None and headroom < 0:
         verdict = Verdict.OVER
     else:
         verdict = Verdict.UNDECIDED if headroom is None or (doubt and not allow) else Verdict.PASS
-    reason = doubt if verdict is Verdict.UNDECIDED else None
     return LimitCheck(
-        name, figure.label, figure.unit, verdict, value, limit, headroom, not doubt, reason
+        name=name,
+        label=figure.label,
+        unit=figure.unit,
+        verdict=verdict,
+        value=value,
+        limit=limit,
+        headroom=headroom,
+        exact=not doubt,
+        reason=doubt if verdict is Verdict.UNDECIDED else None,
+        figure=figure.total,
+        certainty=certainty,
     )
 
 
-def _against(
-    baseline: Side, increase: Increase, model: Uncounted, report: Report, terms: Terms
-) -> tuple[LimitCheck, Report, list[Note]]:
-    """Also gives the report that was compared, which may be at the baseline's input size."""
-    settings = narrowed(model.model, report.signature, terms.settings)
-    old, old_settings = _counterpart(baseline, settings, len(model.signatures))
-    notes, limit, doubt = list[Note](), None, None
-    if old is None:
-        doubt = f"the baseline has no signature {report.signature!r}"
-    else:
-        if isinstance(baseline, Report):
-            asked, report = report, counted_like(model, settings, old_settings, old)
-            if settings.has_sizes and not same_sizes(old.inputs, report.inputs):
-                raise TflopsError(
-                    "the baseline was saved at other input shapes; save it again at these"
-                )
-            if asked.inputs != report.inputs:
-                notes.append(
-                    Note("baseline-inputs", "The increase is at the baseline's input size.")
-                )
-        notes += differences(old, old_settings, report)
-        if old.complete or terms.allow_incomplete:
-            limit = increase.over(old.flops)
-        if not (old.complete and report.totals.complete):
-            doubt = _INCOMPLETE if old.complete else "the baseline's count is incomplete"
-    flops, allow = report.totals.flops, terms.allow_incomplete
-    check = _compared("max_increase", _INCREASE, flops, limit, doubt, allow)
-    return replace(check, baseline=old.flops if old else None), report, notes
-
-
-def _counterpart(
-    baseline: Side, settings: Settings, siblings: int
-) -> tuple[EntryPoint | None, Settings]:
-    """The baseline's signature of the same name. Two lone signatures pair whatever their names."""
-    names = [each.name for each in baseline.signatures]
-    name = settings.signature
-    if name not in names:
-        if siblings > 1 or len(names) > 1:
-            return None, settings
-        name = names[0]
-    if isinstance(baseline, Uncounted):
-        return entry_of(baseline.report(settings._replace(signature=name))), settings
-    report = under(settings.convention, baseline)
-    entry = entry_of(report) if name == report.signature else report.signatures[names.index(name)]
-    return entry, report.settings
-
-
-def _costliest(rows: Sequence[Row], measure: str) -> tuple[Row, ...]:
+def _costliest(rows: Sequence[Row], figure: str) -> tuple[Row, ...]:
+    measure = _BLAME.get(figure, "live_bytes")
     ranked = sorted(rows, key=lambda row: -(getattr(row, measure) or 0))
     return tuple(row for row in ranked[:_CULPRITS] if getattr(row, measure))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any
 
-from tflops.cost import Convention
+from tflops.compare.changes import OpChange
+from tflops.cost import Certainty, Convention
 from tflops.report import SCHEMA, Input, Note, Row, plain
 from tflops.units import format_count
 
@@ -28,6 +29,8 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 @dataclass(frozen=True, slots=True)
 class LimitCheck:
+    """One figure against one limit."""
+
     name: str  # as in `max_flops`
     label: str
     unit: str
@@ -38,6 +41,8 @@ class LimitCheck:
     exact: bool  # if not, the value is only what could be counted
     reason: str | None = None  # why it is undecided
     baseline: int | None = None
+    figure: str = ""  # its name in the totals
+    certainty: Certainty = Certainty.EXACT  # of the value alone
 
     def amount(self, count: int | None) -> str:
         unit = {"bytes": "B", "parameters": ""}.get(self.unit, self.unit)
@@ -65,11 +70,16 @@ class ModelCheck:
     limits: tuple[LimitCheck, ...] = ()
     costliest: tuple[Row, ...] = ()  # by the figure that is over, if one is
     notes: tuple[Note, ...] = ()
+    changed: tuple[OpChange, ...] = ()  # the largest changes, if it has grown too much
+
+    @property
+    def title(self) -> str:
+        is_plain = self.signature in (None, "serving_default")
+        return self.model if is_plain else f"{self.model} ({self.signature})"
 
     def __str__(self) -> str:
         failures = [str(limit) for limit in self.limits if limit.verdict is not Verdict.PASS]
-        signature = "" if self.signature in (None, "serving_default") else f" ({self.signature})"
-        return f"{self.model}{signature}: {self.error or '; '.join(failures) or 'within budget'}"
+        return f"{self.title}: {self.error or '; '.join(failures) or 'within budget'}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +88,7 @@ class CheckResult:
 
     models: tuple[ModelCheck, ...]
     config: str | None  # the budget file, if one applied
+    notes: tuple[Note, ...] = ()  # on the check as a whole
 
     @property
     def verdict(self) -> Verdict:

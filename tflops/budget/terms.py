@@ -18,16 +18,16 @@ KEYS = (*FIGURES, "baseline", "max_increase", "allow_incomplete", *Settings._fie
 
 class Increase(NamedTuple):
     share: Fraction
-    flops: int
+    amount: int
 
     def over(self, baseline: int) -> int:
-        return baseline + int(baseline * self.share) + self.flops
+        return baseline + int(baseline * self.share) + self.amount
 
 
 class Terms(NamedTuple):
     limits: dict[str, int]
     baseline: Source | Report | None
-    increase: Increase | None
+    increases: dict[str, Increase]  # by the name of the limit on the same figure
     allow_incomplete: bool
     settings: Settings
 
@@ -46,30 +46,58 @@ def terms_from(keywords: Mapping[str, Any]) -> Terms:
         with about(flag(key)):
             limits[key] = parse_quantity(keywords[key], FIGURES[key].unit)
     with about("max-increase"):
-        increase = _increase(keywords["max_increase"]) if "max_increase" in keywords else None
+        increases = {
+            key: _increase(each, FIGURES[key].unit) for key, each in increases_in(keywords).items()
+        }
     baseline, allow = keywords.get("baseline"), keywords.get("allow_incomplete", False)
     if not isinstance(baseline, str | PathLike | bytes | Report | None):
-        raise TflopsError(f"a baseline is a model or a saved report, not {baseline!r}")
+        raise TflopsError(
+            f"a baseline is a model, a folder, or a saved report or scan, not {baseline!r}"
+        )
     if not isinstance(allow, bool):
         raise TflopsError(f"allow-incomplete is true or false, not {allow!r}")
     counting = {key: keywords[key] for key in Settings._fields if key in keywords}
-    return Terms(limits, baseline, increase, allow, settings_from(counting))
+    return Terms(limits, baseline, increases, allow, settings_from(counting))
 
 
 def whole(terms: Terms) -> Terms:
-    if terms.baseline is not None and terms.increase is None:
+    if terms.baseline is not None and not terms.increases:
         raise TflopsError("a baseline needs --max-increase, such as 5% or 0")
-    if terms.increase is not None and terms.baseline is None:
+    if terms.increases and terms.baseline is None:
         raise TflopsError("--max-increase needs a --baseline to compare with")
-    if not terms.limits and terms.increase is None:
+    if not terms.limits and not terms.increases:
         raise TflopsError("no limit to check; give one, such as --max-flops 600M")
     return terms
 
 
-def _increase(given: Any) -> Increase:
+def increases_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Read `5%`, `size=10%`, a list of those, or a table by figure."""
+    given = keywords.get("max_increase", ())
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        entries = given if isinstance(given, list | tuple) else [given]
+        pairs = [str(entry).rpartition("=")[::2] for entry in entries]
+    found: dict[str, Any] = {}
+    for figure, amount in pairs:
+        key = "max_" + (str(figure).strip().lower().removeprefix("max_") or "flops")
+        if key not in FIGURES:
+            raise no_such("figure", str(figure), (each.removeprefix("max_") for each in FIGURES))
+        if found.setdefault(key, amount) != amount:
+            raise TflopsError(f"{key.removeprefix('max_')} is given twice")
+    return found
+
+
+def overridden(budget: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
+    """A flag for one figure's growth leaves the budget's limits on the others in place."""
+    increases = increases_in(budget) | increases_in(flags)
+    return {**budget, **flags, **({"max_increase": increases} if increases else {})}
+
+
+def _increase(given: Any, unit: str) -> Increase:
     text = str(given).strip().removeprefix("+")
     if text.endswith("%"):
         return Increase(parse_percent(text), 0)
     if re.fullmatch(r"[0-9]{0,3}(\.[0-9]*)?", text) and text.strip("0."):
-        raise TflopsError(f"{given!r} is ambiguous; write {text}% or '{text} FLOPs'")
-    return Increase(Fraction(), parse_quantity(text, "FLOPs"))
+        raise TflopsError(f"{given!r} is ambiguous; write {text}% or '{text} {unit}'")
+    return Increase(Fraction(), parse_quantity(text, unit))

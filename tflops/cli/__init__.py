@@ -2,14 +2,16 @@
 
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
-from tflops.errors import TflopsError
+from tflops.errors import TflopsError, describe
 from tflops.text import printable
 
-COMMANDS = ("show", "check", "diff", "scan", "ops")
-BAD_INPUT, INTERRUPTED = 2, 130
+COMMANDS = ("show", "check", "diff", "scan", "sweep", "ops")
+BAD_INPUT, INTERRUPTED, TERMINATED = 2, 130, 143
 
 
 def main() -> None:
@@ -17,9 +19,33 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A graph is many small objects with no cycles, which the collector would keep going over.
     gc.set_threshold(500_000)
-    code = run(sys.argv[1:])
+    # As an exception, so that drafts are removed and workers are stopped on the way out.
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        code = run(sys.argv[1:])
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError as error:  # a standard stream; every other one has become a TflopsError
+        code = BAD_INPUT
+        with suppress(OSError):
+            complain(f"cannot write the output: {describe(error)}")
+        _discard_output()
     gc.freeze()  # nor need it go over them on the way out
     sys.exit(code)
+
+
+class _Terminated(BaseException):
+    pass
+
+
+def _terminate(*_: object) -> None:
+    raise _Terminated
+
+
+def _discard_output() -> None:
+    """Python flushes again at exit, and would report the same failure."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -38,7 +64,10 @@ def run(arguments: Sequence[str]) -> int:
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
+    except _Terminated:
+        return TERMINATED
 
 
 def complain(message: str) -> None:
-    print(f"tflops: {printable(message)}", file=sys.stderr)
+    if sys.stderr:
+        print(f"tflops: {printable(message)}", file=sys.stderr, flush=True)

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option, Typer
 
 from tflops import __version__
 from tflops.cli import COMMANDS
-from tflops.cli.options import COUNTING, LIMITS, output_options, taking
+from tflops.cli.options import COUNTING, LIMITS, SWEPT, output_options, taking
 from tflops.cli.output import FOR_PROGRAMS, SUMMARIES, output_for
 from tflops.errors import no_such
 
@@ -17,6 +17,9 @@ _SUMMARY_FORMATS = output_options("table, json or markdown")
 _OWN_FLAGS = ("--help", "-h", "--version")
 
 Depth = Annotated[int | None, Option(min=1, metavar="N", help="Show this many levels of scope.")]
+AllowIncomplete = Annotated[
+    bool, Option("--allow-incomplete", help="Pass on what could be counted.")
+]
 
 app = Typer(
     add_completion=False,
@@ -105,14 +108,16 @@ def check(
         str | None, Option(metavar="FILE", help="The budget file, if not the nearest tflops.toml.")
     ] = None,
     baseline: Annotated[
-        str | None, Option(metavar="OLD", help="A model or a saved JSON report to compare with.")
+        str | None, Option(metavar="OLD", help="A model, a folder, or a saved report or scan.")
     ] = None,
     max_increase: Annotated[
-        str | None, Option(metavar="N", help="Limit on growth in FLOPs, such as 5% or 20M.")
+        list[str] | None,
+        Option(
+            metavar="[FIGURE=]N",
+            help="Limit on growth, such as 5% for FLOPs, or size=10%. Repeatable.",
+        ),
     ] = None,
-    allow_incomplete: Annotated[
-        bool, Option("--allow-incomplete", help="Pass on what could be counted.")
-    ] = False,
+    allow_incomplete: AllowIncomplete = False,
     **shared: Any,
 ) -> None:
     """Fail if a model is over its budget.
@@ -184,6 +189,30 @@ def scan(
     from tflops.cli.scan import scan
 
     raise Exit(scan(paths, jobs, sort, **shared))
+
+
+@app.command()
+@taking(LIMITS, _ALL_FORMATS, SWEPT)
+def sweep(
+    model: Annotated[str, Argument(help="A model, an archive or C file that holds one, or -.")],
+    sizes: Annotated[
+        str, Option(metavar="LIST", help="What N stands for: 96,128,224 or 96..512:32.")
+    ],
+    allow_incomplete: AllowIncomplete = False,
+    **shared: Any,
+) -> None:
+    """Count at several sizes, and find the largest that fits the limits.
+
+    Write N for the size in --input-shape, --batch or --context. Exits 1 if no size fits.
+
+    \b
+    Examples:
+      tflops sweep model.tflite --input-shape 1xNxNx3 --sizes 96..512:32 --max-flops 1G
+      tflops sweep model.tflite --batch N --sizes 1,2,4,8
+    """
+    from tflops.cli.sweep import run_sweep
+
+    raise Exit(run_sweep(model, sizes, allow_incomplete=allow_incomplete or None, **shared))
 
 
 @app.command()

@@ -3,9 +3,12 @@
 from typing import Any
 
 from tflops.budget import checking
+from tflops.budget.results import Verdict
 from tflops.cli import complain
-from tflops.cli.output import SUMMARIES, output_for, refuse_overwriting
+from tflops.cli.output import SUMMARIES, output_for, refuse_overwriting, streams_are_merged
 from tflops.render import check as render
+from tflops.render import comment
+from tflops.render.layout import for_markdown_page
 
 
 def check(
@@ -19,9 +22,18 @@ def check(
         refuse_overwriting(out.path, filter(None, read))
     if out.format == "json":
         out.document(result.to_dict())
+    elif out.format == "markdown":
+        out.write([for_markdown_page(comment.parts(result))])
     else:
         out.show(render.parts(result, out.style))
-    for model in result.models:
-        if model.error or (out.path and model.verdict != "pass"):
+    # Standard error gets what would otherwise go unseen.
+    if out.path or out.format == "json" or (out.format == "table" and not streams_are_merged()):
+        for message in render.error_messages(result.models):
+            complain(message)
+        for note in result.notes:
+            if note.code != "vanished-model":
+                complain(f"warning: {note.message}")
+    for model in result.models if out.path else ():
+        if model.verdict in (Verdict.OVER, Verdict.UNDECIDED):
             complain(str(model))
     return result.exit_code

@@ -53,6 +53,14 @@ COUNTING = [
     ),
 ]  # fmt: skip
 
+# In a sweep, a number can also be the letter N.
+SWEPT = [
+    _option(each.name, str, metavar="N", help=f"A {each.name} size, or the letter N to sweep it.")
+    if each.name in ("batch", "context")
+    else each
+    for each in COUNTING
+]
+
 LIMITS = [
     _option(name, str, metavar="N", help=f"Limit on {figure.label}, such as {figure.example}.")
     for name, figure in FIGURES.items()

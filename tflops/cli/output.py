@@ -89,6 +89,13 @@ def output_for(
     return Output(format, path)
 
 
+def streams_are_merged() -> bool:
+    """Whether standard error shows up where standard output does, as on a terminal."""
+    with suppress(OSError, ValueError, AttributeError):
+        return os.path.samestat(os.fstat(sys.stdout.fileno()), os.fstat(sys.stderr.fileno()))
+    return False
+
+
 def refuse_overwriting(path: str, inputs: Iterable[str]) -> None:
     if not os.path.isfile(path):
         return

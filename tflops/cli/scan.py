@@ -9,6 +9,7 @@ from tflops import zoo
 from tflops.cli import BAD_INPUT, complain
 from tflops.cli.output import FOR_PROGRAMS, FORMATS, Output, output_for
 from tflops.render import scan as render
+from tflops.report import ScanRow
 from tflops.settings import Counting
 from tflops.text import plural
 
@@ -30,7 +31,7 @@ def scan(
     bar = _Bar() if sys.stderr.isatty() and not streams else None
     errors = 0
 
-    def watched(rows: Iterable[zoo.ScanRow]) -> Iterator[zoo.ScanRow]:
+    def watched(rows: Iterable[ScanRow]) -> Iterator[ScanRow]:
         nonlocal errors
         try:
             for row in rows:
@@ -47,10 +48,9 @@ def scan(
     return BAD_INPUT if errors else 0
 
 
-def _write(out: Output, rows: Iterable[zoo.ScanRow]) -> None:
+def _write(out: Output, rows: Iterable[ScanRow]) -> None:
     if out.format in FOR_PROGRAMS:
-        as_record = render.as_cells if out.format == "csv" else zoo.ScanRow.to_dict
-        out.records(map(as_record, rows), render.COLUMNS)
+        out.records((row.to_dict() for row in rows), render.COLUMNS)
     elif out.format == "html":
         from tflops.render.page import scan_page
 

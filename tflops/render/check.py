@@ -1,13 +1,16 @@
 """A budget check for people: each limit with its headroom, and what to blame."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from tflops.budget.results import CheckResult, LimitCheck, ModelCheck, Verdict
 from tflops.cost import Convention
 from tflops.render import summary
-from tflops.render.layout import Column, Line, Part, Style, Table, Tone
+from tflops.render.diff import changed_operators
+from tflops.render.figures import is_estimate, qualified
+from tflops.render.layout import Column, Line, Paragraph, Part, Style, Table, Tone
 from tflops.report import Row, label_of
+from tflops.text import some_of
 from tflops.units import format_shape, format_share
 
 _TONES: dict[Verdict, Tone] = {
@@ -16,7 +19,7 @@ _TONES: dict[Verdict, Tone] = {
     Verdict.OVER: "bad",
     Verdict.ERROR: "bad",
 }
-_WORDS = {
+WORDS = {
     Verdict.PASS: "within budget",
     Verdict.OVER: "over budget",
     Verdict.UNDECIDED: "undecided",
@@ -26,32 +29,45 @@ _WORDS = {
 
 def parts(result: CheckResult, style: Style) -> Iterator[Part]:
     for model in result.models:
-        yield from _model(model, style)
+        if not model.error:
+            yield from _model(model, style)
+    yield errors(result.models)
+    yield summary.notes(result.notes, style)
+    yield (Line(tally(result), _TONES[result.verdict]),)
+
+
+def tally(result: CheckResult) -> str:
     counts = Counter(model.verdict for model in result.models)
-    tally = ", ".join(
-        f"{counts[verdict]:,} {words}" for verdict, words in _WORDS.items() if counts[verdict]
-    )
-    source = f" (budgets from {result.config})" if result.config else ""
-    yield (Line(tally + source, _TONES[result.verdict]),)
+    text = ", ".join(f"{counts[each]:,} {words}" for each, words in WORDS.items() if counts[each])
+    return f"{text} (budgets from {result.config})" if result.config else text
+
+
+def error_messages(models: Sequence[ModelCheck]) -> list[str]:
+    """Each error once, with the models that it concerns."""
+    concerned = defaultdict[str, dict[str, None]](dict)
+    for model in models:
+        if model.error:
+            concerned[model.error][model.model] = None
+    return [f"{some_of(list(names))}: {error}" for error, names in concerned.items()]
+
+
+def errors(models: Sequence[ModelCheck]) -> Paragraph:
+    return tuple(Line(f"ERROR   {message}", "bad") for message in error_messages(models))
 
 
 def _model(model: ModelCheck, style: Style) -> Iterator[Part]:
-    title, tone = f"{model.verdict.upper()}   {model.model}", _TONES[model.verdict]
-    if model.error:
-        yield (Line(f"{title}: {model.error}", tone),)
-        return
-    details = [summary.describe_inputs(model.inputs)]
-    details += [f"signature {model.signature}"] * (model.signature not in (None, "serving_default"))
-    details += [f"convention {model.convention}"] * (model.convention is not Convention.MACS)
-    yield (Line("   ".join([title, *details]), tone),)
-    yield _limits(model.limits, style)
-    yield tuple(
-        Line(str(each), _TONES[each.verdict])
-        for each in model.limits
-        if each.verdict is not Verdict.PASS
-    )
-    if model.costliest:
-        yield _costliest(model.costliest, style)
+    title = [model.verdict.upper(), model.model]
+    if model.convention:  # a bundle as a whole has none
+        title.append(summary.describe_inputs(model.inputs))
+    if model.signature not in (None, "serving_default"):
+        title.append(f"signature {model.signature}")
+    if model.convention not in (None, Convention.MACS):
+        title.append(f"convention {model.convention}")
+    yield (Line("   ".join(title), _TONES[model.verdict]),)
+    yield _limits(model.limits)
+    failures = [each for each in model.limits if each.verdict is not Verdict.PASS]
+    yield tuple(Line(str(each), _TONES[each.verdict]) for each in failures)
+    yield from culprits(model, style)
     yield summary.notes(model.notes, style)
     if model.verdict is Verdict.UNDECIDED and all(
         each.headroom is not None for each in model.limits
@@ -59,30 +75,50 @@ def _model(model: ModelCheck, style: Style) -> Iterator[Part]:
         yield (Line("--allow-incomplete checks what could be counted."),)
 
 
-def _limits(limits: Sequence[LimitCheck], style: Style) -> Table:
-    def amount(check: LimitCheck, count: int | None) -> str:
-        return str(count) if style.exact and count is not None else check.amount(count)
+def culprits(model: ModelCheck, style: Style) -> Iterator[Table]:
+    if model.costliest:
+        yield _costliest(model.costliest, style)
+    if model.changed:
+        largest = max(max(op.flops.old or 0, op.flops.new or 0) for op in model.changed)
+        yield changed_operators(model.changed, style.counts(10 * largest), style)
 
-    def figure(check: LimitCheck) -> str:
-        if check.exact:
-            return amount(check, check.value)
-        return f"at least {amount(check, check.value)}" if check.value else "unknown"
 
+def figure_text(check: LimitCheck) -> str:
+    estimate = is_estimate(check.figure, check.value, complete=True)
+    return qualified(check.amount(check.value), check.certainty, is_estimate=estimate)
+
+
+def growth_columns(limits: Sequence[LimitCheck], new: str) -> Table:
+    def old(check: LimitCheck) -> str:
+        return "" if check.baseline is None else check.amount(check.baseline)
+
+    def change(check: LimitCheck) -> str:
+        if check.baseline is None or check.value is None or not check.exact:
+            return ""
+        growth = check.value - check.baseline
+        return format_share(growth, check.baseline, signed=True) or f"+{check.amount(growth)}"
+
+    return [
+        Column("Old", list(map(old, limits))),
+        Column(new, list(map(figure_text, limits))),
+        Column("Change", list(map(change, limits))),
+    ]
+
+
+def _limits(limits: Sequence[LimitCheck]) -> Table:
     def headroom(check: LimitCheck) -> str:
         if check.headroom is None or not (check.exact or check.headroom < 0):
             return "unknown"
         share = format_share(check.headroom, check.limit)
-        return amount(check, check.headroom) + (f" ({share})" if share else "")
+        return check.amount(check.headroom) + (f" ({share})" if share else "")
 
-    def label(check: LimitCheck) -> str:
-        return check.label + (
-            "" if check.baseline is None else f" of {amount(check, check.baseline)}"
-        )
-
+    figures = [Column("Figure", list(map(figure_text, limits)))]
+    if any(check.baseline is not None for check in limits):
+        figures = growth_columns(limits, new="Figure")
     return [
-        Column("Limit on", list(map(label, limits)), numeric=False),
-        Column("Figure", list(map(figure, limits))),
-        Column("Limit", [amount(check, check.limit) for check in limits]),
+        Column("Limit on", [check.label for check in limits], numeric=False),
+        *figures,
+        Column("Limit", [check.amount(check.limit) for check in limits]),
         Column("Headroom", list(map(headroom, limits))),
         Column("Result", [str(check.verdict) for check in limits], numeric=False),
     ]

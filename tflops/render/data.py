@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from tflops.cost import Certainty
 from tflops.render.escape import for_spreadsheet
 
 Record = Mapping[str, Any]
@@ -34,14 +35,17 @@ def as_csv(records: Iterable[Record], columns: Sequence[str]) -> Iterator[str]:
     writer = csv.writer(lines := io.StringIO(), lineterminator="\n")
     writer.writerow(columns)
     for record in records:
-        writer.writerow([_cell(record[column]) for column in columns])
+        writer.writerow([_cell(column, record[column]) for column in columns])
         yield lines.getvalue()
         lines.seek(0)
         lines.truncate()
     yield lines.getvalue()
 
 
-def _cell(value: Any) -> str:
+def _cell(column: str, value: Any) -> str:
+    if column == "certainty" and isinstance(value, dict):  # name only the figures that are unsure
+        unsure = [f"{figure}={each}" for figure, each in value.items() if each != Certainty.EXACT]
+        return " ".join(unsure) or Certainty.EXACT
     if value is None:
         return ""
     if isinstance(value, int):

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from tflops.compare import Change, Diff, GroupChange, OpChange
+from tflops.compare import Diff
+from tflops.compare.changes import Change, GroupChange, OpChange
 from tflops.render import summary
 from tflops.render.figures import total_phrase
 from tflops.render.layout import Column, Line, Part, Style, Table
@@ -24,6 +25,11 @@ _TOTALS = {
 
 
 def parts(diff: Diff, top: int | None, style: Style) -> Iterator[Part]:
+    for each in (diff, *diff.other_signatures):
+        yield from _one_signature(each, top, style)
+
+
+def _one_signature(diff: Diff, top: int | None, style: Style) -> Iterator[Part]:
     sides = {"old": diff.old, "new": diff.new}
     yield tuple(
         Line(f"{k}: {summary.heading(side)[0].text}", "strong") for k, side in sides.items()
@@ -40,12 +46,18 @@ def parts(diff: Diff, top: int | None, style: Style) -> Iterator[Part]:
         )
         yield [names, layers, *_figures(groups, count, style)]
     if shown := diff.ops[:top]:
-        yield [*_operators(shown), *_figures(shown, count, style)]
+        yield changed_operators(shown, count, style)
     if len(diff.ops) > len(shown):
         yield (Line(f"{len(diff.ops) - len(shown):,} smaller changes are not shown."),)
-    if not diff.ops:
+    if not diff.ops and diff.groups:
         yield (Line("No operator was added, removed or changed."),)
     yield summary.notes(diff.notes, style)
+
+
+def changed_operators(
+    ops: Sequence[OpChange], count: Callable[[int | None], str], style: Style
+) -> Table:
+    return [*_operators(ops), *_figures(ops, count, style)]
 
 
 def _signed(text: str, change: int | None) -> str:

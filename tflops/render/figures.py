@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from tflops.cost import Certainty
-from tflops.report import Report
+from tflops.report import Certainties, Report
 from tflops.units import format_millions
 
 
@@ -25,6 +25,17 @@ def briefly(text: str, certainty: Certainty, *, is_estimate: bool = False) -> st
 def is_estimate(figure: str, value: int | None, complete: bool) -> bool:
     """Work that is unknown in a complete count was estimated."""
     return complete and bool(value) and figure in ("flops", "other_ops")
+
+
+def figure_cell(
+    figure: str,
+    value: int | None,
+    certainty: Certainties,
+    complete: bool,
+    spell: Callable[[int], str],
+) -> str:
+    text = "" if value is None else spell(value)
+    return briefly(text, certainty[figure], is_estimate=is_estimate(figure, value, complete))
 
 
 def total_phrase(report: Report, figure: str, spell: Callable[[int], str]) -> str:

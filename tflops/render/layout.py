@@ -1,10 +1,12 @@
 """Lines and tables for people, and how a terminal or Markdown shows them."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import Literal, NamedTuple
 
-from tflops.render.escape import for_markdown
+from tflops.render.escape import for_html, for_markdown
 from tflops.text import printable
 
 Tone = Literal["plain", "strong", "good", "warning", "bad"]
@@ -25,6 +27,14 @@ class Line(NamedTuple):
 Table = list[Column]
 Paragraph = tuple[Line, ...]
 Part = Table | Paragraph
+
+
+@dataclass(frozen=True)
+class Folded:
+    """Parts that Markdown shows only on request."""
+
+    title: str
+    parts: Sequence[Part]
 
 
 class Style(NamedTuple):
@@ -100,13 +110,17 @@ def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[:head]}...{text[head + 3 - width :]}"
 
 
-def for_markdown_page(parts: Iterable[Part]) -> str:
-    blocks = [
+def for_markdown_page(parts: Iterable[Part | Folded]) -> str:
+    return "\n\n".join(_markdown_block(part) for part in parts if part) + "\n"
+
+
+def _markdown_block(part: Part | Folded) -> str:
+    if isinstance(part, Folded):
+        content = for_markdown_page(part.parts)
+        return f"<details><summary>{for_html(part.title)}</summary>\n\n{content}\n</details>"
+    return (
         "  \n".join(map(_markdown_line, part)) if isinstance(part, tuple) else _markdown_table(part)
-        for part in parts
-        if part
-    ]
-    return "\n\n".join(blocks) + "\n"
+    )
 
 
 def _markdown_line(line: Line) -> str:
@@ -118,9 +132,7 @@ def _markdown_table(table: Table) -> str:
     @cache
     def cell(text: str) -> str:
         words = text.lstrip(" ")
-        plain = (
-            words.removeprefix("-").removeprefix("+").removesuffix("%").replace(".", "").isdigit()
-        )
+        plain = re.fullmatch(r"[+-]?[0-9.,]+(%| [a-zA-Z]+)?", words)
         return "&nbsp;" * (len(text) - len(words)) + (words if plain else for_markdown(words))
 
     rows = [

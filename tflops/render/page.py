@@ -6,16 +6,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from typing import cast
 
-from tflops.render import charts, scan, summary
+from tflops.budget.sweep import SweepResult
+from tflops.render import charts, scan, summary, sweep
 from tflops.render.escape import for_html
 from tflops.render.figures import mflops, total_phrase
-from tflops.render.layout import Column, Line, Style, Table
+from tflops.render.layout import Column, Line, Paragraph, Style, Table
 from tflops.render.report import View, group_table, operator_table
-from tflops.report import Report, label_of
+from tflops.report import Report, ScanRow, label_of
 from tflops.rollup import By
 from tflops.units import format_bytes, format_count
-from tflops.zoo.rows import ScanRow
 
 _EXACT = Style(exact=True)
 _ROLLUPS = (By.KIND, By.TYPE, By.PRECISION, By.SCOPE)
@@ -98,6 +99,20 @@ def scan_page(rows: Sequence[ScanRow]) -> str:
         "<h2>Models</h2>",
         _searchable(table),
         _lines(scan.problems(rows)),
+    )
+
+
+def sweep_page(result: SweepResult) -> str:
+    _, table, *verdict = sweep.parts(result, _EXACT)
+    flops = [
+        row.totals.flops if row.totals and row.totals.complete else None for row in result.sizes
+    ]
+    return _page(
+        result.model,
+        *(_lines(cast("Paragraph", lines)) for lines in verdict),
+        "<h2>FLOPs for each size, in order</h2>",
+        charts.bars(flops, lambda i: f"N = {result.sizes[i].size}", "", "compute"),
+        _searchable(cast("Table", table)),
     )
 
 

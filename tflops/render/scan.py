@@ -2,16 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
 
-from tflops.cost import Certainty
 from tflops.errors import no_such
-from tflops.render.figures import briefly, is_estimate
+from tflops.render.figures import figure_cell
 from tflops.render.layout import Column, Line, Part, Style, Table, shortened
-from tflops.report import field_names
+from tflops.report import ScanRow, field_names
 from tflops.text import plural, printable
 from tflops.units import format_bytes, format_count, format_millions
-from tflops.zoo.rows import ScanRow
 
 COLUMNS = field_names(ScanRow)
 _SHORT_NAMES = {
@@ -42,17 +39,6 @@ def sorted_by(column: str, rows: Iterable[ScanRow]) -> list[ScanRow]:
         return value is None, -value if isinstance(value, int) else value or ""
 
     return sorted(rows, key=key)
-
-
-def as_cells(row: ScanRow) -> dict[str, Any]:
-    """For CSV, where the certainty lists only the figures that are not exact."""
-    record = row.to_dict()
-    if row.certainty:
-        unsure = [
-            f"{figure}={c}" for figure, c in record["certainty"].items() if c != Certainty.EXACT
-        ]
-        record["certainty"] = " ".join(unsure) or Certainty.EXACT.value
-    return record
 
 
 def status(row: ScanRow) -> str:
@@ -86,11 +72,7 @@ def parts(rows: Sequence[ScanRow], style: Style) -> Iterator[Part]:
 def cell(row: ScanRow, figure: str, spell: Callable[[int], str]) -> str:
     if row.certainty is None:
         return ""
-    value = getattr(row, figure)
-    text = "" if value is None else spell(value)
-    return briefly(
-        text, row.certainty[figure], is_estimate=is_estimate(figure, value, row.complete)
-    )
+    return figure_cell(figure, getattr(row, figure), row.certainty, row.complete, spell)
 
 
 def table(rows: Sequence[ScanRow], style: Style) -> Table:

@@ -53,15 +53,14 @@ IDENTIFIER = re.compile(
     r"0*(?:[xXbB]0*)?(?:46|70|106|1000110|'F')"
 )
 
-_GAP = r"(?:[^\w\n]|\n|0x|\\x|%|h\b|\b(?:byte|db|dcb)\b){0,24}?"
+_GAP = r"(?:[\W_]|0x|[g-z][a-z]*+(?:8_t|8)?|byte|db|dcb){0,24}?"
 # Spellings that tflops notices and does not read: hex dumps, assembly, Base64, swapped words.
 OTHER_START = re.compile(
     "|".join(
         [
-            _GAP.join(["00", "00", "54", "46", "4c", "33"]),
-            r"\b0(?!\w)" + _GAP + _GAP.join([r"\b0", r"\b84", r"\b70", r"\b76", r"\b51\b"]),
-            r"0000" + _GAP + r"(?:334c4654|54464c33)",
-            r"00[0-9a-f]{4}" + _GAP + r"(?:\.(?:word|long)\s+)?(?:0x)?334c4654",
+            _GAP.join([r"00?", r"00?", "54", "46", "4c", "33"]),
+            _GAP.join([r"\b0", r"\b0", r"\b84", r"\b70", r"\b76", r"\b51(?![0-9])"]),
+            _GAP.join([r"(?:0000|\b0x[0-9a-f]{1,4}|0000[0-9a-f]{4})", r"(?:334c4654|54464c33)"]),
             r"(?-i:AAFRGTD[M-P])",
             r"(?:\\u0000|\\0|\\x00){2}TFL3",
         ]

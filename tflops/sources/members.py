@@ -23,12 +23,20 @@ _MODEL_SUFFIXES = (".tflite", ".lite", ".tfl", ".litert", ".litertlm", ".task")
 _C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".inc", ".ino")
 
 
+class Bundle(NamedTuple):
+    """A `.litertlm` or `.task`, which ships as one model."""
+
+    name: str
+    size: int
+
+
 class Member(NamedTuple):
     """A model that has been found but not yet read, or the reason why one could not be found."""
 
     name: str
     content: Bytes | TflopsError
     weights_size: int | None = None
+    bundle: Bundle | None = None  # the outermost one that it is in
 
     @property
     def data(self) -> Bytes:
@@ -111,6 +119,12 @@ def _named_like_a_model(name: str) -> bool:
     return plain.endswith(_MODEL_SUFFIXES) and not leaf.startswith("._")
 
 
+def _is_bundle(name: str, form: Form, head: bytes) -> bool:
+    """A `.task` is a zip, which only its name or MediaPipe's padding tells from any other."""
+    is_task = name.lower().endswith(".task") or head.startswith(b"\0")
+    return form is Form.LITERTLM or (form is Form.ZIP and is_task)
+
+
 class _Search:
     """One descent through a file's containers."""
 
@@ -127,10 +141,13 @@ class _Search:
         names, found = list[str](), False
         try:
             form = form_of(head := data.read(0, HEAD_BYTES))
+            is_bundle = _is_bundle(name, form, head) and not self._wanted.startswith(
+                name + SEPARATOR
+            )
             for member in self._open(form, outer, data, required, depth, names):
                 if self._leads_to_wanted(member.name):
                     found = True
-                    yield member
+                    yield member._replace(bundle=Bundle(name, data.size)) if is_bundle else member
         except TflopsError as error:
             yield Member(name, error)
             return

@@ -3,6 +3,7 @@
 import errno
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
 from pathlib import PurePath
@@ -57,6 +58,18 @@ def expand(patterns: Iterable[str]) -> Iterator[Candidate]:
 
 def is_glob(path: str) -> bool:
     return path != STDIN and glob.has_magic(path) and not os.path.lexists(path)
+
+
+def is_folder(path: str) -> bool:
+    return os.path.isdir(path)
+
+
+def root_of(pattern: str) -> tuple[str, bool]:
+    """The folder that a pattern starts from, and whether it searches it or names one file."""
+    path = split_address(pattern)[0]
+    if is_glob(path):
+        return os.path.dirname(re.split(r"[*?[]", path)[0]), True
+    return (path, True) if is_folder(path) else (os.path.dirname(path), False)
 
 
 def _matches(pattern: str) -> list[Candidate]:

@@ -6,14 +6,14 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Unpack
 
 from tflops.errors import TflopsError
+from tflops.report import ScanRow
 from tflops.settings import Counting, settings_from, whole_number
 from tflops.sources.paths import Candidate, expand, no_model_in, patterns_from
-from tflops.zoo.rows import Job, ScanRow
+from tflops.zoo.rows import Job
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-__all__ = ["ScanRow", "scan"]
 
 Path = str | os.PathLike[str]
 _HANDFUL = 16  # files that are counted before a pool would have started

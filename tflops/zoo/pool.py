@@ -10,10 +10,11 @@ from contextlib import closing
 from itertools import islice
 from multiprocessing import parent_process
 
+from tflops.report import ScanRow
 from tflops.sources.files import STDIN
 from tflops.sources.members import split_address
 from tflops.sources.paths import Candidate
-from tflops.zoo.rows import Job, ScanRow
+from tflops.zoo.rows import Job
 
 Batch = list[Candidate]
 Rows = Future[list[ScanRow]]

@@ -1,8 +1,7 @@
-"""A scan's rows, and the work that a worker does to make them."""
+"""The work that a worker does to make a scan's rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tflops.analysis import Analysis
 from tflops.analysis.notes import notes_on_doubts
@@ -10,34 +9,9 @@ from tflops.analysis.totals import Measured
 from tflops.cost import Kind
 from tflops.errors import TflopsError
 from tflops.graph import Model
-from tflops.report import Certainties, plain
+from tflops.report import ScanRow
 from tflops.settings import Settings
 from tflops.sources.paths import Candidate
-
-
-@dataclass(frozen=True, slots=True)
-class ScanRow:
-    """One signature of one model. With an `error`, it has no figures."""
-
-    model: str
-    signature: str | None = None
-    flops: int | None = None
-    macs: int | None = None
-    other_ops: int | None = None
-    params: int | None = None
-    weight_bytes: int | None = None
-    file_bytes: int | None = None
-    peak_activation_bytes: int | None = None
-    arena_head_bytes: int | None = None
-    state_bytes: int | None = None
-    complete: bool = False
-    reason: str | None = None  # why it is incomplete
-    error: str | None = None
-    certainty: Certainties | None = None
-
-    def to_dict(self) -> dict[str, Any]:
-        """One line of `tflops scan --format jsonl`."""
-        return dict(plain(self))
 
 
 class Job(NamedTuple):
@@ -58,12 +32,12 @@ class Job(NamedTuple):
         analysis = Analysis(name, model, self.settings)
         for signature in analysis.signatures:
             try:
-                yield _row(name, analysis.measure(signature))
+                yield _row(name, analysis.measure(signature), self.settings)
             except TflopsError as error:
                 yield ScanRow(name, signature.name, error=str(error))
 
 
-def _row(name: str, measured: Measured) -> ScanRow:
+def _row(name: str, measured: Measured, settings: Settings) -> ScanRow:
     totals, count = measured.totals, measured.counted
     is_compiled = Kind.COMPILED in measured.parameters.kinds
     return ScanRow(
@@ -83,4 +57,5 @@ def _row(name: str, measured: Measured) -> ScanRow:
         if totals.complete
         else next(n.message for n in notes_on_doubts(count) if n.incomplete),
         certainty=measured.certainty,
+        settings=settings.as_given(),
     )

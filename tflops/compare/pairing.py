@@ -1,0 +1,92 @@
+"""Pair the signatures of two sides, and count both alike."""
+
+from collections.abc import Iterator, Sequence
+
+from tflops.compare.sides import Saved, Side
+from tflops.errors import about
+from tflops.graph import Shape
+from tflops.report import Input, Note, Report
+from tflops.settings import Settings
+from tflops.units import format_shape
+
+
+def partner_of(signature: str | None, own: Side, other: Side) -> list[str | None]:
+    """The other side's signature of this name, if any. Two lone ones pair whatever their names."""
+    if signature in other.signatures:
+        return [signature]
+    return other.signatures if len(own.signatures) == len(other.signatures) == 1 else []
+
+
+def counted_like(
+    side: Side, signature: str | None, settings: Settings, other: Report, *, rows: bool = True
+) -> Report:
+    """Count a model with the flags that a saved count was given, unless the settings override them.
+
+    Only what the user set carries over. A size that comes from the old model would hide a change.
+    """
+    if isinstance(side, Saved):
+        return side.report(signature, settings)
+    saved = other.settings
+    settings = settings._replace(
+        loop_iterations=saved.loop_iterations
+        if settings.loop_iterations is None
+        else settings.loop_iterations,
+        assume=settings.assume or saved.assume,
+        max_visits=settings.max_visits or saved.max_visits,
+    )
+    if settings.has_sizes or not saved.has_sizes:
+        return side.report(signature, settings, rows=rows)
+    shapes = _for_renamed_inputs(saved, other, side.input_names(signature))
+    if any(name is None for name, _ in shapes) and len(side.signatures) > 1:
+        settings = settings._replace(signature=signature)
+    with about("at the sizes that the saved count was given"):
+        return side.report(
+            signature, settings._replace(input_shapes=shapes, batch=saved.batch), rows=rows
+        )
+
+
+def _for_renamed_inputs(
+    saved: Settings, report: Report, names: set[str]
+) -> tuple[tuple[str | None, Shape], ...]:
+    """Converters rename inputs, so a shape that names no input any more goes by its order."""
+    old_names = {each.name for each in report.inputs}
+    is_alone = len(report.signatures) == 1 and report.inputs
+    return tuple(
+        (name if name in names else None, shape)
+        for name, shape in saved.input_shapes
+        if name is None or name in names or name in old_names or is_alone
+    )
+
+
+def were_given_other_sizes(saved: Report, new: Report) -> bool:
+    given = [
+        (sorted(shape for _, shape in each.settings.input_shapes), each.settings.batch)
+        for each in (saved, new)
+    ]
+    return given[0] != given[1] and not (saved.inputs and same_sizes(saved.inputs, new.inputs))
+
+
+def same_sizes(old: Sequence[Input], new: Sequence[Input]) -> bool:
+    """Converters rename and reorder inputs, so neither names nor order need agree."""
+
+    def sizes(inputs: Sequence[Input]) -> list[Shape]:
+        return sorted(each.shape or () for each in inputs)
+
+    return sizes(old) == sizes(new)
+
+
+def differences(old: Report, new: Report) -> Iterator[Note]:
+    """What still makes the two counts unlike."""
+    if old.inputs and not same_sizes(old.inputs, new.inputs):
+        message = f"The inputs differ: {_sizes(old.inputs)} before, {_sizes(new.inputs)} now."
+        yield Note("different-inputs", message)
+    if old.signature != new.signature and None not in (old.signature, new.signature):
+        message = f"The signatures differ: {old.signature!r} before, {new.signature!r} now."
+        yield Note("different-signatures", message)
+    guesses = [(each.settings.loop_iterations, dict(each.settings.assume)) for each in (old, new)]
+    if guesses[0] != guesses[1]:
+        yield Note("different-assumptions", "The two counts rest on different assumptions.")
+
+
+def _sizes(inputs: Sequence[Input]) -> str:
+    return ", ".join(format_shape(each.shape) for each in inputs) or "no input"
