@@ -97,6 +97,6 @@ def test_one_damaged_signature_leaves_the_others(damage):
         g.like("STABLEHLO_COMPOSITE", x, name="again", decompositionSubgraphIndex=1)
     report = tflops.analyze(model.build(), signature="a")
     assert (report.totals.macs, report.totals.complete) == (16, True)
-    assert (report.signatures[1].complete, codes(report)) == (False, ["damaged-signature"])
+    assert (report.signatures[1].complete, codes(report)) == (False, ["uncounted-signature"])
     with pytest.raises(tflops.TflopsError):
         tflops.analyze(model.build(), signature="b")

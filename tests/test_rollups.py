@@ -31,7 +31,8 @@ def test_keras_scopes():
         "depthwise": 80,
         "pointwise": 144,
     }
-    assert not groups(fixture("cnn"), "--by", "scope", "--depth", 1)["net"]["children"]
+    branches = groups(fixture("cnn"), "--by", "scope", "--depth", 1)["net"]["children"]
+    assert branches and not any(each["children"] for each in branches)
 
 
 def test_pytorch_scopes_use_only_the_first_fused_name(write):

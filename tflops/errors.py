@@ -12,13 +12,17 @@ class SizeRefused(TflopsError):
     """The model cannot be counted at this size, though it may be at another."""
 
 
+class NoContext(TflopsError):
+    """A context length was given for a model that has none."""
+
+
 @contextmanager
 def about(subject: str) -> Iterator[None]:
     """Put `subject`, usually a file's name, in front of any error from the block."""
     try:
         yield
     except TflopsError as error:
-        raise TflopsError(f"{subject}: {error}") from None
+        raise type(error)(f"{subject}: {error}") from error.__cause__
     except OSError as error:
         raise TflopsError(f"{subject}: {describe(error)}") from error
 

@@ -123,6 +123,17 @@ class Tensor(NamedTuple):
     is_variable: bool
     quantization: Quantization | None
 
+    def resized(self, shape: Shape) -> "Tensor":
+        """Open sizes stay open, and a constant keeps as many of its first values as fit."""
+        declared = self.declared and tuple(
+            OPEN if old == OPEN else new for old, new in zip(self.declared, shape, strict=False)
+        )
+        constant = self.constant
+        if constant and constant.value is not None:
+            is_enough = len(constant.value) >= prod(shape)
+            constant = constant._replace(value=constant.value[: prod(shape)] if is_enough else None)
+        return self._replace(shape=shape, declared=declared, constant=constant)
+
     def allows(self, shape: Shape) -> bool:
         """Whether the file provides for this tensor to have this shape."""
         if shape == self.declared or self.dtype in ("variant", "resource"):

@@ -108,6 +108,11 @@ class Row(NamedTuple):
     live_bytes: int | None
     composite: str | None  # the composite operator that it is, or is part of
     certainty: Certainty = Certainty.UNKNOWN  # of its FLOPs and MACs
+    weight_type: str | None = None  # as the file stores a layer's weights or a lookup's table
+
+    @property
+    def is_inside_a_composite(self) -> bool:
+        return self.composite is not None and self.type != self.composite
 
     @property
     def hides_weights(self) -> bool:
@@ -163,6 +168,17 @@ class Memory:
 
 
 @dataclass(frozen=True, slots=True)
+class LanguageModel:
+    """What a token costs in one signature. The last two are None unless the FLOPs are exact."""
+
+    tokens: int  # in one run
+    context: int
+    kv_cache_bytes: int
+    flops_per_token: int | None
+    read_bytes_per_token: int | None  # of weights and cache
+
+
+@dataclass(frozen=True, slots=True)
 class EntryPoint:
     """The totals of one signature."""
 
@@ -175,6 +191,7 @@ class EntryPoint:
     complete: bool
     inputs: tuple[Input, ...]
     certainty: Certainty = Certainty.UNKNOWN  # of its FLOPs
+    language_model: LanguageModel | None = None
 
     @property
     def cost(self) -> Cost:
@@ -209,6 +226,8 @@ class Report:
     notes: tuple[Note, ...]
     settings: Settings
     certainty: Certainties = Certainties()
+    language_model: LanguageModel | None = None
+    other_models: tuple["ScanRow", ...] = ()  # in the same bundle
 
     def __repr__(self) -> str:
         return f"Report({self.model!r}, signature={self.signature!r}, {self.totals})"
@@ -284,6 +303,7 @@ class ScanRow:
     settings: Mapping[str, Any] | None = field(
         default=None, hash=False
     )  # the counting flags that were given
+    note: str | None = None  # on a flag that does not apply to it
 
     def to_dict(self) -> dict[str, Any]:
         """One line of `tflops scan --format jsonl`."""

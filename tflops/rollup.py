@@ -49,16 +49,18 @@ def rollup(
 ) -> tuple[Group, ...]:
     """By anything but `By.OP`, costliest first.
 
-    `depth` cuts a tree off, and `top` folds each level's tail into one.
+    `depth` cuts a tree off after that many levels that branch,
+    and `top` folds each level's tail into one.
     """
     path_of = _paths(report, by)
-    return _groups([(path_of(i, row)[:depth], row) for i, row in enumerate(report.ops)], top)
+    placed = [(path_of(i, row), row) for i, row in enumerate(report.ops)]
+    return _groups(placed, depth, top, composites_are_one=by in (By.TYPE, By.SCOPE))
 
 
-def summed(name: str, rows: Sequence[Row]) -> Group:
+def summed(name: str, rows: Sequence[Row], *, composites_are_one: bool = False) -> Group:
     return Group(
         name,
-        layers=len(rows),
+        layers=sum(not (composites_are_one and row.is_inside_a_composite) for row in rows),
         unknown=sum(row.status is Status.UNKNOWN for row in rows),
         params=sum(row.params for row in rows),
         macs=sum(row.macs or 0 for row in rows),
@@ -103,23 +105,46 @@ def _paths(report: Report, by: By) -> Callable[[int, Row], Path]:
         By.TYPE: lambda _, row: (row.composite or row.type,),
         By.KIND: lambda i, row: (str(Kind.NORMALIZATION if i in in_blocks else row.kind),),
         By.SCOPE: lambda _, row: tuple((row.scope or NO_SCOPE).split("/", 64)),
-        By.PRECISION: lambda _, row: (row.precision or "none",),
+        By.PRECISION: lambda _, row: (_precision(row),),
     }
     return paths[by]
 
 
-def _groups(placed: list[tuple[Path, Row]], top: int | None) -> tuple[Group, ...]:
+def _precision(row: Row) -> str:
+    """The types that it computes with, and how its weights are stored if that differs."""
+    if row.weight_type and row.weight_type not in row.precision.split("×"):
+        return f"{row.precision}, {row.weight_type} weights"
+    return row.precision or "none"
+
+
+def _groups(
+    placed: list[tuple[Path, Row]], depth: int | None, top: int | None, *, composites_are_one: bool
+) -> tuple[Group, ...]:
     below = defaultdict[str, list[tuple[Path, Row]]](list)
     for path, row in placed:
         below[path[0] if path else OWN].append((path[1:], row))
-    groups = []
+    branches = len(below.keys() - {OWN, NO_SCOPE}) > 1
+    left = depth - 1 if depth and branches else depth
+    groups: list[tuple[Group, list[tuple[Path, Row]]]] = []
     for name, members in below.items():
-        children = _groups(members, top) if any(path for path, _ in members) else ()
-        groups.append(replace(summed(name, [row for _, row in members]), children=children))
-    groups.sort(
-        key=lambda group: (not group.unknown, -group.flops, -group.other_ops, -group.params)
-    )
+        group = summed(name, [row for _, row in members], composites_are_one=composites_are_one)
+        has_children = left != 0 and any(path for path, _ in members)
+        children = (
+            _groups(members, left, top, composites_are_one=composites_are_one)
+            if has_children
+            else ()
+        )
+        if len(children) == 1:  # a chain of single children is one group
+            name, children = f"{name}/{children[0].name}", children[0].children
+        groups.append((replace(group, name=name, children=children), members))
+    groups.sort(key=lambda each: _costliest_first(each[0]))
+    shown = tuple(group for group, _ in groups[:top])
     if top is None or len(groups) <= top:
-        return tuple(groups)
-    others = [row for group in groups[top:] for _, row in below[group.name]]
-    return (*groups[:top], summed(plural(len(groups) - top, "other"), others))
+        return shown
+    others = [row for _, members in groups[top:] for _, row in members]
+    rest = summed(plural(len(groups) - top, "other"), others, composites_are_one=composites_are_one)
+    return (*shown, rest)
+
+
+def _costliest_first(group: Group) -> tuple[bool, int, int, int]:
+    return not group.unknown, -group.flops, -group.other_ops, -group.params

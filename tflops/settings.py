@@ -24,6 +24,7 @@ class Counting(TypedDict, total=False):
     loop_iterations: int | None
     assume: Mapping[str, int | str] | Sequence[str] | None
     max_visits: int | str | None
+    context: int | None
     rules: Mapping[str, CustomRule] | None
 
 
@@ -35,6 +36,7 @@ class Settings(NamedTuple):
     loop_iterations: int | None = None
     assume: tuple[tuple[str, int], ...] = ()
     max_visits: int | None = None
+    context: int | None = None
     rules: tuple[tuple[str, CustomRule], ...] = ()  # functions, so they are never saved
 
     @property
@@ -59,6 +61,7 @@ class Settings(NamedTuple):
             loop_iterations=self.loop_iterations,
             assume=dict(self.assume),
             max_visits=self.max_visits,
+            context=self.context,
         )
 
     def as_given(self) -> dict[str, Any]:
@@ -97,6 +100,7 @@ def settings_from(keywords: Mapping[str, Any]) -> Settings:
         ),
         assume=_assumptions(given.get("assume", ())),
         max_visits=_visits(given["max_visits"]) if "max_visits" in given else None,
+        context=whole_number("the context", given.get("context"), 1, bounds.DIMENSION),
         rules=_rules(given.get("rules", {})),
     )
 

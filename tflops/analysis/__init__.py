@@ -1,11 +1,14 @@
 """Graph to report. `Analysis.measure` and `Analysis.report` are the list of stages."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Unpack
 
-from tflops.analysis.count import Count, count
+from tflops.analysis.certainty import of_flops
+from tflops.analysis.context import at_context
+from tflops.analysis.count import Count, count, refuse_context
 from tflops.analysis.inputs import (
     check_names,
     chosen_signatures,
@@ -14,18 +17,22 @@ from tflops.analysis.inputs import (
 )
 from tflops.analysis.liveness import liveness_of, memory_of
 from tflops.analysis.micro.arena import NOT_THE_STORED_SIZE, arena_head
-from tflops.analysis.notes import note_on_hint, notes_on
+from tflops.analysis.notes import first_doubt, note_on_hint, notes_on
 from tflops.analysis.parameters import ParameterSearch, merged
+from tflops.analysis.patterns.language import decoders_of
+from tflops.analysis.patterns.masks import masks_of
+from tflops.analysis.per_token import language_model_of
 from tflops.analysis.rows import Layout
 from tflops.analysis.state import state_bytes
-from tflops.analysis.totals import Listing, Measured, entry_point, totals_of
+from tflops.analysis.totals import Listing, Measured, entry_point, scan_row, totals_of
 from tflops.analysis.walk.walker import Walker
-from tflops.cost import Kind, Unknown
-from tflops.errors import TflopsError, about
+from tflops.cost import Certainty, Kind, Unknown
+from tflops.errors import NoContext, TflopsError, about
 from tflops.graph import Model, Signature
-from tflops.report import EntryPoint, Note, Report
+from tflops.ops import RuleTable
+from tflops.report import EntryPoint, LanguageModel, Note, Report, ScanRow
 from tflops.settings import Counting, Settings, settings_from
-from tflops.sources.members import Source, only_model, open_source
+from tflops.sources.members import Member, Source, main_model, open_source
 
 
 def analyze(model: Source, **counting: Unpack[Counting]) -> Report:
@@ -34,10 +41,38 @@ def analyze(model: Source, **counting: Unpack[Counting]) -> Report:
     The keywords are the command line's counting flags, and `rules` for operators of your own.
     """
     settings = settings_from(counting)
-    name, graph = only_model(*open_source(model))
-    with about(name):
-        analysis = Analysis(name, graph, settings)
-        return analysis.report(analysis.default_signature)
+    main, others = main_model(*open_source(model))
+    with about(main.name):
+        analysis = Analysis(main.name, main.read(), settings)
+        report = analysis.report(analysis.default_signature)
+    for_others = Settings(convention=settings.convention, rules=settings.rules)
+    return replace(
+        report, other_models=tuple(row for each in others for row in scan_rows(each, for_others))
+    )
+
+
+def scan_rows(member: Member, settings: Settings) -> Iterator[ScanRow]:
+    """The totals of each signature, or what went wrong."""
+    note = None
+    try:
+        model = member.read()
+        try:
+            analysis = Analysis(member.name, model, settings)
+        except NoContext:
+            analysis = Analysis(member.name, model, settings._replace(context=None))
+            note = "--context does not apply, because it is no language model with a KV cache."
+    except TflopsError as error:
+        yield ScanRow(member.name, error=str(error))
+        return
+    for signature in analysis.signatures:
+        try:
+            measured = analysis.measure(signature)
+        except TflopsError as error:
+            yield ScanRow(member.name, signature.name, error=str(error))
+        else:
+            yield scan_row(
+                member.name, measured, analysis.settings, first_doubt(measured.counted), note
+            )
 
 
 class Analysis:
@@ -45,14 +80,16 @@ class Analysis:
 
     def __init__(self, name: str, model: Model, settings: Settings) -> None:
         self.name = name
-        self.model = model
         self.settings = settings
         self.signatures = chosen_signatures(model, settings.signature)
         check_names(model, self.signatures, settings)
-        self._walker = Walker(model, settings)
-        self._rules = self._walker.rules
+        self._rules = rules = RuleTable(settings.rules)
+        self._decoders = decoders_of(model, rules)
+        self._sized = at_context(model, self._decoders, settings.context, rules)
+        self.stored, self.model = model, self._sized.model
+        self._walker = Walker(self.model, rules, settings)
+        self._parameters = ParameterSearch(self.model, rules, masks_of(model, rules))
         self._counts: dict[Signature, Count] = {}
-        self._parameters = ParameterSearch(model, self._rules)
 
     @property
     def default_signature(self) -> Signature:
@@ -61,14 +98,18 @@ class Analysis:
     def count(self, signature: Signature) -> Count:
         """Size the inputs, walk the operators, and apply each one's formula."""
         if signature not in self._counts:
-            self._counts[signature] = count(self._walker, signature, self.settings)
+            counted = count(self._walker, signature, self.settings)
+            if self.settings.context and signature in self._decoders:
+                refuse_context(counted.run, self._decoders[signature], self.settings.context)
+            self._counts[signature] = counted
         return self._counts[signature]
 
     def measure(self, signature: Signature) -> Measured:
         counted = self.count(signature)
         parameters = self._parameters.of(signature.subgraph)
         liveness = liveness_of(counted.run, is_compiled=Kind.COMPILED in parameters.kinds)
-        arena_head = self._arena_head if has_stored_sizes(counted.inputs) else NOT_THE_STORED_SIZE
+        is_as_stored = has_stored_sizes(counted.inputs) and not self._sized.is_rewritten
+        arena_head = self._arena_head if is_as_stored else NOT_THE_STORED_SIZE
         state = state_bytes(counted.run, self._rules)
         convention = self.settings.convention
         return totals_of(
@@ -106,10 +147,26 @@ class Analysis:
             signatures=self._listing.entry_points,
             model_params=self._listing.params,
             model_weight_bytes=self._listing.weight_bytes,
-            notes=(*notes_on(self.model, measured, self.settings), *self._listing.notes),
+            notes=(
+                *notes_on(self.stored, measured, self.settings),
+                *self._sized.notes,
+                *self._listing.notes,
+            ),
             settings=self.settings._replace(rules=()),
             certainty=measured.certainty,
+            language_model=self._language_model(measured.counted),
         )
+
+    def _language_model(self, counted: Count) -> LanguageModel | None:
+        if not (decoder := self._decoders.get(counted.signature)):
+            return None
+        convention, parameters = (
+            self.settings.convention,
+            self._parameters.of(counted.signature.subgraph),
+        )
+        is_exact = of_flops(counted.causes, convention, counted.complete) is Certainty.EXACT
+        flops = convention.flops(counted.run.cost) if is_exact else None
+        return language_model_of(decoder, counted.run, parameters, self._rules, flops)
 
     @cached_property
     def _arena_head(self) -> int | Unknown:
@@ -123,7 +180,9 @@ class Analysis:
             try:
                 counted = self._count_for_the_list(signature)
                 parameters.append(self._parameters.of(signature.subgraph))
-                entry_points.append(entry_point(counted, self.settings.convention))
+                entry_points.append(
+                    entry_point(counted, self.settings.convention, self._language_model(counted))
+                )
             except TflopsError as error:
                 entry_points.append(
                     EntryPoint(signature.name, 0, 0, 0, 0, 0, complete=False, inputs=())
@@ -131,7 +190,7 @@ class Analysis:
                 message = (
                     f"Signature {signature.name!r} is not counted, nor are its parameters: {error}."
                 )
-                notes.append(Note("damaged-signature", message))
+                notes.append(Note("uncounted-signature", message))
         shared = merged(parameters)
         return Listing(tuple(entry_points), shared.elements, shared.bytes, notes)
 

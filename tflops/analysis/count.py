@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from tflops.analysis.batch import why_not_a_batch
 from tflops.analysis.inputs import SizedInput, sized_inputs
+from tflops.analysis.patterns.language import Decoder, lengths_in
 from tflops.analysis.walk.trace import INCOMPLETE, Cause, Doubt, Run
 from tflops.analysis.walk.walker import Walker, place_of
 from tflops.errors import SizeRefused
@@ -56,6 +57,13 @@ def refuse_mismatches(entry: Run, what: str) -> None:
                 raise SizeRefused(
                     f"it cannot take {what}: {place} gets {shapes}, but {outcome.mismatch}"
                 )
+
+
+def refuse_context(run: Run, decoder: Decoder, context: int) -> None:
+    tokens, _ = lengths_in(decoder, lambda i: run.operands[i].shape)
+    if tokens > context:
+        raise SizeRefused(f"it takes {tokens:,} tokens at once, more than a context of {context:,}")
+    refuse_mismatches(run, f"a context of {context:,}")
 
 
 def _has_unused_weights(graph: Subgraph) -> bool:

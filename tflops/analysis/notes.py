@@ -12,7 +12,7 @@ from tflops.graph import UNRANKED, Model, Tensor, byte_size, is_known
 from tflops.report import HIDDEN_WEIGHTS, Hint, Note, Row, label_of
 from tflops.settings import Settings
 from tflops.text import plural
-from tflops.units import format_count, format_shape
+from tflops.units import format_bytes, format_count, format_shape
 
 _MOST_PER_CAUSE = 5
 _MESSAGES = {
@@ -65,6 +65,13 @@ def notes_on_doubts(count: Count) -> list[Note]:
     # An open input is the cause to fix first, and explains the sizes that are not known.
     doubts = [d for d in count.doubts if not (open_inputs and d.cause is Cause.UNKNOWN_SHAPE)]
     return [*open_inputs, *_on_doubts(doubts)]
+
+
+def first_doubt(count: Count) -> str | None:
+    """The cause to fix first, if the count is incomplete."""
+    if count.complete:
+        return None
+    return next(note.message for note in notes_on_doubts(count) if note.incomplete)
 
 
 def _flag(name: str, value: str) -> str:
@@ -129,10 +136,19 @@ def _on_stored_shapes(inputs: Sequence[SizedInput], entry: Run) -> Iterator[Note
 
 
 def _on_weights(model: Model, measured: Measured) -> Iterator[Note]:
-    graphs = {run.index: run.graph for run in measured.counted.run.with_callees()}.values()
+    graphs = [
+        model.subgraphs[i]
+        for i in sorted({run.index for run in measured.counted.run.with_callees()})
+    ]
     if Kind.COMPILED in measured.parameters.kinds:
         yield Note(HIDDEN_WEIGHTS, "The parameters inside compiled operators are not counted.")
         return  # their scratch tensors look like weights with no data
+    if size := sum(measured.parameters.masks.values()):
+        yield Note(
+            "attention-mask",
+            f"A constant attention mask takes {format_bytes(size)} of the file, and is not counted "
+            "as parameters. An export that takes the mask as an input saves those bytes.",
+        )
     short = [
         each for graph in graphs for each in graph.tensors if each.constant and _is_short(each)
     ]

@@ -1,7 +1,7 @@
 """Which constants are parameters, and which operator uses each first."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 from math import prod
 from typing import NamedTuple
@@ -33,6 +33,7 @@ class Parameters(NamedTuple):
     weights: dict[Hashable, Weight]  # by buffer, so that a shared one counts once
     callers: dict[int, Place]  # the first operator that calls each subgraph
     kinds: frozenset[Kind]  # of all operators that can run
+    masks: dict[Hashable, int]  # the bytes of the constants that would be weights if not for this
 
     @property
     def elements(self) -> int:
@@ -55,14 +56,15 @@ class Parameters(NamedTuple):
 
 def merged(each: Iterable[Parameters]) -> Parameters:
     weights = {key: weight for found in each for key, weight in found.weights.items()}
-    return Parameters(weights, {}, frozenset())
+    return Parameters(weights, {}, frozenset(), {})
 
 
 class ParameterSearch:
     """Finds the parameters of each entry point of a model, once."""
 
-    def __init__(self, model: Model, rules: RuleTable) -> None:
+    def __init__(self, model: Model, rules: RuleTable, masks: Mapping[Hashable, int]) -> None:
         self._model = model
+        self._masks = masks
         self._rules = rules
         self._found: dict[int, Parameters] = {}
 
@@ -72,7 +74,12 @@ class ParameterSearch:
             search.uses(entry, None, depth=0)
             if search.initializers:
                 search.add_variables(self._trained)
-            self._found[entry] = Parameters(search.weights, search.callers, frozenset(search.kinds))
+            masks = {
+                key: size for key, size in self._masks.items() if search.weights.pop(key, None)
+            }
+            self._found[entry] = Parameters(
+                search.weights, search.callers, frozenset(search.kinds), masks
+            )
         return self._found[entry]
 
     @cached_property

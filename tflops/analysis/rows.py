@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from types import MappingProxyType
 from typing import NamedTuple
 
 from tflops import bounds
@@ -10,7 +11,8 @@ from tflops.analysis.certainty import of_row
 from tflops.analysis.patterns.fusion import find_fusions
 from tflops.analysis.patterns.norm_types import LAYER, named_type
 from tflops.analysis.patterns.norms import find_norms
-from tflops.analysis.patterns.scopes import scope_of
+from tflops.analysis.patterns.scopes import scopes_of
+from tflops.analysis.patterns.storage import Origins, origins_in, passed_to, stored_weights
 from tflops.analysis.totals import Measured
 from tflops.analysis.walk.trace import INCOMPLETE, Cause, Outcome, Run
 from tflops.cost import Convention, Cost, Status, Unknown, total
@@ -34,6 +36,7 @@ class _Caller(NamedTuple):
     scope: str = ""
     in_block: bool = False
     runs_are_known: bool = True
+    origins: Origins = MappingProxyType({})  # of the subgraph's inputs
 
 
 class Layout:
@@ -55,6 +58,10 @@ class Layout:
         bounds.enforce("an operator's runs", runs, bounds.COUNT)
         graph, live, callees = run.graph, self._live(passes, caller), _callees(passes)
         alike: dict[int, Row] = {}  # equal operators share their outcome, and most of their row
+        scopes, origins = (
+            scopes_of(graph, self._rules),
+            origins_in(graph, self._rules, caller.origins),
+        )
         positions = []
         for i, op in enumerate(graph.ops):
             if len(passes) > 1:
@@ -66,14 +73,16 @@ class Layout:
                     alike[id(outcome)] = self._row(op, outcome, outcome.cost.times(runs), caller)
                 shared = alike[id(outcome)]
             positions.append(len(self.rows))
+            weights = stored_weights(op, self._rules[op.type], origins)
             row = shared._replace(
                 subgraph=run.index,
                 index=i,
                 name=graph.tensors[op.outputs[0]].name if op.outputs else "",
-                scope=scope_of(graph, op) or caller.scope,
+                scope=(caller.composite and caller.scope) or scopes[i] or caller.scope,
                 runs=runs,
                 params=self._params.pop((run.index, i), 0),
                 live_bytes=live[i],
+                weight_type=weights.dtype if weights else None,
             )
             self.rows.append(row)
             if i in callees:
@@ -85,7 +94,7 @@ class Layout:
                     scope=row.scope,
                     runs_are_known=caller.runs_are_known and not is_open_ended,
                 )
-                self._add_callees(callees[i], inherited, _composite(op))
+                self._add_callees(op, callees[i], inherited._replace(origins=origins))
         if not caller.in_block:
             self._add_patterns(run, runs, positions)
 
@@ -121,13 +130,14 @@ class Layout:
             ),
         )
 
-    def _add_callees(
-        self, callees: Mapping[int, Passes], caller: _Caller, composite: str | None
-    ) -> None:
-        start = len(self.rows) - 1
+    def _add_callees(self, op: Op, callees: Mapping[int, Passes], caller: _Caller) -> None:
+        start, composite = len(self.rows) - 1, _composite(op)
         kind = named_type(composite) if composite and not caller.in_block else None
         for passes in callees.values():
-            self._add(passes, caller._replace(in_block=True) if kind else caller)
+            passed = passed_to(next(iter(passes)).graph, op, caller.origins)
+            self._add(
+                passes, caller._replace(in_block=caller.in_block or bool(kind), origins=passed)
+            )
             # Exporters also send layer norm through the group norm composite.
             if kind and [norm.type for norm in find_norms(next(iter(passes)))] == [LAYER]:
                 kind = LAYER

@@ -8,7 +8,8 @@ from tflops.analysis.liveness import Liveness
 from tflops.analysis.parameters import Parameters
 from tflops.analysis.walk.trace import Cause
 from tflops.cost import Convention, Kind, Unknown
-from tflops.report import Certainties, EntryPoint, Note, Totals
+from tflops.report import Certainties, EntryPoint, LanguageModel, Note, ScanRow, Totals
+from tflops.settings import Settings
 
 
 class Measured(NamedTuple):
@@ -62,7 +63,9 @@ def totals_of(
     return Measured(count, parameters, liveness, arena_head, totals, certainty)
 
 
-def entry_point(count: Count, convention: Convention) -> EntryPoint:
+def entry_point(
+    count: Count, convention: Convention, language_model: LanguageModel | None
+) -> EntryPoint:
     cost = count.run.cost
     return EntryPoint(
         name=count.signature.name,
@@ -76,4 +79,30 @@ def entry_point(count: Count, convention: Convention) -> EntryPoint:
         certainty=of_figure(
             convention.flops(cost), of_flops(count.causes, convention, count.complete)
         ),
+        language_model=language_model,
+    )
+
+
+def scan_row(
+    name: str, measured: Measured, settings: Settings, reason: str | None, note: str | None
+) -> ScanRow:
+    totals, count = measured.totals, measured.counted
+    is_compiled = Kind.COMPILED in measured.parameters.kinds
+    return ScanRow(
+        model=name,
+        signature=count.signature.name,
+        flops=totals.flops,
+        macs=totals.macs,
+        other_ops=totals.other_ops,
+        params=None if is_compiled else totals.params,
+        weight_bytes=None if is_compiled else totals.weight_bytes,
+        file_bytes=totals.file_bytes,
+        peak_activation_bytes=totals.peak_activation_bytes,
+        arena_head_bytes=totals.arena_head_bytes,
+        state_bytes=totals.state_bytes,
+        complete=totals.complete,
+        reason=reason,
+        certainty=measured.certainty,
+        settings=settings.as_given(),
+        note=note,
     )

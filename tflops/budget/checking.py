@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Unpack
 
 from tflops.budget.baselines import Baseline, Partners, open_baseline
@@ -10,8 +11,8 @@ from tflops.budget.figures import Limits, Quantity
 from tflops.budget.judge import Judge, bundle_check, shown_name
 from tflops.budget.results import CheckResult, ModelCheck, Verdict
 from tflops.budget.terms import Terms, overridden, terms_from, whole
-from tflops.compare.sides import Uncounted
-from tflops.errors import TflopsError, about
+from tflops.compare.sides import Side, Uncounted
+from tflops.errors import NoContext, TflopsError, about
 from tflops.report import Note, Report
 from tflops.settings import Counting, given_only
 from tflops.sources.members import SEPARATOR, Bundle, Member, Source, each_model, split_address
@@ -147,7 +148,7 @@ class _Checker:
                     ):
                         bundles.add((member.bundle, limit))
                         yield bundle_check(member.bundle, limit)
-                    yield from Judge(model, terms, old).checks()
+                    yield from _judged(member, model, terms, old)
             except TflopsError as error:
                 yield ModelCheck(
                     member.name, Verdict.ERROR, str(error).removeprefix(f"{member.name}: ")
@@ -167,6 +168,17 @@ class _Checker:
         if isinstance(baseline := self._baselines[key], TflopsError):
             raise baseline
         return baseline
+
+
+def _judged(
+    member: Member, model: Uncounted, terms: Terms, baseline: Side | None
+) -> list[ModelCheck]:
+    """A context is for a bundle's language model, and leaves its embedder and the like alone."""
+    if member.bundle and "tf_lite_" in member.name.lower() and not member.is_prefill_decode:
+        with suppress(NoContext):
+            return Judge(model, terms, baseline).checks()
+        terms = terms._replace(settings=terms.settings._replace(context=None))
+    return Judge(model, terms, baseline).checks()
 
 
 def _members(source: Source) -> Iterator[Member]:

@@ -100,7 +100,11 @@ class Judge:
         with about("baseline"):
             old = baseline.report(partners[0], settings, rows=False)
         new = counted_like(model, signature, settings, old, rows=False)
-        if isinstance(baseline, Saved) and settings.has_sizes and were_given_other_sizes(old, new):
+        if (
+            isinstance(baseline, Saved)
+            and (settings.has_sizes or settings.context)
+            and were_given_other_sizes(old, new)
+        ):
             raise TflopsError(
                 "the baseline was saved at other input shapes; save it again at these"
             )

@@ -38,6 +38,7 @@ COUNTING = [
         help="Count at this input size, such as 1x320x320x3. Repeat it for several inputs.",
     ),
     _option("batch", int, metavar="N", help="Count at this batch size."),
+    _option("context", int, metavar="N", help="Count a language model at this context length."),
     _option("signature", str, metavar="KEY", help="Count this signature."),
     _option(
         "loop_iterations", int, metavar="N",

@@ -33,6 +33,7 @@ def counted_like(
         else settings.loop_iterations,
         assume=settings.assume or saved.assume,
         max_visits=settings.max_visits or saved.max_visits,
+        context=settings.context or saved.context,
     )
     if settings.has_sizes or not saved.has_sizes:
         return side.report(signature, settings, rows=rows)
@@ -59,11 +60,11 @@ def _for_renamed_inputs(
 
 
 def were_given_other_sizes(saved: Report, new: Report) -> bool:
-    given = [
-        (sorted(shape for _, shape in each.settings.input_shapes), each.settings.batch)
-        for each in (saved, new)
-    ]
-    return given[0] != given[1] and not (saved.inputs and same_sizes(saved.inputs, new.inputs))
+    def given(settings: Settings) -> tuple[object, ...]:
+        return sorted(shape for _, shape in settings.input_shapes), settings.batch, settings.context
+
+    come_to_the_same = saved.inputs and same_sizes(saved.inputs, new.inputs)
+    return given(saved.settings) != given(new.settings) and not come_to_the_same
 
 
 def same_sizes(old: Sequence[Input], new: Sequence[Input]) -> bool:

@@ -27,7 +27,7 @@ class Uncounted:
 
     @classmethod
     def of(cls, analysis: Analysis) -> "Uncounted":
-        side = cls(analysis.name, analysis.model)
+        side = cls(analysis.name, analysis.stored)
         side._analyses[analysis.settings] = analysis
         return side
 

@@ -136,7 +136,7 @@ def _markdown_table(table: Table) -> str:
         return "&nbsp;" * (len(text) - len(words)) + (words if plain else for_markdown(words))
 
     rows = [
-        [column.title for column in table],
+        [cell(column.title) for column in table],
         ["---:" if column.numeric else "---" for column in table],
         *zip(*(map(cell, column.cells) for column in table), strict=True),
     ]

@@ -12,6 +12,7 @@ from tflops.budget.sweep import SweepResult
 from tflops.render import charts, scan, summary, sweep
 from tflops.render.escape import for_html
 from tflops.render.figures import mflops, total_phrase
+from tflops.render.language import other_models, token_table
 from tflops.render.layout import Column, Line, Paragraph, Style, Table
 from tflops.render.report import View, group_table, operator_table
 from tflops.report import Report, ScanRow, label_of
@@ -43,8 +44,15 @@ def report_page(report: Report, view: View) -> str:
         report.model,
         _lines([Line(summary.heading(report)[0].text.removeprefix(report.model))]),
         _lines([line for line in notes if line.tone != "plain"]),
+        _table(tokens) if (tokens := token_table(report)) else "",
         _cards(_headlines(report)),
-        _lines([*summary.totals(report, _EXACT)[:-1], *summary.other_signatures(report)]),
+        _lines(
+            [
+                *summary.totals(report, _EXACT)[:-1],
+                *summary.other_signatures(report),
+                *other_models(report),
+            ]
+        ),
         "<h2>FLOPs for each operator</h2>",
         charts.bars([row.flops for row in rows], name, "", "compute"),
         "<h2>Live activations</h2>",
@@ -166,7 +174,7 @@ def _table(table: Table, *, sortable: bool = False) -> str:
         return f"<td>{for_html(re.sub('[0-9]{4,}', lambda n: f'{int(n[0]):,}', text))}</td>"
 
     def header(column: Column) -> str:
-        title = f"<button>{column.title}</button>" if sortable else column.title
+        title = f"<button>{for_html(column.title)}</button>" if sortable else for_html(column.title)
         return f"<th>{title}</th>" if column.numeric else f'<th class="text">{title}</th>'
 
     columns = [[cell(text, column.numeric) for text in column.cells] for column in table]

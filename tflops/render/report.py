@@ -8,6 +8,7 @@ from tflops.cost import Certainty, Status
 from tflops.graph import Shape
 from tflops.ops import builtin_rule
 from tflops.render import summary
+from tflops.render.language import other_models, token_table
 from tflops.render.layout import Column, Part, Style, Table, shortened
 from tflops.report import Report, Row, RowOptions, field_names, number_of, plain
 from tflops.rollup import By, Group, costliest, leaves, rollup
@@ -27,10 +28,12 @@ class View(NamedTuple):
 def parts(report: Report, view: View, style: Style) -> list[Part]:
     return [
         summary.heading(report),
+        token_table(report),
         table(report, view, style),
         summary.totals(report, style),
         summary.memory(report),
         summary.other_signatures(report),
+        other_models(report),
         summary.notes(report.notes, style),
     ]
 

@@ -39,6 +39,10 @@ class Member(NamedTuple):
     bundle: Bundle | None = None  # the outermost one that it is in
 
     @property
+    def is_prefill_decode(self) -> bool:
+        return "prefill_decode" in self.name.rpartition(SEPARATOR)[2].lower()
+
+    @property
     def data(self) -> Bytes:
         if isinstance(self.content, TflopsError):
             raise self.content
@@ -96,15 +100,20 @@ def members(whole: Member, wanted: str = "", *, required: bool = True) -> Iterat
         yield Member(wanted, TflopsError(f"no such model; the file holds {names or 'none'}"))
 
 
+def main_model(whole: Member, wanted: str = "") -> tuple[Member, list[Member]]:
+    """A source's one model, or a language model and the others in its bundle."""
+    found = list(members(whole, wanted))
+    mains = [each for each in found if each.is_prefill_decode] if len(found) > 1 else found
+    if len(mains) != 1 or len({each.bundle for each in found}) > 1:
+        names = _listed([each.name for each in found])
+        raise TflopsError(f"{whole.name}: it holds {len(found)} models; choose one: {names}")
+    return mains[0], [each for each in found if each is not mains[0]]
+
+
 def only_model(whole: Member, wanted: str = "") -> tuple[str, Model]:
-    """The name and graph of a source's one model."""
-    found = members(whole, wanted)
-    first = next(found)
-    if others := [member.name for member in found]:
-        names = _listed([first.name, *others])
-        raise TflopsError(f"{whole.name}: it holds {len(others) + 1} models; choose one: {names}")
-    with about(first.name):
-        return first.name, first.read()
+    main, _ = main_model(whole, wanted)
+    with about(main.name):
+        return main.name, main.read()
 
 
 def _listed(names: list[str]) -> str:

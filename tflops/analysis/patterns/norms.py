@@ -77,7 +77,7 @@ def _standardization(wiring: Wiring, root: int) -> Norm | None:
         return None
     x, members = variance
     inverse = wiring.ops[root].outputs[0]
-    x = _before_centring(wiring, x)
+    centred, x = x, _before_centring(wiring, x)
     pending, tried = deque(wiring.readers[inverse][:_MOST_OPS]), 0
     while pending and (tried := tried + 1) <= _MOST_OPS:
         op, algebra = wiring.ops[pending.popleft()], _Algebra(wiring, x, inverse)
@@ -85,12 +85,13 @@ def _standardization(wiring: Wiring, root: int) -> Norm | None:
         if terms and "ix" in terms and terms <= {"ix", "im", ""}:
             members |= algebra.ops
             averages = [i for i in sorted(members) if wiring.ops[i].type in _AVERAGES]
-            if len(averages) > 1 and "im" not in terms:
+            if (len(averages) > 1 or centred != x) and "im" not in terms:
                 pending += wiring.readers[op.outputs[0]][:_MOST_OPS]
                 continue  # the mean is yet to be taken off
             affine, gamma = _affine(wiring, op.outputs[0], algebra.gamma, shifted="" in terms)
             kind = norm_type(wiring, x, averages[-1], gamma) if "im" in terms else "rms_norm"
-            return Norm(kind, (*members, *affine))
+            centring = [wiring.maker[centred]] if centred != x else []
+            return Norm(kind, (*members, *centring, *affine))
         if terms:
             pending += wiring.readers[op.outputs[0]][:_MOST_OPS]
     return None
@@ -183,5 +184,7 @@ class _Algebra:
             return parts[0] | parts[-1]
         product = frozenset("".join(sorted(a + b)) for a in parts[0] for b in parts[-1])
         if any("i" in term for term in product) and self.gamma is None:
-            self.gamma = self._wiring.constant_operand(i, "MUL")
+            factor = self._wiring.constant_operand(i, "MUL")
+            # A lone number, such as the -1 before the mean, is no learnt scale.
+            self.gamma = factor if factor is not None and self._wiring.size(factor) > 1 else None
         return product if max(map(len, product)) <= 2 else None

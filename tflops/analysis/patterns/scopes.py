@@ -1,33 +1,84 @@
-"""Recover the module that an operator came from, by the names of its tensors."""
+"""Recover the module that each operator came from, by the names of its tensors.
+
+A converter that fuses operators joins their names with `;`, and neighbours get in. So a layer
+goes to the module that owns its weights, and any other operator to the first name.
+"""
 
 import re
+from functools import lru_cache
+from itertools import takewhile
 
 from tflops.graph import ABSENT, Op, Subgraph
+from tflops.ops import RuleTable
 
 _DEEPEST = 32
-_MOST_OUTPUTS = 64  # keeps the search short in a model with thousands
+_MOST_NAMES = 16
 _PYTORCH_LEVEL = re.compile(r"(?:\w+\.)+(_*[A-Z]\w*)")  # package.module.Class_attribute
+_PYTORCH_LAYER = re.compile(r"(?:^|/)[^_/]*(?:Linear|Conv|Dense)[^/]*$")
+_TENSORFLOW_LAYER = re.compile(r"/(?:Conv[23]D|convolution|depthwise|\w*MatMul|conv\w*)\w*$")
+HEAD = "lm_head"
 
 
-def scope_of(graph: Subgraph, op: Op) -> str:
-    """Levels joined by `/`, or empty if the names do not tell."""
-    if not op.outputs:
-        return ""
-    scope = _scope_in(graph.tensors[op.outputs[0]].name)
-    if not scope and op.outputs[0] in graph.outputs[:_MOST_OUTPUTS]:
-        # The converter renames a model's outputs, but the last layer's weights keep their names.
-        weights = [graph.tensors[i] for i in op.inputs[1:2] if i != ABSENT]
-        if weights and weights[0].constant:
-            return _scope_in(weights[0].name.replace("/ReadVariableOp", ""))
-    return scope
+def scopes_of(graph: Subgraph, rules: RuleTable) -> list[str]:
+    """For each operator, levels joined by `/`, or nothing if the names do not tell."""
+    results, claimed = set(graph.outputs), set[str]()
+    scopes, heads = list[str](), list[int]()
+    for op in graph.ops:
+        name = graph.tensors[op.outputs[0]].name if op.outputs else ""
+        roles = rules[op.type].roles
+        weights = _weights_name(graph, op, roles.weights if roles else 1)
+        scope = (_owner(name, weights or "", claimed) if roles else "") or _scope_in(name)
+        if not scope and weights is not None and not results.isdisjoint(op.outputs):
+            # The converter renames a model's outputs, but not the last layer's weights.
+            scope = _scope_in(weights.replace("/ReadVariableOp", ""))
+        if not scope and roles and "logits" in name:
+            heads.append(len(scopes))  # its weights are the embedding table, which has no path
+        scopes.append(scope)
+    for i in heads:
+        scopes[i] = "/".join([*_shared_levels(scopes), HEAD])
+    return scopes
+
+
+def _weights_name(graph: Subgraph, op: Op, position: int) -> str | None:
+    tensors = [graph.tensors[i] for i in op.inputs[position:][:1] if i != ABSENT]
+    return tensors[0].name if tensors and tensors[0].constant else None
+
+
+def _owner(name: str, weights: str, claimed: set[str]) -> str:
+    names = [
+        each
+        for each in name.split(";", 2 * _MOST_NAMES)[: 2 * _MOST_NAMES]
+        if "/" in each or "." in each
+    ]
+    if names and _is_pytorch(names[0]):
+        # PyTorch's weights can bear a neighbour's name too, but each module runs its own layer.
+        layers = [scope for scope in map(_scope_in, names) if _PYTORCH_LAYER.search(scope)]
+        owner = next(
+            (scope for scope in layers if scope not in claimed), layers[0] if layers else ""
+        )
+        claimed.add(owner)
+        return owner
+    layers = [_scope_in(each) for each in names if _TENSORFLOW_LAYER.search(each[-64:])]
+    if len(set(layers)) > 1:
+        layers = [scope for scope in layers if f"{scope}/" in weights]
+    return layers[0] if len(set(layers)) == 1 else ""
+
+
+def _is_pytorch(name: str) -> bool:
+    first = name[:512].partition("/")[0]
+    return "." in first and bool(_PYTORCH_LEVEL.fullmatch(first))
 
 
 def _scope_in(name: str) -> str:
     if "/" not in name and "." not in name:
         return ""
-    # Fusion appends other names after `;`, some from layers that merely share a constant.
-    levels = name.partition(";")[0].split("/", _DEEPEST)
-    if "." in levels[0] and _PYTORCH_LEVEL.fullmatch(levels[0][:512]):
+    return _scope_of_path(name.partition(";")[0])
+
+
+@lru_cache(maxsize=4096)
+def _scope_of_path(path: str) -> str:
+    levels = path.split("/", _DEEPEST)
+    if _is_pytorch(path):
         return "/".join(_without_package(level) for level in levels[:_DEEPEST] if level)
     return "/".join(filter(None, levels[:-1]))  # TensorFlow ends with the operation's own name
 
@@ -35,3 +86,10 @@ def _scope_in(name: str) -> str:
 def _without_package(level: str) -> str:
     found = _PYTORCH_LEVEL.match(level[:512])
     return level[found.start(1) :] if found else level
+
+
+def _shared_levels(scopes: list[str]) -> list[str]:
+    paths = [scope.split("/") for scope in set(scopes) if scope]
+    return [
+        each[0] for each in takewhile(lambda level: len(set(level)) == 1, zip(*paths, strict=False))
+    ]

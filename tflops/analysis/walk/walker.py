@@ -35,9 +35,9 @@ class _Plan(NamedTuple):
 class Walker:
     """Walks the subgraphs of one model. Equal operators and equal calls are worked out once."""
 
-    def __init__(self, model: Model, settings: Settings) -> None:
+    def __init__(self, model: Model, rules: RuleTable, settings: Settings) -> None:
         self.model = model
-        self.rules = RuleTable(settings.rules)
+        self.rules = rules
         self.work = WorkLimit(model, settings.max_visits)
         self.variables = Variables(model, self.rules)
         self._settings = settings
