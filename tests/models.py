@@ -1,5 +1,6 @@
 """Small models that several tests and the fuzzer share."""
 
+import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from builder import Model, graph
@@ -99,3 +100,29 @@ def lstm_weights(g, gates=4, projection=None):
 
 
 HOSTILE = '=cmd|<img src=x onerror="alert(1)">[a](b)\x1b[2J\x9b\n|'
+
+
+def ethos_u(*commands, product=0):
+    """One operator with this command stream, in the first payload format."""
+    header = [int.from_bytes(b"COP1", "little"), 1, product << 28 | 7, 0, 2 | len(commands) << 16]
+    payload = np.array([*header, *commands], "<u4").view(np.uint8)
+    g = graph()
+    constants = [g.constant(payload, "uint8"), g.ones(48, dtype="uint8")]
+    scratch = g.tensor((640,), "uint8")
+    g.op(
+        "ethos-u",
+        [*constants, scratch, scratch, g.input((1, 4, 4, 8), "int8")],
+        (1, 4, 4, 2),
+        "int8",
+    )
+    return g.build()
+
+
+# Sets the input depth, the output's width, height and depth and a 3x3 window, and convolves.
+NPU_CONVOLUTION = [
+    *(
+        code | (size - 1) << 16
+        for code, size in {0x104: 8, 0x111: 4, 0x112: 4, 0x113: 2, 0x120: 3, 0x121: 3}.items()
+    ),
+    0x002,
+]

@@ -163,3 +163,11 @@ def test_the_averaged_axes_tell_the_types_apart(view, axes, scale, expected):
     normal = g.op("RESHAPE", [g.like("MUL", centred, inverse), g.constant(shape)], shape)
     g.like("MUL", normal, g.ones(*scale))
     assert types(g.build()) == [expected]
+
+
+def test_a_scale_that_only_the_residual_still_gets_belongs_to_its_norm():
+    g = graph()
+    normal = root_mean_square(g)
+    residual = g.like("ADD", g.like("MUL", normal, g.ones(8)), g.ones(8))
+    g.like("ADD", residual, g.dense(normal, 8))
+    assert types(g.build()) == ["rms_norm"]

@@ -13,7 +13,7 @@ from builder import UNIT_STRIDES, chain, fan, graph, mlp, with_mystery
 from models import BATCH, CELLS, STEPS, WIDTH, loop
 from runtimes import micro_arena_head
 from support import fixture
-from tflops.analysis.micro.planner import ONLINE, arena_size
+from tflops.analysis.micro.planner import ONLINE, Buffer, planned_size
 
 
 @pytest.mark.parametrize(("name", "width"), [("cnn", 4), ("cnn_fp16", 4), ("cnn_int8", 1)])
@@ -65,7 +65,7 @@ def test_state_is_apart_from_activations():
 
 @pytest.mark.parametrize(
     "model",
-    [fixture("any_size"), fixture("selected_rows"), with_mystery(2, 2, name="ethos-u")],
+    [fixture("any_size"), fixture("selected_rows"), with_mystery(2, 2, name="edgetpu-custom-op")],
     ids=range(3),
 )
 def test_what_cannot_be_known_is_null_with_a_reason(model):
@@ -141,14 +141,14 @@ def test_arena_of_random_graphs(layers):
     )
 )
 def test_the_planner_index_changes_no_placement(drawn):
-    buffers = [(size, min(a, b), max(a, b), ONLINE) for size, a, b in drawn]
+    buffers = [Buffer(size, min(a, b), max(a, b), ONLINE) for size, a, b in drawn]
     placed = []
     for size, first, last, _ in sorted(buffers, key=lambda buffer: buffer[0])[::-1]:
         rivals = [(low, high) for low, high, born, dead in placed if born <= last and first <= dead]
         starts = sorted([0, *(high for _, high in rivals)])
         at = next(at for at in starts if all(at + size <= a or b <= at for a, b in rivals))
         placed.append((at, at + size, first, last))
-    assert arena_size(buffers) == max((high for _, high, _, _ in placed), default=0)
+    assert planned_size(buffers) == max((high for _, high, _, _ in placed), default=0)
 
 
 def test_a_wide_graph_is_planned():

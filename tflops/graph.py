@@ -63,15 +63,36 @@ def byte_size(shape: Shape, dtype: str) -> int | None:
     return (prod(shape) * bits + 7) // 8 if bits and is_known(shape) else None
 
 
+class NpuLayer(NamedTuple):
+    """One command of an NPU that computes. A layer of the source model may take several."""
+
+    name: str
+    output: Shape
+    window: tuple[int, int]  # its taps
+    depth: int  # how many input channels each output sums over
+    bits: int  # of its input
+
+
+class Program(NamedTuple):
+    """The command stream of an operator that was compiled for an NPU."""
+
+    npu: str | None
+    layers: tuple[tuple[NpuLayer, int], ...]  # each with the number of times that it runs
+    problem: str | None = None  # why it could not be decoded to its end
+
+
 class Options:
     """An operator's options, under the schema's names in snake case.
 
     A file can attach any options table to any operator, so each getter names the type it wants.
     """
 
-    __slots__ = ("values",)
+    __slots__ = ("program", "values")
 
-    def __init__(self, items: Iterable[tuple[str, OptionValue]] = ()) -> None:
+    def __init__(
+        self, items: Iterable[tuple[str, OptionValue]] = (), program: Program | None = None
+    ) -> None:
+        self.program = program
         self.values = MappingProxyType(dict(items))
 
     def __repr__(self) -> str:

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple, cast
 
 from tflops.cost import Certainty, Convention, Cost, Kind, Status
-from tflops.graph import OptionValue, Shape
+from tflops.graph import OptionValue, Shape, is_known
 from tflops.settings import Settings
 
 SCHEMA = 1
@@ -179,6 +179,20 @@ class LanguageModel:
 
 
 @dataclass(frozen=True, slots=True)
+class Micro:
+    """What the model needs on a microcontroller. Each field is None where it does not apply."""
+
+    target: str | None = None
+    arena_bytes: int | None = None  # the smallest arena in which allocation succeeds
+    head_bytes: int | None = None
+    tail_bytes: int | None = None
+    reason: str | None = None  # why there is no arena for the target
+    operators: tuple[str, ...] | None = None  # the methods of the resolver that register them
+    npu: str | None = None
+    npu_sram_bytes: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class EntryPoint:
     """The totals of one signature."""
 
@@ -228,6 +242,7 @@ class Report:
     certainty: Certainties = Certainties()
     language_model: LanguageModel | None = None
     other_models: tuple["ScanRow", ...] = ()  # in the same bundle
+    micro: Micro = Micro()
 
     def __repr__(self) -> str:
         return f"Report({self.model!r}, signature={self.signature!r}, {self.totals})"
@@ -236,6 +251,17 @@ class Report:
     def hides_weights(self) -> bool:
         """Whether the parameters and weight bytes lack those inside compiled operators."""
         return any(note.code == HIDDEN_WEIGHTS for note in self.notes)
+
+    def figure(self, name: str) -> tuple[int | None, Certainty]:
+        """One of the totals, or `arena_bytes`, with its certainty."""
+        if name == "arena_bytes":
+            is_fixed = all(each.shape is not None and is_known(each.shape) for each in self.inputs)
+            certainty = Certainty.EXACT if is_fixed else Certainty.AT_LEAST
+            return (
+                self.micro.arena_bytes,
+                certainty if self.micro.arena_bytes else Certainty.UNKNOWN,
+            )
+        return getattr(self.totals, name), self.certainty[name]
 
     @property
     def doubts(self) -> tuple[str, ...]:
@@ -249,6 +275,8 @@ class Report:
 
 def number_of(row: Row) -> str:
     """As the table shows it: a called subgraph numbers its operators from 0 again."""
+    if row.type.startswith("NPU_") and row.depth:
+        return f"npu:{row.index}"
     return f"{row.subgraph}:{row.index}" if row.depth else str(row.index)
 
 
@@ -304,6 +332,7 @@ class ScanRow:
         default=None, hash=False
     )  # the counting flags that were given
     note: str | None = None  # on a flag that does not apply to it
+    arena_bytes: int | None = None  # the whole of it, for a target
 
     def to_dict(self) -> dict[str, Any]:
         """One line of `tflops scan --format jsonl`."""

@@ -79,7 +79,7 @@ def _record(columns: list[str], cells: list[str], where: str) -> dict[str, Any]:
 
 
 def _value(column: str, cell: str) -> Any:
-    if column in _FIGURES:
+    if column in (*_FIGURES, "arena_bytes"):
         return _whole_number(cell)
     if column == "complete":
         return _TRUTHS.get(cell.lower(), cell)

@@ -8,6 +8,7 @@ from tflops.cost import Convention
 from tflops.errors import TflopsError, no_such
 from tflops.graph import Shape
 from tflops.ops.custom import CustomRule
+from tflops.targets import target_named
 from tflops.units import as_integer, format_shape, parse_quantity, parse_shape
 
 ShapeLike = str | Sequence[int]
@@ -25,6 +26,7 @@ class Counting(TypedDict, total=False):
     assume: Mapping[str, int | str] | Sequence[str] | None
     max_visits: int | str | None
     context: int | None
+    target: str | None
     rules: Mapping[str, CustomRule] | None
 
 
@@ -37,6 +39,7 @@ class Settings(NamedTuple):
     assume: tuple[tuple[str, int], ...] = ()
     max_visits: int | None = None
     context: int | None = None
+    target: str | None = None
     rules: tuple[tuple[str, CustomRule], ...] = ()  # functions, so they are never saved
 
     @property
@@ -62,6 +65,7 @@ class Settings(NamedTuple):
             assume=dict(self.assume),
             max_visits=self.max_visits,
             context=self.context,
+            target=self.target,
         )
 
     def as_given(self) -> dict[str, Any]:
@@ -101,6 +105,7 @@ def settings_from(keywords: Mapping[str, Any]) -> Settings:
         assume=_assumptions(given.get("assume", ())),
         max_visits=_visits(given["max_visits"]) if "max_visits" in given else None,
         context=whole_number("the context", given.get("context"), 1, bounds.DIMENSION),
+        target=target_named(given["target"]) if "target" in given else None,
         rules=_rules(given.get("rules", {})),
     )
 

@@ -13,10 +13,10 @@ from tflops.analysis.inputs import (
     check_names,
     chosen_signatures,
     default_signature,
-    has_stored_sizes,
+    has_fixed_sizes,
 )
 from tflops.analysis.liveness import liveness_of, memory_of
-from tflops.analysis.micro.arena import NOT_THE_STORED_SIZE, arena_head
+from tflops.analysis.micro import Firmware
 from tflops.analysis.notes import first_doubt, note_on_hint, notes_on
 from tflops.analysis.parameters import ParameterSearch, merged
 from tflops.analysis.patterns.language import decoders_of
@@ -26,7 +26,7 @@ from tflops.analysis.rows import Layout
 from tflops.analysis.state import state_bytes
 from tflops.analysis.totals import Listing, Measured, entry_point, scan_row, totals_of
 from tflops.analysis.walk.walker import Walker
-from tflops.cost import Certainty, Kind, Unknown
+from tflops.cost import Certainty, Kind
 from tflops.errors import NoContext, TflopsError, about
 from tflops.graph import Model, Signature
 from tflops.ops import RuleTable
@@ -89,6 +89,7 @@ class Analysis:
         self.stored, self.model = model, self._sized.model
         self._walker = Walker(self.model, rules, settings)
         self._parameters = ParameterSearch(self.model, rules, masks_of(model, rules))
+        self._firmware = Firmware(model, settings.target)
         self._counts: dict[Signature, Count] = {}
 
     @property
@@ -108,12 +109,21 @@ class Analysis:
         counted = self.count(signature)
         parameters = self._parameters.of(signature.subgraph)
         liveness = liveness_of(counted.run, is_compiled=Kind.COMPILED in parameters.kinds)
-        is_as_stored = has_stored_sizes(counted.inputs) and not self._sized.is_rewritten
-        arena_head = self._arena_head if is_as_stored else NOT_THE_STORED_SIZE
+        is_resized = self._sized.is_rewritten or any(each.resized for each in counted.inputs)
+        is_as_stored = not is_resized and has_fixed_sizes(counted.inputs)
+        arena_head = self._firmware.arena_head(is_as_stored=is_as_stored)
+        micro = self._firmware.report(is_as_stored=not is_resized)
         state = state_bytes(counted.run, self._rules)
         convention = self.settings.convention
         return totals_of(
-            counted, parameters, liveness, arena_head, state, self.model.file_bytes, convention
+            counted,
+            parameters,
+            liveness,
+            arena_head,
+            micro,
+            state,
+            self.model.file_bytes,
+            convention,
         )
 
     def summary(self, signature: Signature) -> Report:
@@ -155,6 +165,7 @@ class Analysis:
             settings=self.settings._replace(rules=()),
             certainty=measured.certainty,
             language_model=self._language_model(measured.counted),
+            micro=measured.micro,
         )
 
     def _language_model(self, counted: Count) -> LanguageModel | None:
@@ -167,10 +178,6 @@ class Analysis:
         is_exact = of_flops(counted.causes, convention, counted.complete) is Certainty.EXACT
         flops = convention.flops(counted.run.cost) if is_exact else None
         return language_model_of(decoder, counted.run, parameters, self._rules, flops)
-
-    @cached_property
-    def _arena_head(self) -> int | Unknown:
-        return arena_head(self.model)
 
     @cached_property
     def _listing(self) -> Listing:

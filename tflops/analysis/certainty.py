@@ -9,22 +9,26 @@ from tflops.report import Certainties, EntryPoint, Report, Row, Totals
 
 
 def certainty_of(
-    totals: Totals, convention: Convention, causes: Collection[Cause], *, has_foreign_operator: bool
+    totals: Totals,
+    convention: Convention,
+    causes: Collection[Cause],
+    *,
+    has_foreign_operator: bool,
+    hides_bytes: bool = True,
 ) -> Certainties:
     """`has_foreign_operator`: one that tflops does not know, whose options may hold weights."""
     macs = Certainty.EXACT if totals.complete else Certainty.AT_LEAST
     flops = of_flops(causes, convention, totals.complete)
     other_ops = of_flops(causes, Convention.ALL, totals.complete)
-    weights = Certainty.EXACT
+    is_floor = has_foreign_operator or Cause.NO_OPERATORS in causes
+    params = weights = Certainty.AT_LEAST if is_floor else Certainty.EXACT
     if Cause.HIDDEN_WEIGHTS in causes:
-        weights = Certainty.UNKNOWN
-    elif has_foreign_operator or Cause.NO_OPERATORS in causes:
-        weights = Certainty.AT_LEAST
+        params, weights = Certainty.UNKNOWN, Certainty.UNKNOWN if hides_bytes else weights
     return Certainties(
         flops=of_figure(totals.flops, flops),
         macs=of_figure(totals.macs, macs),
         other_ops=of_figure(totals.other_ops, other_ops),
-        params=of_figure(totals.params, weights),
+        params=of_figure(totals.params, params),
         weight_bytes=of_figure(totals.weight_bytes, weights),
         file_bytes=Certainty.EXACT,
         peak_activation_bytes=of_figure(totals.peak_activation_bytes, macs),

@@ -48,12 +48,9 @@ class SizedInput(NamedTuple):
         return self.given and (self.shape != self.tensor.shape or OPEN in self.declared[1:])
 
 
-def has_stored_sizes(inputs: Sequence[SizedInput]) -> bool:
-    """An open leading axis is stored as 1, which is the size that TFLite Micro then takes."""
-    return not any(
-        each.resized or not is_known(each.shape[1:] if each.has_open_batch else each.shape)
-        for each in inputs
-    )
+def has_fixed_sizes(inputs: Sequence[SizedInput]) -> bool:
+    """Apart from an open leading axis, which TFLite Micro takes as the 1 that is stored."""
+    return all(is_known(each.shape[1:] if each.has_open_batch else each.shape) for each in inputs)
 
 
 def chosen_signatures(model: Model, name: str | None) -> list[Signature]:

@@ -1,6 +1,7 @@
 """Put into words what a count assumed, what it lacks, and what to do about it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tflops.analysis.count import Count
@@ -11,7 +12,7 @@ from tflops.cost import Certainty, Convention, Kind
 from tflops.graph import UNRANKED, Model, Tensor, byte_size, is_known
 from tflops.report import HIDDEN_WEIGHTS, Hint, Note, Row, label_of
 from tflops.settings import Settings
-from tflops.text import plural
+from tflops.text import plural, some_of
 from tflops.units import format_bytes, format_count, format_shape
 
 _MOST_PER_CAUSE = 5
@@ -21,7 +22,7 @@ _MESSAGES = {
     ),
     Cause.UNKNOWN_OPERATOR: "{subject} is not counted: {detail}. Give its cost with {assume}.",
     Cause.COMPILED_OPERATOR: (
-        "{subject} is {detail}, which hides its work. "
+        "{subject} is {detail}, so its work is hidden. "
         "Count the model from before compilation, or give {assume}."
     ),
     Cause.UNKNOWN_SHAPE: (
@@ -41,6 +42,10 @@ _MESSAGES = {
     ),
     Cause.STORED_SHAPE: "{subject} has the output shape that the file states, though {detail}.",
     Cause.COSTLIEST_BRANCH: "{subject} depends on the data, and is {detail}.",
+    Cause.COMPILED_LAYERS: (
+        "The layers on the {detail} are counted as Vela compiled them. Its rewrites can differ "
+        "from the source model, so count that one too for a comparison."
+    ),
     Cause.ASSUMED_LOOP: "{subject} is assumed to run {detail}.",
     Cause.ASSUMED_OPERATOR: "Each uncounted {subject} is assumed to cost {detail} MACs.",
 }
@@ -51,6 +56,8 @@ def notes_on(model: Model, measured: Measured, settings: Settings) -> list[Note]
     count = measured.counted
     notes = [
         *notes_on_doubts(count),
+        *_on_fallbacks(count),
+        *_on_arena(measured),
         *_on_batch(count.inputs),
         *_on_stored_shapes(count.inputs, count.run),
         *_on_weights(model, measured),
@@ -92,6 +99,26 @@ def _on_open_inputs(count: Count) -> Iterator[Note]:
                     f"Add {flag}, with a size for the ?, or --batch N."
                 )
             yield Note(Cause.OPEN_INPUT.value, message, incomplete=True)
+
+
+def _on_fallbacks(count: Count) -> Iterator[Note]:
+    if Cause.COMPILED_LAYERS in count.causes:
+        graphs = {run.index: run.graph for run in count.run.with_callees()}.values()
+        types = Counter(op.type for graph in graphs for op in graph.ops if not op.options.program)
+        if types:
+            listed = some_of([f"{number:,} {name}" for name, number in types.most_common()], 12)
+            yield Note(
+                "cpu-fallback", f"These operators run on the CPU, and not on the NPU: {listed}."
+            )
+
+
+def _on_arena(measured: Measured) -> Iterator[Note]:
+    if measured.micro.arena_bytes and Cause.OPEN_INPUT in measured.counted.causes:
+        yield Note(
+            "arena-at-stored-size",
+            "TFLite Micro cannot resize an input, so the arena is for a size of 1 on each open "
+            "axis. Convert the model at the size that you need.",
+        )
 
 
 def _on_batch(inputs: Sequence[SizedInput]) -> Iterator[Note]:

@@ -13,6 +13,7 @@ from tflops.cost import Kind
 from tflops.graph import ABSENT, Model, Op, Subgraph, Tensor
 from tflops.ops import RuleTable
 from tflops.ops.rule import Access, Calls, Flow, data_inputs
+from tflops.reading.ethos_u import WEIGHTS
 
 _INDEX_TYPES = ("int32", "int64", "bool", "string", "resource", "variant")
 
@@ -34,6 +35,7 @@ class Parameters(NamedTuple):
     callers: dict[int, Place]  # the first operator that calls each subgraph
     kinds: frozenset[Kind]  # of all operators that can run
     masks: dict[Hashable, int]  # the bytes of the constants that would be weights if not for this
+    hides_bytes: bool = False  # a compiled operator keeps weights where they cannot be measured
 
     @property
     def elements(self) -> int:
@@ -78,7 +80,7 @@ class ParameterSearch:
                 key: size for key, size in self._masks.items() if search.weights.pop(key, None)
             }
             self._found[entry] = Parameters(
-                search.weights, search.callers, frozenset(search.kinds), masks
+                search.weights, search.callers, frozenset(search.kinds), masks, search.hides_bytes
             )
         return self._found[entry]
 
@@ -108,6 +110,7 @@ class _Search:
         self.weights: dict[Hashable, Weight] = {}
         self.callers: dict[int, Place] = {}
         self.kinds: set[Kind] = set()
+        self.hides_bytes = False
 
     def uses(self, index: int, of_outputs: _Use | None, depth: int) -> dict[int, _Use]:
         """The first use in arithmetic of each tensor of a subgraph."""
@@ -121,6 +124,10 @@ class _Search:
             op, place = graph.ops[i], Place(index, i)
             rule = self._rules[op.type]
             self.kinds.add(rule.kind)
+            if op.options.program:
+                self._add_encoded(graph, op, place)
+            elif rule.kind is Kind.COMPILED:
+                self.hides_bytes = True
             if rule.calls:
                 self._through_call(place, op, rule.calls, uses, depth)
             use = _later_use(op, uses) if rule.relays else _Use(place, rule.roles is not None)
@@ -191,6 +198,12 @@ class _Search:
         if rule.packed_weights and tensor.dtype == "int32" and len(tensor.shape) > 1:
             return abs(rule.packed_weights(op.options, tensor.shape))
         return abs(prod(tensor.shape))
+
+    def _add_encoded(self, graph: Subgraph, op: Op, user: Place) -> None:
+        """Vela's weights are entropy coded, so their bytes are known and their number is not."""
+        for i in op.inputs[WEIGHTS:][:1]:
+            if i != ABSENT and (stored := graph.tensors[i].constant):
+                self.weights.setdefault(stored.place, Weight(0, stored.size, "encoded", user))
 
     def _add_decoded(self, graph: Subgraph, op: Op, use: _Use) -> None:
         """Each output is unpacked from two inputs: its encoded data, and the tables for that."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tflops import bounds
 from tflops.analysis.certainty import of_row
+from tflops.analysis.npu_rows import with_npu_layers
 from tflops.analysis.patterns.fusion import find_fusions
 from tflops.analysis.patterns.norm_types import LAYER, named_type
 from tflops.analysis.patterns.norms import find_norms
@@ -84,7 +85,10 @@ class Layout:
                 live_bytes=live[i],
                 weight_type=weights.dtype if weights else None,
             )
-            self.rows.append(row)
+            if (program := op.options.program) and row.reason == program.npu:
+                self.rows += with_npu_layers(row, program, self._convention)
+            else:
+                self.rows.append(row)
             if i in callees:
                 is_open_ended = outcome.doubt and outcome.doubt.cause in _UNKNOWN_LENGTH
                 inherited = caller._replace(

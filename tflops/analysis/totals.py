@@ -8,7 +8,7 @@ from tflops.analysis.liveness import Liveness
 from tflops.analysis.parameters import Parameters
 from tflops.analysis.walk.trace import Cause
 from tflops.cost import Convention, Kind, Unknown
-from tflops.report import Certainties, EntryPoint, LanguageModel, Note, ScanRow, Totals
+from tflops.report import Certainties, EntryPoint, LanguageModel, Micro, Note, ScanRow, Totals
 from tflops.settings import Settings
 
 
@@ -19,6 +19,7 @@ class Measured(NamedTuple):
     parameters: Parameters
     liveness: Liveness | Unknown
     arena_head: int | Unknown
+    micro: Micro
     totals: Totals
     certainty: Certainties
 
@@ -37,6 +38,7 @@ def totals_of(
     parameters: Parameters,
     liveness: Liveness | Unknown,
     arena_head: int | Unknown,
+    micro: Micro,
     state_bytes: int | None,
     file_bytes: int,
     convention: Convention,
@@ -58,9 +60,13 @@ def totals_of(
     if Kind.COMPILED in parameters.kinds:
         causes.add(Cause.HIDDEN_WEIGHTS)
     certainty = certainty_of(
-        totals, convention, causes, has_foreign_operator=Kind.OPAQUE in parameters.kinds
+        totals,
+        convention,
+        causes,
+        has_foreign_operator=Kind.OPAQUE in parameters.kinds,
+        hides_bytes=parameters.hides_bytes,
     )
-    return Measured(count, parameters, liveness, arena_head, totals, certainty)
+    return Measured(count, parameters, liveness, arena_head, micro, totals, certainty)
 
 
 def entry_point(
@@ -88,6 +94,8 @@ def scan_row(
 ) -> ScanRow:
     totals, count = measured.totals, measured.counted
     is_compiled = Kind.COMPILED in measured.parameters.kinds
+    if measured.micro.reason:
+        note = f"The arena is unknown: {measured.micro.reason}."
     return ScanRow(
         model=name,
         signature=count.signature.name,
@@ -95,7 +103,7 @@ def scan_row(
         macs=totals.macs,
         other_ops=totals.other_ops,
         params=None if is_compiled else totals.params,
-        weight_bytes=None if is_compiled else totals.weight_bytes,
+        weight_bytes=None if measured.parameters.hides_bytes else totals.weight_bytes,
         file_bytes=totals.file_bytes,
         peak_activation_bytes=totals.peak_activation_bytes,
         arena_head_bytes=totals.arena_head_bytes,
@@ -105,4 +113,5 @@ def scan_row(
         certainty=measured.certainty,
         settings=settings.as_given(),
         note=note,
+        arena_bytes=measured.micro.arena_bytes,
     )

@@ -21,6 +21,11 @@ _CULPRITS = 5
 _MOST_EXPLAINED = 3  # signatures of one model whose changed operators are listed
 _BLAME = {"flops": "flops", "macs": "macs", "params": "params", "file_bytes": "params"}
 _INCOMPLETE = "the count is incomplete"
+_ONLY_THE_HEAD = Note(
+    "arena-head-only",
+    "The limit is on the arena's head only, and firmware needs more. "
+    "With a --target, such as cortex-m4, it holds the whole arena.",
+)
 
 
 class Judge:
@@ -58,6 +63,8 @@ class Judge:
                 changed = self._changed(old, new)
             checks, shown = checks + growth, shown or new
         assert shown
+        if any(check.figure == "arena_head_bytes" for check in checks):
+            notes.append(_ONLY_THE_HEAD)
         return ModelCheck(
             model=shown.model,
             verdict=worst(check.verdict for check in checks),
@@ -75,7 +82,9 @@ class Judge:
     def limits(self, report: Report) -> list[LimitCheck]:
         allow = self._terms.allow_incomplete
         return [
-            _compared(name, reading_of(name, self._most(name, report)), limit, allow)
+            _compared(
+                name, reading_of(name, self._most(name, report), report.micro.target), limit, allow
+            )
             for name, limit in self._terms.limits.items()
         ]
 
@@ -111,12 +120,12 @@ class Judge:
         return old, new
 
     def _growth(self, name: str, old: Report | str, new: Report) -> LimitCheck:
-        terms, reading = self._terms, reading_of(name, self._most(name, new))
+        terms, reading = self._terms, reading_of(name, self._most(name, new), new.micro.target)
         label, before, limit = reading.figure.label, None, None
         if isinstance(old, str):
             reading = reading._replace(doubt=old)
         else:
-            earlier = reading_of(name, self._most(name, old, self._baseline))
+            earlier = reading_of(name, self._most(name, old, self._baseline), new.micro.target)
             before = earlier.value or None if earlier.doubt else earlier.value
             if before is not None and (terms.allow_incomplete or not earlier.doubt):
                 limit = terms.increases[name].over(before)
@@ -154,14 +163,20 @@ class Reading(NamedTuple):
     doubt: str | None = None  # why it is not exact
 
 
-def reading_of(limit: str, report: Report) -> Reading:
+def reading_of(limit: str, report: Report, target: str | None) -> Reading:
     figure = FIGURES[limit]
-    value, certainty = getattr(report.totals, figure.total), report.certainty[figure.total]
+    if limit == "max_arena" and target:
+        figure = figure._replace(label=f"arena on {target}", total="arena_bytes")
+    value, certainty = report.figure(figure.total)
+    if figure.total == "arena_bytes" and report.micro.target != target:
+        value, certainty = None, Certainty.UNKNOWN
     doubt = None if certainty is Certainty.EXACT else _why_unsure(figure.total, report)
     return Reading(figure, value, certainty, doubt)
 
 
 def _why_unsure(name: str, report: Report) -> str:
+    if name == "arena_bytes":
+        return report.micro.reason or "an input has an open size"
     if getattr(report.totals, name) is None:
         reason = (
             report.memory.arena_reason if name == "arena_head_bytes" else report.memory.peak_reason

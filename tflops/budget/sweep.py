@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
@@ -16,7 +16,7 @@ from tflops.compare.sides import Uncounted
 from tflops.cost import Convention
 from tflops.errors import SizeRefused, TflopsError, about
 from tflops.graph import Model
-from tflops.report import SCHEMA, Certainties, Input, Totals, field_names, plain
+from tflops.report import SCHEMA, Certainties, Input, Micro, Totals, field_names, plain
 from tflops.settings import given_only, within
 from tflops.sources.members import Source, only_model, open_source
 
@@ -38,12 +38,13 @@ class SweepRow:
     totals: Totals | None = None
     certainty: Certainties | None = None
     limits: tuple[LimitCheck, ...] = ()
+    micro: Micro = field(default_factory=Micro)
 
     def to_dict(self) -> dict[str, Any]:
         """One line of `tflops sweep --format jsonl`, with the totals as keys of its own."""
         record: dict[str, Any] = plain(self)
         totals = record.pop("totals") or dict.fromkeys(field_names(Totals)) | {"complete": False}
-        return {"size": self.size, **totals, **record}
+        return {"size": self.size, **totals, "arena_bytes": self.micro.arena_bytes, **record}
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,4 +151,5 @@ def _row(name: str, model: Model, size: int, terms: Terms) -> SweepRow:
         totals=report.totals,
         certainty=report.certainty,
         limits=tuple(checks),
+        micro=report.micro,
     )

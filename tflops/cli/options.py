@@ -39,6 +39,7 @@ COUNTING = [
     ),
     _option("batch", int, metavar="N", help="Count at this batch size."),
     _option("context", int, metavar="N", help="Count a language model at this context length."),
+    _option("target", str, metavar="NAME", help="Size the arena for a core: cortex-m4."),
     _option("signature", str, metavar="KEY", help="Count this signature."),
     _option(
         "loop_iterations", int, metavar="N",
@@ -54,6 +55,12 @@ COUNTING = [
     ),
 ]  # fmt: skip
 
+
+def _limit_help(name: str) -> str:
+    text = f"Limit on {FIGURES[name].label}, such as {FIGURES[name].example}."
+    return f"{text} With --target, on the whole arena." if name == "max_arena" else text
+
+
 # In a sweep, a number can also be the letter N.
 SWEPT = [
     _option(each.name, str, metavar="N", help=f"A {each.name} size, or the letter N to sweep it.")
@@ -62,10 +69,7 @@ SWEPT = [
     for each in COUNTING
 ]
 
-LIMITS = [
-    _option(name, str, metavar="N", help=f"Limit on {figure.label}, such as {figure.example}.")
-    for name, figure in FIGURES.items()
-]
+LIMITS = [_option(name, str, metavar="N", help=_limit_help(name)) for name in FIGURES]
 
 
 def taking(*groups: Iterable[inspect.Parameter]) -> Callable[[Command], Command]:

@@ -25,7 +25,7 @@ def scan(
     **counting: Unpack[Counting],
 ) -> int:
     out = output_for(format, output, FORMATS, paths)
-    column = render.sort_column(sort) if sort else None
+    column = render.sort_column(sort, has_target=bool(counting.get("target"))) if sort else None
     # Rows that stream to the terminal show progress themselves, and a bar would break into them.
     streams = out.format in ("csv", "jsonl") and not (column or out.path) and sys.stdout.isatty()
     bar = _Bar() if sys.stderr.isatty() and not streams else None

@@ -51,12 +51,10 @@ def _exact(figure: int | None, certainty: Certainty) -> int | None:
 
 
 def total_changes(old: Report, new: Report) -> dict[str, Change]:
-    return {
-        name: _change(
-            *(_exact(getattr(side.totals, name), side.certainty[name]) for side in (old, new))
-        )
-        for name in field_names(Certainties)
-    }
+    names = [*field_names(Certainties)]
+    if old.micro.target and old.micro.target == new.micro.target:
+        names.append("arena_bytes")
+    return {name: _change(_exact(*old.figure(name)), _exact(*new.figure(name))) for name in names}
 
 
 def _changes(old: Group, new: Group) -> tuple[Change, Change, Change]:

@@ -34,6 +34,7 @@ def counted_like(
         assume=settings.assume or saved.assume,
         max_visits=settings.max_visits or saved.max_visits,
         context=settings.context or saved.context,
+        target=settings.target or saved.target,
     )
     if settings.has_sizes or not saved.has_sizes:
         return side.report(signature, settings, rows=rows)

@@ -11,7 +11,16 @@ from tflops.analysis.walk.trace import Cause
 from tflops.cost import Certainty, Convention, least_certain
 from tflops.errors import about
 from tflops.graph import Model
-from tflops.report import Certainties, EntryPoint, Memory, Report, ScanRow, Totals, field_names
+from tflops.report import (
+    Certainties,
+    EntryPoint,
+    Memory,
+    Micro,
+    Report,
+    ScanRow,
+    Totals,
+    field_names,
+)
 from tflops.saved import is_json, parse_json, report_from, text_of
 from tflops.settings import Settings, settings_from
 from tflops.sources.members import Source, only_model, open_source
@@ -118,7 +127,9 @@ def _listed(report: Report, entry: EntryPoint) -> Report:
     )
     certainty = Certainties(flops=entry.certainty, macs=work, file_bytes=Certainty.EXACT)
     return replace(
-        figures_only(report.model, entry, totals, certainty, settings), signatures=report.signatures
+        figures_only(report.model, entry, totals, certainty, settings),
+        signatures=report.signatures,
+        micro=report.micro,
     )
 
 
@@ -156,7 +167,8 @@ def _scanned(row: ScanRow) -> Report:
     entry = EntryPoint(
         row.signature, totals.flops, macs, other_ops, 0, 0, row.complete, (), certainty.flops
     )
-    return figures_only(row.model, entry, totals, certainty, settings)
+    report = figures_only(row.model, entry, totals, certainty, settings)
+    return replace(report, micro=Micro(settings.target, row.arena_bytes))
 
 
 def figures_only(

@@ -5,8 +5,9 @@ from itertools import islice
 
 from tflops import bounds
 from tflops.errors import TflopsError, damaged
-from tflops.graph import ABSENT, Model, Op, Signature, Subgraph, Tensor
-from tflops.reading.data import Bytes
+from tflops.graph import ABSENT, Model, Op, Options, Signature, Subgraph, Tensor
+from tflops.reading.data import Bytes, Span
+from tflops.reading.ethos_u import PAYLOAD, read_program
 from tflops.reading.flatbuffer import Flatbuffer, Table, Tables
 from tflops.reading.operators import NO_TYPE, read_operators
 from tflops.reading.slots import (
@@ -47,6 +48,7 @@ def read_model(data: Bytes, weights_size: int | None = None) -> Model:
             graphs.ints(SubgraphSlot.OUTPUTS),
         )
     )
+    subgraphs = _with_programs(root.file, subgraphs)
     metadata, signatures = _read_metadata(root), _read_signatures(root)
     if len(signatures) == 1:  # with several, damage concerns only those that reach it
         for graph in subgraphs:
@@ -92,6 +94,36 @@ def _subgraph(
     unfilled = read.difference(inputs, written) if inputs else ()
     stripped = [i for i in unfilled if not (tensors[i].constant or tensors[i].is_variable)]
     return Subgraph(tensors, ops, inputs, outputs, frozenset(stripped), name)
+
+
+def _with_programs(file: Flatbuffer, graphs: tuple[Subgraph, ...]) -> tuple[Subgraph, ...]:
+    """Decode the command stream of each operator for an Ethos-U."""
+    payloads: dict[tuple[int, Op], Span] = {}
+    for index, graph in enumerate(graphs):
+        for op in graph.ops:
+            if op.type == "ethos-u" and op.inputs and op.inputs[PAYLOAD] != ABSENT:
+                stored = graph.tensors[op.inputs[PAYLOAD]].constant
+                if stored and isinstance(stored.place, int) and not stored.is_sparse:
+                    bounds.enforce(
+                        "a command stream's bytes", stored.size, bounds.COMMAND_STREAM_BYTES
+                    )
+                    payloads[index, op] = stored.place, stored.place + stored.size
+    if not payloads:
+        return graphs
+    spans = list(dict.fromkeys(payloads.values()))
+    options = {
+        span: Options(program=read_program(payload))
+        for span, payload in zip(spans, file.read_each(spans), strict=True)
+    }
+    return tuple(
+        graph._replace(
+            ops=tuple(
+                op._replace(options=options[payloads[index, op]]) if (index, op) in payloads else op
+                for op in graph.ops
+            )
+        )
+        for index, graph in enumerate(graphs)
+    )
 
 
 def _check_indices(user: str, what: str, indices: Collection[int], count: int) -> None:

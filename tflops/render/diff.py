@@ -20,6 +20,7 @@ _TOTALS = {
     "file_bytes": ("File", "B"),
     "peak_activation_bytes": ("Peak activations", "B"),
     "arena_head_bytes": ("Arena head", "B"),
+    "arena_bytes": ("Arena", "B"),
     "state_bytes": ("State", "B"),
 }
 
@@ -67,7 +68,10 @@ def _signed(text: str, change: int | None) -> str:
 def _totals(diff: Diff, style: Style) -> Table:
     rows = []
     for name, (label, unit) in _TOTALS.items():
-        change = diff.totals[name]
+        if (change := diff.totals.get(name)) is None:
+            continue
+        if name == "arena_bytes":
+            label += f" on {diff.new.micro.target}"
         spell = str if style.exact else partial(format_count, unit=unit)
         old, new = (total_phrase(side, name, spell) for side in (diff.old, diff.new))
         difference = "unknown" if change.change is None else spell(change.change)

@@ -39,10 +39,11 @@ def figure_cell(
 
 
 def total_phrase(report: Report, figure: str, spell: Callable[[int], str]) -> str:
-    value = getattr(report.totals, figure)
+    value, certainty = report.figure(figure)
     text = "" if value is None else spell(value)
-    estimate = is_estimate(figure, value, report.totals.complete)
-    return qualified(text, report.certainty[figure], is_estimate=estimate)
+    return qualified(
+        text, certainty, is_estimate=is_estimate(figure, value, report.totals.complete)
+    )
 
 
 def mflops(flops: int) -> str:

@@ -24,9 +24,20 @@ class Line(NamedTuple):
     tone: Tone = "plain"
 
 
+@dataclass(frozen=True)
+class Code:
+    """Lines to paste, which no format may wrap or mark up."""
+
+    language: str
+    lines: tuple[str, ...]
+
+    def __bool__(self) -> bool:
+        return bool(self.lines)
+
+
 Table = list[Column]
 Paragraph = tuple[Line, ...]
-Part = Table | Paragraph
+Part = Table | Paragraph | Code
 
 
 @dataclass(frozen=True)
@@ -71,6 +82,8 @@ def for_terminal(parts: Iterable[Part], style: Style) -> str:
         return f"\x1b[{code}m{printable(line.text)}\x1b[0m" if code else printable(line.text)
 
     def block(part: Part) -> Iterable[str]:
+        if isinstance(part, Code):
+            return map(printable, part.lines)
         if isinstance(part, tuple):
             return map(paint, part)
         header, *rows = _aligned(part)
@@ -115,6 +128,8 @@ def for_markdown_page(parts: Iterable[Part | Folded]) -> str:
 
 
 def _markdown_block(part: Part | Folded) -> str:
+    if isinstance(part, Code):
+        return "\n".join([f"```{part.language}", *map(printable, part.lines), "```"])
     if isinstance(part, Folded):
         content = for_markdown_page(part.parts)
         return f"<details><summary>{for_html(part.title)}</summary>\n\n{content}\n</details>"

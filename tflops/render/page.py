@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import cast
 
 from tflops.budget.sweep import SweepResult
-from tflops.render import charts, scan, summary, sweep
+from tflops.render import charts, firmware, scan, summary, sweep
 from tflops.render.escape import for_html
 from tflops.render.figures import mflops, total_phrase
 from tflops.render.language import other_models, token_table
-from tflops.render.layout import Column, Line, Paragraph, Style, Table
+from tflops.render.layout import Code, Column, Line, Paragraph, Part, Style, Table
 from tflops.render.report import View, group_table, operator_table
 from tflops.report import Report, ScanRow, label_of
 from tflops.rollup import By
@@ -58,6 +58,7 @@ def report_page(report: Report, view: View) -> str:
         "<h2>Live activations</h2>",
         live,
         _lines(summary.memory(report)),
+        *map(as_html, firmware.parts(report.micro)),
         _lines([line for line in notes if line.tone == "plain"]),
         "<h2>Where the cost is</h2>",
         *(
@@ -71,6 +72,7 @@ def report_page(report: Report, view: View) -> str:
 
 
 def _headlines(report: Report) -> dict[str, str]:
+    target = report.micro.target
     return {
         "FLOPs": total_phrase(report, "flops", format_count),
         "MACs": total_phrase(report, "macs", format_count),
@@ -78,7 +80,9 @@ def _headlines(report: Report) -> dict[str, str]:
         "Weights": total_phrase(report, "weight_bytes", format_bytes),
         "Peak activations": total_phrase(report, "peak_activation_bytes", format_bytes),
         "Persistent state": total_phrase(report, "state_bytes", format_bytes),
-    }
+    } | (
+        {f"Arena on {target}": total_phrase(report, "arena_bytes", format_bytes)} if target else {}
+    )
 
 
 def scan_page(rows: Sequence[ScanRow]) -> str:
@@ -150,13 +154,20 @@ def _page(title: str, *sections: str) -> str:
 """
 
 
+def as_html(part: Part) -> str:
+    if isinstance(part, Code):
+        return "<pre>" + "\n".join(map(for_html, part.lines)) + "</pre>" if part else ""
+    return _lines(part) if isinstance(part, tuple) else _table(part) if part else ""
+
+
 def _lines(lines: Iterable[Line]) -> str:
     return "".join(f'<p class="{line.tone}">{for_html(line.text.strip())}</p>' for line in lines)
 
 
 def _cards(figures: Mapping[str, str]) -> str:
     cards = (
-        f"<div><dt>{name}</dt><dd>{for_html(text)}</dd></div>" for name, text in figures.items()
+        f"<div><dt>{for_html(name)}</dt><dd>{for_html(text)}</dd></div>"
+        for name, text in figures.items()
     )
     return f"<dl>{''.join(cards)}</dl>"
 

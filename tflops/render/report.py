@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from tflops.cost import Certainty, Status
 from tflops.graph import Shape
 from tflops.ops import builtin_rule
-from tflops.render import summary
+from tflops.render import firmware, summary
 from tflops.render.language import other_models, token_table
 from tflops.render.layout import Column, Part, Style, Table, shortened
 from tflops.report import Report, Row, RowOptions, field_names, number_of, plain
@@ -32,6 +32,7 @@ def parts(report: Report, view: View, style: Style) -> list[Part]:
         table(report, view, style),
         summary.totals(report, style),
         summary.memory(report),
+        *firmware.parts(report.micro),
         summary.other_signatures(report),
         other_models(report),
         summary.notes(report.notes, style),

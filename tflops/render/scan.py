@@ -24,8 +24,10 @@ _NARROWEST_NAME = 24
 _STATUSES = ("complete", "incomplete", "unreadable")
 
 
-def sort_column(given: str) -> str:
+def sort_column(given: str, *, has_target: bool) -> str:
     name = given.lower().replace("-", "_")
+    if name == "arena" and has_target:
+        return "arena_bytes"
     if (column := _SHORT_NAMES.get(name, name)) not in COLUMNS:
         raise no_such("column", given, (*COLUMNS, *_SHORT_NAMES))
     return column
@@ -79,6 +81,12 @@ def table(rows: Sequence[ScanRow], style: Style) -> Table:
     def column(title: str, figure: str, spell: Callable[[int], str]) -> Column:
         return Column(title, [cell(row, figure, str if style.exact else spell) for row in rows])
 
+    def arena(row: ScanRow) -> str:
+        if row.arena_bytes is None:
+            return "" if row.error else "?"
+        return str(row.arena_bytes) if style.exact else format_bytes(row.arena_bytes)
+
+    has_target = any(row.settings and "target" in row.settings for row in rows)
     repeated = {name for name, count in Counter(row.model for row in rows).items() if count > 1}
     names = [
         f"{row.model} ({row.signature})" if row.model in repeated and row.signature else row.model
@@ -91,7 +99,9 @@ def table(rows: Sequence[ScanRow], style: Style) -> Table:
         column("Params", "params", format_count),
         column("Size", "file_bytes", format_bytes),
         column("Peak", "peak_activation_bytes", format_bytes),
-        column("Arena", "arena_head_bytes", format_bytes),
+        Column("Arena", list(map(arena, rows)))
+        if has_target
+        else column("Arena head", "arena_head_bytes", format_bytes),
         Column("Status", list(map(status, rows)), numeric=False),
     ]
 
@@ -104,7 +114,7 @@ def _fitted(columns: Table, width: int) -> Table:
     def room() -> int:
         return width - sum(2 + max(map(len, [each.title, *each.cells])) for each in others)
 
-    for spare in ("Arena", "Peak", "Params", "Size"):
+    for spare in ("Arena head", "Peak", "Params", "Size"):
         if room() < min(_NARROWEST_NAME, max(map(len, labels))):
             others = [each for each in others if each.title != spare]
     widest = max(8, room())

@@ -77,10 +77,10 @@ def memory(report: Report) -> Paragraph:
         lines.append(f"Peak at {label_of(row)}: {' + '.join(alive) or 'no tensor'}")
     elif found.peak_reason:
         lines.append(f"Peak activations are unknown: {found.peak_reason}")
-    if arena is None:
+    if arena is None and not report.micro.target:
         lines.append(f"TFLite Micro arena head is unknown: {found.arena_reason}")
-    else:
-        scope = "reference kernels, without the persistent tail"
+    elif not report.micro.target:
+        scope = "reference kernels, without the persistent tail; --target gives the whole arena"
         lines.append(f"TFLite Micro arena head {arena:,} bytes ({scope})")
     if counts := Counter(block.type for block in report.blocks):
         lines.append("Normalization: " + ", ".join(f"{n} x {kind}" for kind, n in counts.items()))

@@ -8,7 +8,7 @@ from tflops.render.layout import Column, Line, Part, Style
 from tflops.report import Totals, field_names
 from tflops.units import format_bytes, format_count, format_millions
 
-CSV_COLUMNS = ("size", *field_names(Totals), "fits", "reason", "certainty")
+CSV_COLUMNS = ("size", *field_names(Totals), "arena_bytes", "fits", "reason", "certainty")
 _FIGURES: dict[str, tuple[str, Callable[[int], str]]] = {
     "flops": ("MFLOPs", format_millions),
     "macs": ("MMACs", format_millions),
@@ -27,6 +27,9 @@ def parts(result: SweepResult, style: Style) -> Iterator[Part]:
     for figure, (title, spell) in _FIGURES.items():
         cells = [_cell(row, figure, str if style.exact else spell) for row in rows]
         columns.append(Column(title.removeprefix("M") if style.exact else title, cells))
+    if any(row.micro.target for row in rows):
+        arenas = [row.micro.arena_bytes for row in rows]
+        columns.append(Column("Arena", list(map(style.integers(), arenas))))
     has_limits = rows[0].fits is not None
     if has_limits:
         columns.append(Column("Fits", ["yes" if row.fits else "no" for row in rows], numeric=False))

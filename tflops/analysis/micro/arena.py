@@ -1,125 +1,120 @@
-"""The head of TFLite Micro's arena: the buffers that its allocator plans, and when they live."""
+"""The whole arena of TFLite Micro: its head, its tail, and the room that it needs on the way."""
 
-from functools import lru_cache
-from math import prod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from tflops import bounds
-from tflops.analysis.micro.kernels import KERNELS, scratch_sizes
-from tflops.analysis.micro.planner import ONLINE, Buffer, arena_size
+from tflops.analysis.micro.head import offline_offsets, planned_buffers
+from tflops.analysis.micro.kernel import Kernel, KernelCall, bytes_of, described, rounded_up
+from tflops.analysis.micro.kernels import KERNELS
+from tflops.analysis.micro.planner import planned_size
+from tflops.analysis.micro.prepare import Prepared, prepare
+from tflops.analysis.walk.variables import Variable, variable_of
 from tflops.cost import Unknown
-from tflops.graph import BITS, Model, Shape, Subgraph, is_known
-from tflops.ops import RULES
-from tflops.ops.node import ShapeMismatch
-from tflops.ops.rule import Flow
+from tflops.graph import Model
+from tflops.targets import Build
 
-_CALLS = {name: rule.calls for name, rule in RULES.items() if rule.calls}
-_ALIGNMENT = 16
-_NEVER = 0  # the tick of a tensor that no operator reaches; the first real one is 1
+_HOST_POINTER_BYTES = 8
+_REQUEST_BYTES, _SPARE_REQUESTS = (
+    12,
+    12,
+)  # while it prepares, scratch requests are listed in the head
 
 
-NOT_THE_STORED_SIZE = Unknown(
-    "it takes only the stored input size; convert the model at a fixed one"
-)
+class Arena(NamedTuple):
+    total: int  # the smallest in which allocation succeeds
+    head: int
+    tail: int
 
 
 def arena_head(model: Model) -> int | Unknown:
+    """With the reference kernels, as a build for a 64-bit host plans it."""
     try:
-        return _head(model)
+        return planned_size(
+            planned_buffers(model, prepare(model, Build.REFERENCE, _HOST_POINTER_BYTES))
+        )
     except Unknown as why:
         return why
 
 
-def _head(model: Model) -> int:
-    """By the stored shapes, which are all that TFLite Micro knows."""
-    graphs = model.subgraphs
-    if any(graph.damage for graph in graphs):
-        raise Unknown("one of its subgraphs is damaged")
-    if missing := {op.type for graph in graphs for op in graph.ops} - KERNELS:
-        raise Unknown(f"there is no reference kernel for {min(missing)}")
-    tensor_count = sum(len(graph.tensors) for graph in graphs)
-    if model.offline_plan is not None and len(model.offline_plan) != tensor_count:
-        raise Unknown("its offline memory plan does not match its tensors")
-
-    clock = _Clock(model)
-    clock.walk(0, depth=0)
-    offsets = iter(model.offline_plan or [ONLINE] * tensor_count)
-    buffers, scratch = [], []
-    for index, graph in enumerate(graphs):
-        handles = {i for op in graph.ops if op.type == "VAR_HANDLE" for i in op.outputs}
-        columns = zip(graph.tensors, clock.first[index], clock.last[index], offsets, strict=False)
-        for i, (tensor, first, last, offset) in enumerate(columns):
-            name, shape, _, dtype, constant, is_variable, _ = tensor
-            if (constant and constant.inline) or i in handles:
-                continue
-            if is_variable:
-                if offset < 0:
-                    continue  # it lives in the tail
-                first = _NEVER
-            if (size := _size(shape, dtype)) is None:
-                raise Unknown(f"tensor {name[:80]!r} has no fixed size")
-            if size:
-                buffers.append((size, first, last if last > first else first, offset))
-        scratch += _scratch(graph, clock.ticks[index])
-    return arena_size(buffers + scratch)
-
-
-def _aligned(size: int) -> int:
-    return -(-size // _ALIGNMENT) * _ALIGNMENT
-
-
-@lru_cache(maxsize=4096)
-def _size(shape: Shape, dtype: str) -> int | None:
-    bits = 32 if dtype == "resource" else BITS.get(dtype)
-    return _aligned(prod(shape) * max(1, bits // 8)) if bits and is_known(shape) else None
-
-
-def _scratch(graph: Subgraph, ticks: list[int]) -> list[Buffer]:
+def arena_for(model: Model, build: Build) -> Arena | Unknown:
     try:
-        return [
-            (_aligned(size), tick, tick, ONLINE)
-            for op, tick in zip(graph.ops, ticks, strict=True)
-            for size in scratch_sizes(graph, op)
-            if size > 0
-        ]
-    except ShapeMismatch as problem:
-        raise Unknown(f"the reference kernels refuse it ({problem})") from None
+        return _arena(model, build)
+    except Unknown as why:
+        return why
 
 
-class _Clock:
-    """Ticks before each operator and each called subgraph, and notes when tensors are in use."""
+def _arena(model: Model, build: Build) -> Arena:
+    prepared, graphs = prepare(model, build, pointer_bytes=4), model.subgraphs
+    if model.is_compressed or any(op.type == "TFLM_DECODE" for graph in graphs for op in graph.ops):
+        raise Unknown("tflops does not model the buffers for compressed weights")
+    buffers = planned_buffers(model, prepared)
+    operators = [
+        (KERNELS[op.type], KernelCall(each.tensors, op, build), needs)
+        for graph, each in zip(graphs, prepared, strict=True)
+        for op, needs in zip(graph.ops, each.needs, strict=True)
+    ]
+    tensors = sum(len(graph.tensors) for graph in graphs)
 
-    def __init__(self, model: Model) -> None:
-        self._graphs = model.subgraphs
-        self._now = _NEVER + 1
-        self._latest = bounds.VISITS + bounds.VISITS_PER_OPERATOR * sum(
-            len(graph.ops) for graph in model.subgraphs
+    tail = _Tail()
+    tail.take([124 + 8 * len(graphs) + 12 * tensors + 32 * len(operators)], alignment=4)
+    for kernel, _, _ in operators:
+        tail.take([kernel.options[0]], alignment=kernel.options[1])
+    for kernel, k, _ in operators:
+        tail.take(_init_blocks(kernel, k))
+    requests = preparing = 0
+    for (kernel, k, needs), value in zip(operators, _variable_blocks(model, prepared), strict=True):
+        before = tail.size
+        tail.take([*needs.blocks, *value])
+        if kernel.preparing:
+            listed = _REQUEST_BYTES * (requests + _SPARE_REQUESTS)
+            preparing = max(preparing, listed + kernel.preparing(k, before, tail.size))
+        requests += len(needs.scratch)
+    tail.take([4 * requests], alignment=4)
+    for each, offsets in zip(prepared, offline_offsets(model), strict=True):
+        tail.take(
+            [
+                bytes_of(t)
+                for t, at in zip(each.tensors, offsets, strict=True)
+                if t.is_variable and at < 0
+            ]
         )
-        # One spare place at the end takes the marks for absent operands.
-        self.first = [[_NEVER] * (len(graph.tensors) + 1) for graph in model.subgraphs]
-        self.last = [[_NEVER] * (len(graph.tensors) + 1) for graph in model.subgraphs]
-        self.ticks = [[_NEVER] * len(graph.ops) for graph in model.subgraphs]
 
-    def walk(self, index: int, depth: int) -> None:
-        if (
-            not 0 <= index < len(self._graphs)
-            or depth > bounds.CALL_DEPTH
-            or self._now > self._latest
-        ):
-            raise Unknown("its subgraphs cannot be followed")
-        graph, first, last = self._graphs[index], self.first[index], self.last[index]
-        for tensor in graph.inputs:
-            first[tensor], last[tensor] = first[tensor] or self._now, self._now
-        for i, op in enumerate(graph.ops):
-            self._now += 1
-            for tensor in op.outputs:
-                first[tensor] = first[tensor] or self._now
-            self.ticks[index][i] = self._now
-            if calls := _CALLS.get(op.type):
-                callees = calls.subgraphs(op.options)
-                for callee in callees[::-1] if calls.flow is Flow.BRANCH else callees:
-                    self._now += 1
-                    self.walk(callee, depth + 1)
-            for tensor in op.inputs + op.outputs:
-                last[tensor] = self._now
-        for tensor in graph.outputs:
-            first[tensor], last[tensor] = first[tensor] or self._now, self._now
+    lists = (
+        _REQUEST_BYTES * (requests + _SPARE_REQUESTS) + 4 * len(graphs) + 24 * (tensors + requests)
+    )
+    planning = rounded_up(lists) + 40 * len(buffers) + rounded_up(tail.size)
+    for border in (graphs[0].inputs, graphs[0].outputs):
+        tail.take([4 * len(border)])
+        tail.take([described(prepared[0].tensors[i]) for i in border], alignment=4)
+    head = planned_size(buffers)
+    if not tensors and len(graphs) == 1:
+        planning -= 16  # as measured
+    return Arena(rounded_up(max(head + tail.size, planning, preparing)), head, tail.size)
+
+
+class _Tail:
+    def __init__(self) -> None:
+        self.size = 0
+
+    def take(self, blocks: Iterable[int], alignment: int = 16) -> None:
+        for size in blocks:
+            self.size = rounded_up(self.size + size, alignment)
+
+
+def _init_blocks(kernel: Kernel, k: KernelCall) -> list[int]:
+    state = kernel.init if isinstance(kernel.init, int) else kernel.init[k.has_cmsis_nn]
+    return [state, *(kernel.more_init(k) if kernel.more_init else ())] if state else []
+
+
+def _variable_blocks(model: Model, prepared: Sequence[Prepared]) -> Iterator[list[int]]:
+    """For each operator, the value of the resource variable that it is the first to write."""
+    seen: set[Variable] = set()
+    for graph, (tensors, _) in zip(model.subgraphs, prepared, strict=True):
+        handles = {
+            i: variable_of(op) for op in graph.ops if op.type == "VAR_HANDLE" for i in op.outputs
+        }
+        for op in graph.ops:
+            # A handle from another subgraph has no value yet, so its variable is sized later.
+            variable = handles.get(op.inputs[0]) if op.type == "ASSIGN_VARIABLE" else None
+            yield [bytes_of(tensors[op.inputs[1]])] if variable and variable not in seen else []
+            seen.update([variable] if variable else [])

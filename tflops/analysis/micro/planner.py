@@ -3,14 +3,20 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from itertools import accumulate, cycle, repeat
-from operator import itemgetter
+from itertools import accumulate, cycle
+from typing import NamedTuple
 
 from tflops import bounds
 from tflops.cost import Unknown
 
-# Its size, its first and last tick (inclusive, and not negative), and its offset or ONLINE.
-Buffer = tuple[int, int, int, int]
+
+class Buffer(NamedTuple):
+    size: int
+    first: int  # the ticks of its lifetime, which are inclusive and not negative
+    last: int
+    offset: int  # or ONLINE
+
+
 Taken = list[int]  # the starts and ends, in turn, of disjoint ranges of offsets
 # For a lifetime: the ranges that a buffer must avoid, and those that it then joins.
 Around = Callable[[int, int], tuple[list[Taken], list[Taken]]]
@@ -20,23 +26,23 @@ _SHORT_LIFETIME = 16  # on average; up to here, a list for each tick is the fast
 _STEP = 3  # a cell of the tree spans 2**_STEP cells of the level below
 
 
-def arena_size(buffers: list[Buffer]) -> int:
+def planned_size(buffers: list[Buffer]) -> int:
     """Fixed buffers go first, then the largest; of two equal ones, the later."""
     if not buffers:
         return 0
-    sizes, firsts, lasts, offsets = zip(*buffers, strict=True)
     # Two buffers overlap if both are alive when the first of them ends. No other tick matters.
-    ends = sorted(set(lasts))
-    firsts, lasts = (tuple(map(bisect_left, repeat(ends), ticks)) for ticks in (firsts, lasts))
-    around = _index(firsts, lasts)
-    buffers = list(zip(sizes, firsts, lasts, offsets, strict=True))
-    fixed = [buffer for buffer in buffers if buffer[3] >= 0]
-    free = [buffer for buffer in reversed(buffers) if buffer[3] < 0]
-    free.sort(key=itemgetter(0), reverse=True)
+    ends = sorted({buffer.last for buffer in buffers})
+    place = {
+        tick: bisect_left(ends, tick) for tick in {*ends, *(buffer.first for buffer in buffers)}
+    }
+    around = _index([place[each.first] for each in buffers], [place[each.last] for each in buffers])
+    fixed = [buffer for buffer in buffers if buffer.offset >= 0]
+    free = [buffer for buffer in reversed(buffers) if buffer.offset < 0 and buffer.size]
+    free.sort(key=lambda buffer: -buffer.size)
     patience = bounds.PLANNER_STEPS + bounds.PLANNER_STEPS_PER_BUFFER * len(buffers)
     head = 0
     for size, first, last, fixed_at in fixed + free:
-        to_avoid, to_mark = around(first, last)
+        to_avoid, to_mark = around(place[first], place[last])
         # Go round the lists, moving up past whatever is in the way, until all agree.
         start, agreed = (0, 0) if fixed_at < 0 else (fixed_at, len(to_avoid))
         for taken in cycle(to_avoid):

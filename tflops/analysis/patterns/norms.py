@@ -141,6 +141,10 @@ def _affine(
 ) -> tuple[list[int], int | None]:
     """The scale and the shift that follow, unless they are already in."""
     found, reader = [], wiring.sole_reader(tensor)
+    # The converter fuses the scale into the layers that follow, and keeps it for the residual.
+    scales = [i for i in wiring.readers[tensor] if wiring.constant_operand(i, "MUL") is not None]
+    if gamma is None and len(scales) == 1:
+        (reader,) = scales
     if gamma is None and (gamma := wiring.constant_operand(reader, "MUL")) is not None:
         assert reader is not None
         found, shifted = [reader], False

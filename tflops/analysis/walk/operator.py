@@ -7,7 +7,8 @@ from typing import Any
 from tflops.analysis.walk.shapes import from_the_file, outputs_of
 from tflops.analysis.walk.trace import Cause, Doubt, Inputs, Operands, Outcome
 from tflops.cost import Cost, Kind, Status
-from tflops.graph import is_known
+from tflops.graph import Program, is_known
+from tflops.ops.ethos_u import program_cost
 from tflops.ops.node import Node, NotStated, ShapeMismatch
 from tflops.ops.operand import Operand
 from tflops.ops.rule import Rule
@@ -22,7 +23,7 @@ def evaluate(op_type: str, rule: Rule, node: Node) -> Outcome:
         if _is_setup(rule, node):
             constants = tuple([each._replace(constant=True) for each in outputs])
             return Outcome(node.inputs, constants, Status.SETUP)
-        return _counted(op_type, rule, Node(node.inputs, node.options, outputs))
+        return _counted(op_type, rule, Node(node.inputs, node.options, outputs, node.as_declared))
     except ShapeMismatch as problem:
         return _mismatched(op_type, rule, node, str(problem))
     except AcrossBatch as finding:
@@ -40,6 +41,8 @@ def _is_setup(rule: Rule, node: Node) -> bool:
 
 def _counted(op_type: str, rule: Rule, node: Node) -> Outcome:
     inputs, outputs = node.inputs, node.outputs
+    if program := node.options.program:
+        return _as_compiled(op_type, program, node)
     if rule.status is Status.UNKNOWN:
         cause = Cause.COMPILED_OPERATOR if rule.kind is Kind.COMPILED else Cause.UNKNOWN_OPERATOR
         return _uncounted(
@@ -74,6 +77,18 @@ def _counted(op_type: str, rule: Rule, node: Node) -> Outcome:
     if rule.status is Status.ESTIMATED:
         return Outcome(inputs, outputs, rule.status, cost, doubt=Doubt(Cause.ESTIMATED, op_type))
     return Outcome(inputs, outputs, rule.status, cost)
+
+
+def _as_compiled(op_type: str, program: Program, node: Node) -> Outcome:
+    """A command stream fixes its sizes, so it says nothing about any others."""
+    problem = program.problem or (None if node.as_declared else "it is fixed to another input size")
+    if problem:
+        doubt = Doubt(Cause.COMPILED_OPERATOR, op_type, f"compiled for Ethos-U, and {problem}")
+        return _uncounted(node.inputs, node.outputs, doubt)
+    doubt = Doubt(Cause.COMPILED_LAYERS, op_type, str(program.npu))
+    return Outcome(
+        node.inputs, node.outputs, Status.COUNTED, program_cost(program), program.npu, doubt
+    )
 
 
 def for_one_sample(count: Any) -> Any:

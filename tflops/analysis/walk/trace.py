@@ -31,6 +31,7 @@ class Cause(StrEnum):
     UNSIZED_WORK = "unsized-work"  # an operator with no MACs works on a tensor of unknown size
     ESTIMATED = "estimated"
     ACROSS_BATCH = "not-a-batch"
+    COMPILED_LAYERS = "compiled-layers"
     HIDDEN_WEIGHTS = "hidden-weights"
 
 

@@ -1,0 +1,90 @@
+"""The head of TFLite Micro's arena: the buffers that its allocator plans, and when they live."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+from tflops import bounds
+from tflops.analysis.micro.kernel import bytes_of, rounded_up
+from tflops.analysis.micro.layers import is_inline
+from tflops.analysis.micro.planner import ONLINE, Buffer
+from tflops.analysis.micro.prepare import Prepared
+from tflops.cost import Unknown
+from tflops.graph import Model
+from tflops.ops import RULES
+from tflops.ops.rule import Flow
+
+_CALLS = {name: rule.calls for name, rule in RULES.items() if rule.calls}
+_NEVER = 0  # the tick of a tensor that no operator reaches; the first real one is 1
+
+
+def offline_offsets(model: Model) -> list[Sequence[int]]:
+    """For each subgraph, each tensor's offset or ONLINE."""
+    counts = [len(graph.tensors) for graph in model.subgraphs]
+    if model.offline_plan is None:
+        return [[ONLINE] * count for count in counts]
+    if len(model.offline_plan) != sum(counts):
+        raise Unknown("its offline memory plan does not match its tensors")
+    return [model.offline_plan[start:end] for start, end in pairwise([0, *accumulate(counts)])]
+
+
+def planned_buffers(model: Model, prepared: Sequence[Prepared]) -> list[Buffer]:
+    """The tensors in file order, and then the scratch requests."""
+    clock = _Clock(model)
+    clock.walk(0, depth=0)
+    buffers, scratch = [], []
+    for index, offsets in enumerate(offline_offsets(model)):
+        ops, (tensors, needs) = model.subgraphs[index].ops, prepared[index]
+        handles = {i for op in ops if op.type == "VAR_HANDLE" for i in op.outputs}
+        firsts, lasts = clock.first[index], clock.last[index]
+        for i, tensor in enumerate(tensors):
+            is_in_the_tail = tensor.is_variable and offsets[i] < 0
+            if is_inline(tensor) or is_in_the_tail or i in handles:
+                continue
+            if size := rounded_up(bytes_of(tensor)):
+                first = _NEVER if tensor.is_variable else firsts[i]
+                buffers.append(Buffer(size, first, max(first, lasts[i]), offsets[i]))
+        for tick, (_, requests) in zip(clock.ticks[index], needs, strict=True):
+            if requests and tick == _NEVER:
+                raise Unknown("scratch in a subgraph that never runs has an undefined size")
+            scratch += [Buffer(rounded_up(size), tick, tick, ONLINE) for size in requests]
+    return buffers + scratch
+
+
+class _Clock:
+    """Ticks before each operator and each called subgraph, and notes when tensors are in use."""
+
+    def __init__(self, model: Model) -> None:
+        self._graphs = model.subgraphs
+        self._now = _NEVER + 1
+        self._latest = bounds.VISITS + bounds.VISITS_PER_OPERATOR * sum(
+            len(graph.ops) for graph in model.subgraphs
+        )
+        # One spare place at the end takes the marks for absent operands.
+        self.first = [[_NEVER] * (len(graph.tensors) + 1) for graph in model.subgraphs]
+        self.last = [[_NEVER] * (len(graph.tensors) + 1) for graph in model.subgraphs]
+        self.ticks = [[_NEVER] * len(graph.ops) for graph in model.subgraphs]
+
+    def walk(self, index: int, depth: int) -> None:
+        if (
+            not 0 <= index < len(self._graphs)
+            or depth > bounds.CALL_DEPTH
+            or self._now > self._latest
+        ):
+            raise Unknown("its subgraphs cannot be followed")
+        graph, first, last = self._graphs[index], self.first[index], self.last[index]
+        for tensor in graph.inputs:
+            first[tensor], last[tensor] = first[tensor] or self._now, self._now
+        for i, op in enumerate(graph.ops):
+            self._now += 1
+            for tensor in op.outputs:
+                first[tensor] = first[tensor] or self._now
+            self.ticks[index][i] = self._now
+            if calls := _CALLS.get(op.type):
+                callees = calls.subgraphs(op.options)
+                for callee in callees[::-1] if calls.flow is Flow.BRANCH else callees:
+                    self._now += 1
+                    self.walk(callee, depth + 1)
+            for tensor in op.inputs + op.outputs:
+                last[tensor] = self._now
+        for tensor in graph.outputs:
+            first[tensor], last[tensor] = first[tensor] or self._now, self._now

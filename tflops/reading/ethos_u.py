@@ -1,0 +1,144 @@
+"""The driver payload of an `ethos-u` operator: which NPU it is for, and the layers that it runs."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from enum import IntEnum
+
+import numpy as np
+
+from tflops.graph import NpuLayer, Program
+
+PAYLOAD, WEIGHTS, FAST_SCRATCH = 0, 1, 3  # among the operator's inputs
+_PRODUCTS = {0: "u55", 1: "u65", 2: "u85"}
+_HAS_PAYLOAD, _FIRST_REGISTER, _CODE_BITS = 1 << 14, 0x100, 0x3FF
+_STOP, _CONVOLUTION, _DEPTHWISE, _POOLING, _ELEMENTWISE, _RESIZE = 0, 2, 3, 5, 6, 7
+_HOUSEKEEPING = range(0x10, 0x14)  # DMA, waits and counters
+_SUM_OVER_DEPTH, _NO_POOLING, _MULTIPLY = 2, 4, 0  # parameters of pooling, and of elementwise
+_LAYER_NAMES = {
+    _CONVOLUTION: "CONVOLUTION",
+    _DEPTHWISE: "DEPTHWISE",
+    _POOLING: "POOLING",
+    _ELEMENTWISE: "ELEMENTWISE",
+    _RESIZE: "RESIZE",
+}
+
+
+class _Register(IntEnum):
+    INPUT_DEPTH = 0x104
+    INPUT_PRECISION = 0x105
+    OUTPUT_WIDTH = 0x111
+    OUTPUT_HEIGHT = 0x112
+    OUTPUT_DEPTH = 0x113
+    KERNEL_WIDTH = 0x120
+    KERNEL_HEIGHT = 0x121
+    KERNEL_STRIDE = 0x122
+
+
+class _Action(IntEnum):
+    CONFIGURATION = 1
+    COMMANDS = 2
+
+
+class _Undecodable(Exception):
+    pass
+
+
+def read_program(payload: bytes) -> Program:
+    words = np.frombuffer(payload, "<u4", len(payload) // 4).tolist()
+    npu, layers = None, Counter[NpuLayer]()
+    try:
+        read = {b"COP1": _first_format, b"COP2": _second_format}.get(payload[:4])
+        if read is None:
+            raise _Undecodable("its payload is in a format that tflops does not know")
+        configuration, commands = read(words)
+        if configuration >> 28 not in _PRODUCTS:
+            raise _Undecodable("it is for an Ethos-U that tflops does not know")
+        npu = f"ethos-{_PRODUCTS[configuration >> 28]}-{1 << (configuration & 15)}"
+        for layer in _layers(commands):
+            layers[layer] += 1
+    except _Undecodable as why:
+        return Program(npu, tuple(layers.items()), str(why))
+    return Program(npu, tuple(layers.items()))
+
+
+def _first_format(words: list[int]) -> tuple[int, list[int]]:
+    at, configuration, streams = 1, None, []
+    while at < len(words):
+        word, at = words[at], at + 1
+        if word & 255 == _Action.CONFIGURATION:
+            configuration, _ = _part(words, at, 2)
+            at += 2
+        elif word & 255 == _Action.COMMANDS:
+            streams.append(_part(words, at, word >> 16 | (word & 0xFF00) << 8))
+            at += len(streams[-1])
+        elif word & 255 not in (3, 4, 5):  # debugging and padding
+            raise _Undecodable(f"its payload has an action {word & 255} that tflops does not know")
+    if configuration is None or len(streams) != 1:
+        raise _Undecodable("its payload does not hold one configuration and one command stream")
+    return configuration, streams[0]
+
+
+def _second_format(words: list[int]) -> tuple[int, list[int]]:
+    _, _, _, _, entry_type, entry_bytes, metadata_bytes, _, _, _, configuration = _part(
+        words, 0, 11
+    )
+    start, end = 7 + metadata_bytes // 4, 6 + entry_bytes // 4
+    if entry_type != 1 or any(words[end:]):
+        raise _Undecodable("its payload holds something other than one command stream")
+    return configuration, _part(words, start, end - start)
+
+
+def _part(words: list[int], start: int, count: int) -> list[int]:
+    if count < 0 or start + count > len(words):
+        raise _Undecodable("its command stream is cut short")
+    return words[start : start + count]
+
+
+def _layers(commands: list[int]) -> Iterator[NpuLayer]:
+    """A register keeps its value until it is set again."""
+    registers: dict[int, int] = {}
+    words, has_products = iter(commands), False
+    for word in words:
+        code, parameter = word & 0xFFFF, word >> 16
+        if code & _HAS_PAYLOAD:
+            next(words, None)
+            if code & _CODE_BITS >= _FIRST_REGISTER or code & ~(_HAS_PAYLOAD | _CODE_BITS):
+                raise _Undecodable(f"it has a command {code:#06x} that tflops does not know")
+        elif _FIRST_REGISTER <= code <= _CODE_BITS:
+            registers[code] = parameter
+        elif code == _STOP:
+            return
+        elif code in _LAYER_NAMES:
+            is_sum = code == _POOLING and parameter == _SUM_OVER_DEPTH
+            yield _layer(code, parameter, registers, sums_products=is_sum and has_products)
+            has_products = code == _ELEMENTWISE and parameter == _MULTIPLY
+        elif code not in _HOUSEKEEPING:
+            raise _Undecodable(f"it has a command {code:#05x} that tflops does not know")
+    raise _Undecodable("its command stream is cut short")
+
+
+def _layer(
+    code: int, parameter: int, registers: Mapping[int, int], *, sums_products: bool
+) -> NpuLayer:
+    def size(register: _Register) -> int:
+        if register not in registers:
+            raise _Undecodable(
+                f"a layer runs before its {register.name.lower().replace('_', ' ')} is set"
+            )
+        return registers[register] + 1
+
+    def taps(extent: _Register, dilation_bit: int) -> int:
+        dilation = 1 + (registers.get(_Register.KERNEL_STRIDE, 0) >> dilation_bit & 1)
+        return (size(extent) - 1) // dilation + 1
+
+    output = (
+        1,
+        *map(size, (_Register.OUTPUT_HEIGHT, _Register.OUTPUT_WIDTH, _Register.OUTPUT_DEPTH)),
+    )
+    name, window, depth = _LAYER_NAMES[code], (1, 1), 1
+    if code in (_CONVOLUTION, _DEPTHWISE) or (code == _POOLING and parameter != _NO_POOLING):
+        window = taps(_Register.KERNEL_HEIGHT, 4), taps(_Register.KERNEL_WIDTH, 3)
+    if code == _CONVOLUTION or (code == _POOLING and parameter == _SUM_OVER_DEPTH):
+        depth = size(_Register.INPUT_DEPTH)
+    bits = 8 << (registers.get(_Register.INPUT_PRECISION, 0) >> 2 & 3)
+    return NpuLayer("SUM_OF_PRODUCTS" if sums_products else name, output, window, depth, bits)
