@@ -3,9 +3,14 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from tflops.urls import without_secrets
+
 
 class TflopsError(Exception):
     """Wrong usage, or an input that cannot be read. The message is one line and names the cause."""
+
+    def __init__(self, message: object = "", *more: object) -> None:
+        super().__init__(without_secrets(message) if isinstance(message, str) else message, *more)
 
 
 class SizeRefused(TflopsError):

@@ -14,6 +14,22 @@ SCHEMA = 1
 HIDDEN_WEIGHTS = "hidden-weights"  # the code of the note that parameters are missing
 
 
+class Displayed:
+    """A result that `print` and a notebook show as the command would."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        from tflops.render.notebook import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from tflops.render.notebook import as_fragment
+
+        return as_fragment(self)
+
+
 @dataclass(frozen=True, slots=True)
 class Input:
     """An input of a signature, at the size that it is counted at."""
@@ -37,6 +53,7 @@ class Totals:
     arena_head_bytes: int | None
     state_bytes: int | None
     complete: bool
+    moved_bytes: int | None = None  # read and written by all operators
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +69,7 @@ class Certainties:
     peak_activation_bytes: Certainty = Certainty.UNKNOWN
     arena_head_bytes: Certainty = Certainty.UNKNOWN
     state_bytes: Certainty = Certainty.UNKNOWN
+    moved_bytes: Certainty = Certainty.UNKNOWN
 
     def __getitem__(self, figure: str) -> Certainty:
         if figure not in field_names(Certainties):
@@ -109,6 +127,11 @@ class Row(NamedTuple):
     composite: str | None  # the composite operator that it is, or is part of
     certainty: Certainty = Certainty.UNKNOWN  # of its FLOPs and MACs
     weight_type: str | None = None  # as the file stores a layer's weights or a lookup's table
+    moved_bytes: int | None = None  # its operands read and its outputs written
+
+    @property
+    def is_npu_layer(self) -> bool:
+        return self.type.startswith("NPU_") and self.depth > 0
 
     @property
     def is_inside_a_composite(self) -> bool:
@@ -222,7 +245,7 @@ class Note:
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class Report(Displayed):
     """The cost of one inference through one signature of a model."""
 
     model: str
@@ -275,7 +298,7 @@ class Report:
 
 def number_of(row: Row) -> str:
     """As the table shows it: a called subgraph numbers its operators from 0 again."""
-    if row.type.startswith("NPU_") and row.depth:
+    if row.is_npu_layer:
         return f"npu:{row.index}"
     return f"{row.subgraph}:{row.index}" if row.depth else str(row.index)
 
@@ -333,6 +356,9 @@ class ScanRow:
     )  # the counting flags that were given
     note: str | None = None  # on a flag that does not apply to it
     arena_bytes: int | None = None  # the whole of it, for a target
+    moved_bytes: int | None = None
+    inputs: str | None = None  # their shapes, such as "1x224x224x3 1x10"
+    precision: str | None = None  # the type that most of the parameters are stored in
 
     def to_dict(self) -> dict[str, Any]:
         """One line of `tflops scan --format jsonl`."""

@@ -7,7 +7,7 @@ from enum import StrEnum, auto
 
 from tflops.cost import Certainty, Kind, Status
 from tflops.errors import no_such
-from tflops.report import Report, Row
+from tflops.report import Report, Row, ScanRow
 from tflops.text import plural
 
 Path = tuple[str, ...]
@@ -35,6 +35,14 @@ class Group:
     children: tuple["Group", ...] = ()
     certainty: Certainty = Certainty.EXACT  # of its FLOPs and MACs
     params_certainty: Certainty = Certainty.EXACT
+    moved_bytes: int | None = 0  # None unless those of all its layers are known
+
+
+@dataclass(frozen=True, slots=True)
+class GroupedRow(ScanRow):
+    """A row of a scan with `--by`."""
+
+    groups: tuple[Group, ...] = ()
 
 
 def grouping(given: str) -> By:
@@ -71,7 +79,14 @@ def summed(name: str, rows: Sequence[Row], *, composites_are_one: bool = False) 
             {Certainty.AT_LEAST for row in rows if row.hides_weights},
             any(row.params for row in rows),
         ),
+        moved_bytes=_all_moved(rows),
     )
+
+
+def _all_moved(rows: Sequence[Row]) -> int | None:
+    if any(row.moved_bytes is None for row in rows):
+        return None
+    return sum([row.moved_bytes or 0 for row in rows])
 
 
 def _of_a_sum(parts: set[Certainty], has_amount: bool) -> Certainty:
@@ -88,6 +103,13 @@ def costliest(report: Report, count: int) -> tuple[list[Row], Group | None]:
     )
     others = ranked[count:]
     return ranked[:count], summed(plural(len(others), "other"), others) if others else None
+
+
+def without_setup(report: Report) -> tuple[list[Row], Group | None]:
+    """The rows that an inference runs, and the others as one."""
+    setup = [row for row in report.ops if row.status is Status.SETUP]
+    rest = [row for row in report.ops if row.status is not Status.SETUP]
+    return rest, summed(plural(len(setup), "setup operator"), setup) if setup else None
 
 
 def leaves(groups: Sequence[Group], above: str = "") -> Iterator[Group]:

@@ -1,9 +1,9 @@
 """Graph to report. `Analysis.measure` and `Analysis.report` are the list of stages."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Unpack
 
 from tflops.analysis.certainty import of_flops
@@ -25,6 +25,7 @@ from tflops.analysis.per_token import language_model_of
 from tflops.analysis.rows import Layout
 from tflops.analysis.state import state_bytes
 from tflops.analysis.totals import Listing, Measured, entry_point, scan_row, totals_of
+from tflops.analysis.traffic import moved_in
 from tflops.analysis.walk.walker import Walker
 from tflops.cost import Certainty, Kind
 from tflops.errors import NoContext, TflopsError, about
@@ -40,19 +41,28 @@ def analyze(model: Source, **counting: Unpack[Counting]) -> Report:
 
     The keywords are the command line's counting flags, and `rules` for operators of your own.
     """
-    settings = settings_from(counting)
+    return report_and_graph(model, settings_from(counting))[0]
+
+
+def report_and_graph(model: Source, settings: Settings) -> tuple[Report, Model]:
     main, others = main_model(*open_source(model))
     with about(main.name):
         analysis = Analysis(main.name, main.read(), settings)
         report = analysis.report(analysis.default_signature)
     for_others = Settings(convention=settings.convention, rules=settings.rules)
-    return replace(
-        report, other_models=tuple(row for each in others for row in scan_rows(each, for_others))
-    )
+    rows = tuple(row for each in others for row in scan_rows(each, for_others))
+    return replace(report, other_models=rows), analysis.stored
 
 
 def scan_rows(member: Member, settings: Settings) -> Iterator[ScanRow]:
     """The totals of each signature, or what went wrong."""
+    return (row for row, _ in scanned(member, settings))
+
+
+def scanned(
+    member: Member, settings: Settings
+) -> Iterator[tuple[ScanRow, Callable[[], Report] | None]]:
+    """Each row of a scan, with a way to its full report if it could be counted."""
     note = None
     try:
         model = member.read()
@@ -62,17 +72,17 @@ def scan_rows(member: Member, settings: Settings) -> Iterator[ScanRow]:
             analysis = Analysis(member.name, model, settings._replace(context=None))
             note = "--context does not apply, because it is no language model with a KV cache."
     except TflopsError as error:
-        yield ScanRow(member.name, error=str(error))
+        yield ScanRow(member.name, error=str(error)), None
         return
     for signature in analysis.signatures:
         try:
             measured = analysis.measure(signature)
         except TflopsError as error:
-            yield ScanRow(member.name, signature.name, error=str(error))
+            yield ScanRow(member.name, signature.name, error=str(error)), None
         else:
-            yield scan_row(
-                member.name, measured, analysis.settings, first_doubt(measured.counted), note
-            )
+            reason = first_doubt(measured.counted)
+            row = scan_row(member.name, measured, analysis.settings, reason, note)
+            yield row, partial(analysis.report, signature)
 
 
 class Analysis:
@@ -122,6 +132,7 @@ class Analysis:
             arena_head,
             micro,
             state,
+            moved_in(counted.run, self._rules),
             self.model.file_bytes,
             convention,
         )

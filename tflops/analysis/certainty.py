@@ -15,6 +15,7 @@ def certainty_of(
     *,
     has_foreign_operator: bool,
     hides_bytes: bool = True,
+    knows_all_moves: bool = False,
 ) -> Certainties:
     """`has_foreign_operator`: one that tflops does not know, whose options may hold weights."""
     macs = Certainty.EXACT if totals.complete else Certainty.AT_LEAST
@@ -34,6 +35,7 @@ def certainty_of(
         peak_activation_bytes=of_figure(totals.peak_activation_bytes, macs),
         arena_head_bytes=of_figure(totals.arena_head_bytes),
         state_bytes=of_figure(totals.state_bytes),
+        moved_bytes=of_figure(totals.moved_bytes, macs if knows_all_moves else Certainty.AT_LEAST),
     )
 
 

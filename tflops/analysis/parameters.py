@@ -45,6 +45,13 @@ class Parameters(NamedTuple):
     def bytes(self) -> int:
         return sum([weight.bytes for weight in self.weights.values()])
 
+    @property
+    def commonest_type(self) -> str | None:
+        elements: dict[str, int] = {}
+        for weight in self.weights.values():
+            elements[weight.dtype] = elements.get(weight.dtype, 0) + weight.elements
+        return max(elements, key=lambda dtype: elements[dtype], default=None)
+
     def by_operator(self, shown: set[int]) -> dict[tuple[int, int], int]:
         """Parameters of a subgraph that has no rows go to its caller."""
         counts = Counter[tuple[int, int]]()

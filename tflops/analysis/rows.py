@@ -15,6 +15,7 @@ from tflops.analysis.patterns.norms import find_norms
 from tflops.analysis.patterns.scopes import scopes_of
 from tflops.analysis.patterns.storage import Origins, origins_in, passed_to, stored_weights
 from tflops.analysis.totals import Measured
+from tflops.analysis.traffic import moved_by
 from tflops.analysis.walk.trace import INCOMPLETE, Cause, Outcome, Run
 from tflops.cost import Convention, Cost, Status, Unknown, total
 from tflops.graph import UNRANKED, Op, Options, Shape
@@ -84,6 +85,7 @@ class Layout:
                 params=self._params.pop((run.index, i), 0),
                 live_bytes=live[i],
                 weight_type=weights.dtype if weights else None,
+                moved_bytes=_moved(self._rules[op.type], passes, i),
             )
             if (program := op.options.program) and row.reason == program.npu:
                 self.rows += with_npu_layers(row, program, self._convention)
@@ -190,6 +192,15 @@ def _callees(passes: Passes) -> dict[int, dict[int, Counter[Run]]]:
                 if times:
                     found[i][run.index][run] += runs * times
     return found
+
+
+def _moved(rule: Rule, passes: Passes, i: int) -> int | None:
+    moved = 0
+    for run, runs in passes.items():
+        if (once := moved_by(rule, run.outcomes[i])) is None:
+            return None
+        moved += runs * once
+    return moved
 
 
 def _merged(passes: Passes, i: int) -> Outcome:

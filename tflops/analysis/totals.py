@@ -6,10 +6,12 @@ from tflops.analysis.certainty import certainty_of, of_figure, of_flops
 from tflops.analysis.count import Count
 from tflops.analysis.liveness import Liveness
 from tflops.analysis.parameters import Parameters
+from tflops.analysis.traffic import Moved
 from tflops.analysis.walk.trace import Cause
 from tflops.cost import Convention, Kind, Unknown
 from tflops.report import Certainties, EntryPoint, LanguageModel, Micro, Note, ScanRow, Totals
 from tflops.settings import Settings
+from tflops.units import format_shape
 
 
 class Measured(NamedTuple):
@@ -40,6 +42,7 @@ def totals_of(
     arena_head: int | Unknown,
     micro: Micro,
     state_bytes: int | None,
+    moved: Moved,
     file_bytes: int,
     convention: Convention,
 ) -> Measured:
@@ -55,6 +58,7 @@ def totals_of(
         arena_head_bytes=None if isinstance(arena_head, Unknown) else arena_head,
         state_bytes=state_bytes,
         complete=count.complete,
+        moved_bytes=moved.bytes,
     )
     causes = count.causes
     if Kind.COMPILED in parameters.kinds:
@@ -65,6 +69,7 @@ def totals_of(
         causes,
         has_foreign_operator=Kind.OPAQUE in parameters.kinds,
         hides_bytes=parameters.hides_bytes,
+        knows_all_moves=moved.is_whole,
     )
     return Measured(count, parameters, liveness, arena_head, micro, totals, certainty)
 
@@ -114,4 +119,7 @@ def scan_row(
         settings=settings.as_given(),
         note=note,
         arena_bytes=measured.micro.arena_bytes,
+        moved_bytes=totals.moved_bytes,
+        inputs=" ".join([format_shape(each.as_reported.shape) for each in count.inputs]) or None,
+        precision=measured.parameters.commonest_type,
     )

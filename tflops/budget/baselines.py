@@ -24,8 +24,9 @@ from tflops.sources.members import (
     open_source,
     split_address,
 )
-from tflops.sources.paths import expand, is_folder, no_model_in, root_of
+from tflops.sources.paths import expand, is_folder, is_glob, no_model_in, root_of
 from tflops.sources.sniff import HEAD_BYTES
+from tflops.urls import is_url, without_secrets
 
 Key = tuple[str, ...]  # the parts of a model's path, with those inside containers
 Partners = Callable[[str], Side | None]
@@ -33,7 +34,7 @@ Partners = Callable[[str], Side | None]
 
 def key_of(address: str) -> Key:
     """Either slash separates folders, so that a scan from one system serves on another."""
-    path, *inner = address.replace("\\", "/").split(SEPARATOR)
+    path, *inner = without_secrets(address).replace("\\", "/").split(SEPARATOR)
     parts = [part for part in posixpath.normpath(path).split("/") if part != "."]
     return (*parts, *(SEPARATOR + member for member in inner))
 
@@ -65,7 +66,9 @@ class Baseline:
                 top, [_file_of(key_of(each.address)) for each in expand([pattern])]
             )
         above = own + top[cut:]
-        for key in self._models if is_whole else ():
+        root = without_secrets(root)
+        # A file on a server that a glob leaves out cannot be told from one that is gone.
+        for key in self._models if is_whole and not (is_url(pattern) and is_glob(pattern)) else ():
             if key[: len(above)] == above:
                 self._covered[key] = posixpath.join(root, *key[len(above) :]).replace(
                     f"/{SEPARATOR}", SEPARATOR
@@ -151,11 +154,15 @@ def _reopened(address: str) -> Side:
 
 def _of_folder(folder: str) -> Baseline:
     """Only the names are kept, so that one model at a time is in memory."""
-    names = [member.name for candidate in expand([folder]) for member in candidate.members()]
-    if not names:
+    addresses = [
+        candidate.address + member.name.removeprefix(candidate.name)
+        for candidate in expand([folder])
+        for member in candidate.members()
+    ]
+    if not addresses:
         raise no_model_in([folder])
     inside = len(key_of(folder))
-    return Baseline({key_of(name)[inside:]: partial(_reopened, name) for name in names}, [()])
+    return Baseline({key_of(each)[inside:]: partial(_reopened, each) for each in addresses}, [()])
 
 
 def _of_scan(rows: Sequence[ScanRow]) -> Baseline:

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from tflops.budget.baselines import Baseline, Partners, open_baseline
 from tflops.budget.config import Budget, find_config, read_config, shadowed_by
 from tflops.budget.figures import Limits, Quantity
-from tflops.budget.judge import Judge, bundle_check, shown_name
+from tflops.budget.judge import Judge, bundle_check
 from tflops.budget.results import CheckResult, ModelCheck, Verdict
 from tflops.budget.terms import Terms, overridden, terms_from, whole
 from tflops.compare.sides import Side, Uncounted
@@ -17,6 +17,7 @@ from tflops.report import Note, Report
 from tflops.settings import Counting, given_only
 from tflops.sources.members import SEPARATOR, Bundle, Member, Source, each_model, split_address
 from tflops.sources.paths import expand, no_model_in, patterns_from
+from tflops.urls import is_url, without_secrets
 
 
 class Keywords(Limits, Counting, total=False):
@@ -115,8 +116,8 @@ class _Checker:
         covered = set()
         for pattern in budget.patterns:
             found = [each.address for each in expand([pattern]) if not each.error]
-            if not any(os.path.lexists(split_address(address)[0]) for address in found):
-                self._unmatched.append(pattern)
+            if not any(is_url(each) or os.path.lexists(split_address(each)[0]) for each in found):
+                self._unmatched.append(without_secrets(pattern))
             covered |= set(map(_identity, found))
         return covered
 
@@ -158,7 +159,8 @@ class _Checker:
         """Read once: it may be large, or come from a pipe."""
         if terms.baseline is None:
             return None
-        key = shown_name(terms.baseline) or id(terms.baseline)
+        given = terms.baseline
+        key = os.fspath(given) if isinstance(given, str | os.PathLike) else id(given)
         if key not in self._baselines:
             try:
                 with about("baseline"):
@@ -191,9 +193,9 @@ def _members(source: Source) -> Iterator[Member]:
         found = True
         yield member
     if not found:
-        yield Member(source, no_model_in([source]))
+        yield Member(without_secrets(source), no_model_in([source]))
 
 
 def _identity(address: str) -> tuple[str, ...]:
-    path, inner = split_address(address)
+    path, inner = split_address(without_secrets(address))
     return os.path.realpath(path.replace("\0", "")), *filter(None, inner.split(SEPARATOR))

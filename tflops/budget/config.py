@@ -13,6 +13,7 @@ from tflops.settings import given_only, whole_number
 from tflops.sources.members import split_address
 from tflops.sources.sniff import narrow
 from tflops.text import decode
+from tflops.urls import is_url
 
 SCHEMA = 1
 _FILE_KEYS = ("schema", "budget", "path", *(key for key in KEYS if key != "rules"))
@@ -125,6 +126,8 @@ def _budget(keywords: dict[str, Any], folder: str) -> Budget:
 
 def _beside(folder: str, path: str) -> str:
     """Either slash separates folders, so that one file serves every system."""
+    if is_url(path):
+        return path
     return os.path.join(folder or (os.curdir if path == "-" else ""), path.replace("\\", "/"))
 
 

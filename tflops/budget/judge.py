@@ -16,6 +16,7 @@ from tflops.cost import Certainty, Convention
 from tflops.errors import TflopsError, about
 from tflops.report import Note, Report, Row
 from tflops.sources.members import Bundle
+from tflops.urls import without_secrets
 
 _CULPRITS = 5
 _MOST_EXPLAINED = 3  # signatures of one model whose changed operators are listed
@@ -151,7 +152,7 @@ class Judge:
 
 
 def shown_name(baseline: object) -> str | None:
-    return os.fspath(baseline) if isinstance(baseline, str | os.PathLike) else None
+    return without_secrets(os.fspath(baseline)) if isinstance(baseline, str | os.PathLike) else None
 
 
 class Reading(NamedTuple):

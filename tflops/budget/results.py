@@ -7,7 +7,7 @@ from typing import Any
 
 from tflops.compare.changes import OpChange
 from tflops.cost import Certainty, Convention
-from tflops.report import SCHEMA, Input, Note, Row, plain
+from tflops.report import SCHEMA, Displayed, Input, Note, Row, plain
 from tflops.units import format_count
 
 
@@ -20,6 +20,7 @@ class Verdict(StrEnum):
     ERROR = auto()
 
 
+_MOST_IN_A_REPR = 5
 _EXIT_CODES = {Verdict.PASS: 0, Verdict.OVER: 1, Verdict.ERROR: 2, Verdict.UNDECIDED: 3}
 
 
@@ -83,7 +84,7 @@ class ModelCheck:
 
 
 @dataclass(frozen=True, slots=True)
-class CheckResult:
+class CheckResult(Displayed):
     """True only if every model passes, so `assert tflops.check(...)` is a budget test."""
 
     models: tuple[ModelCheck, ...]
@@ -107,6 +108,8 @@ class CheckResult:
 
     def __repr__(self) -> str:
         failures = [str(model) for model in self.models if model.verdict is not Verdict.PASS]
+        if len(failures) > _MOST_IN_A_REPR:
+            failures[_MOST_IN_A_REPR:] = [f"and {len(failures) - _MOST_IN_A_REPR:,} more"]
         return f"<{' | '.join(failures) or 'within budget'}>"
 
     def to_dict(self) -> dict[str, Any]:

@@ -4,16 +4,18 @@ import os
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Context, Exit, Option, Typer
 
 from tflops import __version__
 from tflops.cli import COMMANDS
 from tflops.cli.options import COUNTING, LIMITS, SWEPT, output_options, taking
 from tflops.cli.output import FOR_PROGRAMS, SUMMARIES, output_for
-from tflops.errors import no_such
+from tflops.errors import TflopsError, no_such
 
 _ALL_FORMATS = output_options("table, json, jsonl, csv, markdown or html")
 _SUMMARY_FORMATS = output_options("table, json or markdown")
+_SHOW_FORMATS = output_options("table, json, jsonl, csv, markdown, html, classic or model-explorer")
+_TAKES_MORE = {"allow_extra_args": True}
 _OWN_FLAGS = ("--help", "-h", "--version")
 
 Depth = Annotated[int | None, Option(min=1, metavar="N", help="Show this many levels of scope.")]
@@ -70,10 +72,19 @@ def tflops(
     """
 
 
-@app.command()
-@taking(_ALL_FORMATS, COUNTING)
+def _refuse_more(call: Context, advice: str) -> None:
+    """typer's own refusal would print a URL with its secrets."""
+    if call.args:
+        raise TflopsError(f"{call.args[0]} is one model too many; {advice}")
+
+
+@app.command(context_settings=_TAKES_MORE)
+@taking(_SHOW_FORMATS, COUNTING)
 def show(
-    model: Annotated[str, Argument(help="A model, an archive or C file that holds one, or -.")],
+    call: Context,
+    model: Annotated[
+        str, Argument(help="A model, an archive or C file that holds one, a URL, or -.")
+    ],
     by: Annotated[
         str | None,
         Option(metavar="GROUP", help="op (the default), type, kind, scope or precision."),
@@ -82,7 +93,9 @@ def show(
     top: Annotated[
         int | None, Option(min=1, metavar="N", help="Fold all but the N costliest rows into one.")
     ] = None,
-    wide: Annotated[bool, Option("--wide", help="Add names, input shapes and options.")] = False,
+    wide: Annotated[
+        bool, Option("--wide", help="Add names, options, moved bytes and memory.")
+    ] = False,
     **shared: Any,
 ) -> None:
     """Print the cost of each operator, and the total.
@@ -95,6 +108,7 @@ def show(
     """
     from tflops.cli.show import show
 
+    _refuse_more(call, "`tflops scan` counts several, and `tflops diff` compares two")
     raise Exit(show(model, by, depth, top, wide, **shared))
 
 
@@ -137,9 +151,10 @@ def check(
     raise Exit(check(models or [], config, baseline=baseline, **shared))
 
 
-@app.command()
+@app.command(context_settings=_TAKES_MORE)
 @taking(_SUMMARY_FORMATS, COUNTING)
 def diff(
+    call: Context,
     old: Annotated[str, Argument(help="A model or a saved JSON report.")],
     new: Annotated[str, Argument(help="Another.")],
     by: Annotated[str, Option(metavar="GROUP", help="type, kind, scope or precision.")] = "type",
@@ -159,6 +174,7 @@ def diff(
     from tflops.compare import diff
     from tflops.render import diff as render
 
+    _refuse_more(call, "a diff compares two, and `tflops scan` counts several")
     out = output_for(shared.pop("format"), shared.pop("output"), SUMMARIES, [old, new])
     found = diff(old, new, by=by, depth=depth, **shared)
     if out.format == "json":
@@ -170,12 +186,16 @@ def diff(
 @app.command()
 @taking(_ALL_FORMATS, COUNTING)
 def scan(
-    paths: Annotated[list[str], Argument(help="Files, folders or globs.")],
+    paths: Annotated[list[str], Argument(help="Files, folders or globs, which may be URLs.")],
     jobs: Annotated[
         int | None, Option("--jobs", "-j", metavar="N", help="Processes. By default, one per core.")
     ] = None,
     sort: Annotated[
         str | None, Option(metavar="COLUMN", help="Such as flops, params, size or model.")
+    ] = None,
+    by: Annotated[
+        str | None,
+        Option(metavar="GROUP", help="A row for each type, kind or precision in each model."),
     ] = None,
     **shared: Any,
 ) -> None:
@@ -188,13 +208,16 @@ def scan(
     """
     from tflops.cli.scan import scan
 
-    raise Exit(scan(paths, jobs, sort, **shared))
+    raise Exit(scan(paths, jobs, sort, by, **shared))
 
 
-@app.command()
+@app.command(context_settings=_TAKES_MORE)
 @taking(LIMITS, _ALL_FORMATS, SWEPT)
 def sweep(
-    model: Annotated[str, Argument(help="A model, an archive or C file that holds one, or -.")],
+    call: Context,
+    model: Annotated[
+        str, Argument(help="A model, an archive or C file that holds one, a URL, or -.")
+    ],
     sizes: Annotated[
         str, Option(metavar="LIST", help="What N stands for: 96,128,224 or 96..512:32.")
     ],
@@ -212,6 +235,7 @@ def sweep(
     """
     from tflops.cli.sweep import run_sweep
 
+    _refuse_more(call, "a sweep takes one")
     raise Exit(run_sweep(model, sizes, allow_incomplete=allow_incomplete or None, **shared))
 
 

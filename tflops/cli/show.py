@@ -2,12 +2,13 @@
 
 from typing import Unpack
 
-from tflops.analysis import analyze
+from tflops.analysis import report_and_graph
 from tflops.cli import complain
 from tflops.cli.output import FORMATS, output_for
 from tflops.render import report as render
+from tflops.render.other_tools import classic, overlay
 from tflops.rollup import By, grouping
-from tflops.settings import Counting
+from tflops.settings import Counting, settings_from
 
 
 def show(
@@ -20,21 +21,30 @@ def show(
     output: str | None = None,
     **counting: Unpack[Counting],
 ) -> int:
-    out = output_for(format, output, FORMATS, [model])
+    out = output_for(format, output, (*FORMATS, "classic", "model-explorer"), [model])
     groups = grouping(by) if by else By.SCOPE if depth else By.OP
-    view = render.View(groups, depth, top if out.format == "table" else None, wide)
-    report = analyze(model, **counting)
+    view = render.View(groups, depth, top if out.format in ("table", "markdown") else None, wide)
+    report, graph = report_and_graph(model, settings_from(counting))
     if out.format in ("table", "markdown"):
         out.show(render.parts(report, view, out.style))
     elif out.format == "html":
         from tflops.render.page import report_page
 
         out.write([report_page(report, view)])
+    elif out.format == "classic":
+        out.write([classic(report)])
+    elif out.format == "model-explorer":
+        out.document(overlay(report, graph))
     elif out.format == "json":
         out.document(render.document(report, view))
     else:
         out.records(*render.records(report, view))
-    if out.path or out.format in ("csv", "jsonl"):  # or nobody might see that it is incomplete
+    if out.path or out.format in (
+        "csv",
+        "jsonl",
+        "classic",
+        "model-explorer",
+    ):  # or it may go unseen
         for doubt in report.doubts:
             complain(f"incomplete: {doubt}")
     return 0

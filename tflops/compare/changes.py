@@ -18,6 +18,9 @@ class Change:
     change: int | None
 
 
+_UNKNOWN = Change(None, None, None)
+
+
 @dataclass(frozen=True, slots=True)
 class GroupChange:
     """How one group of operators changed."""
@@ -27,6 +30,7 @@ class GroupChange:
     params: Change
     macs: Change
     flops: Change
+    moved_bytes: Change = _UNKNOWN
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +44,7 @@ class OpChange:
     params: Change
     macs: Change
     flops: Change
+    moved_bytes: Change = _UNKNOWN
 
 
 def _change(old: int | None, new: int | None) -> Change:
@@ -57,10 +62,12 @@ def total_changes(old: Report, new: Report) -> dict[str, Change]:
     return {name: _change(_exact(*old.figure(name)), _exact(*new.figure(name))) for name in names}
 
 
-def _changes(old: Group, new: Group) -> tuple[Change, Change, Change]:
+def _changes(old: Group, new: Group) -> tuple[Change, Change, Change, Change]:
     params = _change(*(_exact(side.params, side.params_certainty) for side in (old, new)))
     macs = _change(*(_exact(side.macs, side.certainty) for side in (old, new)))
-    return params, macs, _change(*(_exact(side.flops, side.certainty) for side in (old, new)))
+    flops = _change(*(_exact(side.flops, side.certainty) for side in (old, new)))
+    moved = _change(*(_exact(side.moved_bytes, side.certainty) for side in (old, new)))
+    return params, macs, flops, moved
 
 
 def _largest_first(item: GroupChange | OpChange) -> tuple[bool, int, int]:

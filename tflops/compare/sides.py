@@ -152,6 +152,7 @@ def _scanned(row: ScanRow) -> Report:
         arena_head_bytes=row.arena_head_bytes,
         state_bytes=row.state_bytes,
         complete=row.complete,
+        moved_bytes=row.moved_bytes,
     )
     settings = settings_from(row.settings or {})
     if row.settings is None and row.flops != 2 * macs:

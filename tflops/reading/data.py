@@ -18,7 +18,7 @@ class Bytes(ABC):
     """Random access. Parsers ask for many places at once, so that one fetch can serve them all."""
 
     size: int
-    cheap_to_read = 2**26  # the most bytes that are worth reading only to verify them
+    is_remote = False  # so nothing is worth reading only to verify it
 
     @abstractmethod
     def read(self, start: int, length: int) -> bytes:

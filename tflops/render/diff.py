@@ -6,7 +6,7 @@ from functools import partial
 from tflops.compare import Diff
 from tflops.compare.changes import Change, GroupChange, OpChange
 from tflops.render import summary
-from tflops.render.figures import total_phrase
+from tflops.render.figures import total_intensity, total_phrase
 from tflops.render.layout import Column, Line, Part, Style, Table
 from tflops.report import Row, number_of
 from tflops.units import format_count, format_shape, format_share
@@ -22,6 +22,7 @@ _TOTALS = {
     "arena_head_bytes": ("Arena head", "B"),
     "arena_bytes": ("Arena", "B"),
     "state_bytes": ("State", "B"),
+    "moved_bytes": ("Moved", "B"),
 }
 
 
@@ -38,16 +39,18 @@ def _one_signature(diff: Diff, top: int | None, style: Style) -> Iterator[Part]:
     yield _totals(diff, style)
     count = style.counts(max(diff.old.totals.flops, diff.new.totals.flops))
     groups = [
-        g for g in diff.groups if any(c.change != 0 for c in (g.layers, g.params, g.macs, g.flops))
+        g
+        for g in diff.groups
+        if g.moved_bytes.change or any(c.change != 0 for c in (g.layers, g.params, g.macs, g.flops))
     ]
     if groups:
         names = Column(diff.by.title(), [group.name for group in groups], numeric=False)
         layers = Column(
             "Layers", [_transition(str(g.layers.old), str(g.layers.new)) for g in groups]
         )
-        yield [names, layers, *_figures(groups, count, style)]
+        yield [names, layers, *_figures(groups, count, style), _moved(groups, style)]
     if shown := diff.ops[:top]:
-        yield changed_operators(shown, count, style)
+        yield [*changed_operators(shown, count, style), _moved(shown, style)]
     if len(diff.ops) > len(shown):
         yield (Line(f"{len(diff.ops) - len(shown):,} smaller changes are not shown."),)
     if not diff.ops and diff.groups:
@@ -66,7 +69,7 @@ def _signed(text: str, change: int | None) -> str:
 
 
 def _totals(diff: Diff, style: Style) -> Table:
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for name, (label, unit) in _TOTALS.items():
         if (change := diff.totals.get(name)) is None:
             continue
@@ -77,6 +80,7 @@ def _totals(diff: Diff, style: Style) -> Table:
         difference = "unknown" if change.change is None else spell(change.change)
         share = format_share(change.change or None, change.old, signed=True)
         rows.append((label, old, new, _signed(difference, change.change), share))
+    rows.append(("FLOPs per byte", *map(total_intensity, (diff.old, diff.new)), "", ""))
     titles = ("Total", "Old", "New", "Change", "%")
     return [
         Column(title, [row[i] for row in rows], numeric=i > 0) for i, title in enumerate(titles)
@@ -98,6 +102,11 @@ def _figures(
         Column(f"New {style.unit('FLOPs')}", [count(each.new) for each in flops]),
         Column("Change", changes(flops, count)),
     ]
+
+
+def _moved(items: Sequence[GroupChange] | Sequence[OpChange], style: Style) -> Column:
+    changes = [item.moved_bytes.change for item in items]
+    return Column("Moved", [_signed(style.bytes(change), change) for change in changes])
 
 
 def _operators(ops: Sequence[OpChange]) -> Table:

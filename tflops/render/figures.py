@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from tflops.cost import Certainty
+from tflops.cost import Certainty, least_certain
 from tflops.report import Certainties, Report
 from tflops.units import format_millions
 
@@ -48,3 +48,15 @@ def total_phrase(report: Report, figure: str, spell: Callable[[int], str]) -> st
 
 def mflops(flops: int) -> str:
     return f"{format_millions(flops)} MFLOPs"
+
+
+def intensity(flops: int | None, moved_bytes: int | None, certainty: Certainty) -> str:
+    """FLOPs per byte. A ratio of bounds bounds nothing."""
+    if flops is None or moved_bytes is None or certainty is not Certainty.EXACT:
+        return "?"
+    return f"{flops / moved_bytes:.1f}" if moved_bytes else ""
+
+
+def total_intensity(report: Report) -> str:
+    certainty = least_certain([report.certainty.flops, report.certainty.moved_bytes])
+    return intensity(report.totals.flops, report.totals.moved_bytes, certainty)

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from tflops.render.escape import for_html, for_markdown
 from tflops.text import printable
+from tflops.units import format_bytes
 
 Tone = Literal["plain", "strong", "good", "warning", "bad"]
 _COLOURS = {"strong": "1", "good": "32", "warning": "33", "bad": "1;31"}
@@ -17,6 +18,7 @@ class Column(NamedTuple):
     title: str
     cells: Sequence[str]
     numeric: bool = True
+    brief: Sequence[str] = ()  # what a page shows instead, until the pointer rests on it
 
 
 class Line(NamedTuple):
@@ -72,6 +74,9 @@ class Style(NamedTuple):
 
         return text
 
+    def bytes(self, count: int | None) -> str:
+        return "?" if count is None else str(count) if self.exact else format_bytes(count)
+
     def integers(self) -> Callable[[int | None], str]:
         return cache(lambda count: "?" if count is None else f"{count:{'' if self.exact else ','}}")
 
@@ -94,7 +99,7 @@ def for_terminal(parts: Iterable[Part], style: Style) -> str:
 
 def _aligned(table: Table) -> Iterator[str]:
     columns = []
-    for title, cells, numeric in table:
+    for title, cells, numeric, _ in table:
         shown = {cell: printable(cell) for cell in {title, *cells}}
         width = max(map(display_width, shown.values()))
         padded = {cell: _padded(text, width, on_the_left=numeric) for cell, text in shown.items()}

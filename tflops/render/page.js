@@ -3,8 +3,10 @@ const table = document.getElementById("rows");
 const rows = [...table.tBodies[0].rows];
 const headers = [...table.tHead.rows[0].cells];
 
+const fullText = (cell) => cell.title || cell.textContent;
+
 function sortKey(row, position, column) {
-  const text = row.cells[column].textContent.trim();
+  const text = fullText(row.cells[column]).trim();
   if (headers[column].classList.contains("text")) return text.toLowerCase();
   if (headers[column].textContent === "#") return position;
   // What is not known may be anything, so it sorts as the largest.
@@ -23,7 +25,7 @@ headers.forEach((header, column) => header.addEventListener("click", () => {
   keyed.forEach(([, row]) => body.append(row));
 }));
 
-const texts = rows.map((row) => [...row.cells].map((c) => c.textContent).join(" ").toLowerCase());
+const texts = rows.map((row) => [...row.cells].map(fullText).join(" ").toLowerCase());
 document.getElementById("filter").addEventListener("input", (event) => {
   const words = event.target.value.toLowerCase().split(/\s+/);
   rows.forEach((row, i) => { row.hidden = !words.every((word) => texts[i].includes(word)); });

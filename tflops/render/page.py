@@ -14,12 +14,14 @@ from tflops.render.escape import for_html
 from tflops.render.figures import mflops, total_phrase
 from tflops.render.language import other_models, token_table
 from tflops.render.layout import Code, Column, Line, Paragraph, Part, Style, Table
-from tflops.render.report import View, group_table, operator_table
+from tflops.render.names import told_apart, without_shared_folder
+from tflops.render.report import View, group_table, operator_table, short_names, traffic
 from tflops.report import Report, ScanRow, label_of
 from tflops.rollup import By
 from tflops.units import format_bytes, format_count
 
 _EXACT = Style(exact=True)
+_OPERATOR_NAME_WIDTH, _MODEL_NAME_WIDTH = 36, 48
 _ROLLUPS = (By.KIND, By.TYPE, By.PRECISION, By.SCOPE)
 
 
@@ -35,10 +37,13 @@ def report_page(report: Report, view: View) -> str:
     notes = summary.notes(report.notes, _EXACT)
     operators = operator_table(rows, totals.flops, _EXACT, wide=view.wide)
     if not view.wide:
+        operators += traffic(rows, _EXACT)
         operators.append(
             Column("Live bytes", list(map(_EXACT.integers(), (r.live_bytes for r in rows))))
         )
         operators.append(Column("Name", [row.name for row in rows], numeric=False))
+    # The names come last, so that it is they that a narrow window hides.
+    operators[-1] = operators[-1]._replace(brief=short_names(rows, _OPERATOR_NAME_WIDTH))
     shown = view.by if view.by in _ROLLUPS else By.KIND
     return _page(
         report.model,
@@ -49,6 +54,7 @@ def report_page(report: Report, view: View) -> str:
         _lines(
             [
                 *summary.totals(report, _EXACT)[:-1],
+                *summary.traffic(report),
                 *summary.other_signatures(report),
                 *other_models(report),
             ]
@@ -85,8 +91,10 @@ def _headlines(report: Report) -> dict[str, str]:
     )
 
 
-def scan_page(rows: Sequence[ScanRow]) -> str:
-    table = scan.table(rows, _EXACT)
+def scan_page(rows: Sequence[ScanRow], by: By | None) -> str:
+    names, *figures, statuses = scan.table(rows, by, _EXACT)
+    folder, rest = without_shared_folder(names.cells)
+    table = [names._replace(brief=told_apart(rest, _MODEL_NAME_WIDTH)), statuses, *figures]
     # One point for each model: its costliest signature.
     readable = {row.model: row for row in sorted(rows, key=lambda r: r.flops or 0) if not row.error}
     points = [
@@ -108,7 +116,7 @@ def scan_page(rows: Sequence[ScanRow]) -> str:
         "<h2>FLOPs against file size</h2>",
         charts.scatter(points),
         _lines([Line(legend)]),
-        "<h2>Models</h2>",
+        f"<h2>Models{for_html(folder and f' in {folder}')}</h2>",
         _searchable(table),
         _lines(scan.problems(rows)),
     )
@@ -188,7 +196,15 @@ def _table(table: Table, *, sortable: bool = False) -> str:
         title = f"<button>{for_html(column.title)}</button>" if sortable else for_html(column.title)
         return f"<th>{title}</th>" if column.numeric else f'<th class="text">{title}</th>'
 
-    columns = [[cell(text, column.numeric) for text in column.cells] for column in table]
+    def cells(column: Column) -> list[str]:
+        return [
+            cell(text, column.numeric)
+            if text == brief
+            else f'<td class="text" title="{for_html(text)}">{for_html(brief)}</td>'
+            for text, brief in zip(column.cells, column.brief or column.cells, strict=True)
+        ]
+
+    columns = list(map(cells, table))
     rows = "\n".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
     opening = '<table id="rows">' if sortable else "<table>"
     head = "".join(map(header, table))

@@ -8,10 +8,12 @@ from tflops.cost import Certainty, Status
 from tflops.graph import Shape
 from tflops.ops import builtin_rule
 from tflops.render import firmware, summary
+from tflops.render.figures import intensity
 from tflops.render.language import other_models, token_table
 from tflops.render.layout import Column, Part, Style, Table, shortened
+from tflops.render.names import told_apart
 from tflops.report import Report, Row, RowOptions, field_names, number_of, plain
-from tflops.rollup import By, Group, costliest, leaves, rollup
+from tflops.rollup import By, Group, costliest, leaves, rollup, without_setup
 from tflops.units import format_shape, format_share
 
 _NAME_WIDTH = 60
@@ -31,7 +33,8 @@ def parts(report: Report, view: View, style: Style) -> list[Part]:
         token_table(report),
         table(report, view, style),
         summary.totals(report, style),
-        summary.memory(report),
+        summary.traffic(report) if view.wide or view.by is not By.OP else (),
+        summary.memory(report) if view.wide or report.micro.target else summary.peak_reason(report),
         *firmware.parts(report.micro),
         summary.other_signatures(report),
         other_models(report),
@@ -42,13 +45,15 @@ def parts(report: Report, view: View, style: Style) -> list[Part]:
 def table(report: Report, view: View, style: Style) -> Table:
     if view.by is not By.OP:
         return group_table(report, view, style)
-    rows, others = costliest(report, view.top) if view.top else (report.ops, None)
+    if view.top:
+        rows, others = costliest(report, view.top)
+    else:
+        rows, others = (list(report.ops), None) if view.wide else without_setup(report)
     columns = operator_table(rows, report.totals.flops, style, wide=view.wide)
     if others is None:
         return columns
-    folded = {
-        column.title: column.cells for column in _figures([others], report.totals.flops, style)
-    }
+    figures = figure_columns([others], report.totals.flops, style) + traffic([others], style)
+    folded = {column.title: column.cells for column in figures}
     folded["Operator"] = [others.name]
     folded["Status"] = ["incomplete" if others.unknown else ""]
     return [c._replace(cells=[*c.cells, *folded.get(c.title, [""])]) for c in columns]
@@ -63,7 +68,8 @@ def operator_table(rows: Sequence[Row], total: int, style: Style, *, wide: bool 
     ]
     if any(row.runs != 1 for row in rows):
         columns.append(Column("Runs", list(map(style.integers(), [row.runs for row in rows]))))
-    columns += _figures(rows, total, style)
+    columns += figure_columns(rows, total, style)
+    columns += traffic(rows, style) if wide else []
     statuses = [_status(row) for row in rows]
     if any(statuses):
         columns.append(Column("Status", statuses, numeric=False))
@@ -76,7 +82,7 @@ def _status(row: Row) -> str:
     return row.reason or ""
 
 
-def _figures(items: Sequence[Row] | Sequence[Group], total: int, style: Style) -> Table:
+def figure_columns(items: Sequence[Row] | Sequence[Group], total: int, style: Style) -> Table:
     count, share = style.counts(total), cache(lambda flops: format_share(flops or None, total))
 
     def work(item: Row | Group, amount: int | None) -> str:
@@ -103,16 +109,22 @@ def _figures(items: Sequence[Row] | Sequence[Group], total: int, style: Style) -
     ]
 
 
+def traffic(items: Sequence[Row] | Sequence[Group], style: Style) -> Table:
+    def moved(item: Row | Group) -> str:
+        is_sure = item.certainty is not Certainty.AT_LEAST or item.moved_bytes is None
+        return style.bytes(item.moved_bytes) + ("" if is_sure else " + ?")
+
+    ratios = [intensity(item.flops, item.moved_bytes, item.certainty) for item in items]
+    return [Column("Moved", list(map(moved, items))), Column("FLOPs/B", ratios)]
+
+
 def _shapes(shapes: tuple[Shape | None, ...]) -> str:
     known = [format_shape(shape) for shape in shapes if shape is not None]
     return ", ".join(known) if known or not shapes else "?"
 
 
 def _details(rows: Sequence[Row], style: Style) -> Table:
-    names = [
-        row.name if style.exact else shortened(row.name.partition(";")[0], _NAME_WIDTH)
-        for row in rows
-    ]
+    names = [row.name for row in rows] if style.exact else short_names(rows, _NAME_WIDTH)
     cells = {
         "Inputs": [shortened(_shapes(row.inputs), 200) for row in rows],
         "Kernel": list(map(_kernel, rows)),
@@ -123,6 +135,11 @@ def _details(rows: Sequence[Row], style: Style) -> Table:
         "Name": names,
     }
     return [Column(title, column, numeric=False) for title, column in cells.items()]
+
+
+def short_names(rows: Sequence[Row], width: int) -> list[str]:
+    """The converter joins the names of fused operators with semicolons. The first is its own."""
+    return told_apart([row.name.partition(";")[0] for row in rows], width)
 
 
 def _kernel(row: Row) -> str:
@@ -145,7 +162,7 @@ def _word(options: RowOptions, name: str) -> str:
 def group_table(report: Report, view: View, style: Style) -> Table:
     tree = list(_indented(rollup(report, view.by, view.depth, view.top)))
     groups, totals = [group for _, group in tree], report.totals
-    params, *figures = _figures(groups, totals.flops, style)
+    params, *figures = figure_columns(groups, totals.flops, style)
     params_share = Column(
         "Param share", [format_share(g.params or None, totals.params) for g in groups]
     )
@@ -155,6 +172,7 @@ def group_table(report: Report, view: View, style: Style) -> Table:
         params,
         params_share,
         *figures,
+        *traffic(groups, style),
     ]
 
 

@@ -1,12 +1,16 @@
 """A scan for people: a table that fits the terminal, and how the models came out."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tflops.errors import no_such
+from tflops.render import scan_groups
 from tflops.render.figures import figure_cell
-from tflops.render.layout import Column, Line, Part, Style, Table, shortened
+from tflops.render.layout import Column, Line, Part, Style, Table, Tone, shortened
+from tflops.render.names import told_apart
 from tflops.report import ScanRow, field_names
+from tflops.rollup import By
 from tflops.text import plural, printable
 from tflops.units import format_bytes, format_count, format_millions
 
@@ -21,6 +25,7 @@ _SHORT_NAMES = {
     "arena": "arena_head_bytes",
 }
 _NARROWEST_NAME = 24
+_PARTICULARS = re.compile(r"'[^']*'|\([^)]*\)|\S*[0-9]\S*")
 _STATUSES = ("complete", "incomplete", "unreadable")
 
 
@@ -57,15 +62,26 @@ def tally(rows: Sequence[ScanRow]) -> str:
 
 
 def problems(rows: Sequence[ScanRow]) -> tuple[Line, ...]:
-    return tuple(
-        Line(f"{row.model}: {row.error or row.reason}", "bad" if row.error else "warning")
-        for row in rows
-        if not row.complete
-    )
+    """Each error, and then each cause of incompleteness and each note once, commonest first."""
+    errors = [Line(f"{row.model}: {row.error}", "bad") for row in rows if row.error]
+    causes = _counted([(row.model, row.reason) for row in rows if row.reason], "warning")
+    notes = _counted([(row.model, row.note) for row in rows if row.note], "plain")
+    return (*errors, *causes, *notes)
 
 
-def parts(rows: Sequence[ScanRow], style: Style) -> Iterator[Part]:
-    columns = table(rows, style)
+def _counted(remarks: Sequence[tuple[str, str]], tone: Tone) -> Iterator[Line]:
+    """Remarks that differ only in names and numbers are one, and the first stands for them all."""
+    alike = defaultdict[str, dict[str, str]](dict)
+    for model, remark in remarks:
+        alike[_PARTICULARS.sub("", remark)].setdefault(model, remark)
+    for models in sorted(alike.values(), key=len, reverse=True):
+        model, remark = next(iter(models.items()))
+        count = f"{len(models):,} models, such as " if len(models) > 1 else ""
+        yield Line(f"{count}{model}: {remark}", tone)
+
+
+def parts(rows: Sequence[ScanRow], by: By | None, style: Style) -> Iterator[Part]:
+    columns = table(rows, by, style)
     yield _fitted(columns, style.width) if style.width else columns
     yield problems(rows)
     yield (Line(tally(rows), "strong"),)
@@ -77,7 +93,7 @@ def cell(row: ScanRow, figure: str, spell: Callable[[int], str]) -> str:
     return figure_cell(figure, getattr(row, figure), row.certainty, row.complete, spell)
 
 
-def table(rows: Sequence[ScanRow], style: Style) -> Table:
+def table(rows: Sequence[ScanRow], by: By | None, style: Style) -> Table:
     def column(title: str, figure: str, spell: Callable[[int], str]) -> Column:
         return Column(title, [cell(row, figure, str if style.exact else spell) for row in rows])
 
@@ -92,8 +108,11 @@ def table(rows: Sequence[ScanRow], style: Style) -> Table:
         f"{row.model} ({row.signature})" if row.model in repeated and row.signature else row.model
         for row in rows
     ]
+    if by:
+        return scan_groups.table(rows, names, by, style)
     return [
         Column("Model", names, numeric=False),
+        Column("Input", [_first_input(row) for row in rows], numeric=False),
         column(style.unit("FLOPs"), "flops", format_millions),
         column(style.unit("MACs"), "macs", format_millions),
         column("Params", "params", format_count),
@@ -106,6 +125,11 @@ def table(rows: Sequence[ScanRow], style: Style) -> Table:
     ]
 
 
+def _first_input(row: ScanRow) -> str:
+    first, *others = (row.inputs or "").split(" ")
+    return shortened(first, 20) + (f" +{len(others)}" if others else "")
+
+
 def _fitted(columns: Table, width: int) -> Table:
     """Shorten the names, and drop the least needed columns where that is not enough."""
     names, *others = columns
@@ -114,8 +138,8 @@ def _fitted(columns: Table, width: int) -> Table:
     def room() -> int:
         return width - sum(2 + max(map(len, [each.title, *each.cells])) for each in others)
 
-    for spare in ("Arena head", "Peak", "Params", "Size"):
+    for spare in ("Arena head", "Peak", "FLOPs/B", "Moved", "Params", "Size", "MMACs", "Input"):
         if room() < min(_NARROWEST_NAME, max(map(len, labels))):
             others = [each for each in others if each.title != spare]
     widest = max(8, room())
-    return [names._replace(cells=[shortened(label, widest) for label in labels]), *others]
+    return [names._replace(cells=told_apart(labels, widest)), *others]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tflops.cost import Certainty, Convention
-from tflops.render.figures import is_estimate, mflops, qualified, total_phrase
+from tflops.render.figures import is_estimate, mflops, qualified, total_intensity, total_phrase
 from tflops.render.layout import Line, Paragraph, Style, shortened
 from tflops.report import EntryPoint, Input, Note, Report, label_of
 from tflops.units import format_bytes, format_count, format_shape
@@ -66,17 +66,26 @@ def totals(report: Report, style: Style) -> Paragraph:
     return (*lines, Line("   ".join(sizes)))
 
 
+def traffic(report: Report) -> Paragraph:
+    ratio = total_intensity(report)
+    moved = f"Moved {total_phrase(report, 'moved_bytes', format_bytes)}"
+    return (Line(moved if ratio in ("", "?") else f"{moved}   FLOPs per byte {ratio}"),)
+
+
+def peak_reason(report: Report) -> Paragraph:
+    reason = report.memory.peak_reason
+    return (Line(f"Peak activations are unknown: {reason}"),) if reason else ()
+
+
 def memory(report: Report) -> Paragraph:
     found, arena = report.memory, report.totals.arena_head_bytes
-    lines = []
+    lines = [line.text for line in peak_reason(report)]
     if found.peak_op is not None:
         row, tensors = report.ops[found.peak_op], found.peak_tensors
         alive = [f"{format_shape(each.shape)} {each.dtype}" for each in tensors[:_MOST_TENSORS]]
         if len(tensors) > len(alive):
             alive.append(f"{len(tensors) - len(alive):,} more")
         lines.append(f"Peak at {label_of(row)}: {' + '.join(alive) or 'no tensor'}")
-    elif found.peak_reason:
-        lines.append(f"Peak activations are unknown: {found.peak_reason}")
     if arena is None and not report.micro.target:
         lines.append(f"TFLite Micro arena head is unknown: {found.arena_reason}")
     elif not report.micro.target:

@@ -44,6 +44,7 @@ _ZIP_END_BYTES = 22
 # The zip64 record with its number of members, its locator, and the start of the plain record.
 _ZIP64_END = struct.Struct("<4s28xQ16x4s16x")
 _TAR_BLOCK = 512
+_LARGEST_VERIFIED = 2**26  # a checksum reads every byte
 
 
 class Entry(NamedTuple):
@@ -133,6 +134,7 @@ def _zip_entries(data: Bytes, allowance: Allowance) -> Iterator[Entry]:
         except RuntimeError as error:  # its compression needs a module that this Python lacks
             raise TflopsError(f"cannot unpack this member: {error}") from None
 
+    data.expect([(at, at + 2 * HEAD_BYTES) for at in (i.header_offset for i in archive.infolist())])
     for info in archive.infolist():
         if not info.filename.endswith("/"):
             entry = _packed(info.filename or "unnamed", partial(open_, info), allowance)
@@ -157,7 +159,7 @@ def _stored(data: Bytes, info: zipfile.ZipInfo, allowance: Allowance) -> Bytes:
     ((name_size, extra_size),) = data.unpack_each(_ZIP_LOCAL_HEADER, [info.header_offset])
     start = info.header_offset + _ZIP_LOCAL_HEADER.size + name_size + extra_size
     member = _part(data, start, info.file_size)
-    if member.size <= data.cheap_to_read:  # a checksum reads every byte
+    if member.size <= _LARGEST_VERIFIED and not data.is_remote:
         checksum = 0
         for at in range(0, member.size, CHUNK):
             checksum = zlib.crc32(member.read(at, CHUNK), checksum)

@@ -18,8 +18,10 @@ from tflops.errors import TflopsError, describe
 from tflops.reading.data import Bytes, InMemory, Span
 from tflops.sources.paged import Paged, Pages
 from tflops.sources.sniff import why_no_model_inside
+from tflops.urls import is_url
 
 STDIN = "-"
+IS_A_FOLDER = "this is a folder; `tflops scan` counts the models in a folder"
 CHUNK = 2**22
 _LARGEST_READ_WHOLE = 2**24
 _PAGE = 2**14
@@ -30,13 +32,17 @@ def load(path: str) -> Bytes:
         if sys.stdin is None or sys.stdin.isatty():
             raise TflopsError("nothing is piped to standard input")
         return spool(chunks_of(sys.stdin.buffer))
+    if is_url(path):
+        from tflops.sources import remote
+
+        return remote.load(path)
     if "\0" in path:
         raise TflopsError("no such file or directory")
     status = os.stat(path)
     if stat.S_ISDIR(status.st_mode):
         if os.path.exists(os.path.join(path, "saved_model.pb")):
             raise TflopsError(why_no_model_inside(["saved_model.pb"]))
-        raise TflopsError("this is a folder; `tflops scan` counts the models in a folder")
+        raise TflopsError(IS_A_FOLDER)
     if stat.S_ISCHR(status.st_mode):
         raise TflopsError("this is a device, not a file")
     if stat.S_ISREG(status.st_mode) and status.st_size > _LARGEST_READ_WHOLE:

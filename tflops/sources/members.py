@@ -12,6 +12,7 @@ from tflops.reading.model import read_model
 from tflops.sources.files import STDIN, load
 from tflops.sources.sniff import HEAD_BYTES, Form, form_of, why_no_model_inside, why_not_a_model
 from tflops.text import UniqueNames
+from tflops.urls import is_url, origin_of, without_secrets
 
 if TYPE_CHECKING:
     from tflops.sources.archives import Allowance
@@ -54,6 +55,9 @@ class Member(NamedTuple):
 
 def split_address(address: str, folder: str = "") -> tuple[str, str]:
     """`app.apk::assets/net.tflite` as a path and a member. A real file's name wins."""
+    if origin := origin_of(address):  # which may be an IPv6 address
+        path, _, inner = address.removeprefix(origin).partition(SEPARATOR)
+        return origin + path, inner
     parts = address.split(SEPARATOR)
     for end in range(len(parts), 1, -1):
         if os.path.lexists(os.path.join(folder, path := SEPARATOR.join(parts[:end]))):
@@ -73,12 +77,11 @@ def open_source(source: Source, folder: str = "") -> tuple[Member, str]:
     if not isinstance(source, str | os.PathLike):
         raise TflopsError(f"a model is a path or bytes, not {type(source).__name__}")
     path, inner = split_address(os.fspath(source), folder)
-    name = "<stdin>" if path == STDIN else path
+    name = "<stdin>" if path == STDIN else without_secrets(path)
     wanted = f"{name}{SEPARATOR}{inner}" if inner else ""
+    is_relative = path not in (STDIN, "") and not is_url(path)
     try:
-        return Member(
-            name, load(path if path in (STDIN, "") else os.path.join(folder, path))
-        ), wanted
+        return Member(name, load(os.path.join(folder, path) if is_relative else path)), wanted
     except OSError as error:
         return Member(name, TflopsError(describe(error))), wanted
     except TflopsError as error:
@@ -121,7 +124,7 @@ def _listed(names: list[str]) -> str:
     return ", ".join(names[:20]) + more
 
 
-def _named_like_a_model(name: str) -> bool:
+def named_like_a_model(name: str) -> bool:
     leaf = name.replace(SEPARATOR, "/").replace("\\", "/").rpartition("/")[2].lower()
     # macOS keeps a file's attributes in a twin whose name starts with "._".
     plain = leaf.removesuffix(".gz").removesuffix(".xz").removesuffix(".bz2")
@@ -160,7 +163,7 @@ class _Search:
         except TflopsError as error:
             yield Member(name, error)
             return
-        if not found and not self._wanted and (required or _named_like_a_model(name)):
+        if not found and not self._wanted and (required or named_like_a_model(name)):
             plain = form in (Form.TEXT, Form.OTHER)
             reason = why_not_a_model(head) if plain else why_no_model_inside(names)
             yield Member(name, TflopsError(reason))
@@ -184,7 +187,9 @@ class _Search:
         elif form is Form.LITERTLM:
             yield from _sections(outer.name, data)
         elif form is Form.TEXT:
-            yield from _arrays(outer.name, data)
+            # A hosted folder has tokenizers of many megabytes, and to search one is to fetch it.
+            if required or not data.is_remote or outer.name.lower().endswith(_C_SUFFIXES):
+                yield from _arrays(outer.name, data)
         elif form is not Form.OTHER:
             bounds.enforce("archive nesting", depth + 1, bounds.ARCHIVE_DEPTH)
             yield from self._archive(form, outer.name, data, required, depth, names)

@@ -13,6 +13,9 @@ _MOST_KEPT_BYTES = 2**25  # while a container is searched; a model keeps all of 
 class Pages:
     """The pages of one file that have been fetched so far."""
 
+    is_remote = False
+    largest_kept_read = 2**17  # a longer one is a stream, which passes by once
+
     def __init__(self, fetch: Fetch, size: int, page_size: int) -> None:
         self.size = size
         self.page_size = page_size
@@ -20,24 +23,37 @@ class Pages:
         self._pages: dict[int, bytes] = {}
 
     def fetch(self, spans: list[Span]) -> list[bytes]:
+        if all(start == end for start, end in spans):
+            return [b""] * len(spans)
         contents = self._fetch(spans)
         for (start, end), content in zip(spans, contents, strict=True):
             if len(content) != end - start:
                 raise TflopsError("the file was cut short, or changed while it was being read")
         return contents
 
+    def expect(self, spans: Iterable[Span]) -> None:
+        """A local file gains nothing from a hint."""
+
     def load(self, spans: Iterable[Span]) -> None:
-        """Fetch the missing pages of these spans in one round, with neighbours joined."""
+        """Fetch the missing pages of these spans in one round."""
+        runs = self._missing(spans)
+        for (start, _), content in zip(runs, self.fetch(runs), strict=True):
+            self._keep(start, content)
+
+    def _missing(self, spans: Iterable[Span]) -> list[Span]:
+        """Whole pages, with neighbours joined."""
         size = self.page_size
         bounds = {(start // size, (end - 1) // size) for start, end in spans if end > start}
         wanted = {page for first, last in bounds for page in range(first, last + 1)}
         runs: list[Span] = []
-        for page in sorted(wanted.difference(self._pages)):
+        for page in sorted(page for page in wanted if page not in self._pages):
             start = runs.pop()[0] if runs and runs[-1][1] == page * size else page * size
             runs.append((start, min((page + 1) * size, self.size)))
-        for (start, _), content in zip(runs, self.fetch(runs) if runs else [], strict=True):
-            for at in range(0, len(content), size):
-                self._pages[(start + at) // size] = content[at : at + size]
+        return runs
+
+    def _keep(self, start: int, content: bytes) -> None:
+        for at in range(0, len(content), self.page_size):
+            self._pages[(start + at) // self.page_size] = content[at : at + self.page_size]
 
     def loaded(self, start: int, end: int) -> bytes:
         if start >= end:
@@ -58,10 +74,11 @@ class Paged(Bytes):
         self._pages = pages
         self._start = start
         self.size = pages.size if size is None else size
+        self.is_remote = pages.is_remote
 
     def read(self, start: int, length: int) -> bytes:
         end = min(start + length, self.size)
-        if end - start > 8 * self._pages.page_size:  # a stream passes by once, so keep none of it
+        if end - start > self._pages.largest_kept_read:
             return self._pages.fetch([(self._start + start, self._start + end)])[0]
         self._pages.trim()
         return self.read_each([(start, end)])[0]
@@ -72,7 +89,7 @@ class Paged(Bytes):
         return [self._pages.loaded(start, end) for start, end in spans]
 
     def expect(self, spans: Sequence[Span]) -> None:
-        self._pages.load(self._in_file([(max(0, a), min(b, self.size)) for a, b in spans]))
+        self._pages.expect(self._in_file([(max(0, a), min(b, self.size)) for a, b in spans]))
 
     def part(self, start: int, size: int) -> Bytes:
         return Paged(self._pages, self._start + start, max(0, min(size, self.size - start)))

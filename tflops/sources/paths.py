@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from tflops.errors import TflopsError, describe
 from tflops.sources.files import STDIN
-from tflops.sources.members import SEPARATOR, Member, each_model, split_address
+from tflops.sources.members import SEPARATOR, Member, each_model, named_like_a_model, split_address
+from tflops.urls import is_url, origin_of, split_query, without_secrets
 
 _GIT = ".git"  # Git LFS keeps a second copy of every model there
 
@@ -21,10 +22,14 @@ class Candidate(NamedTuple):
     required: bool  # named outright, so it must hold a model
     error: str | None = None
 
+    @property
+    def name(self) -> str:
+        return without_secrets(self.address)
+
     def members(self, folder: str = "") -> Iterable[Member]:
         """Its models, or what kept them from being found."""
         if self.error:
-            return [Member(self.address, TflopsError(self.error))]
+            return [Member(self.name, TflopsError(self.error))]
         return each_model(self.address, folder, required=self.required)
 
 
@@ -42,6 +47,9 @@ def expand(patterns: Iterable[str]) -> Iterator[Candidate]:
     visited: set[str] = set()
     for pattern in dict.fromkeys(patterns):
         path, inner = split_address(pattern)
+        if is_url(path):
+            yield from _hosted(path, SEPARATOR + inner if inner else "")
+            continue
         is_literal = not is_glob(path)
         matches = [Candidate(path, required=True)] if is_literal else _matches(path)
         if not matches:
@@ -56,20 +64,49 @@ def expand(patterns: Iterable[str]) -> Iterator[Candidate]:
                 yield match._replace(address=found + SEPARATOR + inner if inner else found)
 
 
+def _hosted(url: str, member: str) -> list[Candidate]:
+    from tflops.sources import remote
+
+    try:
+        if is_glob(url):
+            (path, query), (root, _) = split_query(url), root_of(url)
+            found = remote.files_in(f"{root}/{query}", path[len(root) + 1 :])
+            if not found:
+                raise TflopsError("nothing matches this pattern")
+        elif not member and is_folder(url):
+            found = remote.files_in(url)
+        else:
+            return [Candidate(url + member, required=True)]
+    except TflopsError as error:
+        return [Candidate(url, True, str(error))]
+    return [Candidate(each + member, required=False) for each in found]
+
+
 def is_glob(path: str) -> bool:
+    if is_url(path):
+        return glob.has_magic(split_query(path)[0].removeprefix(origin_of(path)))
     return path != STDIN and glob.has_magic(path) and not os.path.lexists(path)
 
 
 def is_folder(path: str) -> bool:
-    return os.path.isdir(path)
+    if not is_url(path):
+        return os.path.isdir(path)
+    if SEPARATOR in path.removeprefix(origin_of(path)) or named_like_a_model(split_query(path)[0]):
+        return False
+
+    from tflops.sources import remote
+
+    return remote.is_folder(path)
 
 
 def root_of(pattern: str) -> tuple[str, bool]:
     """The folder that a pattern starts from, and whether it searches it or names one file."""
     path = split_address(pattern)[0]
+    origin, plain = origin_of(path), split_query(path)[0] if is_url(path) else path
     if is_glob(path):
-        return os.path.dirname(re.split(r"[*?[]", path)[0]), True
-    return (path, True) if is_folder(path) else (os.path.dirname(path), False)
+        fixed = origin + re.split(r"[*?[]", plain.removeprefix(origin))[0]
+        return os.path.dirname(fixed), True
+    return (plain, True) if is_folder(path) else (os.path.dirname(plain), False)
 
 
 def _matches(pattern: str) -> list[Candidate]:

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Unpack
 
 from tflops.errors import TflopsError
 from tflops.report import ScanRow
-from tflops.settings import Counting, settings_from, whole_number
+from tflops.rollup import By
+from tflops.settings import Counting, Settings, settings_from, whole_number
 from tflops.sources.paths import Candidate, expand, no_model_in, patterns_from
+from tflops.urls import is_url
 from tflops.zoo.rows import Job
 
 if TYPE_CHECKING:
@@ -32,10 +34,22 @@ def scan(
     each core. `executor` does the work instead of them. `progress` is called with the number of
     files that are done, and of all.
     """
+    return scan_by(None, paths, jobs, executor, progress, settings_from(counting))
+
+
+def scan_by(
+    by: By | None,
+    paths: object,
+    jobs: int | None,
+    executor: "Executor | None",
+    progress: Callable[[int, int], None] | None,
+    settings: Settings,
+) -> Generator[ScanRow, None, None]:
+    """With `by`, each row that could be counted is a `GroupedRow`."""
     patterns = patterns_from(paths)
     if not patterns:
         raise TflopsError("name a file, a folder or a glob to scan")
-    job = Job(settings_from(counting), os.getcwd())
+    job = Job(settings, os.getcwd(), by)
     return _rows(patterns, job, whole_number("jobs", jobs, 1, 1024), executor, progress)
 
 
@@ -46,9 +60,14 @@ def _rows(
     executor: "Executor | None",
     progress: Callable[[int, int], None] | None,
 ) -> Generator[ScanRow, None, None]:
-    total = sum(1 for _ in expand(patterns)) if progress else 0
+    candidates, total = expand(patterns), 0
+    if progress and any(map(is_url, patterns)):  # a server is asked for its list only once
+        total = len(listed := list(candidates))
+        candidates = iter(listed)
+    elif progress:
+        total = sum(1 for _ in expand(patterns))
     done, found = 0, False
-    for files, rows in _work(job, expand(patterns), jobs, executor):
+    for files, rows in _work(job, candidates, jobs, executor):
         for row in rows:
             found = True
             yield row

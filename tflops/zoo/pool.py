@@ -124,7 +124,5 @@ def _collected(job: Job, batch: Batch, future: Rows, spare: _Workers) -> list[Sc
         if (error := _failure(again)) is None:
             rows += again.result()
         else:
-            rows.append(
-                ScanRow(candidate.address, error=f"its worker died ({type(error).__name__})")
-            )
+            rows.append(ScanRow(candidate.name, error=f"its worker died ({type(error).__name__})"))
     return rows

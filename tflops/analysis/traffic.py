@@ -1,0 +1,55 @@
+"""The bytes that operators read and write, which bound those with few FLOPs."""
+
+from itertools import chain
+from typing import NamedTuple
+
+from tflops.analysis.walk.trace import Outcome, Run
+from tflops.cost import Kind, Status
+from tflops.graph import byte_size
+from tflops.ops import RuleTable
+from tflops.ops.operand import Operand
+from tflops.ops.rule import Rule, Traffic
+
+
+def moved_by(rule: Rule, outcome: Outcome) -> int | None:
+    """In one run, without the subgraphs that it calls. None if that cannot be known."""
+    if rule.traffic is Traffic.NONE or outcome.status is Status.SETUP:
+        return 0
+    if rule.kind is Kind.COMPILED:
+        return None  # its layers pass tensors that the file does not show
+    inputs = [] if rule.traffic is Traffic.WRITES else list(outcome.inputs)
+    if rule.traffic is Traffic.PICKS and rule.data and outcome.outputs:
+        for i in rule.data[:1]:
+            if i < len(inputs) and (table := inputs[i]):
+                inputs[i] = Operand(outcome.outputs[0].shape, table.dtype)
+    moved = 0
+    for operand in (*inputs, *outcome.outputs):
+        if operand and operand.dtype != "resource":  # a handle only names a variable
+            if (size := byte_size(operand.shape, operand.dtype)) is None:
+                return None
+            moved += size
+    return moved
+
+
+class Moved(NamedTuple):
+    bytes: int
+    is_whole: bool  # every operator's bytes are known
+
+
+def moved_in(entry: Run, rules: RuleTable) -> Moved:
+    """Over all runs of all operators."""
+    known: dict[Run, Moved] = {}
+
+    def in_run(run: Run) -> Moved:
+        if run not in known:
+            pairs = zip(run.graph.ops, run.outcomes, strict=True)
+            own = [moved_by(rules[op.type], outcome) for op, outcome in pairs]
+            moved, is_whole = sum(filter(None, own)), None not in own
+            for callee, times in chain.from_iterable(run.calls.values()):
+                if times:
+                    inner = in_run(callee)
+                    moved, is_whole = moved + times * inner.bytes, is_whole and inner.is_whole
+            known[run] = Moved(moved, is_whole)
+        return known[run]
+
+    return in_run(entry)

@@ -1,0 +1,32 @@
+"""How the library's results show themselves, to `print` and in a notebook."""
+
+from typing import cast
+
+from tflops.budget.results import CheckResult
+from tflops.compare import Diff
+from tflops.render import check, diff, report
+from tflops.render.layout import Part, Style, for_terminal
+from tflops.render.page import as_html
+from tflops.report import Displayed, Report
+
+_MOST_ROWS = 200  # in a notebook, whose file keeps all that is shown
+
+
+def _parts(result: Displayed, top: int | None) -> list[Part]:
+    if isinstance(result, Report):
+        is_long = top is not None and len(result.ops) > top
+        return report.parts(result, report.View(top=top if is_long else None), Style())
+    if isinstance(result, Diff):
+        return list(diff.parts(result, top, Style()))
+    return list(check.parts(cast("CheckResult", result), Style()))
+
+
+def as_text(result: Displayed) -> str:
+    return for_terminal(_parts(result, None), Style()).removesuffix("\n")
+
+
+def as_fragment(result: Displayed) -> str:
+    """Without our style sheet, so that it takes the notebook's. No $ may start a formula."""
+    content = "".join(map(as_html, _parts(result, _MOST_ROWS)))
+    content = content.replace('class="text"', 'style="text-align:left;white-space:pre"')
+    return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'

@@ -1,0 +1,79 @@
+"""Files and folders behind URLs. It is imported only when a URL is met.
+
+fsspec and the hub's library do the talking. We decide what to ask for, and check the answers.
+"""
+
+import re
+from typing import Protocol
+
+from tflops.reading.data import Bytes, InMemory
+from tflops.sources.paged import Paged
+from tflops.sources.remote.failures import reporting_failures
+from tflops.sources.remote.pages import RemotePages
+from tflops.sources.sniff import HEAD_BYTES, Form, form_of
+from tflops.urls import is_web, split_query
+
+_FIRST_BYTES = 2**17
+_LARGEST_FETCHED_WHOLE = 2**23
+
+
+class Store(Protocol):
+    """One kind of server."""
+
+    def open(self, url: str, first_bytes: int) -> RemotePages | Bytes:
+        """The file with its start fetched, or all of it if the server gives no ranges."""
+
+    def is_folder(self, url: str) -> bool: ...
+
+    def files(self, folder: str, depth: int | None) -> list[str]:
+        """The path from the folder to each file in it, down to this many levels."""
+
+
+def _store(url: str) -> Store:
+    if is_web(url):
+        from tflops.sources.remote.web import Web
+
+        return Web()
+    if url.lower().startswith("hf://"):
+        from tflops.sources.remote.hub import Hub
+
+        return Hub()
+
+    from tflops.sources.remote.driver import Driver
+
+    return Driver(url)
+
+
+def load(url: str) -> Bytes:
+    with reporting_failures():
+        pages = _store(url).open(url, _FIRST_BYTES)
+    if isinstance(pages, Bytes):
+        return pages
+    data = Paged(pages)
+    if data.size > _LARGEST_FETCHED_WHOLE:
+        return data
+    head = data.read(0, _FIRST_BYTES)
+    if form_of(head[:HEAD_BYTES]) is Form.OTHER and len(head) < data.size:
+        return data  # it is no model, so nobody will ask for more
+    return InMemory(b"".join([head, *pages.fetch([(len(head), data.size)])]))
+
+
+def is_folder(url: str) -> bool:
+    with reporting_failures():
+        return _store(url).is_folder(url)
+
+
+def files_in(folder: str, pattern: str = "**") -> list[str]:
+    """The URLs of the files in a folder that match a glob, in order."""
+    with reporting_failures():
+        from fsspec.utils import glob_translate
+
+        depth = None if "**" in pattern else pattern.count("/") + 1
+        names = _store(folder).files(folder, depth)
+    path, query = split_query(folder)
+    matches = re.compile(glob_translate(pattern)).match
+    return [
+        f"{path.removesuffix('/')}/{name}{query}"
+        for name in sorted(names)
+        if matches(name) and ".git" not in name.split("/")
+    ]

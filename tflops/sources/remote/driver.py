@@ -1,0 +1,59 @@
+"""Any other kind of URL that fsspec has a driver for, such as a bucket."""
+
+from typing import Any
+
+import fsspec
+
+from tflops.errors import TflopsError
+from tflops.reading.data import Span
+from tflops.sources.files import IS_A_FOLDER
+from tflops.sources.remote.failures import CHANGED, patience, within
+from tflops.sources.remote.pages import RemotePages
+
+_VERSION_KEYS = ("size", "ETag", "etag", "generation", "mtime", "LastModified", "last_modified")
+_SLOWEST_CALL = 3  # times as long as a server may stay silent
+_SLOWEST_LISTING = 15
+
+
+class Driver:
+    def __init__(self, url: str) -> None:
+        scheme = url.partition("://")[0].lower()
+        if scheme not in (*fsspec.available_protocols(), *fsspec.registry):
+            raise TflopsError(f"fsspec has no driver for {scheme}://")
+        self._system, self._path = within(
+            _SLOWEST_CALL * patience(), lambda: fsspec.url_to_fs(scheme + url[len(scheme) :])
+        )
+
+    def open(self, url: str, first_bytes: int) -> RemotePages:
+        version = within(_SLOWEST_CALL * patience(), self._version)
+        if version["type"] == "directory":
+            raise TflopsError(IS_A_FOLDER)
+
+        def read(spans: list[Span]) -> list[bytes]:
+            starts, ends = map(list, zip(*spans, strict=True))
+            paths = [self._path] * len(spans)
+            contents: list[bytes] = self._system.cat_ranges(paths, starts, ends, on_error="raise")
+            if self._version() != version:
+                raise TflopsError(CHANGED)
+            return contents
+
+        return RemotePages(
+            lambda spans: within(_SLOWEST_LISTING * patience(), lambda: read(spans)),
+            version["size"],
+        )
+
+    def is_folder(self, url: str) -> bool:
+        return bool(within(_SLOWEST_CALL * patience(), lambda: self._system.isdir(self._path)))
+
+    def files(self, folder: str, depth: int | None) -> list[str]:
+        def find() -> list[str]:
+            self._system.info(self._path)  # a folder that is missing is an error, and not empty
+            return list(self._system.find(self._path, maxdepth=depth))
+
+        top = self._path.removesuffix("/") + "/"
+        return [name.removeprefix(top) for name in within(_SLOWEST_LISTING * patience(), find)]
+
+    def _version(self) -> dict[str, Any]:
+        self._system.invalidate_cache(self._path)
+        info = self._system.info(self._path)
+        return {key: info.get(key) for key in ("type", *_VERSION_KEYS)}

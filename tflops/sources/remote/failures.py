@@ -1,0 +1,89 @@
+"""What can go wrong with a server, in our own words. A library's message may quote a secret."""
+
+import os
+import re
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import TypeVar
+
+from tflops.errors import TflopsError
+
+_Result = TypeVar("_Result")
+
+CHANGED = "the file changed while it was being read; try again"
+_DENIED = "it needs credentials, or a signed address has expired"
+_STATUSES = {
+    401: _DENIED,
+    403: _DENIED,
+    404: "no such file",
+    416: CHANGED,
+    429: "too many requests; try again later, or with a token",
+}
+_EXTRA = ("fsspec", "aiohttp", "huggingface_hub")
+_SECONDS = 20
+
+
+def patience() -> float:
+    """The seconds that a server may stay silent."""
+    given = os.environ.get("TFLOPS_TIMEOUT") or str(_SECONDS)
+    if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", given) or not float(given):
+        raise TflopsError(f"TFLOPS_TIMEOUT must be a positive number of seconds, not {given!r}")
+    return float(given)
+
+
+def within(seconds: float, work: Callable[[], _Result]) -> _Result:
+    """For a library that has no time-out, or that retries for minutes."""
+    future = Future[_Result]()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future.result(seconds)
+
+
+def refusal(status: int) -> TflopsError:
+    return TflopsError(f"the server answered {status}: {_STATUSES.get(status, 'it sent no file')}")
+
+
+@contextmanager
+def reporting_failures() -> Iterator[None]:
+    try:
+        yield
+    except TflopsError:
+        raise
+    except Exception as error:  # each driver has exceptions of its own
+        raise _explained(error) from None
+
+
+def _explained(error: BaseException) -> TflopsError:
+    chain = [error]
+    while len(chain) < 8 and (cause := chain[-1].__cause__):
+        chain.append(cause)
+    for each in reversed(chain):
+        status = getattr(getattr(each, "response", None), "status_code", None)
+        name = type(each).__name__
+        if isinstance(each, TflopsError):
+            return each
+        if isinstance(status, int):
+            return refusal(status)
+        if isinstance(each, ImportError) and (each.name or "").partition(".")[0] in _EXTRA:
+            return TflopsError("URLs need the remote extra: pip install 'tflops[remote]'")
+        if isinstance(each, ImportError):
+            return TflopsError(f"this kind of URL needs another package ({error})")
+        if isinstance(each, TimeoutError) or "Timeout" in name:
+            return TflopsError("timed out waiting for the server; TFLOPS_TIMEOUT sets the seconds")
+        if "Payload" in name or "Disconnected" in name:
+            return TflopsError("the server's reply was cut short")
+    if isinstance(error, FileNotFoundError):
+        return TflopsError("no such file or directory")
+    if isinstance(error, PermissionError):
+        return TflopsError(f"access is denied: {_DENIED}")
+    if "Connect" in type(error).__name__:
+        return TflopsError(f"cannot connect to the server ({type(error).__name__})")
+    return TflopsError(f"cannot read this URL ({type(error).__name__})")
