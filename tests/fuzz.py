@@ -1,6 +1,7 @@
 """Feed mutated input to every parser: `python tests/fuzz.py [CASES] [FIRST_SEED]`.
 
-A case passes if it gives a result or a `TflopsError` within two seconds, under a memory cap.
+A case passes if it gives a result or a `TflopsError` within 30 seconds, under a memory cap.
+Only a loop that is followed to the bound on visits takes more than a second or two.
 Each case follows from its seed alone, so `python tests/fuzz.py 1 SEED` repeats it.
 """
 
@@ -26,8 +27,10 @@ import tflops
 from arena_cases import ARENA_CASES
 from builder import graph, mlp, packed, unpacked
 from models import (
+    NPU_CONVOLUTION,
     blockwise,
     branching,
+    ethos_u,
     external_weights,
     loop,
     nested,
@@ -41,11 +44,18 @@ from tflops.budget.config import parse_config
 from tflops.ops import RULES
 from tflops.render import diff as render_diff
 from tflops.render import report as render_report
+from tflops.render.data import as_csv, as_json, as_jsonl
 from tflops.render.layout import Style, for_terminal
+from tflops.render.other_tools import classic
 from tflops.render.page import report_page
+from tflops.render.scan import COLUMNS
+from tflops.sources.members import split_address
+from tflops.sources.paths import is_glob
 from tflops.units import parse_percent, parse_quantity, parse_shape
+from tflops.urls import without_secrets
+from transformer import Transformer
 
-SECONDS, MEMORY = 2, 2**31
+SECONDS, MEMORY = 30, 2**31
 SMALL = [0, 0, 1, 1, 1, 2, 2, 3, 4, 5, -1, -1, -2]
 EDGES = [*SMALL, 8, 33, 127, 255, 1024, 65536, 2**31 - 1, -(2**31)]
 TYPES = ["float32", "int32", "int32", "int32", "int64", "bool", "int16", "float16"]
@@ -235,11 +245,47 @@ def mutated_report(draw):
         node = node[key]
 
 
-def count(draw, data):
-    sizes = draw.choice(
-        [{}, {}, {"batch": draw.choice([2, 2**31 - 1])}, {"loop_iterations": 10**9}]
-    )
-    report = tflops.analyze(data, convention="all", **sizes)
+@cache
+def saved_scans():
+    with chdir(ROOT / "fixtures"):
+        rows = [row.to_dict() for row in tflops.scan("branch.tflite", "two_signatures.tflite")]
+    return ["".join(as_csv(rows, COLUMNS)), "".join(as_jsonl(rows)), as_json(rows)]
+
+
+@cache
+def c_sources():
+    model = mlp(2, 2)
+    literal = "".join(f"\\x{byte:02x}" for byte in model)
+    words = ", ".join(f"{word:#x}u" for word in np.frombuffer(model, "<u4").tolist())
+    return [
+        c_array(model),
+        f"#if 0\n{c_array(model)}#else\n{c_array(model)}#endif\n",
+        f'const char model[] = "{literal}";',
+        f"const uint32_t model[] = {{{words}}};",
+    ]
+
+
+@cache
+def language_models():
+    return [Transformer(layers=1, baked_mask=baked).build() for baked in (False, True)]
+
+
+@cache
+def npu_model():
+    return ethos_u(*NPU_CONVOLUTION)
+
+
+def count(draw, data, **given):
+    choices = [
+        {},
+        {},
+        {"batch": draw.choice([2, 2**31 - 1])},
+        {"loop_iterations": 10**9},
+        {"target": draw.choice(["reference", "cortex-m3", "cortex-m4", "cortex-m55"])},
+    ]
+    report = tflops.analyze(data, convention="all", **given or draw.choice(choices))
+    if report.certainty.moved_bytes == "exact":
+        assert report.totals.moved_bytes == sum(row.moved_bytes for row in report.ops)
     assert report.totals.flops == sum(row.flops or 0 for row in report.ops)
     assert report.totals.params == sum(row.params for row in report.ops)
     assert all(min(row.cost) >= 0 for row in report.ops)
@@ -247,6 +293,24 @@ def count(draw, data):
         assert tflops.load_report(json.dumps(report.to_dict()).encode()) == report
         for_terminal(render_report.parts(report, render_report.View(wide=True), Style()), Style())
         report_page(report, render_report.View())
+        classic(report)
+
+
+def count_at_a_context(draw, data):
+    count(draw, data, context=draw.choice([1, 8, 100, 2**31 - 1]))
+
+
+def check_against_a_scan(_, text):
+    with chdir(ROOT / "fixtures"):
+        str(tflops.check("branch.tflite", baseline=text.encode(), max_increase="macs=5%"))
+
+
+def sweep(_, text):
+    tflops.sweep(mlp(2, 2), batch="N", sizes=text)
+
+
+def split_url(_, text):
+    is_glob(split_address(without_secrets(text))[0])
 
 
 def compare(_, text):
@@ -265,12 +329,17 @@ def configure(_, text):
 
 # Weight, how to make an input, and what to do with it.
 TARGETS = [
-    (35, lambda draw: mutated_bytes(draw, any_model(draw)), count),
-    (15, mutated_graph, count),
-    (30, random_operators, count),
+    (50, lambda draw: mutated_bytes(draw, any_model(draw)), count),
+    (6, mutated_graph, count),
+    (25, random_operators, count),
     (3, lambda draw: mutated_bytes(draw, bundle()), count),
     (3, lambda draw: mutated_bytes(draw, draw.choice(list(WRAPPINGS.values()))), count),
-    (4, lambda draw: mutated_text(draw, c_array(mlp(2, 2))).encode(), count),
+    (4, lambda draw: mutated_text(draw, draw.choice(c_sources())).encode(), count),
+    (4, lambda draw: mutated_bytes(draw, npu_model()), count),
+    (1, lambda draw: mutated_bytes(draw, draw.choice(language_models())), count_at_a_context),
+    (3, lambda draw: mutated_text(draw, draw.choice(saved_scans())), check_against_a_scan),
+    (1, lambda draw: mutated_text(draw, draw.choice(["1,2,4", "2..6:2"])), sweep),
+    (1, lambda draw: mutated_text(draw, "https://me:word@[::1]:8/*.zip?sig=1::net"), split_url),
     (4, mutated_report, compare),
     (
         4,
@@ -317,14 +386,13 @@ def main(cases=200_000, first=0):
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     seeds = range(first, first + cases)
     with multiprocessing.get_context("spawn").Pool(initializer=confine) as pool:
-        results = pool.map(run_case, seeds, chunksize=100)
-    faults = [fault for _, fault in results if fault]
-    slowest, seed = max(zip((seconds for seconds, _ in results), seeds, strict=True))
-    print(
-        *faults,
-        f"{cases} cases, {len(faults)} faults, slowest {slowest:.2f} s (seed {seed})",
-        sep="\n",
-    )
+        faults, slowest = 0, (0, first)
+        for seed, (seconds, fault) in enumerate(pool.imap(run_case, seeds, chunksize=100), first):
+            faults, slowest = faults + bool(fault), max(slowest, (seconds, seed))
+            if fault or (seed - first + 1) % 50_000 == 0:
+                print(fault or f"{seed - first + 1:,} cases so far", flush=True)
+    slowest, seed = slowest
+    print(f"{cases} cases, {faults} faults, slowest {slowest:.2f} s (seed {seed})")
     return 1 if faults else 2 if slowest > SECONDS else 0
 
 

@@ -72,7 +72,9 @@ def test_every_signature_unless_one_is_named():
     ],
 )
 def test_what_is_unsure_never_passes(flags, expected, write):
-    assert code(write("m", with_mystery(4, 8, name="ethos-u")), *flags.split()) == expected
+    assert (
+        code(write("m", with_mystery(4, 8, name="edgetpu-custom-op")), *flags.split()) == expected
+    )
 
 
 def test_all_models_are_reported_and_the_worst_code_wins(write):

@@ -362,3 +362,10 @@ def test_a_buffer_that_is_too_short():
     )
     assert "short-weights" in codes(tflops.analyze(g.build()))
     assert "short-weights" not in codes(tflops.analyze(fixture("sparse")))
+
+
+def test_a_remainder_of_an_unknown_size_is_not_folded():
+    g = graph()
+    shape = g.op("SHAPE", [g.input((1, 3), shapeSignature=[-1, 3])], (2,), "int32")
+    g.like("STABLEHLO_REMAINDER", shape, g.constant([2, 2]))
+    assert tflops.analyze(g.build()).totals.macs == 0

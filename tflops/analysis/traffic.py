@@ -3,7 +3,7 @@
 from itertools import chain
 from typing import NamedTuple
 
-from tflops.analysis.walk.trace import Outcome, Run
+from tflops.analysis.walk.trace import Inputs, Outcome, Run
 from tflops.cost import Kind, Status
 from tflops.graph import byte_size
 from tflops.ops import RuleTable
@@ -17,18 +17,25 @@ def moved_by(rule: Rule, outcome: Outcome) -> int | None:
         return 0
     if rule.kind is Kind.COMPILED:
         return None  # its layers pass tensors that the file does not show
-    inputs = [] if rule.traffic is Traffic.WRITES else list(outcome.inputs)
-    if rule.traffic is Traffic.PICKS and rule.data and outcome.outputs:
-        for i in rule.data[:1]:
-            if i < len(inputs) and (table := inputs[i]):
-                inputs[i] = Operand(outcome.outputs[0].shape, table.dtype)
+    inputs = outcome.inputs if rule.traffic is Traffic.ALL else _read_by(rule, outcome)
     moved = 0
-    for operand in (*inputs, *outcome.outputs):
-        if operand and operand.dtype != "resource":  # a handle only names a variable
+    for operand in inputs + outcome.outputs:
+        if operand:
             if (size := byte_size(operand.shape, operand.dtype)) is None:
                 return None
             moved += size
     return moved
+
+
+def _read_by(rule: Rule, outcome: Outcome) -> Inputs:
+    if rule.traffic is Traffic.WRITES:
+        return ()
+    return tuple(
+        Operand(outcome.outputs[0].shape, each.dtype)
+        if each and outcome.outputs and i in (rule.data or ())
+        else each
+        for i, each in enumerate(outcome.inputs)
+    )
 
 
 class Moved(NamedTuple):

@@ -28,13 +28,14 @@ class View(NamedTuple):
 
 
 def parts(report: Report, view: View, style: Style) -> list[Part]:
+    is_full = view.wide or style.exact
     return [
         summary.heading(report),
         token_table(report),
         table(report, view, style),
         summary.totals(report, style),
         summary.traffic(report) if view.wide or view.by is not By.OP else (),
-        summary.memory(report) if view.wide or report.micro.target else summary.peak_reason(report),
+        summary.memory(report) if is_full or report.micro.target else summary.peak_reason(report),
         *firmware.parts(report.micro),
         summary.other_signatures(report),
         other_models(report),
@@ -48,7 +49,9 @@ def table(report: Report, view: View, style: Style) -> Table:
     if view.top:
         rows, others = costliest(report, view.top)
     else:
-        rows, others = (list(report.ops), None) if view.wide else without_setup(report)
+        rows, others = (
+            (list(report.ops), None) if view.wide or style.exact else without_setup(report)
+        )
     columns = operator_table(rows, report.totals.flops, style, wide=view.wide)
     if others is None:
         return columns
@@ -138,8 +141,12 @@ def _details(rows: Sequence[Row], style: Style) -> Table:
 
 
 def short_names(rows: Sequence[Row], width: int) -> list[str]:
-    """The converter joins the names of fused operators with semicolons. The first is its own."""
-    return told_apart([row.name.partition(";")[0] for row in rows], width)
+    def own(row: Row) -> str:
+        """The converter joins the names of fused operators with semicolons."""
+        names, module = row.name.split(";"), row.scope.rpartition("/")[2]
+        return next((name for name in names if name.endswith(module)), names[0])
+
+    return told_apart(list(map(own, rows)), width)
 
 
 def _kernel(row: Row) -> str:

@@ -13,7 +13,15 @@ from tflops.ops.operand import Element, Operand
 from tflops.ops.rule import Rule
 from tflops.ops.symbolic import BATCH, Size, Undetermined
 
-_FOLD_FAILURES = (Undetermined, ShapeMismatch, ValueError, LookupError, TypeError, ArithmeticError)
+_FOLD_FAILURES = (
+    Undetermined,
+    ShapeMismatch,
+    ValueError,
+    LookupError,
+    TypeError,
+    ArithmeticError,
+    AttributeError,  # numpy looks for a method such as fmod on a size that is not known
+)
 _RANGES = {
     dtype: range(int(np.iinfo(dtype).min), int(np.iinfo(dtype).max) + 1)
     for dtype in FOLDABLE

@@ -1,0 +1,54 @@
+"""Moved bytes, against closed forms."""
+
+import pytest
+
+import tflops
+from builder import graph, mlp, with_mystery
+from support import NAMES, fixture, run
+
+
+def moved(g, *outputs):
+    g.returns(*outputs)
+    return [row.moved_bytes for row in tflops.analyze(g.build()).ops]
+
+
+def test_a_layer_reads_its_operands_and_writes_its_output():
+    assert tflops.analyze(mlp(4, 8)).totals.moved_bytes == 4 * (4 + 4 * 8 + 8)
+
+
+def test_a_transpose_moves_everything_and_a_reshape_nothing():
+    g = graph()
+    turned = g.op("TRANSPOSE", [g.input((3, 5), "int8"), g.constant([1, 0])], (5, 3), "int8")
+    flat = g.op("RESHAPE", [turned, g.constant([15])], (15,), "int8")
+    assert moved(g, flat, g.op("SHAPE", [flat], (1,), "int32")) == [15 + 2 * 4 + 15, 0, 0]
+
+
+def test_a_lookup_reads_only_what_it_returns_at_the_stored_type():
+    g = graph()
+    table = g.ones(1000, 16, dtype="int8", zero_point=0)
+    rows = g.op("EMBEDDING_LOOKUP", [g.input((3,), "int32"), table], (3, 16))
+    assert moved(g, rows) == [3 * 4 + 3 * 16 * 1 + 3 * 16 * 4]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_rows_sum_to_the_total_over_all_runs(name):
+    report = tflops.analyze(fixture(name))
+    rows = [row.moved_bytes for row in report.ops]
+    if report.certainty.moved_bytes == "exact":
+        assert report.totals.complete and sum(rows) == report.totals.moved_bytes
+    else:
+        assert None in rows or not report.totals.complete
+
+
+def test_an_incomplete_count_moves_at_least_this_much():
+    assert tflops.analyze(with_mystery(4, 8)).certainty.moved_bytes == "at_least"
+
+
+def test_every_view_shows_it(write):
+    old, new = write("old.tflite", mlp(4, 8)), write("new.tflite", mlp(4, 4))
+    assert "Moved 176 B   FLOPs per byte 0.4" in run(old, "--wide").stdout
+    assert "FLOPs per byte 0.4" in run(old, "-f", "html").stdout
+    assert run(old, "--by", "kind", "-f", "jsonl").lines[0]["moved_bytes"] == 176
+    found = tflops.diff(old, new)
+    assert found.totals["moved_bytes"].change == found.groups[0].moved_bytes.change == 96 - 176
+    assert "FLOPs per byte" in str(found)
