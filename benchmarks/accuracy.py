@@ -1,18 +1,16 @@
-"""How often the MACs are exact: `python benchmarks/accuracy.py CALC_FLOPS.py TENSORSCOPE CASES`.
+"""How often the MACs are exact: python benchmarks/accuracy.py CALC_FLOPS.py TENSORSCOPE ZOO ANSWERS
 
-CASES is a JSON list of `{"file", "args", "expect": {"macs"}}`, with paths relative to it.
-Only the cases that have a complete answer with no flags are used.
+ANSWERS is a JSON object that maps the name of each file in the folder ZOO to `{"macs": N}`.
 """
 
 import contextlib
 import io
 import json
-import lzma
 import runpy
 import subprocess
 import sys
-import tempfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import tflops
@@ -43,32 +41,27 @@ def by_tensorscope(command, path):
     return None if done.returncode else json.loads(done.stdout)["compute_cost"]["total_mac_count"]
 
 
-def main(script, tensorscope, cases):
-    tallies = {tool: Counter() for tool in ("tflops", "script", "tensorscope")}
-    for case in json.loads(Path(cases).read_text()):
-        expected = case["expect"]
-        if case["args"] or "macs" not in expected or expected.get("complete") is False:
-            continue
-        data = Path(cases).parent.joinpath(case["file"]).read_bytes()
-        with tempfile.NamedTemporaryFile(suffix=".tflite") as file:
-            Path(path := file.name).write_bytes(
-                lzma.decompress(data) if case["file"].endswith(".xz") else data
-            )
-            answers = (
-                tflops.analyze(path).totals.macs,
-                by_script(script, path),
-                by_tensorscope(tensorscope, path),
-            )
-        for tally, macs in zip(tallies.values(), answers, strict=True):
-            tally[
-                "no answer"
-                if macs is None
-                else "exact"
-                if macs == expected["macs"]
-                else "other total"
-            ] += 1
-    for tool, tally in tallies.items():
-        print(tool, dict(tally))
+def by_tflops(path):
+    """A total that is marked incomplete is no answer."""
+    totals = tflops.analyze(path).totals
+    return totals.macs if totals.complete else None
+
+
+def outcome(macs, expected):
+    return "no answer" if macs is None else "exact" if macs == expected else "another total"
+
+
+def main(script, tensorscope, zoo, answers):
+    known = json.loads(Path(answers).read_text())
+    tools = {
+        "tflops": by_tflops,
+        "script": partial(by_script, script),
+        "tensorscope": partial(by_tensorscope, tensorscope),
+    }
+    cases = {Path(zoo, name): each["macs"] for name, each in known.items() if each["macs"]}
+    print(f"{len(cases)} of {len(known)} models have MACs")
+    for tool, count in tools.items():
+        print(tool, dict(Counter(outcome(count(path), macs) for path, macs in cases.items())))
 
 
 if __name__ == "__main__":

@@ -292,6 +292,7 @@ def test_a_newer_schema_is_refused(write):
     )
 
 
+@pytest.mark.pre_commit
 def test_the_pre_commit_hook(write):
     def git(*arguments, cwd):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]

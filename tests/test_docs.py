@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import is_dataclass
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ import tflops
 from support import FIXTURES, ROOT, fixture
 from tflops import bounds
 from tflops.analysis.walk.trace import Cause
+from tflops.report import field_names
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -33,7 +35,12 @@ def run_python(block):
     subprocess.run([sys.executable, "example.py"], check=True)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def marked(page):
+    needs_dask = "from distributed" in page.read_text("utf-8")
+    return pytest.param(page, id=page.name, marks=[pytest.mark.dask] if needs_dask else [])
+
+
+@pytest.mark.parametrize("page", list(map(marked, PAGES)))
 def test_examples_and_links(page):
     shutil.copytree(FIXTURES, "fixtures")
     text = page.read_text("utf-8")
@@ -65,6 +72,13 @@ def test_every_json_key_is_documented():
     ]
     words = set(re.findall(r"[\w-]+", (ROOT / "docs/formats.md").read_text("utf-8")))
     assert keys_in(documents) | set(Cause) - {Cause.UNSIZED_WORK, Cause.ACROSS_BATCH} <= words
+
+
+def test_every_field_of_a_result_is_listed():
+    rows = dict(re.findall(r"^\| `(\w+)` \| (.*)", (ROOT / "docs/api.md").read_text("utf-8"), re.M))
+    for name in set(tflops.__all__) - {"CustomRule", "Operator"}:
+        if is_dataclass(record := getattr(tflops, name)) or record is tflops.Row:
+            assert [field for field in field_names(record) if f"`{field}`" not in rows[name]] == []
 
 
 def test_the_limits_are_documented():

@@ -5,17 +5,20 @@ import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from builder import chain, graph, mlp
 from models import HOSTILE
 from support import FIXTURES, NAMES, fixture, run
+
+pytestmark = pytest.mark.browser
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--no-first-run"]
 
 
 @pytest.fixture(scope="module")
 def browser():
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
         path = shutil.which("chromium") or playwright.chromium.executable_path
         if not Path(path).exists() and not os.environ.get("CI"):

@@ -35,6 +35,27 @@ def test_budget_schema_1():
     assert [each["verdict"] for each in result["limits"]] == ["pass"] * 5 + ["undecided", "pass"]
 
 
+def test_the_report_of_release_0_2():
+    saved = RELEASED / "report-1-v0.2.json"
+    report = tflops.load_report(saved)
+    assert (report.totals.macs, report.micro.target) == (CNN_MACS, "cortex-m4")
+    assert is_within(json.loads(saved.read_text()), report.to_dict())
+
+
+@pytest.mark.parametrize("extension", ["csv", "json", "jsonl"])
+def test_the_scans_of_release_0_2(extension):
+    model, saved = shutil.copy(fixture("cnn_int8"), "."), RELEASED / f"scan-v0.2.{extension}"
+    (result,) = tflops.check(model, baseline=saved, max_increase="macs=0%").models
+    assert (result.verdict, result.limits[0].limit) == ("pass", CNN_MACS)
+
+
+def test_the_budget_file_of_release_0_2():
+    shutil.copytree(RELEASED, "app")
+    shutil.copy(fixture("cnn_int8"), "app"), shutil.copy(fixture("language"), "app")
+    result = tflops.check(config="app/budget-1-v0.2.toml")
+    assert result and len(result.models[0].limits) == 4
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

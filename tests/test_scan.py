@@ -195,6 +195,7 @@ def test_only_a_window_of_files_is_in_flight(write):
     assert executor.submitted < 2200
 
 
+@pytest.mark.dask
 def test_a_dask_cluster(zoo):
     from distributed import Client, LocalCluster
 

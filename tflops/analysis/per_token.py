@@ -25,13 +25,14 @@ def language_model_of(
         for cache in decoder.caches
     ]
     tokens = prod(shapes[decoder.tokens][:2])
-    if None in sizes or not tokens or not is_known(shapes[decoder.tokens]):
+    context = lengths_in(decoder, lambda i: shapes[i])[1]
+    if None in sizes or not (tokens and context) or not is_known(shapes[decoder.tokens]):
         return None
     cache_bytes = sum(filter(None, sizes))
     read_bytes = cache_bytes + parameters.bytes - _unread_table_bytes(run, parameters, rules)
     return LanguageModel(
         tokens=tokens,
-        context=lengths_in(decoder, lambda i: shapes[i])[1],
+        context=context,
         kv_cache_bytes=cache_bytes,
         flops_per_token=None if flops is None else flops // tokens,
         read_bytes_per_token=None if flops is None else read_bytes // tokens,

@@ -4,7 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tflops.analysis.micro.head import offline_offsets, planned_buffers
-from tflops.analysis.micro.kernel import Kernel, KernelCall, bytes_of, described, rounded_up
+from tflops.analysis.micro.kernel import (
+    Kernel,
+    KernelCall,
+    Refused,
+    bytes_of,
+    described,
+    rounded_up,
+)
 from tflops.analysis.micro.kernels import KERNELS
 from tflops.analysis.micro.planner import planned_size
 from tflops.analysis.micro.prepare import Prepared, prepare
@@ -39,6 +46,8 @@ def arena_head(model: Model) -> int | Unknown:
 def arena_for(model: Model, build: Build) -> Arena | Unknown:
     try:
         return _arena(model, build)
+    except Refused as why:
+        return Unknown(f"an operator is refused ({why})")
     except Unknown as why:
         return why
 

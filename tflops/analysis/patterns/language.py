@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import chain
 from math import prod
 from typing import NamedTuple
 
@@ -117,5 +118,7 @@ def decomposition_of(model: Model, rules: RuleTable, op: Op) -> int | None:
 def lengths_in(decoder: Decoder, shape_of: Callable[[int], Shape]) -> tuple[int, int]:
     """The tokens of one sequence in one run, and the context."""
     tokens = shape_of(decoder.tokens)
-    context = max(shape_of(cache.tensor)[cache.axis] for cache in decoder.caches)
+    # A damaged file can declare a cache with fewer axes than it stores.
+    lengths = [shape_of(cache.tensor)[cache.axis :][:1] for cache in decoder.caches]
+    context = max(chain.from_iterable(lengths), default=0)
     return (tokens[1] if len(tokens) > 1 else prod(tokens)), context

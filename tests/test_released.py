@@ -1,0 +1,137 @@
+"""A program written against release 0.1 keeps working.
+
+`released/interface-0.1.json` lists the fields, CSV columns and JSON keys that the release gave.
+"""
+
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import tflops
+from support import CNN_MACS, FIXTURES, run
+
+INTERFACE = json.loads((Path(__file__).parent / "released/interface-0.1.json").read_text())
+COUNTING = {
+    "convention": "bias",
+    "input_shapes": {"x": (2, 32, 32, 3)},
+    "batch": 2,
+    "signature": "serving_default",
+    "loop_iterations": 3,
+    "assume": {"Mine": "1M"},
+}
+COUNTING_FLAGS = (
+    "--convention bias --input-shape x=2x32x32x3 --batch 2 --signature serving_default "
+    "--loop-iterations 3 --assume Mine=1M"
+)
+LIMITS = ("flops", "macs", "params", "size", "memory")
+RESULTS = {
+    "analyze": lambda: tflops.analyze("norms.tflite"),
+    "check": lambda: tflops.check(
+        "cnn.tflite", max_flops=1, baseline="cnn_int8.tflite", max_increase="5%"
+    ),
+    "diff": lambda: tflops.diff("cnn.tflite", "norms.tflite"),
+    "scan": lambda: next(tflops.scan("cnn.tflite")),
+}
+
+
+@pytest.fixture(autouse=True)
+def models():
+    shutil.copytree(FIXTURES, ".", dirs_exist_ok=True)
+
+
+def keys_of(value, above=""):
+    if isinstance(value, dict):
+        return {above + key for key in value}.union(
+            *(keys_of(inner, f"{above}{key}.") for key, inner in value.items())
+        )
+    return set().union(*(keys_of(each, above) for each in value)) if type(value) is list else set()
+
+
+@pytest.mark.parametrize("name", INTERFACE["types"])
+def test_every_field(name):
+    function, *path = INTERFACE["types"][name]["at"]
+    found = RESULTS[function]()
+    for step in path:
+        found = found[step] if type(found) in (tuple, dict) else getattr(found, step)
+    assert [each for each in INTERFACE["types"][name]["fields"] if not hasattr(found, each)] == []
+
+
+@pytest.mark.parametrize(("command", "columns"), INTERFACE["columns"].items())
+def test_every_csv_column_keeps_its_place(command, columns):
+    header = run(*command.split(), "-f", "csv").stdout.splitlines()[0]
+    assert header.split(",")[: len(columns)] == columns
+
+
+@pytest.mark.parametrize(("command", "keys"), INTERFACE["keys"].items())
+def test_every_json_key(command, keys):
+    assert set(keys) - keys_of(run(*command.split(), "-f", "json").json) == set()
+
+
+def test_every_function_and_argument(write):
+    report = tflops.analyze(model="cnn.tflite", **COUNTING)
+    assert isinstance(report, tflops.Report) and report.totals.macs == 2 * CNN_MACS
+    assert tflops.load_report(saved=write("old.json", json.dumps(report.to_dict()))) == report
+
+    change = tflops.diff(old=report, new="cnn.tflite", by="scope", depth=1, **COUNTING)
+    assert isinstance(change, tflops.Diff) and change.to_dict()["totals"]["macs"]["change"] == 0
+
+    result = tflops.check(
+        "cnn.tflite",
+        config=write("budget.toml", '[[budget]]\npath = "cnn.tflite"\nmax-macs = 1'),
+        baseline="old.json",
+        max_increase="0%",
+        max_arena=None,
+        allow_incomplete=True,
+        **{f"max_{name}": "1G" for name in LIMITS},
+        **COUNTING,
+    )
+    assert isinstance(result, tflops.CheckResult) and result and result.to_dict()["passed"]
+
+    seen = []
+    with ThreadPoolExecutor() as pool:
+        (row,) = tflops.scan(
+            "cnn.tflite", jobs=2, executor=pool, progress=lambda *n: seen.append(n), **COUNTING
+        )
+    assert isinstance(row, tflops.ScanRow) and row.to_dict()["macs"] == 2 * CNN_MACS
+    assert seen == [(1, 1)]
+    with pytest.raises(tflops.TflopsError):
+        tflops.analyze("gone.tflite")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "show cnn.tflite --by scope --depth 1 --top 2 --wide --format json --output out",
+        "diff cnn.tflite cnn_int8.tflite --by kind --depth 1 --top 2 -f json -o out",
+        "scan cnn.tflite --jobs 1 -j 1 --sort size -f json -o out",
+        "check cnn.tflite --config budget.toml --baseline cnn.tflite --max-increase 0% "
+        f"--allow-incomplete {' '.join(f'--max-{name} 1G' for name in LIMITS)} -f json -o out",
+    ],
+)
+def test_every_flag(write, command):
+    write("budget.toml", '[[budget]]\npath = "cnn.tflite"\nmax-macs = 1')
+    assert run(*command.split(), *COUNTING_FLAGS.split()).returncode == 0
+    assert str(2 * CNN_MACS) in Path("out").read_text()
+
+
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [
+        ("--version", 0),
+        ("-h", 0),
+        ("ops conv --format markdown --output out", 0),
+        ("any_size.tflite", 0),
+        ("check cnn.tflite --max-arena 32KiB", 0),
+        ("check cnn.tflite --max-arena 31KiB", 1),
+        ("gone.tflite", 2),
+        ("scan cnn.tflite gone.tflite", 2),
+        ("show cnn.tflite --no-such-flag", 2),
+        ("check any_size.tflite --max-flops 1G", 3),
+    ],
+)
+def test_every_exit_code(command, code):
+    """That of an interrupt is tested with the scan."""
+    assert run(*command.split()).returncode == code
