@@ -5,7 +5,6 @@ import pytest
 
 from support import ROOT
 
-
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on address space"),

@@ -11,6 +11,7 @@ import tflops
 from builder import Model, graph, mlp
 from packing import zipped
 from support import COMMAND, codes, run
+from tflops.sources.sniff import HEAD_BYTES, Form, form_of
 from tflops.units import format_count
 
 
@@ -100,3 +101,8 @@ def test_one_damaged_signature_leaves_the_others(damage):
     assert (report.signatures[1].complete, codes(report)) == (False, ["uncounted-signature"])
     with pytest.raises(tflops.TflopsError):
         tflops.analyze(model.build(), signature="b")
+
+
+def test_a_binary_that_is_mostly_zeros_is_not_searched_as_text():
+    assert form_of(b"\x7fELF".ljust(HEAD_BYTES, b"\0")) is Form.OTHER
+    assert form_of(("x" * HEAD_BYTES).encode("utf-32")[:HEAD_BYTES]) is Form.TEXT

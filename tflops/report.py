@@ -7,27 +7,12 @@ from functools import cache
 from typing import Any, NamedTuple, cast
 
 from tflops.cost import Certainty, Convention, Cost, Kind, Status
+from tflops.displayed import Displayed
 from tflops.graph import OptionValue, Shape, is_known
 from tflops.settings import Settings
 
 SCHEMA = 1
 HIDDEN_WEIGHTS = "hidden-weights"  # the code of the note that parameters are missing
-
-
-class Displayed:
-    """A result that `print` and a notebook show as the command would."""
-
-    __slots__ = ()
-
-    def __str__(self) -> str:
-        from tflops.render.notebook import as_text
-
-        return as_text(self)
-
-    def _repr_html_(self) -> str:
-        from tflops.render.notebook import as_fragment
-
-        return as_fragment(self)
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,8 @@ from typing import Any
 
 from tflops.compare.changes import OpChange
 from tflops.cost import Certainty, Convention
-from tflops.report import SCHEMA, Displayed, Input, Note, Row, plain
+from tflops.displayed import Displayed
+from tflops.report import SCHEMA, Input, Note, Row, plain
 from tflops.units import format_count
 
 

@@ -15,8 +15,9 @@ from tflops.compare.changes import (
 from tflops.compare.pairing import counted_like, differences, partner_of
 from tflops.compare.sides import Saved, Side, Uncounted, open_side
 from tflops.cost import Certainty
+from tflops.displayed import Displayed
 from tflops.errors import TflopsError
-from tflops.report import SCHEMA, Displayed, Note, Report, plain
+from tflops.report import SCHEMA, Note, Report, plain
 from tflops.rollup import By, grouping
 from tflops.settings import Counting, Settings, settings_from, whole_number
 from tflops.sources.members import Source

@@ -4,10 +4,11 @@ from typing import cast
 
 from tflops.budget.results import CheckResult
 from tflops.compare import Diff
+from tflops.displayed import Displayed
 from tflops.render import check, diff, report
 from tflops.render.layout import Part, Style, for_terminal
 from tflops.render.page import as_html
-from tflops.report import Displayed, Report
+from tflops.report import Report
 
 _MOST_ROWS = 200  # in a notebook, whose file keeps all that is shown
 

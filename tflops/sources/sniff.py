@@ -54,7 +54,9 @@ def form_of(head: bytes) -> Form:
     for pattern, form in _MAGIC:
         if re.match(pattern, head):
             return form
-    return Form.TEXT if _is_text(narrow(head)) else Form.OTHER
+    # Even UTF-32 is only three quarters zeros, but a short file may be padded with them.
+    is_padding = len(head) == HEAD_BYTES and head.count(0) > HEAD_BYTES * 7 // 8
+    return Form.TEXT if not is_padding and _is_text(narrow(head)) else Form.OTHER
 
 
 def narrow(data: bytes) -> bytes:
