@@ -283,7 +283,10 @@ def count(draw, data, **given):
         {"loop_iterations": 10**9},
         {"target": draw.choice(["reference", "cortex-m3", "cortex-m4", "cortex-m55"])},
     ]
-    report = tflops.analyze(data, convention="all", **given or draw.choice(choices))
+    flags = given or draw.choice(choices)
+    # To follow every endless loop to the usual bound would take half of the whole run.
+    visits = None if draw.random() < 0.05 else 2000
+    report = tflops.analyze(data, convention="all", max_visits=visits, **flags)
     if report.certainty.moved_bytes == "exact":
         assert report.totals.moved_bytes == sum(row.moved_bytes for row in report.ops)
     assert report.totals.flops == sum(row.flops or 0 for row in report.ops)
@@ -329,9 +332,9 @@ def configure(_, text):
 
 # Weight, how to make an input, and what to do with it.
 TARGETS = [
-    (50, lambda draw: mutated_bytes(draw, any_model(draw)), count),
-    (6, mutated_graph, count),
-    (25, random_operators, count),
+    (62, lambda draw: mutated_bytes(draw, any_model(draw)), count),
+    (3, mutated_graph, count),
+    (18, random_operators, count),
     (3, lambda draw: mutated_bytes(draw, bundle()), count),
     (3, lambda draw: mutated_bytes(draw, draw.choice(list(WRAPPINGS.values()))), count),
     (4, lambda draw: mutated_text(draw, draw.choice(c_sources())).encode(), count),
@@ -363,14 +366,14 @@ def run_case(seed):
         with suppress(TypeError, OverflowError, struct.error):  # a value that its field cannot hold
             given = make(draw)
     start = time.process_time()
-    signal.alarm(10 * SECONDS)
+    signal.setitimer(signal.ITIMER_PROF, 2 * SECONDS)
     try:
         with suppress(tflops.TflopsError), warnings.catch_warnings(action="error"):
             use(draw, given)
     except Exception:
         return 0, f"seed {seed}: {traceback.format_exc(limit=-3)}"
     finally:
-        signal.alarm(0)
+        signal.setitimer(signal.ITIMER_PROF, 0)
     return time.process_time() - start, None
 
 
@@ -378,7 +381,7 @@ def confine():
     def hang(*_):
         raise RuntimeError("it hangs")
 
-    signal.signal(signal.SIGALRM, hang)
+    signal.signal(signal.SIGPROF, hang)
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
 
 

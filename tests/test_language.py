@@ -215,3 +215,11 @@ def test_pytorchs_group_norm():
 def test_any_other_model_is_none():
     report = tflops.analyze(fixture("two_signatures"))
     assert (report.language_model, "placeholder-size" in codes(report)) == (None, False)
+
+
+def test_a_cache_that_declares_too_few_axes_is_no_crash():
+    table = unpacked(Transformer(layers=1, prefills=()).build())
+    for tensor in table.subgraphs[0].tensors:
+        if len(tensor.shape) == 4:
+            tensor.shapeSignature = [1]
+    assert tflops.analyze(packed(table)).language_model is None

@@ -176,3 +176,10 @@ def test_the_last_offline_plan_holds():
         == micro_arena_head(packed(table))
         == 4112
     )
+
+
+def test_a_layer_with_no_output_has_no_arena():
+    table = unpacked(mlp(4, 8))
+    table.subgraphs[0].operators[0].outputs = table.subgraphs[0].outputs = []
+    micro = tflops.analyze(packed(table), target="cortex-m4").micro
+    assert micro.arena_bytes is None and "no output" in micro.reason
