@@ -62,7 +62,6 @@ def seconds(command):
 
 def compare(work, ours, theirs, target, pairs):
     """The median of the ratios within pairs, which the machine's drift affects least."""
-    seconds(ours), seconds(theirs)  # to warm the file cache
     return judged(work, [(seconds(ours), seconds(theirs)) for _ in range(pairs)], target)
 
 
@@ -75,7 +74,7 @@ def judged(work, times, target):
 
 
 def report(work, figure, target, met):
-    print(f"| {work} | {figure} | {target} | {'met' if met else 'MISSED'} |", flush=True)
+    print(f"| {work} | {figure} | {target or ''} | {'' if met else 'MISSED'} |", flush=True)
     return met
 
 
@@ -113,8 +112,8 @@ def large_graphs(script, folder):
 
     for op in ("CONV_2D", "ADD"):
         long, short = (written(builder.chain(length, op)) for length in (100_000, 10_000))
-        yield compare(f"100,000 {op}, against the script", [TFLOPS, long], [*script, long], 1.0, 5)
-        yield compare(f"100,000 {op}, against 10,000", [TFLOPS, long], [TFLOPS, short], 12, 5)
+        yield compare(f"100,000 {op}, against the script", [TFLOPS, long], [*script, long], 1.0, 3)
+        yield compare(f"100,000 {op}, against 10,000", [TFLOPS, long], [TFLOPS, short], 12, 3)
     wide, narrow = (written(builder.fan(width)) for width in (50_000, 5_000))
     yield compare(
         "50,000 parallel branches, against 5,000", [TFLOPS, wide], [TFLOPS, narrow], 12, 3

@@ -13,6 +13,7 @@ from tflops.settings import Settings
 
 SCHEMA = 1
 HIDDEN_WEIGHTS = "hidden-weights"  # the code of the note that parameters are missing
+_HIDING_WEIGHTS = (Kind.COMPILED, Kind.OPAQUE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +126,7 @@ class Row(NamedTuple):
     @property
     def hides_weights(self) -> bool:
         """Whether it may hold more parameters than could be counted."""
-        return self.kind in (Kind.COMPILED, Kind.OPAQUE)
+        return self.kind in _HIDING_WEIGHTS
 
     @property
     def cost(self) -> Cost:
@@ -283,9 +284,9 @@ class Report(Displayed):
 
 def number_of(row: Row) -> str:
     """As the table shows it: a called subgraph numbers its operators from 0 again."""
-    if row.is_npu_layer:
-        return f"npu:{row.index}"
-    return f"{row.subgraph}:{row.index}" if row.depth else str(row.index)
+    if not row.depth:
+        return str(row.index)
+    return f"{'npu' if row.is_npu_layer else row.subgraph}:{row.index}"
 
 
 def label_of(row: Row) -> str:

@@ -107,9 +107,10 @@ def costliest(report: Report, count: int) -> tuple[list[Row], Group | None]:
 
 def without_setup(report: Report) -> tuple[list[Row], Group | None]:
     """The rows that an inference runs, and the others as one."""
-    setup = [row for row in report.ops if row.status is Status.SETUP]
+    if not (setup := [row for row in report.ops if row.status is Status.SETUP]):
+        return list(report.ops), None
     rest = [row for row in report.ops if row.status is not Status.SETUP]
-    return rest, summed(plural(len(setup), "setup operator"), setup) if setup else None
+    return rest, summed(plural(len(setup), "setup operator"), setup)
 
 
 def leaves(groups: Sequence[Group], above: str = "") -> Iterator[Group]:

@@ -44,10 +44,13 @@ def analyze(model: Source, **counting: Unpack[Counting]) -> Report:
     return report_and_graph(model, settings_from(counting))[0]
 
 
-def report_and_graph(model: Source, settings: Settings) -> tuple[Report, Model]:
+def report_and_graph(
+    model: Source, settings: Settings, *, plans_head: bool = True
+) -> tuple[Report, Model]:
+    """The arena head takes a quarter of the time, so a view that omits it need not plan it."""
     main, others = main_model(*open_source(model))
     with about(main.name):
-        analysis = Analysis(main.name, main.read(), settings)
+        analysis = Analysis(main.name, main.read(), settings, plans_head=plans_head)
         report = analysis.report(analysis.default_signature)
     for_others = Settings(convention=settings.convention, rules=settings.rules)
     rows = tuple(row for each in others for row in scan_rows(each, for_others))
@@ -88,7 +91,9 @@ def scanned(
 class Analysis:
     """One model under one set of settings. Its signatures share their common work."""
 
-    def __init__(self, name: str, model: Model, settings: Settings) -> None:
+    def __init__(
+        self, name: str, model: Model, settings: Settings, *, plans_head: bool = True
+    ) -> None:
         self.name = name
         self.settings = settings
         self.signatures = chosen_signatures(model, settings.signature)
@@ -99,7 +104,7 @@ class Analysis:
         self.stored, self.model = model, self._sized.model
         self._walker = Walker(self.model, rules, settings)
         self._parameters = ParameterSearch(self.model, rules, masks_of(model, rules))
-        self._firmware = Firmware(model, settings.target)
+        self._firmware = Firmware(model, settings.target, plans_head=plans_head)
         self._counts: dict[Signature, Count] = {}
 
     @property

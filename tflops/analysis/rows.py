@@ -15,7 +15,7 @@ from tflops.analysis.patterns.norms import find_norms
 from tflops.analysis.patterns.scopes import scopes_of
 from tflops.analysis.patterns.storage import Origins, origins_in, passed_to, stored_weights
 from tflops.analysis.totals import Measured
-from tflops.analysis.traffic import moved_by
+from tflops.analysis.traffic import moved_by_each
 from tflops.analysis.walk.trace import INCOMPLETE, Cause, Outcome, Run
 from tflops.cost import Convention, Cost, Status, Unknown, total
 from tflops.graph import UNRANKED, Op, Options, Shape
@@ -64,7 +64,7 @@ class Layout:
             scopes_of(graph, self._rules),
             origins_in(graph, self._rules, caller.origins),
         )
-        positions = []
+        positions, moved = [], _moved(passes, self._rules)
         for i, op in enumerate(graph.ops):
             if len(passes) > 1:
                 outcome = _merged(passes, i)
@@ -85,7 +85,7 @@ class Layout:
                 params=self._params.pop((run.index, i), 0),
                 live_bytes=live[i],
                 weight_type=weights.dtype if weights else None,
-                moved_bytes=_moved(self._rules[op.type], passes, i),
+                moved_bytes=moved[i],
             )
             if (program := op.options.program) and row.reason == program.npu:
                 self.rows += with_npu_layers(row, program, self._convention)
@@ -194,13 +194,15 @@ def _callees(passes: Passes) -> dict[int, dict[int, Counter[Run]]]:
     return found
 
 
-def _moved(rule: Rule, passes: Passes, i: int) -> int | None:
-    moved = 0
+def _moved(passes: Passes, rules: RuleTable) -> list[int | None]:
+    """For each operator, over all its runs."""
+    totals: list[int | None] = [0] * len(next(iter(passes)).outcomes)
     for run, runs in passes.items():
-        if (once := moved_by(rule, run.outcomes[i])) is None:
-            return None
-        moved += runs * once
-    return moved
+        totals = [
+            None if so_far is None or once is None else so_far + runs * once
+            for so_far, once in zip(totals, moved_by_each(run, rules), strict=True)
+        ]
+    return totals
 
 
 def _merged(passes: Passes, i: int) -> Outcome:

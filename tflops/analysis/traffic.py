@@ -11,7 +11,7 @@ from tflops.ops.operand import Operand
 from tflops.ops.rule import Rule, Traffic
 
 
-def moved_by(rule: Rule, outcome: Outcome) -> int | None:
+def _moved_by(rule: Rule, outcome: Outcome) -> int | None:
     """In one run, without the subgraphs that it calls. None if that cannot be known."""
     if rule.traffic is Traffic.NONE or outcome.status is Status.SETUP:
         return 0
@@ -25,6 +25,16 @@ def moved_by(rule: Rule, outcome: Outcome) -> int | None:
                 return None
             moved += size
     return moved
+
+
+def moved_by_each(run: Run, rules: RuleTable) -> list[int | None]:
+    """Equal operators share their outcome, so each outcome is worked out once."""
+    keys = list(map(id, run.outcomes))
+    moved = {
+        key: _moved_by(rules[run.graph.ops[i].type], run.outcomes[i])
+        for key, i in dict(zip(keys, range(len(keys)), strict=True)).items()
+    }
+    return [moved[key] for key in keys]
 
 
 def _read_by(rule: Rule, outcome: Outcome) -> Inputs:
@@ -49,8 +59,7 @@ def moved_in(entry: Run, rules: RuleTable) -> Moved:
 
     def in_run(run: Run) -> Moved:
         if run not in known:
-            pairs = zip(run.graph.ops, run.outcomes, strict=True)
-            own = [moved_by(rules[op.type], outcome) for op, outcome in pairs]
+            own = moved_by_each(run, rules)
             moved, is_whole = sum(filter(None, own)), None not in own
             for callee, times in chain.from_iterable(run.calls.values()):
                 if times:

@@ -24,7 +24,8 @@ def show(
     out = output_for(format, output, (*FORMATS, "classic", "model-explorer"), [model])
     groups = grouping(by) if by else By.SCOPE if depth else By.OP
     view = render.View(groups, depth, top if out.format in ("table", "markdown") else None, wide)
-    report, graph = report_and_graph(model, settings_from(counting))
+    is_brief = out.format == "table" and not wide
+    report, graph = report_and_graph(model, settings_from(counting), plans_head=not is_brief)
     if out.format in ("table", "markdown"):
         out.show(render.parts(report, view, out.style))
     elif out.format == "html":

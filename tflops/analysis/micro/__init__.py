@@ -17,9 +17,10 @@ _NOT_AS_STORED = Unknown("it takes only the stored input size; convert the model
 class Firmware:
     """What one model needs on a microcontroller. All of its signatures share that."""
 
-    def __init__(self, model: Model, target: str | None) -> None:
+    def __init__(self, model: Model, target: str | None, *, plans_head: bool) -> None:
         self._model = model
         self._target = target
+        self._plans_head = plans_head
 
     def arena_head(self, *, is_as_stored: bool) -> int | Unknown:
         return self._head if is_as_stored else _NOT_AS_STORED
@@ -38,7 +39,7 @@ class Firmware:
 
     @cached_property
     def _head(self) -> int | Unknown:
-        return arena_head(self._model)
+        return arena_head(self._model) if self._plans_head else Unknown("it was not asked for")
 
     @cached_property
     def _arena(self) -> Arena | Unknown:

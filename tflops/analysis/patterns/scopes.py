@@ -26,9 +26,10 @@ def scopes_of(graph: Subgraph, rules: RuleTable) -> list[str]:
     for op in graph.ops:
         name = graph.tensors[op.outputs[0]].name if op.outputs else ""
         roles = rules[op.type].roles
-        weights = _weights_name(graph, op, roles.weights if roles else 1)
-        scope = (_owner(name, weights or "", claimed) if roles else "") or _scope_in(name)
-        if not scope and weights is not None and not results.isdisjoint(op.outputs):
+        scope = _owner(name, _weights_name(graph, op, roles.weights), claimed) if roles else ""
+        scope = scope or _scope_in(name)
+        if not scope and not results.isdisjoint(op.outputs):
+            weights = _weights_name(graph, op, roles.weights if roles else 1)
             # The converter renames a model's outputs, but not the last layer's weights.
             scope = _scope_in(weights.replace("/ReadVariableOp", ""))
         if not scope and roles and "logits" in name:
@@ -39,9 +40,9 @@ def scopes_of(graph: Subgraph, rules: RuleTable) -> list[str]:
     return scopes
 
 
-def _weights_name(graph: Subgraph, op: Op, position: int) -> str | None:
+def _weights_name(graph: Subgraph, op: Op, position: int) -> str:
     tensors = [graph.tensors[i] for i in op.inputs[position:][:1] if i != ABSENT]
-    return tensors[0].name if tensors and tensors[0].constant else None
+    return tensors[0].name if tensors and tensors[0].constant else ""
 
 
 def _owner(name: str, weights: str, claimed: set[str]) -> str:

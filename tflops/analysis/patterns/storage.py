@@ -32,8 +32,10 @@ def stored_weights(op: Op, rule: Rule, origins: Origins) -> Tensor | None:
     """A layer's weights, or a lookup's table."""
     if rule.roles:
         positions: Sequence[int] = (rule.roles.weights, rule.roles.activation)
+    elif rule.kind is Kind.LOOKUP:
+        positions = rule.data or ()
     else:
-        positions = rule.data or () if rule.kind is Kind.LOOKUP else ()
+        return None
     found = [
         origins[op.inputs[i]] for i in positions if i < len(op.inputs) and op.inputs[i] in origins
     ]

@@ -133,6 +133,11 @@ def assumed(outcome: Outcome, op_type: str, macs: int) -> Outcome:
 
 def for_the_formula(rule: Rule, inputs: Inputs) -> Inputs:
     """Without the values that only a fold reads, so that a loop's iterations share outcomes."""
+    for each in inputs:
+        if each and each.value and not each.constant:
+            break
+    else:
+        return inputs
     if rule.calls or rule.access:
         return inputs
     return tuple(
