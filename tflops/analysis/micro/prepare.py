@@ -54,6 +54,8 @@ def prepare(model: Model, build: Build, pointer_bytes: int) -> list[Prepared]:
 
 def _needs(kernel: Kernel, k: KernelCall, tensors: list[Tensor]) -> Needs:
     if kernel.types:
+        if not k.op.outputs and not builtin_rule(k.op.type).access:
+            raise Refused("it has no output")
         require_type(k.input(_data_position(k.op.type)), kernel.types, "data")
     for position in kernel.constants:
         if not is_inline(k.input(position)):
