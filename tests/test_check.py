@@ -64,7 +64,7 @@ def test_every_signature_unless_one_is_named():
         ("--max-macs 32 --allow-incomplete", 0),
         ("--max-macs 31 --allow-incomplete", 1),
         ("--max-size 1MB", 0),
-        ("--max-macs 40 --assume ethos-u=8", 0),
+        ("--max-macs 40 --assume edgetpu-custom-op=8", 0),
         ("--max-params 1M --assume ethos-u=8", 3),
         ("--max-memory 1MB --allow-incomplete", 3),
         ("--max-memory 1MB --assume ethos-u=8", 3),

@@ -92,7 +92,7 @@ def test_other_operations_are_a_floor_in_an_incomplete_report():
 
 
 def test_an_operator_in_a_loop_is_named_as_in_the_table():
-    assert "Peak at SUM #1:0" in run(fixture("until_converged")).stdout
+    assert "Peak at SUM #1:0" in run(fixture("until_converged"), "--wide").stdout
 
 
 def test_an_incomplete_csv_says_so(write):

@@ -24,7 +24,7 @@ def test_the_default_view_folds_setup_and_leaves_memory_to_wide(write):
     model = write("a.tflite", with_float16_weights(5))
     plain, wide = run(model).stdout, run(model, "--wide").stdout
     assert "5 setup operators" in plain
-    assert (plain.count("DEQUANTIZE"), wide.count("DEQUANTIZE")) == (0, 5)
+    assert (plain.count(" DEQUANTIZE  "), wide.count(" DEQUANTIZE  ")) == (0, 5)
     assert all(line in wide and line not in plain for line in ("Peak at", "arena head"))
 
 

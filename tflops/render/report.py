@@ -28,14 +28,13 @@ class View(NamedTuple):
 
 
 def parts(report: Report, view: View, style: Style) -> list[Part]:
-    is_full = view.wide or style.exact
     return [
         summary.heading(report),
         token_table(report),
         table(report, view, style),
         summary.totals(report, style),
         summary.traffic(report) if view.wide or view.by is not By.OP else (),
-        summary.memory(report) if is_full or report.micro.target else summary.peak_reason(report),
+        summary.memory(report) if view.wide or report.micro.target else summary.peak_reason(report),
         *firmware.parts(report.micro),
         summary.other_signatures(report),
         other_models(report),
