@@ -87,7 +87,7 @@ def test_an_incomplete_total_says_so(format, write):
 
 
 def test_other_operations_are_a_floor_in_an_incomplete_report():
-    assert "Not in the total: at least" in run(fixture("until_converged"), "--wide").stdout
+    assert "Not in the total: at least" in run(fixture("until_converged")).stdout
     assert "at least" not in run(fixture("until_converged"), "--loop-iterations", 2).stdout
 
 
