@@ -10,6 +10,9 @@ from tflops.render.other_tools import classic, overlay
 from tflops.rollup import By, grouping
 from tflops.settings import Counting, settings_from
 
+_OF_OTHER_TOOLS = ("classic", "model-explorer")
+_WITHOUT_NOTES = ("csv", "jsonl", *_OF_OTHER_TOOLS)
+
 
 def show(
     model: str,
@@ -21,7 +24,7 @@ def show(
     output: str | None = None,
     **counting: Unpack[Counting],
 ) -> int:
-    out = output_for(format, output, (*FORMATS, "classic", "model-explorer"), [model])
+    out = output_for(format, output, (*FORMATS, *_OF_OTHER_TOOLS), [model])
     groups = grouping(by) if by else By.SCOPE if depth else By.OP
     view = render.View(groups, depth, top if out.format in ("table", "markdown") else None, wide)
     is_brief = out.format == "table" and not wide
@@ -40,12 +43,7 @@ def show(
         out.document(render.document(report, view))
     else:
         out.records(*render.records(report, view))
-    if out.path or out.format in (
-        "csv",
-        "jsonl",
-        "classic",
-        "model-explorer",
-    ):  # or it may go unseen
+    if out.path or out.format in _WITHOUT_NOTES:  # or nobody might see that it is incomplete
         for doubt in report.doubts:
             complain(f"incomplete: {doubt}")
     return 0

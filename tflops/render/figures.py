@@ -60,3 +60,8 @@ def intensity(flops: int | None, moved_bytes: int | None, certainty: Certainty) 
 def total_intensity(report: Report) -> str:
     certainty = least_certain([report.certainty.flops, report.certainty.moved_bytes])
     return intensity(report.totals.flops, report.totals.moved_bytes, certainty)
+
+
+def and_more(text: str) -> str:
+    """A part of a count whose rest is not known. To know of nothing says nothing."""
+    return "?" if text in ("0", "0 B") else f"{text} + ?"

@@ -5,6 +5,7 @@ from typing import Any
 
 from tflops.cost import Certainty
 from tflops.graph import Model
+from tflops.render.figures import and_more
 from tflops.report import Report
 from tflops.text import printable
 
@@ -36,7 +37,7 @@ def overlay(report: Report, model: Model) -> dict[str, Any]:
 
     def value(subgraph: int, index: int) -> int | str:
         count = flops[subgraph][index]
-        return f"{count} + ?".removeprefix("0 + ") if (subgraph, index) in unsure else count
+        return and_more(str(count)) if (subgraph, index) in unsure else count
 
     ids = _graph_ids(model)
     return {

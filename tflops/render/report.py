@@ -8,7 +8,7 @@ from tflops.cost import Certainty, Status
 from tflops.graph import Shape
 from tflops.ops import builtin_rule
 from tflops.render import firmware, summary
-from tflops.render.figures import intensity
+from tflops.render.figures import and_more, intensity
 from tflops.render.language import other_models, token_table
 from tflops.render.layout import Column, Part, Style, Table, shortened
 from tflops.render.names import told_apart
@@ -90,7 +90,7 @@ def figure_columns(items: Sequence[Row] | Sequence[Group], total: int, style: St
     def work(item: Row | Group, amount: int | None) -> str:
         if item.certainty is Certainty.EXACT or amount is None:
             return count(amount)
-        return f"{count(amount)} + ?".removeprefix("0 + ")
+        return and_more(count(amount))
 
     def params(item: Row | Group) -> str:
         is_sure = (
@@ -98,9 +98,7 @@ def figure_columns(items: Sequence[Row] | Sequence[Group], total: int, style: St
             if isinstance(item, Row)
             else item.params_certainty is Certainty.EXACT
         )
-        return (
-            integer(item.params) if is_sure else f"{integer(item.params)} + ?".removeprefix("0 + ")
-        )
+        return integer(item.params) if is_sure else and_more(integer(item.params))
 
     integer = style.integers()
     return [
