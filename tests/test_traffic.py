@@ -52,3 +52,8 @@ def test_every_view_shows_it(write):
     found = tflops.diff(old, new)
     assert found.totals["moved_bytes"].change == found.groups[0].moved_bytes.change == 96 - 176
     assert "FLOPs per byte" in str(found)
+
+
+def test_bytes_in_a_loop_of_unknown_length_are_marked_where_there_are_no_flops():
+    lines = run(fixture("until_converged"), "--by", "type").stdout.splitlines()
+    assert "B + ?" in next(line for line in lines if line.startswith("SUM"))

@@ -111,8 +111,9 @@ def figure_columns(items: Sequence[Row] | Sequence[Group], total: int, style: St
 
 def traffic(items: Sequence[Row] | Sequence[Group], style: Style) -> Table:
     def moved(item: Row | Group) -> str:
-        is_sure = item.certainty is not Certainty.AT_LEAST or item.moved_bytes is None
-        return style.bytes(item.moved_bytes) + ("" if is_sure else " + ?")
+        text = style.bytes(item.moved_bytes)
+        is_said = item.certainty is Certainty.EXACT or item.moved_bytes is None
+        return text if is_said else and_more(text)
 
     ratios = [intensity(item.flops, item.moved_bytes, item.certainty) for item in items]
     return [Column("Moved", list(map(moved, items))), Column("FLOPs/B", ratios)]
