@@ -1,4 +1,4 @@
-"""The column reader against the generated accessors, and the format's traps."""
+"""The reader against the generated accessors, and the format's traps."""
 
 import io
 import zipfile
@@ -100,6 +100,13 @@ def test_every_truncation_that_loses_anything_is_refused(name):
     for end in range(0, len(data) - 64, 37):  # the last bytes can be padding
         with pytest.raises(tflops.TflopsError):
             tflops.analyze(data[:end])
+
+
+def test_a_misaligned_table_is_refused_as_litert_does():
+    data = bytearray(mlp(4, 8))
+    data[0] += 1  # the offset of the root
+    with pytest.raises(tflops.TflopsError, match="not aligned"):
+        tflops.analyze(data)
 
 
 def test_weights_past_four_gigabytes():

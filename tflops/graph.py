@@ -197,6 +197,7 @@ class Signature(NamedTuple):
 class Model(NamedTuple):
     subgraphs: tuple[Subgraph, ...]
     signatures: tuple[Signature, ...]
+    op_types: frozenset[str]  # in all subgraphs, so that a stage can tell when it has no work
     file_bytes: int
     states_ranks: bool  # if not, an empty shape may be a scalar's or an unknown one
     offline_plan: tuple[int, ...] | None = None  # TFLite Micro's arena offset for each tensor

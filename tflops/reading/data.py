@@ -1,15 +1,21 @@
 """The one interface through which parsers get bytes, wherever those are kept."""
 
-import struct
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from struct import Struct, calcsize
+from typing import Any, Literal, Protocol, TypeVar
 
 from tflops.errors import TflopsError
 
 Span = tuple[int, int]  # a start, and an end that is not included
-WORD = struct.Struct("<I")
-_EMPTY = (0, 0)
+Code = Literal["B", "H", "I", "i"]  # as in `struct`
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Numbers(Protocol):
+    def __getitem__(self, index: int, /) -> int: ...
 
 
 def out_of_bounds() -> TflopsError:
@@ -17,42 +23,55 @@ def out_of_bounds() -> TflopsError:
 
 
 class Bytes(ABC):
-    """Random access. Parsers ask for many places at once, so that one fetch can serve them all."""
+    """Random access. Like a slice of `bytes`, a read gives fewer bytes at the end."""
 
     size: int
     is_remote = False  # so nothing is worth reading only to verify it
 
     @abstractmethod
-    def read(self, start: int, length: int) -> bytes:
-        """Like a file's `read`, this gives fewer bytes at the end."""
-
-    @abstractmethod
-    def read_each(self, spans: Sequence[Span]) -> list[bytes]:
-        """The caller has checked that the spans lie inside."""
+    def __getitem__(self, span: slice) -> bytes:
+        """A piece of a structure, whose neighbours will be wanted too."""
 
     @abstractmethod
     def part(self, start: int, size: int) -> "Bytes":
         """A stretch of these bytes that starts at 0 again. Nothing is copied."""
 
-    def unpack_each(self, layout: struct.Struct, starts: Sequence[int]) -> list[tuple[Any, ...]]:
-        if max(starts, default=0) + layout.size > self.size:
-            raise out_of_bounds()
-        return list(map(layout.unpack, self.read_each([(at, at + layout.size) for at in starts])))
+    def read(self, start: int, length: int) -> bytes:
+        """A piece of a stream, which need not be kept."""
+        return self[start : start + length]
 
-    def vectors(self, fields: Sequence[int], width: int) -> list[Span]:
-        """The items of the FlatBuffers vector that each field points to. 0 stands for no field."""
-        offsets = self.unpack_each(WORD, fields)
-        targets = [at and at + offset for at, (offset,) in zip(fields, offsets, strict=True)]
-        spans = [
-            (at + 4, at + 4 + count * width) if at else _EMPTY
-            for at, (count,) in zip(targets, self.unpack_each(WORD, targets), strict=True)
-        ]
-        if any(end > self.size for _, end in spans):
+    def unpack(self, layout: Struct, start: int) -> tuple[Any, ...]:
+        if start + layout.size > self.size:
             raise out_of_bounds()
-        return spans
+        return layout.unpack(self[start : start + layout.size])
+
+    def numbers(self, code: Code) -> Numbers:
+        """All the bytes as numbers of one type. Past the end, it may raise `IndexError`."""
+        return _Unpacked(self, Struct(f"<{code}"))
+
+    def sliceable(self) -> "Bytes | bytes":
+        """These bytes in the form that is quickest to slice."""
+        return self
+
+    def each(self, read: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Read items that do not depend on each other, so that one fetch can serve them all.
+
+        `read` may be stopped and called again for an item.
+        """
+        return list(map(read, items))
 
     def expect(self, spans: Sequence[Span]) -> None:  # noqa: B027
         """A hint that these spans will be read soon."""
+
+
+class _Unpacked:
+    def __init__(self, data: Bytes, layout: Struct) -> None:
+        self._data = data
+        self._layout = layout
+
+    def __getitem__(self, index: int) -> int:
+        number: int = self._data.unpack(self._layout, index * self._layout.size)[0]
+        return number
 
 
 class InMemory(Bytes):
@@ -60,37 +79,17 @@ class InMemory(Bytes):
         self._view = data if isinstance(data, bytes) else memoryview(data)
         self.size = len(self._view)
 
-    def read(self, start: int, length: int) -> bytes:
-        return bytes(self._view[start : start + length])
-
-    def read_each(self, spans: Sequence[Span]) -> list[bytes]:
-        if isinstance(view := self._view, bytes):  # which takes one step to copy from, and not two
-            return [view[start:end] for start, end in spans]
-        return [view[start:end].tobytes() for start, end in spans]
+    def __getitem__(self, span: slice) -> bytes:
+        return bytes(self._view[span])
 
     def part(self, start: int, size: int) -> Bytes:
         return InMemory(memoryview(self._view)[start : start + size])
 
-    def unpack_each(self, layout: struct.Struct, starts: Sequence[int]) -> list[tuple[Any, ...]]:
-        view, unpack = self._view, layout.unpack_from
-        try:
-            return [unpack(view, at) for at in starts]
-        except struct.error:
-            raise out_of_bounds() from None
+    def numbers(self, code: Code) -> Numbers:
+        if sys.byteorder == "big":
+            return super().numbers(code)
+        # To index a view takes a third as long as to unpack a number.
+        return memoryview(self._view)[: self.size - self.size % calcsize(code)].cast(code)
 
-    def vectors(self, fields: Sequence[int], width: int) -> list[Span]:
-        """With nothing to fetch in batches, one pass does it."""
-        view, word, size, spans = self._view, WORD.unpack_from, self.size, []
-        try:
-            for at in fields:
-                if at:
-                    start = at + word(view, at)[0] + 4
-                    end = start + word(view, start - 4)[0] * width
-                    if end > size:
-                        raise out_of_bounds()
-                    spans.append((start, end))
-                else:
-                    spans.append(_EMPTY)
-        except struct.error:
-            raise out_of_bounds() from None
-        return spans
+    def sliceable(self) -> Bytes | bytes:
+        return self._view if isinstance(self._view, bytes) else self

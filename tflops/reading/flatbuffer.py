@@ -1,21 +1,21 @@
-"""Bounds-checked FlatBuffers access: `Table` for one table, `Tables` for a column of many."""
+"""Bounds-checked FlatBuffers access.
 
-from collections.abc import Sequence
+A table is its position in the file. A field is its distance from there, or 0 if the table lacks it;
+it then reads as 0, or as empty.
+"""
+
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import compress
 from operator import add
 from struct import Struct
-from typing import Any
+from typing import Any, Self, TypeVar
 
-from tflops.errors import damaged
-from tflops.reading.data import WORD, Bytes, Span, out_of_bounds
+from tflops.errors import TflopsError, damaged
+from tflops.reading.data import Bytes, Result, Span, out_of_bounds
 
-Vtable = tuple[int, ...]  # each field's distance from the start of its table, or 0 if it is absent
-
-_MOST_SLOTS = 24  # more than any table of the schema has
-_TABLE_COST = 16  # a table takes as much of our memory as this many numbers
-_BAD_BYTES = "backslashreplace"
-_NO_FIELDS = (0,) * _MOST_SLOTS
+_MOST_FIELDS = 24  # more than any table of the schema has
+_LONGEST = 4 + 2 * _MOST_FIELDS  # the bytes of a vtable that matter
+_TABLE_COST = 20  # a table takes as much of our memory as this many bytes of vectors
 
 
 @lru_cache(maxsize=256)
@@ -24,172 +24,135 @@ def layout_of(code: str, count: int = 1) -> Struct:
     return Struct(f"<{count}{code}")
 
 
-_BACKWARD_OFFSET, _VTABLE_SIZE = layout_of("i"), layout_of("H")
+def _misaligned() -> TflopsError:
+    return damaged("an offset is not aligned as FlatBuffers requires")
+
+
+class Fields:
+    """Where a table keeps its fields. A subclass names them, in the order of the schema."""
+
+    def __init__(self, vtable: bytes) -> None:
+        stored = layout_of("H", len(vtable) // 2).unpack_from(vtable)
+        self.by_slot: tuple[int, ...] = stored + (0,) * (_MOST_FIELDS - len(stored))
+        for name, field in zip(type(self).__annotations__, self.by_slot, strict=False):
+            setattr(self, name, field)
+
+
+Kind = TypeVar("Kind", bound=Fields)
+
+
+@lru_cache(maxsize=4096)
+def _fields(kind: Callable[[bytes], Fields], vtable: bytes) -> Any:
+    return kind(vtable)
 
 
 class Flatbuffer:
+    """Read inside a `with` block, which turns a read past the end into a `TflopsError`."""
+
     def __init__(self, data: Bytes) -> None:
         self.data = data
         self.size = data.size
+        self._bytes = data.sliceable()
+        self._octets, self._shorts = data.numbers("B"), data.numbers("H")
+        self._words, self._signed_words = data.numbers("I"), data.numbers("i")
+        self._vtables: dict[int, Any] = {}  # by position
+        # Many tables can point at one long vector, so there is a cap on what a file expands to.
         self._allowance = 4 * self.size + 2**16
-        self._vtables: dict[int, Vtable] = {}  # by position
 
-    def spend(self, items: int) -> None:
-        """Many tables can point at one long vector, so cap what a file can expand to."""
-        self._allowance -= items
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, raised: BaseException | None, __: object) -> None:
+        if isinstance(raised, IndexError):
+            raise out_of_bounds() from None
+
+    def root(self) -> int:
+        return self._words[0]
+
+    def fields(self, kind: type[Kind], table: int) -> Kind:
+        if table % 4:
+            raise _misaligned()
+        vtable = table - self._signed_words[table // 4]
+        found = self._vtables.get(vtable)
+        if type(found) is not kind:  # tables of two kinds can share a vtable
+            found = self._vtables[vtable] = _fields(kind, self._entries(vtable))  # type: ignore[arg-type]
+        return found
+
+    def _entries(self, vtable: int) -> bytes:
+        if vtable % 2:
+            raise _misaligned()
+        if vtable < 0 or vtable + (size := self._shorts[vtable // 2]) > self.size:
+            raise out_of_bounds()
+        return self._bytes[vtable + 4 : vtable + (size if size < _LONGEST else _LONGEST)]
+
+    def byte(self, table: int, field: int) -> int:
+        return field and self._octets[table + field]
+
+    def word(self, table: int, field: int) -> int:
+        return field and self._words[(table + field) // 4]
+
+    def long_at(self, position: int) -> int:
+        """It may be aligned only as a word is."""
+        return self._words[position // 4] + self._signed_words[position // 4 + 1] * 2**32
+
+    def scalar(self, table: int, field: int, code: str, default: Any = 0) -> Any:
+        return self.data.unpack(layout_of(code), table + field)[0] if field else default
+
+    def table(self, table: int, field: int) -> int:
+        at = table + field
+        return field and at + self._words[at // 4]
+
+    def span(self, table: int, field: int, width: int = 1) -> Span:
+        """The bytes that a vector takes, which are not read."""
+        if not field:
+            return 0, 0
+        at = table + field
+        length_at = at + self._words[at // 4]
+        if length_at % 4:
+            raise _misaligned()
+        end = length_at + 4 + width * self._words[length_at // 4]
+        if end > self.size:
+            raise out_of_bounds()
+        return length_at + 4, end
+
+    def read(self, start: int, end: int) -> bytes:
+        self._allowance -= end - start
+        if end > self.size:
+            raise out_of_bounds()
         if self._allowance < 0:
             raise damaged("its tables describe far more data than the file holds")
+        return self._bytes[start:end]
 
-    def require(self, start: int, length: int) -> None:
-        if start < 0 or start + length > self.size:
-            raise out_of_bounds()
+    def vector(self, table: int, field: int, width: int = 1) -> bytes:
+        start, end = self.span(table, field, width)
+        return self.read(start, end)
 
-    def scalar(self, code: str, at: int) -> Any:
-        return self.data.unpack_each(layout_of(code), (at,))[0][0]
+    def ints(self, table: int, field: int) -> tuple[int, ...]:
+        start, end = self.span(table, field, 4)
+        return layout_of("i", (end - start) // 4).unpack(self.read(start, end))
 
-    def array(self, code: str, at: int, count: int) -> tuple[Any, ...]:
-        self.require(at, count * layout_of(code).size)
-        self.spend(count)
-        return self.data.unpack_each(layout_of(code, count), (at,))[0] if count else ()
+    def numbers(self, table: int, field: int, code: str) -> tuple[int, ...]:
+        vector = self.vector(table, field, width := layout_of(code).size)
+        return layout_of(code, len(vector) // width).unpack(vector)
 
-    def read_each(self, spans: Sequence[Span]) -> list[bytes]:
-        self.spend(sum([end - start for start, end in spans]))
-        return self.data.read_each(spans)
+    def text(self, table: int, field: int) -> str:
+        start, end = self.span(table, field)
+        return self.read(start, end).decode("utf-8", "backslashreplace")
 
-    def vtables(self, positions: Sequence[int]) -> tuple[list[Vtable], Vtable]:
-        """Each table's vtable, and one that has every field that any of them has."""
-        distances = self.data.unpack_each(_BACKWARD_OFFSET, positions)
-        starts = [at - back for at, (back,) in zip(positions, distances, strict=True)]
-        known, distinct = self._vtables, set(starts)
-        if new := [at for at in distinct if at not in known]:
-            self._read_vtables(new)
-        if len(distinct) == 1:
-            return [known[starts[0]]] * len(starts), known[starts[0]]
-        return [known[at] for at in starts], _united(frozenset([known[at] for at in distinct]))
+    def tables(self, vector: Span) -> list[int]:
+        """The tables that a vector of offsets points to."""
+        start, end = vector
+        count = (end - start) // 4
+        self._allowance -= _TABLE_COST * count
+        return list(
+            map(add, range(start, end, 4), layout_of("I", count).unpack(self.read(*vector)))
+        )
 
-    def _read_vtables(self, starts: list[int]) -> None:
-        if min(starts) < 0:
-            raise out_of_bounds()
-        spans = []
-        for at, (size,) in zip(starts, self.data.unpack_each(_VTABLE_SIZE, starts), strict=True):
-            end = at + max(4, min(size, 4 + 2 * _MOST_SLOTS))
-            if end > self.size:
-                raise out_of_bounds()
-            spans.append((at + 4, end))
-        self._vtables.update(zip(starts, map(_vtable, self.data.read_each(spans)), strict=True))
+    def each(self, read: Callable[[int], Result], table: int, field: int) -> list[Result]:
+        """Read every table in a vector of them."""
+        return self.data.each(read, self.tables(self.span(table, field, 4))) if field else []
 
-    def root(self) -> "Table":
-        return Table(self, self.scalar("I", 0))
-
-
-@lru_cache(maxsize=1024)
-def _vtable(entries: bytes) -> Vtable:
-    return (layout_of("H", len(entries) // 2).unpack_from(entries) + _NO_FIELDS)[:_MOST_SLOTS]
-
-
-@lru_cache(maxsize=256)
-def _united(vtables: frozenset[Vtable]) -> Vtable:
-    return tuple(map(max, zip(*vtables, strict=True)))
-
-
-class Table:
-    def __init__(self, file: Flatbuffer, position: int, vtable: Vtable = ()) -> None:
-        self.file = file
-        self.position = position
-        self.vtable = vtable or file.vtables([position])[1]
-
-    def scalar(self, slot: int, code: str, default: Any = 0) -> Any:
-        offset = self.vtable[slot]
-        return self.file.scalar(code, self.position + offset) if offset else default
-
-    def table(self, slot: int) -> "Table | None":
-        if not self.vtable[slot]:
-            return None
-        at = self.position + self.vtable[slot]
-        return Table(self.file, at + self.file.scalar("I", at))
-
-    def span(self, slot: int, width: int = 1) -> Span:
-        """The bytes that a vector takes."""
-        offset = self.vtable[slot]
-        return self.file.data.vectors((self.position + offset,), width)[0] if offset else (0, 0)
-
-    def extent(self, slot: int, width: int = 1) -> tuple[int, int]:
-        """A vector's first byte and its number of items."""
-        start, end = self.span(slot, width)
-        return start, (end - start) // width
-
-    def vector(self, slot: int, code: str) -> tuple[Any, ...]:
-        return self.file.array(code, *self.extent(slot))
-
-    def text(self, slot: int) -> str:
-        return self.file.read_each([self.span(slot)])[0].decode("utf-8", _BAD_BYTES)
-
-    def tables(self, slot: int) -> "Tables":
-        return Tables.listed_at(self.file, [self.span(slot, 4)])
-
-
-class Tables:
-    """Many tables of one type, read a field at a time. An absent field reads as 0, or as empty."""
-
-    def __init__(self, file: Flatbuffer, positions: list[int]) -> None:
-        self.file = file
-        self.positions = positions
-        self.vtables, self._any = file.vtables(positions) if positions else ([], _NO_FIELDS)
-
-    @classmethod
-    def listed_at(cls, file: Flatbuffer, vectors: Sequence[Span]) -> "Tables":
-        """The tables that these vectors of offsets point to, end to end."""
-        positions: list[int] = []
-        if size := sum([end - start for start, end in vectors]):
-            file.spend(size + _TABLE_COST * size // 4)
-            for (start, end), offsets in zip(vectors, file.data.read_each(vectors), strict=True):
-                words = layout_of("I", len(offsets) // 4).unpack(offsets)
-                positions += map(add, range(start, end, 4), words)
-        return cls(file, positions)
-
-    def __len__(self) -> int:
-        return len(self.positions)
-
-    def each(self) -> list[Table]:
-        return [Table(self.file, *pair) for pair in zip(self.positions, self.vtables, strict=True)]
-
-    def has(self, slot: int) -> bool:
-        """Whether any of the tables has this field."""
-        return self._any[slot] != 0
-
-    def _fields(self, slot: int) -> list[int]:
-        """Where each table keeps this field, or 0."""
-        slot, tables = int(slot), zip(self.positions, self.vtables, strict=True)
-        return [(offset := vtable[slot]) and position + offset for position, vtable in tables]
-
-    def scalars(self, slot: int, code: str) -> list[int]:
-        if not self._any[slot]:
-            return [0] * len(self.positions)
-        fields = self._fields(slot)
-        values = self.file.data.unpack_each(layout_of(code), fields)
-        return [at and value for at, (value,) in zip(fields, values, strict=True)]
-
-    def children(self, slot: int) -> tuple[list[int], "Tables"]:
-        """Which of the tables have a table in this field, and those tables."""
-        fields = self._fields(slot)
-        owners, present = list(compress(range(len(fields)), fields)), list(filter(None, fields))
-        offsets = self.file.data.unpack_each(WORD, present)
-        targets = [at + offset for at, (offset,) in zip(present, offsets, strict=True)]
-        return owners, Tables(self.file, targets)
-
-    def spans(self, slot: int, width: int = 1) -> list[Span]:
-        """The bytes that each vector takes."""
-        if not self._any[slot]:
-            return [(0, 0)] * len(self.positions)
-        return self.file.data.vectors(self._fields(slot), width)
-
-    def ints(self, slot: int) -> list[tuple[int, ...]]:
-        if not self._any[slot]:
-            return [()] * len(self.positions)
-        vectors = self.file.read_each(self.spans(slot, 4))
-        return [layout_of("i", len(vector) // 4).unpack(vector) for vector in vectors]
-
-    def texts(self, slot: int) -> list[str]:
-        if not self._any[slot]:
-            return [""] * len(self.positions)
-        return [text.decode("utf-8", _BAD_BYTES) for text in self.file.read_each(self.spans(slot))]
+    def each_in(self, read: Callable[[int], Result], vectors: Sequence[Span]) -> list[Result]:
+        """The same for several vectors, end to end, so that a remote file needs few rounds."""
+        listed = self.data.each(self.tables, vectors)
+        return self.data.each(read, [table for tables in listed for table in tables])

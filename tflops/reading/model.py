@@ -1,55 +1,58 @@
 """One `.tflite` flatbuffer to a `Model`."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 from tflops import bounds
 from tflops.errors import TflopsError, damaged
-from tflops.graph import ABSENT, Model, Op, Options, Signature, Subgraph, Tensor
+from tflops.graph import ABSENT, Constant, Model, Op, Options, Signature, Subgraph, Tensor
+from tflops.reading.buffers import read_buffers, read_external_buffers
 from tflops.reading.data import Bytes, Span
 from tflops.reading.ethos_u import PAYLOAD, read_program
-from tflops.reading.flatbuffer import Flatbuffer, Table, Tables
-from tflops.reading.operators import NO_TYPE, read_operators
-from tflops.reading.slots import (
-    MetadataSlot,
-    ModelSlot,
-    SignatureSlot,
-    SubgraphSlot,
-    TensorMapSlot,
-    TensorSlot,
+from tflops.reading.flatbuffer import Flatbuffer, layout_of
+from tflops.reading.operators import NO_TYPE, read_operator, read_operator_types
+from tflops.reading.tables import (
+    MetadataFields,
+    ModelFields,
+    SignatureFields,
+    SubgraphFields,
+    TensorMapFields,
 )
-from tflops.reading.tensors import Constants, read_buffers, read_external_buffers, read_tensors
+from tflops.reading.tensors import TensorReader
 
 _OFFLINE_PLAN, _COMPRESSION = "OfflineMemoryAllocation", "COMPRESSION_METADATA"
 _PLAN_HEADER_WORDS = 3  # version, subgraph count and tensor count
+_ETHOS_U = "ethos-u"
+
+
+class _Outline(NamedTuple):
+    """A subgraph whose tensors and operators are yet to be read."""
+
+    name: str
+    tensors: Span
+    operators: Span
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
 
 
 def read_model(data: Bytes, weights_size: int | None = None) -> Model:
     """Read a model, given the size of its separate weights section if it has one."""
-    root = Flatbuffer(data).root()
-    root.extent(ModelSlot.DESCRIPTION)  # it is unused, but a cut may fall here
-    graphs = root.tables(ModelSlot.SUBGRAPHS)
-    if not graphs:
-        raise damaged("it has no subgraph")
-    buffers, external = read_buffers(root), read_external_buffers(root, weights_size)
-
-    # The tables of all subgraphs are read together, so that a remote file needs few rounds.
-    tensor_tables, tensor_counts = _joined(graphs, SubgraphSlot.TENSORS, bounds.TENSORS)
-    op_tables, op_counts = _joined(graphs, SubgraphSlot.OPERATORS, bounds.OPERATORS)
-    tensors = iter(read_tensors(tensor_tables, buffers, external))
-    ops = iter(read_operators(op_tables, root.tables(ModelSlot.OPERATOR_CODES)))
-    subgraphs = tuple(
-        map(
-            _subgraph,
-            graphs.texts(SubgraphSlot.NAME),
-            [tuple(islice(tensors, count)) for count in tensor_counts],
-            [tuple(islice(ops, count)) for count in op_counts],
-            graphs.ints(SubgraphSlot.INPUTS),
-            graphs.ints(SubgraphSlot.OUTPUTS),
-        )
-    )
-    subgraphs = _with_programs(root.file, subgraphs)
-    metadata, signatures = _read_metadata(root), _read_signatures(root)
+    with Flatbuffer(data) as file:
+        model = file.fields(ModelFields, root := file.root())
+        file.span(root, model.description)  # it is unused, but a cut may fall here
+        outlines = file.each(partial(_outline, file), root, model.subgraphs)
+        if not outlines:
+            raise damaged("it has no subgraph")
+        buffers = read_buffers(file, root, model)
+        external = read_external_buffers(file, root, model, weights_size)
+        tensors = TensorReader(file, buffers, external)
+        subgraphs = _subgraphs(file, outlines, tensors, read_operator_types(file, root, model))
+        # Of several entries with one name the last holds, as in TFLite Micro.
+        metadata = dict(file.each(partial(_metadata, file), root, model.metadata))
+        signatures = _signatures(file, root, model)
+        offline_plan = _offline_plan(file, metadata.get(_OFFLINE_PLAN), buffers)
     if len(signatures) == 1:  # with several, damage concerns only those that reach it
         for graph in subgraphs:
             if graph.damage:
@@ -57,28 +60,52 @@ def read_model(data: Bytes, weights_size: int | None = None) -> Model:
     return Model(
         subgraphs=subgraphs,
         signatures=signatures,
+        op_types=frozenset([op.type for graph in subgraphs for op in graph.ops]),
         file_bytes=data.size + (weights_size or 0),
-        states_ranks=any(tensor_tables.scalars(TensorSlot.HAS_RANK, "B")),
-        offline_plan=_read_offline_plan(root.file, metadata.get(_OFFLINE_PLAN), buffers),
+        states_ranks=tensors.states_ranks,
+        offline_plan=offline_plan,
         is_compressed=_COMPRESSION in metadata,
     )
 
 
-def _joined(graphs: Tables, slot: SubgraphSlot, bound: int) -> tuple[Tables, list[int]]:
-    """The tables in one vector of every subgraph, and how many each subgraph has."""
-    vectors = graphs.spans(slot, 4)
-    counts = [(end - start) // 4 for start, end in vectors]
-    bounds.enforce(slot.name.lower(), sum(counts), bound)
-    return Tables.listed_at(graphs.file, vectors), counts
+def _outline(file: Flatbuffer, table: int) -> _Outline:
+    fields = file.fields(SubgraphFields, table)
+    return _Outline(
+        file.text(table, fields.name),
+        file.span(table, fields.tensors, 4),
+        file.span(table, fields.operators, 4),
+        file.ints(table, fields.inputs),
+        file.ints(table, fields.outputs),
+    )
 
 
-def _subgraph(
-    name: str,
-    tensors: tuple[Tensor, ...],
-    ops: tuple[Op, ...],
-    inputs: tuple[int, ...],
-    outputs: tuple[int, ...],
-) -> Subgraph:
+def _subgraphs(
+    file: Flatbuffer, outlines: list[_Outline], reader: TensorReader, types: list[str]
+) -> tuple[Subgraph, ...]:
+    tensor_lists = [each.tensors for each in outlines]
+    op_lists = [each.operators for each in outlines]
+    bounds.enforce("tensors", sum(map(_length, tensor_lists)), bounds.TENSORS)
+    bounds.enforce("operators", sum(map(_length, op_lists)), bounds.OPERATORS)
+    tensors = iter(file.each_in(reader.read, tensor_lists))
+    ops = iter(file.each_in(partial(read_operator, file, types), op_lists))
+    graphs = [
+        _subgraph(
+            each,
+            tuple(islice(tensors, _length(each.tensors))),
+            tuple(islice(ops, _length(each.operators))),
+        )
+        for each in outlines
+    ]
+    return tuple(_with_programs(file, graphs) if _ETHOS_U in types else graphs)
+
+
+def _length(tables: Span) -> int:
+    start, end = tables
+    return (end - start) // 4
+
+
+def _subgraph(outline: _Outline, tensors: tuple[Tensor, ...], ops: tuple[Op, ...]) -> Subgraph:
+    name, inputs, outputs = outline.name, outline.inputs, outline.outputs
     read = {i for op in ops for i in op.inputs} - {ABSENT}
     written = {i for op in ops for i in op.outputs}
     scales = [i for tensor in tensors if tensor.constant for i in tensor.constant.scales]
@@ -96,26 +123,22 @@ def _subgraph(
     return Subgraph(tensors, ops, inputs, outputs, frozenset(stripped), name)
 
 
-def _with_programs(file: Flatbuffer, graphs: tuple[Subgraph, ...]) -> tuple[Subgraph, ...]:
+def _with_programs(file: Flatbuffer, graphs: list[Subgraph]) -> list[Subgraph]:
     """Decode the command stream of each operator for an Ethos-U."""
     payloads: dict[tuple[int, Op], Span] = {}
     for index, graph in enumerate(graphs):
         for op in graph.ops:
-            if op.type == "ethos-u" and op.inputs and op.inputs[PAYLOAD] != ABSENT:
+            if op.type == _ETHOS_U and op.inputs and op.inputs[PAYLOAD] != ABSENT:
                 stored = graph.tensors[op.inputs[PAYLOAD]].constant
                 if stored and isinstance(stored.place, int) and not stored.is_sparse:
                     bounds.enforce(
                         "a command stream's bytes", stored.size, bounds.COMMAND_STREAM_BYTES
                     )
                     payloads[index, op] = stored.place, stored.place + stored.size
-    if not payloads:
-        return graphs
     spans = list(dict.fromkeys(payloads.values()))
-    options = {
-        span: Options(program=read_program(payload))
-        for span, payload in zip(spans, file.read_each(spans), strict=True)
-    }
-    return tuple(
+    programs = file.data.each(lambda span: read_program(file.read(*span)), spans)
+    options = {span: Options(program=each) for span, each in zip(spans, programs, strict=True)}
+    return [
         graph._replace(
             ops=tuple(
                 op._replace(options=options[payloads[index, op]]) if (index, op) in payloads else op
@@ -123,7 +146,7 @@ def _with_programs(file: Flatbuffer, graphs: tuple[Subgraph, ...]) -> tuple[Subg
             )
         )
         for index, graph in enumerate(graphs)
-    )
+    ]
 
 
 def _check_indices(user: str, what: str, indices: Collection[int], count: int) -> None:
@@ -132,36 +155,40 @@ def _check_indices(user: str, what: str, indices: Collection[int], count: int) -
             raise damaged(f"{user} uses {what} {index}, of {count}")
 
 
-def _read_signatures(root: Table) -> tuple[Signature, ...]:
-    bounds.enforce("signatures", root.extent(ModelSlot.SIGNATURE_DEFS, 4)[1], bounds.SIGNATURES)
-    if not (tables := root.tables(ModelSlot.SIGNATURE_DEFS)):
+def _signatures(file: Flatbuffer, root: int, model: ModelFields) -> tuple[Signature, ...]:
+    if not (count := _length(file.span(root, model.signature_defs, 4))):
         return (Signature(None, 0),)
-    subgraphs = tables.scalars(SignatureSlot.SUBGRAPH_INDEX, "I")
-    inputs, outputs = (_names(tables, s) for s in (SignatureSlot.INPUTS, SignatureSlot.OUTPUTS))
-    return tuple(map(Signature, tables.texts(SignatureSlot.KEY), subgraphs, inputs, outputs))
+    bounds.enforce("signatures", count, bounds.SIGNATURES)
+    return tuple(file.each(partial(_signature, file), root, model.signature_defs))
 
 
-def _names(signatures: Tables, slot: SignatureSlot) -> Iterator[tuple[tuple[int, str], ...]]:
-    vectors = signatures.spans(slot, 4)
-    entries = Tables.listed_at(signatures.file, vectors)
-    indices = entries.scalars(TensorMapSlot.TENSOR_INDEX, "I")
-    pairs = zip(indices, entries.texts(TensorMapSlot.NAME), strict=True)
-    return (tuple(islice(pairs, (end - start) // 4)) for start, end in vectors)
+def _signature(file: Flatbuffer, table: int) -> Signature:
+    fields, named = file.fields(SignatureFields, table), partial(_named_tensor, file)
+    return Signature(
+        file.text(table, fields.signature_key),
+        file.word(table, fields.subgraph_index),
+        tuple(file.each(named, table, fields.inputs)),
+        tuple(file.each(named, table, fields.outputs)),
+    )
 
 
-def _read_metadata(root: Table) -> dict[str, int]:
-    """Each entry's buffer. Of several with one name the last holds, as in TFLite Micro."""
-    entries = root.tables(ModelSlot.METADATA)
-    buffers = entries.scalars(MetadataSlot.BUFFER, "I")
-    return dict(zip(entries.texts(MetadataSlot.NAME), buffers, strict=True))
+def _named_tensor(file: Flatbuffer, table: int) -> tuple[int, str]:
+    fields = file.fields(TensorMapFields, table)
+    return file.word(table, fields.tensor_index), file.text(table, fields.name)
 
 
-def _read_offline_plan(
-    file: Flatbuffer, index: int | None, buffers: Constants
+def _metadata(file: Flatbuffer, table: int) -> tuple[str, int]:
+    fields = file.fields(MetadataFields, table)
+    return file.text(table, fields.name), file.word(table, fields.buffer)
+
+
+def _offline_plan(
+    file: Flatbuffer, index: int | None, buffers: list[Constant | None]
 ) -> tuple[int, ...] | None:
     if index is None:
         return None
     _check_indices("the offline memory plan", "buffer", [index], len(buffers))
     if (buffer := buffers[index]) and isinstance(buffer.place, int):
-        return file.array("i", buffer.place, buffer.size // 4)[_PLAN_HEADER_WORDS:]
+        words = file.read(buffer.place, buffer.place + buffer.size)
+        return layout_of("i", buffer.size // 4).unpack_from(words)[_PLAN_HEADER_WORDS:]
     return None

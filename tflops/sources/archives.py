@@ -156,7 +156,7 @@ def _zip64_members(data: Bytes) -> int:
 
 def _stored(data: Bytes, info: zipfile.ZipInfo, allowance: Allowance) -> Bytes:
     allowance.add_bytes(info.file_size)
-    ((name_size, extra_size),) = data.unpack_each(_ZIP_LOCAL_HEADER, [info.header_offset])
+    name_size, extra_size = data.unpack(_ZIP_LOCAL_HEADER, info.header_offset)
     start = info.header_offset + _ZIP_LOCAL_HEADER.size + name_size + extra_size
     member = _part(data, start, info.file_size)
     if member.size <= _LARGEST_VERIFIED and not data.is_remote:

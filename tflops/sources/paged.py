@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from tflops.errors import TflopsError
-from tflops.reading.data import Bytes, Span
+from tflops.reading.data import Bytes, Item, Result, Span
 
 Fetch = Callable[[list[Span]], list[bytes]]  # one round: many spans, fetched together
 
@@ -55,14 +55,23 @@ class Pages:
         for at in range(0, len(content), self.page_size):
             self._pages[(start + at) // self.page_size] = content[at : at + self.page_size]
 
-    def loaded(self, start: int, end: int) -> bytes:
+    def read(self, start: int, end: int) -> bytes:
         if start >= end:
             return b""
-        page, offset = divmod(start, self.page_size)
-        if offset + end - start <= self.page_size:
-            return self._pages[page][offset : offset + end - start]
-        pages = range(page, (end - 1) // self.page_size + 1)
+        size = self.page_size
+        first, offset = divmod(start, size)
+        if offset + end - start <= size and first in self._pages:
+            return self._pages[first][offset : offset + end - start]
+        pages = range(first, (end - 1) // size + 1)
+        if any(page not in self._pages for page in pages):
+            self._on_miss((start, end))
         return b"".join([self._pages[each] for each in pages])[offset : offset + end - start]
+
+    def _on_miss(self, span: Span) -> None:
+        self.load([span])
+
+    def each(self, read: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        return list(map(read, items))
 
     def trim(self) -> None:
         if len(self._pages) * self.page_size > _MOST_KEPT_BYTES:
@@ -81,19 +90,17 @@ class Paged(Bytes):
         if end - start > self._pages.largest_kept_read:
             return self._pages.fetch([(self._start + start, self._start + end)])[0]
         self._pages.trim()
-        return self.read_each([(start, end)])[0]
+        return self[start:end]
 
-    def read_each(self, spans: Sequence[Span]) -> list[bytes]:
-        spans = self._in_file(spans)
-        self._pages.load(spans)
-        return [self._pages.loaded(start, end) for start, end in spans]
+    def __getitem__(self, span: slice) -> bytes:
+        return self._pages.read(self._start + span.start, self._start + min(span.stop, self.size))
+
+    def each(self, read: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        return self._pages.each(read, items)
 
     def expect(self, spans: Sequence[Span]) -> None:
-        self._pages.expect(self._in_file([(max(0, a), min(b, self.size)) for a, b in spans]))
+        base = self._start
+        self._pages.expect([(base + max(0, a), base + min(b, self.size)) for a, b in spans])
 
     def part(self, start: int, size: int) -> Bytes:
         return Paged(self._pages, self._start + start, max(0, min(size, self.size - start)))
-
-    def _in_file(self, spans: Sequence[Span]) -> Sequence[Span]:
-        base = self._start
-        return [(base + start, base + end) for start, end in spans] if base else spans

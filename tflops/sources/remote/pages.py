@@ -1,8 +1,8 @@
 """Pages for which a round trip costs far more than a few bytes too many."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 
-from tflops.reading.data import Span
+from tflops.reading.data import Item, Result, Span
 from tflops.sources.paged import Fetch, Pages
 from tflops.sources.remote.failures import reporting_failures
 
@@ -10,6 +10,13 @@ _PAGE = 256
 _GAP = 2048  # a request's headers take about as much
 _SPARE_SHARE = 0.015  # of the file, for bytes that may never be needed
 _MOST_SPARE_IN_A_ROUND = 2**21
+
+
+class _NotFetched(Exception):
+    """Stops the reading of one item until the next round has brought these spans."""
+
+    def __init__(self, spans: list[Span]) -> None:
+        self.spans = spans
 
 
 class RemotePages(Pages):
@@ -25,6 +32,7 @@ class RemotePages(Pages):
         super().__init__(fetch, size, _PAGE)
         self._spare = int(size * _SPARE_SHARE)
         self._expected: list[Span] = []
+        self._is_collecting = False
         self._keep(0, first)
 
     def fetch(self, spans: list[Span]) -> list[bytes]:
@@ -33,6 +41,30 @@ class RemotePages(Pages):
 
     def expect(self, spans: Iterable[Span]) -> None:
         self._expected += spans
+
+    def each(self, read: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Read each item as far as the pages go, fetch what all of them lack, and repeat."""
+        is_nested, results = self._is_collecting, dict[int, Result]()
+        self._is_collecting = True
+        try:
+            while pending := [i for i in range(len(items)) if i not in results]:
+                lacking: list[Span] = []
+                for i in pending:
+                    try:
+                        results[i] = read(items[i])
+                    except _NotFetched as stop:
+                        lacking += stop.spans
+                if lacking and is_nested:
+                    raise _NotFetched(lacking)
+                self.load(lacking)
+        finally:
+            self._is_collecting = is_nested
+        return [results[i] for i in range(len(items))]
+
+    def _on_miss(self, span: Span) -> None:
+        if self._is_collecting:
+            raise _NotFetched([span])
+        self.load([span])
 
     def load(self, spans: Iterable[Span]) -> None:
         if not (needed := self._missing(spans)):
