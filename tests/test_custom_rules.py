@@ -73,3 +73,8 @@ def test_every_function_takes_rules(jobs, write):
 def test_a_faulty_rule_is_named(rule):
     with pytest.raises(tflops.TflopsError, match="the rule for Mix"):
         tflops.analyze(model(), rules={"Mix": rule})
+
+
+def test_an_assumption_belongs_to_one_run():
+    counts = [tflops.analyze(model(), assume=each).totals.macs for each in (None, {"Mix": 7}, None)]
+    assert counts == [24, 31, 24]

@@ -133,6 +133,7 @@ def test_arena_of_random_graphs(layers):
     assert_same_head(g.build())
 
 
+@pytest.mark.parametrize("longest", [20, 700], ids=["directly", "with an index"])
 @given(
     st.lists(
         st.tuples(st.integers(1, 9), st.integers(0, 700), st.integers(0, 700)),
@@ -140,8 +141,8 @@ def test_arena_of_random_graphs(layers):
         max_size=150,
     )
 )
-def test_the_planner_index_changes_no_placement(drawn):
-    buffers = [Buffer(size, min(a, b), max(a, b), ONLINE) for size, a, b in drawn]
+def test_the_planner_takes_the_lowest_free_offset(longest, drawn):
+    buffers = [Buffer(size, born, born + age % longest, ONLINE) for size, born, age in drawn]
     placed = []
     for size, first, last, _ in sorted(buffers, key=lambda buffer: buffer[0])[::-1]:
         rivals = [(low, high) for low, high, born, dead in placed if born <= last and first <= dead]

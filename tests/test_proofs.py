@@ -28,11 +28,13 @@ def generated(count, **options):
     return subprocess.run(command, capture_output=True, text=True, **options).stdout
 
 
+@pytest.mark.slow
 def test_generated_programs():
     shown = generated(400)
     assert "400 programs, 0 faults" in shown and "unlike" not in shown, shown
 
 
+@pytest.mark.slow
 def test_the_generator_catches_the_first_release(tmp_path):
     archive = subprocess.run(["git", "archive", "e7ec890", "tflops"], cwd=ROOT, capture_output=True)
     if archive.returncode:
@@ -169,6 +171,7 @@ def test_a_bound_on_a_multiple_of_the_counter():
     assert macs(main) == -(-(10**9) // 7) * 16
 
 
+@pytest.mark.slow
 def test_150000_visits_are_followed_and_the_limit_can_be_raised():
     def long(iterations):  # five operators in an iteration
         return loop(0, "LESS", iterations, 1, sized_by_the_counter)

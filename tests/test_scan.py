@@ -1,5 +1,6 @@
 """`tflops scan`."""
 
+import gc
 import io
 import os
 import signal
@@ -210,3 +211,13 @@ def test_a_dask_cluster(zoo):
     ):
         os.chdir(zoo)  # the workers stay where they started
         assert [row.macs for row in tflops.scan(".", executor=client.get_executor())] == MACS
+
+
+@pytest.mark.parametrize("is_enabled", [True, False])
+def test_the_garbage_collector_is_as_the_caller_set_it_at_every_row(write, is_enabled):
+    paths = [write("good.tflite", mlp(4, 8)), write("cut.tflite", mlp(4, 8)[:100])]
+    (gc.enable if is_enabled else gc.disable)()
+    try:
+        assert [gc.isenabled() for _ in tflops.scan(paths)] == [is_enabled] * 2
+    finally:
+        gc.enable()

@@ -57,3 +57,16 @@ def test_every_view_shows_it(write):
 def test_bytes_in_a_loop_of_unknown_length_are_marked_where_there_are_no_flops():
     lines = run(fixture("until_converged"), "--by", "type").stdout.splitlines()
     assert "B + ?" in next(line for line in lines if line.startswith("SUM"))
+
+
+@pytest.mark.parametrize(("table_rows", "certainty"), [(1, "exact"), (1000, "at_least")])
+def test_a_branch_with_fewer_flops_may_move_more(table_rows, certainty):
+    main = graph()
+    layer, copies = main.model.graph(), main.model.graph()
+    layer.dense(layer.input((1, 4)), 4)
+    repeated = copies.op("TILE", [copies.input((1, 4)), copies.constant([table_rows, 1])])
+    copies.op("SLICE", [repeated, copies.constant([0, 0]), copies.constant([1, 4])], (1, 4))
+    inputs = [main.input((), "bool"), main.input((1, 4))]
+    main.op("IF", inputs, (1, 4), thenSubgraphIndex=1, elseSubgraphIndex=2)
+    report = tflops.analyze(main.build())
+    assert (report.totals.moved_bytes, report.certainty.moved_bytes) == (96, certainty)

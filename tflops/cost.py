@@ -90,3 +90,7 @@ def least_certain(certainties: Iterable[Certainty]) -> Certainty:
 
 class Unknown(Exception):
     """Stands in for a figure that cannot be known, and says why."""
+
+    def as_result(self) -> "Unknown":
+        """A traceback would keep the whole model alive, in a cycle."""
+        return Unknown(*self.args)

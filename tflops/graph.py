@@ -161,11 +161,14 @@ class Tensor(NamedTuple):
             return True
         if self.declared is None:
             return shape in (self.shape, UNRANKED)
-        if shape == UNRANKED or len(shape) != len(self.declared):
-            return False
-        return all(
-            declared in (OPEN, size) for declared, size in zip(self.declared, shape, strict=True)
-        )
+        return _fits(shape, self.declared)
+
+
+@lru_cache(maxsize=4096)
+def _fits(shape: Shape, declared: Shape) -> bool:
+    if shape == UNRANKED or len(shape) != len(declared):
+        return False
+    return all(allowed in (OPEN, size) for allowed, size in zip(declared, shape, strict=True))
 
 
 class Op(NamedTuple):

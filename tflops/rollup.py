@@ -37,6 +37,10 @@ class Group:
     params_certainty: Certainty = Certainty.EXACT
     moved_bytes: int | None = 0  # None unless those of all its layers are known
 
+    @property
+    def hides_weights(self) -> bool:
+        return self.params_certainty is not Certainty.EXACT
+
 
 @dataclass(frozen=True, slots=True)
 class GroupedRow(ScanRow):

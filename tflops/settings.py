@@ -70,12 +70,13 @@ class Settings(NamedTuple):
 
     def as_given(self) -> dict[str, Any]:
         """Only the keywords that differ from the defaults."""
-        given = given_only(self.as_keywords())
-        return {
-            key: value
-            for key, value in given.items()
-            if value != Convention.MACS or key != "convention"
-        }
+        if self == _DEFAULTS:
+            return {}
+        defaults = _DEFAULTS.as_keywords()
+        return dict(item for item in self.as_keywords().items() if item not in defaults.items())
+
+
+_DEFAULTS = Settings()
 
 
 def given_only(keywords: Mapping[str, Any]) -> dict[str, Any]:

@@ -25,7 +25,6 @@ from tflops.analysis.per_token import language_model_of
 from tflops.analysis.rows import Layout
 from tflops.analysis.state import state_bytes
 from tflops.analysis.totals import Listing, Measured, entry_point, scan_row, totals_of
-from tflops.analysis.traffic import moved_in
 from tflops.analysis.walk.walker import Walker
 from tflops.cost import Certainty, Kind
 from tflops.errors import NoContext, TflopsError, about
@@ -137,7 +136,6 @@ class Analysis:
             arena_head,
             micro,
             state,
-            moved_in(counted.run, self._rules),
             self.model.file_bytes,
             convention,
         )

@@ -72,7 +72,7 @@ def _spans(graph: Subgraph, *, is_entry: bool) -> list[tuple[int, int, int]]:
         for tensor in graph.inputs + graph.outputs:  # these are the caller's
             first.pop(tensor, None)
     return [
-        (tensor, born, max(born, last.get(tensor, born)))
+        (tensor, born, dies if (dies := last.get(tensor, born)) > born else born)
         for tensor, born in first.items()
         if not graph.tensors[tensor].is_variable
     ]
@@ -94,7 +94,7 @@ def liveness_of(entry: Run, *, is_compiled: bool) -> Liveness | Unknown:
     try:
         return Liveness(entry)
     except Unknown as why:
-        return why
+        return why.as_result()
 
 
 def memory_of(

@@ -18,21 +18,24 @@ from tflops.reading.ethos_u import WEIGHTS
 _INDEX_TYPES = ("int32", "int64", "bool", "string", "resource", "variant")
 
 
-class Place(NamedTuple):
+class User(NamedTuple):
+    """An operator that computes with a tensor, or calls a subgraph."""
+
     subgraph: int
     operator: int
+    takes_integers: bool = False  # a layer or a lookup, to which even plain integers are weights
 
 
 class Weight(NamedTuple):
     elements: int
     bytes: int  # as stored
     dtype: str
-    user: Place  # the first
+    user: User  # the first
 
 
 class Parameters(NamedTuple):
     weights: dict[Hashable, Weight]  # by buffer, so that a shared one counts once
-    callers: dict[int, Place]  # the first operator that calls each subgraph
+    callers: dict[int, User]  # the first operator that calls each subgraph
     kinds: frozenset[Kind]  # of all operators that can run
     masks: dict[Hashable, int]  # the bytes of the constants that would be weights if not for this
     hides_bytes: bool = False  # a compiled operator keeps weights where they cannot be measured
@@ -59,7 +62,7 @@ class Parameters(NamedTuple):
             user = weight.user
             while user.subgraph not in shown:
                 user = self.callers[user.subgraph]
-            counts[user] += weight.elements
+            counts[user.subgraph, user.operator] += weight.elements
         return counts
 
 
@@ -96,13 +99,6 @@ class ParameterSearch:
         return trained_variables(self._model, self._rules)
 
 
-class _Use(NamedTuple):
-    """An operator that computes with a tensor."""
-
-    user: Place
-    takes_integers: bool  # it is a layer or a lookup, to which even plain integers are weights
-
-
 class _Search:
     """Goes backwards from the operators that compute, through those that only hand data on."""
 
@@ -110,16 +106,16 @@ class _Search:
         self._graphs = model.subgraphs
         self._rules = rules
         self._entry = entry
-        self._known: dict[tuple[int, bool], dict[int, _Use]] = {}
-        self._read: dict[Variable | None, _Use] = {}
+        self._known: dict[tuple[int, bool], dict[int, User]] = {}
+        self._read: dict[Variable | None, User] = {}
         self._written: set[Variable | None] = set()
         self.initializers: set[int] = set()
         self.weights: dict[Hashable, Weight] = {}
-        self.callers: dict[int, Place] = {}
+        self.callers: dict[int, User] = {}
         self.kinds: set[Kind] = set()
         self.hides_bytes = False
 
-    def uses(self, index: int, of_outputs: _Use | None, depth: int) -> dict[int, _Use]:
+    def uses(self, index: int, of_outputs: User | None, depth: int) -> dict[int, User]:
         """The first use in arithmetic of each tensor of a subgraph."""
         key = index, of_outputs is not None
         if key in self._known:
@@ -127,29 +123,32 @@ class _Search:
         bounds.enforce("call depth", depth, bounds.CALL_DEPTH)
         graph = self._graphs[index]
         uses = self._known[key] = dict.fromkeys(graph.outputs, of_outputs) if of_outputs else {}
+        rules = {name: self._rules[name] for name in {op.type for op in graph.ops}}
+        self.kinds.update([rule.kind for rule in rules.values()])
+        lookups = [name for name, rule in rules.items() if rule.kind is Kind.LOOKUP]
+        is_compiled = Kind.COMPILED in self.kinds
         for i in reversed(range(len(graph.ops))):
-            op, place = graph.ops[i], Place(index, i)
-            rule = self._rules[op.type]
-            self.kinds.add(rule.kind)
+            op = graph.ops[i]
+            rule = rules[op.type]
             if op.options.program:
-                self._add_encoded(graph, op, place)
-            elif rule.kind is Kind.COMPILED:
+                self._add_encoded(graph, op, User(index, i))
+            elif is_compiled and rule.kind is Kind.COMPILED:
                 self.hides_bytes = True
             if rule.calls:
-                self._through_call(place, op, rule.calls, uses, depth)
-            use = _later_use(op, uses) if rule.relays else _Use(place, rule.roles is not None)
+                self._through_call(User(index, i), op, rule.calls, uses, depth)
+            use = _later_use(op, uses) if rule.relays else User(index, i, rule.roles is not None)
             if use and op.type == "TFLM_DECODE":
                 self._add_decoded(graph, op, use)
             elif use:
                 for tensor in data_inputs(op, rule):
-                    is_table = rule.kind is Kind.LOOKUP and graph.tensors[tensor].constant
-                    uses[tensor] = _Use(place, True) if is_table else use
+                    is_table = op.type in lookups and graph.tensors[tensor].constant
+                    uses[tensor] = User(index, i, takes_integers=True) if is_table else use
         uses.pop(ABSENT, None)
         self._collect(index, uses)
         return uses
 
     def _through_call(
-        self, place: Place, op: Op, calls: Calls, uses: dict[int, _Use], depth: int
+        self, caller: User, op: Op, calls: Calls, uses: dict[int, User], depth: int
     ) -> None:
         callees = dict.fromkeys(calls.subgraphs(op.options))
         if not all(0 <= callee < len(self._graphs) for callee in callees):
@@ -165,14 +164,14 @@ class _Search:
             arguments = {i: outer for i, (outer, taken, given) in variables if taken == given}
         for callee in callees:
             if callee != self._entry:
-                self.callers.setdefault(callee, place)
+                self.callers.setdefault(callee, caller)
             of_outputs = None if calls.flow is Flow.LOOP else _later_use(op, uses)
             inner = self.uses(callee, of_outputs, depth + 1)
             for i, tensor in enumerate(self._graphs[callee].inputs):
                 if tensor in inner and i in arguments:
                     uses[arguments[i]] = inner[tensor]
 
-    def _collect(self, index: int, uses: dict[int, _Use]) -> None:
+    def _collect(self, index: int, uses: dict[int, User]) -> None:
         graph = self._graphs[index]
         tensors, stripped, inputs = graph.tensors, graph.stripped, set(graph.inputs)
         found = [(use, i) for i, use in uses.items() if tensors[i].constant or i in stripped]
@@ -187,38 +186,35 @@ class _Search:
             elif tensor in uses:
                 self._read.setdefault(variable, uses[tensor])
 
-    def _add(self, graph: Subgraph, i: int, use: _Use, otherwise: Hashable) -> None:
+    def _add(self, graph: Subgraph, i: int, use: User, otherwise: Hashable) -> None:
         tensor = graph.tensors[i]
         if tensor.is_variable or not (use.takes_integers or _holds_quantities(tensor)):
             return
         key = tensor.constant.place if tensor.constant else ("stripped", otherwise)
         if key not in self.weights:
-            elements = self._elements(tensor, use.user)
-            self.weights[key] = Weight(
-                elements, stored_bytes(graph, tensor), tensor.dtype, use.user
-            )
+            elements = self._elements(tensor, use)
+            self.weights[key] = Weight(elements, stored_bytes(graph, tensor), tensor.dtype, use)
 
-    def _elements(self, tensor: Tensor, user: Place) -> int:
-        graph = self._graphs[user.subgraph]
-        op = graph.ops[user.operator]
-        rule = self._rules[op.type]
-        if rule.packed_weights and tensor.dtype == "int32" and len(tensor.shape) > 1:
-            return abs(rule.packed_weights(op.options, tensor.shape))
+    def _elements(self, tensor: Tensor, user: User) -> int:
+        if tensor.dtype == "int32" and len(tensor.shape) > 1:
+            op = self._graphs[user.subgraph].ops[user.operator]
+            if packed := self._rules[op.type].packed_weights:
+                return abs(packed(op.options, tensor.shape))
         return abs(prod(tensor.shape))
 
-    def _add_encoded(self, graph: Subgraph, op: Op, user: Place) -> None:
+    def _add_encoded(self, graph: Subgraph, op: Op, user: User) -> None:
         """Vela's weights are entropy coded, so their bytes are known and their number is not."""
         for i in op.inputs[WEIGHTS:][:1]:
             if i != ABSENT and (stored := graph.tensors[i].constant):
                 self.weights.setdefault(stored.place, Weight(0, stored.size, "encoded", user))
 
-    def _add_decoded(self, graph: Subgraph, op: Op, use: _Use) -> None:
+    def _add_decoded(self, graph: Subgraph, op: Op, use: User) -> None:
         """Each output is unpacked from two inputs: its encoded data, and the tables for that."""
         for i, output in enumerate(op.outputs):
             pair = [graph.tensors[t].constant for t in op.inputs[2 * i : 2 * i + 2] if t != ABSENT]
             if stored := [constant for constant in pair if constant]:
                 tensor, size = graph.tensors[output], sum(constant.size for constant in stored)
-                weight = Weight(abs(prod(tensor.shape)), size, tensor.dtype, use.user)
+                weight = Weight(abs(prod(tensor.shape)), size, tensor.dtype, use)
                 self.weights.setdefault(stored[0].place, weight)
 
     def add_variables(self, trained: set[Variable]) -> None:
@@ -240,13 +236,13 @@ class _Search:
                     self._add_variable(graph, tensor, use, variable, variable in trained)
 
     def _add_variable(
-        self, graph: Subgraph, i: int, use: _Use, variable: Variable, is_trained: bool
+        self, graph: Subgraph, i: int, use: User, variable: Variable, is_trained: bool
     ) -> None:
         """Trained variables that start from one buffer, as zeroed biases do, go on to differ."""
         tensor = graph.tensors[i]
         if is_trained:
             size = stored_bytes(graph, tensor)
-            self.weights[variable] = Weight(abs(prod(tensor.shape)), size, tensor.dtype, use.user)
+            self.weights[variable] = Weight(abs(prod(tensor.shape)), size, tensor.dtype, use)
         else:
             self._add(graph, i, use, variable)
 
@@ -255,11 +251,16 @@ def stored_bytes(graph: Subgraph, tensor: Tensor) -> int:
     """With its blockwise scales and zero points."""
     if not tensor.constant:
         return 0
-    scales = [graph.tensors[i].constant for i in tensor.constant.scales]
-    return tensor.constant.size + sum([each.size for each in scales if each])
+    size = tensor.constant.size
+    for i in tensor.constant.scales:
+        if scales := graph.tensors[i].constant:
+            size += scales.size
+    return size
 
 
-def _later_use(op: Op, uses: dict[int, _Use]) -> _Use | None:
+def _later_use(op: Op, uses: dict[int, User]) -> User | None:
+    if len(op.outputs) == 1:
+        return uses.get(op.outputs[0])
     return min([uses[tensor] for tensor in op.outputs if tensor in uses], default=None)
 
 

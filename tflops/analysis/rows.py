@@ -15,9 +15,8 @@ from tflops.analysis.patterns.norms import find_norms
 from tflops.analysis.patterns.scopes import scopes_of
 from tflops.analysis.patterns.storage import Origins, origins_in, passed_to, stored_weights
 from tflops.analysis.totals import Measured
-from tflops.analysis.traffic import moved_by_each
 from tflops.analysis.walk.trace import INCOMPLETE, Cause, Outcome, Run
-from tflops.cost import Convention, Cost, Status, Unknown, total
+from tflops.cost import Convention, Status, Unknown, total
 from tflops.graph import UNRANKED, Op, Options, Shape
 from tflops.ops import RuleTable
 from tflops.ops.operand import Operand, join
@@ -64,18 +63,18 @@ class Layout:
             scopes_of(graph, self._rules),
             origins_in(graph, self._rules, caller.origins),
         )
-        positions, moved = [], _moved(passes, self._rules)
+        positions = []
         for i, op in enumerate(graph.ops):
             if len(passes) > 1:
                 outcome = _merged(passes, i)
-                shared = self._row(op, outcome, outcome.cost, caller)
+                shared = self._row(op, outcome, 1, caller)
             else:
                 outcome = run.outcomes[i]
                 if id(outcome) not in alike:
-                    alike[id(outcome)] = self._row(op, outcome, outcome.cost.times(runs), caller)
+                    alike[id(outcome)] = self._row(op, outcome, runs, caller)
                 shared = alike[id(outcome)]
             positions.append(len(self.rows))
-            weights = stored_weights(op, self._rules[op.type], origins)
+            weights = stored_weights(op, self._rules[op.type], origins) if origins else None
             row = shared._replace(
                 subgraph=run.index,
                 index=i,
@@ -85,7 +84,6 @@ class Layout:
                 params=self._params.pop((run.index, i), 0),
                 live_bytes=live[i],
                 weight_type=weights.dtype if weights else None,
-                moved_bytes=moved[i],
             )
             if (program := op.options.program) and row.reason == program.npu:
                 self.rows += with_npu_layers(row, program, self._convention)
@@ -104,10 +102,10 @@ class Layout:
         if not caller.in_block:
             self._add_patterns(run, runs, positions)
 
-    def _row(self, op: Op, outcome: Outcome, cost: Cost, caller: _Caller) -> Row:
+    def _row(self, op: Op, outcome: Outcome, times: int, caller: _Caller) -> Row:
         """All but what depends on the operator's place."""
         rule, is_counted = self._rules[op.type], outcome.status is not Status.UNKNOWN
-        cause = outcome.doubt.cause if outcome.doubt else None
+        cause, cost = outcome.doubt.cause if outcome.doubt else None, outcome.cost.times(times)
         return Row(
             subgraph=0,
             index=0,
@@ -134,6 +132,7 @@ class Layout:
             certainty=of_row(
                 outcome.status, cause, self._convention, runs_are_known=caller.runs_are_known
             ),
+            moved_bytes=outcome.moved and outcome.moved * times,
         )
 
     def _add_callees(self, op: Op, callees: Mapping[int, Passes], caller: _Caller) -> None:
@@ -172,8 +171,10 @@ class Layout:
     def _live(self, passes: Passes, caller: _Caller) -> Sequence[int | None]:
         if not self._liveness:
             return [None] * len(next(iter(passes)).outcomes)
-        columns = zip(*map(self._liveness.with_callees, passes), strict=True)
-        return [caller.live_bytes + max(column) for column in columns]
+        first, *others = map(self._liveness.with_callees, passes)
+        return [
+            caller.live_bytes + live for live in (map(max, first, *others) if others else first)
+        ]
 
     def _own_bytes(self, passes: Passes, i: int) -> int:
         return max(self._liveness.own(run)[i] for run in passes) if self._liveness else 0
@@ -194,25 +195,15 @@ def _callees(passes: Passes) -> dict[int, dict[int, Counter[Run]]]:
     return found
 
 
-def _moved(passes: Passes, rules: RuleTable) -> list[int | None]:
-    """For each operator, over all its runs."""
-    totals: list[int | None] = [0] * len(next(iter(passes)).outcomes)
-    for run, runs in passes.items():
-        totals = [
-            None if so_far is None or once is None else so_far + runs * once
-            for so_far, once in zip(totals, moved_by_each(run, rules), strict=True)
-        ]
-    return totals
-
-
 def _merged(passes: Passes, i: int) -> Outcome:
-    """An operator whose runs differ. Its cost is their sum, and a size that varies is open."""
+    """An operator whose runs differ. Its work is their sum, and a size that varies is open."""
     distinct, repeats = dict[int, Outcome](), defaultdict[int, int](int)
     for run, runs in passes.items():
         outcome = distinct[id(run.outcomes[i])] = run.outcomes[i]
         repeats[id(outcome)] += runs
     outcomes = list(distinct.values())
     cost = total([each.cost.times(repeats[id(each)]) for each in outcomes])
+    moved = [each.moved * repeats[id(each)] for each in outcomes if each.moved is not None]
     worst = min(outcomes, key=lambda each: (_WORST_FIRST.index(each.status), not _in_doubt(each)))
     inputs = zip(*[each.inputs for each in outcomes], strict=True)
     outputs = zip(*[each.outputs for each in outcomes], strict=True)
@@ -221,6 +212,7 @@ def _merged(passes: Passes, i: int) -> Outcome:
         inputs=tuple(_any_of(each) if each[0] else None for each in inputs),
         outputs=tuple(map(_any_of, outputs)),
         cost=cost,
+        moved=sum(moved) if len(moved) == len(outcomes) else None,
     )
 
 

@@ -6,7 +6,6 @@ from tflops.analysis.certainty import certainty_of, of_figure, of_flops
 from tflops.analysis.count import Count
 from tflops.analysis.liveness import Liveness
 from tflops.analysis.parameters import Parameters
-from tflops.analysis.traffic import Moved
 from tflops.analysis.walk.trace import Cause
 from tflops.cost import Convention, Kind, Unknown
 from tflops.report import Certainties, EntryPoint, LanguageModel, Micro, Note, ScanRow, Totals
@@ -42,11 +41,10 @@ def totals_of(
     arena_head: int | Unknown,
     micro: Micro,
     state_bytes: int | None,
-    moved: Moved,
     file_bytes: int,
     convention: Convention,
 ) -> Measured:
-    cost = count.run.cost
+    cost, moved = count.run.cost, count.run.moved
     totals = Totals(
         flops=convention.flops(cost),
         macs=cost.macs,

@@ -17,7 +17,7 @@ BAD_INPUT, INTERRUPTED, TERMINATED = 2, 130, 143
 def main() -> None:
     # numpy would start a thread for each core, and we multiply no matrices.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # A graph is many small objects with no cycles, which the collector would keep going over.
+    # Imports and graphs make many objects and little garbage.
     gc.set_threshold(500_000)
     # As an exception, so that drafts are removed and workers are stopped on the way out.
     signal.signal(signal.SIGTERM, _terminate)
@@ -30,7 +30,7 @@ def main() -> None:
         with suppress(OSError):
             complain(f"cannot write the output: {describe(error)}")
         _discard_output()
-    gc.freeze()  # nor need it go over them on the way out
+    gc.freeze()  # or the collector would go over them all on the way out
     sys.exit(code)
 
 

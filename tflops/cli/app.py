@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from copy import copy
 from typing import Annotated, Any
 
 from typer import Argument, Context, Exit, Option, Typer
@@ -38,10 +39,21 @@ def parse_and_run(arguments: Sequence[str]) -> int:
         arguments = ["show", *arguments]
     try:
         # We expand globs ourselves, in the same way on every system.
-        app(list(arguments), prog_name="tflops", windows_expand_args=False)
+        _only(arguments[:1])(list(arguments), prog_name="tflops", windows_expand_args=False)
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else 0
     return 0
+
+
+def _only(command: Sequence[str]) -> Typer:
+    """typer inspects every command that it has, so leave out those that will not run."""
+    chosen = copy(app)
+    chosen.registered_commands = [
+        each
+        for each in app.registered_commands
+        if each.callback and each.callback.__name__ in command
+    ] or app.registered_commands
+    return chosen
 
 
 def _refuse_misspelt_command(arguments: Sequence[str]) -> None:

@@ -5,6 +5,7 @@ from typing import Unpack
 from tflops.analysis import report_and_graph
 from tflops.cli import complain
 from tflops.cli.output import FORMATS, output_for
+from tflops.collector import collector_paused
 from tflops.render import report as render
 from tflops.render.other_tools import classic, overlay
 from tflops.rollup import By, grouping
@@ -14,6 +15,7 @@ _OF_OTHER_TOOLS = ("classic", "model-explorer")
 _WITHOUT_NOTES = ("csv", "jsonl", *_OF_OTHER_TOOLS)
 
 
+@collector_paused()
 def show(
     model: str,
     by: str | None = None,

@@ -41,8 +41,6 @@ def _applied(function: Callable[..., Any], arrays: list[Array], node: Node) -> A
                 return np.asarray(function(*(np.array(each, object) for each in elements))).item()
         return unknown()
 
-    if all(node.operand(i).value is None for i in range(len(arrays))):
-        raise Undetermined
     return np.frompyfunc(one, len(arrays), 1)(*arrays)
 
 
@@ -76,6 +74,8 @@ def elementwise(
             and not node.options.activation
         ):
             return (_ON_INTEGERS[function](*scalars),)
+        if all(node.operand(i).value is None for i in range(arity)):
+            raise Undetermined
         arrays = [node.array(i, partial=True) for i in range(arity)]
         if node.options.activation:
             low, high = _CLAMPS[node.options.activation]

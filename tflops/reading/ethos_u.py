@@ -1,13 +1,13 @@
 """The driver payload of an `ethos-u` operator: which NPU it is for, and the layers that it runs."""
 
+import struct
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
 
-import numpy as np
-
 from tflops.graph import NpuLayer, Program
 
+ETHOS_U = "ethos-u"  # the operator's type
 PAYLOAD, WEIGHTS, FAST_SCRATCH = 0, 1, 3  # among the operator's inputs
 _PRODUCTS = {0: "u55", 1: "u65", 2: "u85"}
 _HAS_PAYLOAD, _FIRST_REGISTER, _CODE_BITS = 1 << 14, 0x100, 0x3FF
@@ -44,7 +44,7 @@ class _Undecodable(Exception):
 
 
 def read_program(payload: bytes) -> Program:
-    words = np.frombuffer(payload, "<u4", len(payload) // 4).tolist()
+    words = list(struct.unpack_from(f"<{len(payload) // 4}I", payload))
     npu, layers = None, Counter[NpuLayer]()
     try:
         read = {b"COP1": _first_format, b"COP2": _second_format}.get(payload[:4])

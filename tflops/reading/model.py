@@ -10,7 +10,7 @@ from tflops.errors import TflopsError, damaged
 from tflops.graph import ABSENT, Constant, Model, Op, Options, Signature, Subgraph, Tensor
 from tflops.reading.buffers import read_buffers, read_external_buffers
 from tflops.reading.data import Bytes, Span
-from tflops.reading.ethos_u import PAYLOAD, read_program
+from tflops.reading.ethos_u import ETHOS_U, PAYLOAD, read_program
 from tflops.reading.flatbuffer import Flatbuffer, layout_of
 from tflops.reading.operators import NO_TYPE, read_operator, read_operator_types
 from tflops.reading.tables import (
@@ -24,7 +24,6 @@ from tflops.reading.tensors import TensorReader
 
 _OFFLINE_PLAN, _COMPRESSION = "OfflineMemoryAllocation", "COMPRESSION_METADATA"
 _PLAN_HEADER_WORDS = 3  # version, subgraph count and tensor count
-_ETHOS_U = "ethos-u"
 
 
 class _Outline(NamedTuple):
@@ -96,7 +95,7 @@ def _subgraphs(
         )
         for each in outlines
     ]
-    return tuple(_with_programs(file, graphs) if _ETHOS_U in types else graphs)
+    return tuple(_with_programs(file, graphs) if ETHOS_U in types else graphs)
 
 
 def _length(tables: Span) -> int:
@@ -128,7 +127,7 @@ def _with_programs(file: Flatbuffer, graphs: list[Subgraph]) -> list[Subgraph]:
     payloads: dict[tuple[int, Op], Span] = {}
     for index, graph in enumerate(graphs):
         for op in graph.ops:
-            if op.type == _ETHOS_U and op.inputs and op.inputs[PAYLOAD] != ABSENT:
+            if op.type == ETHOS_U and op.inputs and op.inputs[PAYLOAD] != ABSENT:
                 stored = graph.tensors[op.inputs[PAYLOAD]].constant
                 if stored and isinstance(stored.place, int) and not stored.is_sparse:
                     bounds.enforce(

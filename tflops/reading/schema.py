@@ -7,7 +7,7 @@ load one at a time.
 import re
 from collections.abc import Callable
 from functools import cache
-from importlib.machinery import PathFinder
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, module_from_spec
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -38,11 +38,15 @@ class Field(NamedTuple):
 
 
 @cache
-def _module(name: str) -> ModuleType | None:
-    package = find_spec("tflite")
-    if package is None:
+def _package() -> ModuleSpec:
+    if (package := find_spec("tflite")) is None:
         raise ModuleNotFoundError("tflops needs the tflite package", name="tflite")
-    spec = PathFinder.find_spec(f"tflite.{name}", package.submodule_search_locations)
+    return package
+
+
+@cache
+def _module(name: str) -> ModuleType | None:
+    spec = PathFinder.find_spec(f"tflite.{name}", _package().submodule_search_locations)
     if spec is None or spec.loader is None:
         return None
     spec.loader.exec_module(module := module_from_spec(spec))

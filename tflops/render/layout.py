@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import repeat
 from typing import Literal, NamedTuple
 
 from tflops.render.escape import for_html, for_markdown
@@ -98,18 +99,20 @@ def for_terminal(parts: Iterable[Part], style: Style) -> str:
 
 
 def _aligned(table: Table) -> Iterator[str]:
-    columns = []
-    for title, cells, numeric, _ in table:
-        shown = {cell: printable(cell) for cell in {title, *cells}}
-        width = max(map(display_width, shown.values()))
-        padded = {cell: _padded(text, width, on_the_left=numeric) for cell, text in shown.items()}
-        columns.append([padded[cell] for cell in (title, *cells)])
+    columns = [_padded([each.title, *each.cells], on_the_left=each.numeric) for each in table]
     return ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
 
-def _padded(text: str, width: int, *, on_the_left: bool) -> str:
-    padding = " " * (width - display_width(text))
-    return padding + text if on_the_left else text + padding
+def _padded(cells: list[str], *, on_the_left: bool) -> list[str]:
+    pad = str.rjust if on_the_left else str.ljust
+    if (whole := "".join(cells)).isascii() and whole.isprintable():
+        return list(map(pad, cells, repeat(max(map(len, cells)))))
+    texts = list(map(printable, cells))
+    widths = list(map(display_width, texts))
+    widest = max(widths)
+    return [
+        pad(text, len(text) + widest - width) for text, width in zip(texts, widths, strict=True)
+    ]
 
 
 def display_width(text: str) -> int:

@@ -86,25 +86,20 @@ def _status(row: Row) -> str:
 
 def figure_columns(items: Sequence[Row] | Sequence[Group], total: int, style: Style) -> Table:
     count, share = style.counts(total), cache(lambda flops: format_share(flops or None, total))
+    integer = style.integers()
 
-    def work(item: Row | Group, amount: int | None) -> str:
-        if item.certainty is Certainty.EXACT or amount is None:
-            return count(amount)
-        return and_more(count(amount))
+    @cache
+    def work(amount: int | None, certainty: Certainty) -> str:
+        is_said = certainty is Certainty.EXACT or amount is None
+        return count(amount) if is_said else and_more(count(amount))
 
     def params(item: Row | Group) -> str:
-        is_sure = (
-            not item.hides_weights
-            if isinstance(item, Row)
-            else item.params_certainty is Certainty.EXACT
-        )
-        return integer(item.params) if is_sure else and_more(integer(item.params))
+        return and_more(integer(item.params)) if item.hides_weights else integer(item.params)
 
-    integer = style.integers()
     return [
         Column("Params", list(map(params, items))),
-        Column(style.unit("MACs"), [work(item, item.macs) for item in items]),
-        Column(style.unit("FLOPs"), [work(item, item.flops) for item in items]),
+        Column(style.unit("MACs"), [work(item.macs, item.certainty) for item in items]),
+        Column(style.unit("FLOPs"), [work(item.flops, item.certainty) for item in items]),
         Column("Share", [share(item.flops) for item in items]),
     ]
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from tflops.analysis import scanned
+from tflops.collector import collector_paused
 from tflops.errors import TflopsError
 from tflops.report import Report, ScanRow, field_names
 from tflops.rollup import By, GroupedRow, rollup
@@ -21,8 +22,12 @@ class Job(NamedTuple):
 
     def rows(self, candidate: Candidate) -> Iterator[ScanRow]:
         for member in candidate.members(self.folder):
-            for row, report in scanned(member, self.settings):
-                yield _with_groups(row, report, self.by) if self.by and report else row
+            with collector_paused():
+                rows = [
+                    _with_groups(row, report, self.by) if self.by and report else row
+                    for row, report in scanned(member, self.settings)
+                ]
+            yield from rows
 
 
 def _with_groups(row: ScanRow, report: Callable[[], Report], by: By) -> ScanRow:

@@ -8,9 +8,11 @@ from tflops.analysis.micro.kernels import KERNELS, resolver_method
 from tflops.analysis.micro.npu import npu_of
 from tflops.cost import Unknown
 from tflops.graph import Model
+from tflops.reading.ethos_u import ETHOS_U
 from tflops.report import Micro
 from tflops.targets import TARGETS
 
+_ON_NO_TARGET = Micro()
 _NOT_AS_STORED = Unknown("it takes only the stored input size; convert the model at a fixed one")
 
 
@@ -26,10 +28,12 @@ class Firmware:
         return self._head if is_as_stored else _NOT_AS_STORED
 
     def report(self, *, is_as_stored: bool) -> Micro:
-        micro = Micro(self._target, **npu_of(self._model)._asdict())
+        micro, types = _ON_NO_TARGET, self._model.op_types
+        if ETHOS_U in types:
+            micro = replace(micro, **npu_of(self._model)._asdict())
         if self._target is None:
             return micro
-        types = {op.type for graph in self._model.subgraphs for op in graph.ops}
+        micro = replace(micro, target=self._target)
         if types <= KERNELS.keys():
             micro = replace(micro, operators=tuple(sorted(map(resolver_method, types))))
         arena = self._arena if is_as_stored else _NOT_AS_STORED

@@ -40,7 +40,7 @@ def arena_head(model: Model) -> int | Unknown:
             planned_buffers(model, prepare(model, Build.REFERENCE, _HOST_POINTER_BYTES))
         )
     except Unknown as why:
-        return why
+        return why.as_result()
 
 
 def arena_for(model: Model, build: Build) -> Arena | Unknown:
@@ -49,7 +49,7 @@ def arena_for(model: Model, build: Build) -> Arena | Unknown:
     except Refused as why:
         return Unknown(f"an operator is refused ({why})")
     except Unknown as why:
-        return why
+        return why.as_result()
 
 
 def _arena(model: Model, build: Build) -> Arena:

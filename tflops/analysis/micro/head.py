@@ -42,11 +42,13 @@ def planned_buffers(model: Model, prepared: Sequence[Prepared]) -> list[Buffer]:
                 continue
             if size := rounded_up(bytes_of(tensor)):
                 first = _NEVER if tensor.is_variable else firsts[i]
-                buffers.append(Buffer(size, first, max(first, lasts[i]), offsets[i]))
+                last = lasts[i] if lasts[i] > first else first
+                buffers.append(Buffer(size, first, last, offsets[i]))
         for tick, (_, requests) in zip(clock.ticks[index], needs, strict=True):
-            if requests and tick == _NEVER:
-                raise Unknown("scratch in a subgraph that never runs has an undefined size")
-            scratch += [Buffer(rounded_up(size), tick, tick, ONLINE) for size in requests]
+            for size in requests:
+                if tick == _NEVER:
+                    raise Unknown("scratch in a subgraph that never runs has an undefined size")
+                scratch.append(Buffer(rounded_up(size), tick, tick, ONLINE))
     return buffers + scratch
 
 

@@ -6,11 +6,13 @@ from math import prod
 from typing import NamedTuple
 
 from tflops.cost import Unknown
-from tflops.graph import ABSENT, BITS, Op, Tensor, is_known
+from tflops.graph import ABSENT, Op, Tensor, byte_size
 from tflops.targets import Build
 
 _LETTERS = {"f": "float32", "b": "int8", "s": "int16", "i": "int32", "l": "int64", "o": "bool"}
 _LETTERS |= {"u": "uint8", "w": "uint32", "q": "uint64", "h": "float16"}
+# A narrow element takes a whole byte, and a resource's handle four.
+_HELD_AS = {"int4": "int8", "uint4": "int8", "int2": "int8", "resource": "int32"}
 ANY = "fbsilouwh"
 
 
@@ -30,14 +32,17 @@ class KernelCall(NamedTuple):
         return i < len(self.op.inputs) and self.op.inputs[i] != ABSENT
 
     def input(self, i: int, rank: int | None = None) -> Tensor:
-        if not self.has(i):
+        inputs = self.op.inputs
+        if i >= len(inputs) or inputs[i] == ABSENT:
             raise Refused(f"input {i} is missing")
-        return _of_rank(self.tensors[self.op.inputs[i]], rank)
+        tensor = self.tensors[inputs[i]]
+        return tensor if rank is None else of_rank(tensor, rank)
 
     def output(self, rank: int | None = None) -> Tensor:
         if not self.op.outputs:
             raise Refused("it has no output")
-        return _of_rank(self.tensors[self.op.outputs[0]], rank)
+        tensor = self.tensors[self.op.outputs[0]]
+        return tensor if rank is None else of_rank(tensor, rank)
 
     @property
     def all(self) -> list[Tensor]:
@@ -51,8 +56,8 @@ class KernelCall(NamedTuple):
         return self.op.options.number(option, default)
 
 
-def _of_rank(tensor: Tensor, rank: int | None) -> Tensor:
-    if rank is not None and len(tensor.shape) != rank:
+def of_rank(tensor: Tensor, rank: int) -> Tensor:
+    if len(tensor.shape) != rank:
         raise Refused(f"a tensor must have rank {rank}")
     return tensor
 
@@ -103,11 +108,10 @@ def count_of(tensor: Tensor) -> int:
 
 
 def bytes_of(tensor: Tensor) -> int:
-    """An int4 element takes a whole byte, and a resource's handle four."""
-    bits = 32 if tensor.dtype == "resource" else BITS.get(tensor.dtype)
-    if not bits or not is_known(tensor.shape):
+    size = byte_size(tensor.shape, _HELD_AS.get(tensor.dtype, tensor.dtype))
+    if size is None:
         raise Unknown(f"tensor {tensor.name[:80]!r} has no fixed size")
-    return count_of(tensor) * max(1, bits // 8)
+    return size
 
 
 def described(*tensors: Tensor) -> int:

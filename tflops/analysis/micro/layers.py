@@ -10,6 +10,7 @@ from tflops.analysis.micro.kernel import (
     count_of,
     described,
     is_quantized,
+    of_rank,
     require_type,
     rounded_up,
     scale_count,
@@ -29,8 +30,8 @@ def _weights(
 
 
 def _of_a_window(k: KernelCall) -> tuple[Tensor, Tensor]:
-    _weights(k, takes_int4=True)
-    return k.input(0, rank=4), k.input(1, rank=4)
+    x, w = _weights(k, takes_int4=True)
+    return of_rank(x, 4), of_rank(w, 4)
 
 
 def _unpacked(k: KernelCall, w: Tensor) -> list[int]:

@@ -1,12 +1,12 @@
-"""TFLite Micro's greedy memory planner, with an index that keeps it near linear."""
+"""TFLite Micro's greedy memory planner."""
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from itertools import accumulate, cycle
+from itertools import cycle
+from operator import attrgetter
 from typing import NamedTuple
 
 from tflops import bounds
+from tflops.analysis.micro.timeline import Timeline
 from tflops.cost import Unknown
 
 
@@ -17,32 +17,56 @@ class Buffer(NamedTuple):
     offset: int  # or ONLINE
 
 
-Taken = list[int]  # the starts and ends, in turn, of disjoint ranges of offsets
-# For a lifetime: the ranges that a buffer must avoid, and those that it then joins.
-Around = Callable[[int, int], tuple[list[Taken], list[Taken]]]
-
 ONLINE = -1
-_SHORT_LIFETIME = 16  # on average; up to here, a list for each tick is the fastest index
-_STEP = 3  # a cell of the tree spans 2**_STEP cells of the level below
+_FEW_RIVALS = 64  # for each buffer, on average; up to here, an index does not pay
 
 
 def planned_size(buffers: list[Buffer]) -> int:
-    """Fixed buffers go first, then the largest; of two equal ones, the later."""
-    if not buffers:
-        return 0
-    # Two buffers overlap if both are alive when the first of them ends. No other tick matters.
-    ends = sorted({buffer.last for buffer in buffers})
-    place = {
-        tick: bisect_left(ends, tick) for tick in {*ends, *(buffer.first for buffer in buffers)}
-    }
-    around = _index([place[each.first] for each in buffers], [place[each.last] for each in buffers])
+    """Each buffer takes the lowest offset that is free throughout its lifetime.
+
+    Fixed buffers go first, then the largest; of two equal ones, the later.
+    """
     fixed = [buffer for buffer in buffers if buffer.offset >= 0]
     free = [buffer for buffer in reversed(buffers) if buffer.offset < 0 and buffer.size]
-    free.sort(key=lambda buffer: -buffer.size)
-    patience = bounds.PLANNER_STEPS + bounds.PLANNER_STEPS_PER_BUFFER * len(buffers)
-    head = 0
-    for size, first, last, fixed_at in fixed + free:
-        to_avoid, to_mark = around(place[first], place[last])
+    in_order = fixed + sorted(free, key=attrgetter("size"), reverse=True)
+    head = _directly(in_order) if in_order else 0
+    return _with_an_index(in_order) if head is None else head
+
+
+def _directly(buffers: list[Buffer]) -> int | None:
+    """None if so many buffers are alive together that this would take long."""
+    last_tick = max([buffer.last for buffer in buffers])
+    taken_at: list[list[tuple[int, int]]] = [[] for _ in range(last_tick + 1)]
+    head, patience = 0, _FEW_RIVALS * len(buffers)
+    for size, first, last, start in buffers:
+        lifetime, rivals = taken_at[first : last + 1], []
+        for taken in lifetime:
+            rivals += taken
+        if (patience := patience - len(lifetime) - len(rivals)) < 0:
+            return None
+        if start < 0:
+            start = 0
+            rivals.sort()
+            for low, high in rivals:
+                if low < start + size and start < high:
+                    start = high
+        end = start + size
+        for taken in lifetime:
+            taken.append((start, end))
+        if end > head:
+            head = end
+    return head
+
+
+def _with_an_index(buffers: list[Buffer]) -> int:
+    # Two buffers overlap if both are alive when the first of them ends. No other tick matters.
+    ends = sorted({buffer.last for buffer in buffers})
+    firsts = [bisect_left(ends, buffer.first) for buffer in buffers]
+    lasts = [bisect_left(ends, buffer.last) for buffer in buffers]
+    timeline = Timeline(firsts, lasts)
+    head, patience = 0, bounds.PLANNER_STEPS + bounds.PLANNER_STEPS_PER_BUFFER * len(buffers)
+    for (size, _, _, fixed_at), first, last in zip(buffers, firsts, lasts, strict=True):
+        to_avoid, to_mark = timeline.around(first, last)
         # Go round the lists, moving up past whatever is in the way, until all agree.
         start, agreed = (0, 0) if fixed_at < 0 else (fixed_at, len(to_avoid))
         for taken in cycle(to_avoid):
@@ -60,54 +84,3 @@ def planned_size(buffers: list[Buffer]) -> int:
         if end > head:
             head = end
     return head
-
-
-def _index(firsts: Sequence[int], lasts: Sequence[int]) -> Around:
-    if sum(lasts) - sum(firsts) > _SHORT_LIFETIME * len(firsts):
-        return _Timeline(firsts, lasts).around
-    ticks: list[Taken] = [[] for _ in range(max(lasts) + 1)]
-    return lambda first, last: ((span := ticks[first : last + 1]), span)
-
-
-class _Timeline:
-    """The offsets in use over time, as a tree of cells, so that a long lifetime touches few."""
-
-    def __init__(self, firsts: Sequence[int], lasts: Sequence[int]) -> None:
-        levels = range(1 + max(lasts).bit_length() // _STEP)
-        self._sometime = [defaultdict[int, Taken](list) for _ in levels]
-        self._throughout = [defaultdict[int, Taken](list) for _ in levels]
-        # In a wide graph most buffers meet at one tick. Merged, they are passed in one step.
-        self._busiest = _busiest_tick(firsts, lasts)
-        self._at_busiest: Taken = []
-
-    def around(self, first: int, last: int) -> tuple[list[Taken], list[Taken]]:
-        to_avoid = [self._at_busiest] if first <= self._busiest <= last else []
-        to_mark = to_avoid.copy()
-        low, high = first, last + 1
-        for level, sometime in enumerate(self._sometime):
-            throughout = self._throughout[level]
-            # The cells that the lifetime covers whole, and that no larger cell stands for.
-            up, down = -(-low >> _STEP), high >> _STEP
-            if up < down and level + 1 < len(self._sometime):
-                whole = [*range(low, up << _STEP), *range(down << _STEP, high)]
-                low, high = up, down
-            else:
-                whole, low, high = [*range(low, high)], 0, 0
-            covered = [sometime[cell] for cell in whole]
-            to_avoid += covered
-            to_mark += covered
-            if level:
-                to_mark += [throughout[cell] for cell in whole]
-                for end in {first >> level * _STEP, last >> level * _STEP}:
-                    to_avoid.append(throughout[end])
-                    to_mark.append(sometime[end])
-        return to_avoid, to_mark
-
-
-def _busiest_tick(firsts: Sequence[int], lasts: Sequence[int]) -> int:
-    changes = [0] * (max(lasts) + 2)
-    for first, last in zip(firsts, lasts, strict=True):
-        changes[first] += 1
-        changes[last + 1] -= 1
-    alive = list(accumulate(changes))
-    return alive.index(max(alive))

@@ -66,8 +66,9 @@ def _needs(kernel: Kernel, k: KernelCall, tensors: list[Tensor]) -> Needs:
     if kernel.accepts:
         kernel.accepts(k)
     needs = kernel.prepare(k) if kernel.prepare else _NOTHING
-    if min((*needs.blocks, *needs.scratch), default=0) < 0:
-        raise Refused("a size is negative")
+    for size in (*needs.blocks, *needs.scratch):
+        if size < 0:
+            raise Refused("a size is negative")
     return (
         needs if shape is None else needs._replace(blocks=[dimensions(k.output()), *needs.blocks])
     )

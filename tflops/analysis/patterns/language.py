@@ -42,6 +42,8 @@ def decoders_of(model: Model, rules: RuleTable) -> dict[Signature, Decoder]:
         tokens = [i for name, i in inputs.items() if caches and _TOKENS.search(name)]
         if tokens:
             found[signature] = tokens[0], caches
+    if not found:
+        return {}
     # A prefill as long as the cache does not show its axis, but then another signature does.
     axes = {
         name: axis

@@ -26,7 +26,7 @@ class _End(IntEnum):
 
 def masks_of(model: Model, rules: RuleTable) -> dict[Hashable, int]:
     """The stored bytes of each, by its buffer."""
-    types = {op.type for graph in model.subgraphs for op in graph.ops}
+    types = model.op_types
     has_scores = "SOFTMAX" in types and not types.isdisjoint(("BATCH_MATMUL", "FULLY_CONNECTED"))
     if not (has_scores or any(rules[name].kind is Kind.ATTENTION for name in types)):
         return {}

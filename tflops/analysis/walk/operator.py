@@ -1,7 +1,6 @@
 """One operator at given inputs: its outputs, and its cost by its rule's formula."""
 
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 from tflops.analysis.walk.shapes import from_the_file, outputs_of
@@ -10,7 +9,6 @@ from tflops.cost import Cost, Kind, Status
 from tflops.graph import Program, is_known
 from tflops.ops.ethos_u import program_cost
 from tflops.ops.node import Node, NotStated, ShapeMismatch
-from tflops.ops.operand import Operand
 from tflops.ops.rule import Rule
 from tflops.ops.symbolic import BATCH, AcrossBatch, Size, Undetermined, is_plain, unknown
 
@@ -129,25 +127,3 @@ def assumed(outcome: Outcome, op_type: str, macs: int) -> Outcome:
         reason="assumed",
         doubt=Doubt(Cause.ASSUMED_OPERATOR, op_type, f"{macs:,}"),
     )
-
-
-def for_the_formula(rule: Rule, inputs: Inputs) -> Inputs:
-    """Without the values that only a fold reads, so that a loop's iterations share outcomes."""
-    for each in inputs:
-        if each and each.value and not each.constant:
-            break
-    else:
-        return inputs
-    if rule.calls or rule.access:
-        return inputs
-    return tuple(
-        [
-            _without_value(each.shape, each.dtype)
-            if each and each.value and not each.constant and (rule.data is None or i in rule.data)
-            else each
-            for i, each in enumerate(inputs)
-        ]
-    )
-
-
-_without_value = lru_cache(maxsize=4096)(Operand)

@@ -56,37 +56,36 @@ class Variables:
     def __init__(self, model: Model, rules: RuleTable) -> None:
         self._graphs = model.subgraphs
         self._rules = rules
-        handles = (op for graph in self._graphs for op in graph.ops if op.type == "VAR_HANDLE")
-        self._places = {name: i for i, name in enumerate(dict.fromkeys(map(variable_of, handles)))}
+        self._places: dict[Variable, int] = {}
+        for graph in self._graphs if "VAR_HANDLE" in model.op_types else ():
+            for op in graph.ops:
+                if op.type == "VAR_HANDLE":
+                    self._places.setdefault(variable_of(op), len(self._places))
 
     def __len__(self) -> int:
         return len(self._places)
 
     def access(
         self, access: Access, op: Op, outcome: Outcome, variables: Operands
-    ) -> tuple[Outcome, Operands]:
+    ) -> tuple[Operands, Operands]:
+        """The operator's outputs, and the variables after it."""
+        outputs = outcome.outputs
         if access is Access.HANDLE:
             value = (self._places[variable_of(op)],)
-            handles = tuple(each._replace(value=value) for each in outcome.outputs)
-            return outcome._replace(outputs=handles), variables
+            return tuple(each._replace(value=value) for each in outputs), variables
         handle, written, *_ = *outcome.inputs, None, None
         place = place_in(handle, variables)
         if access is Access.READ and place is not None and variables[place] != UNSET:
-            held = variables[place]
-            return outcome._replace(
-                outputs=tuple(held._replace(dtype=each.dtype) for each in outcome.outputs)
-            ), variables
+            return tuple(variables[place]._replace(dtype=each.dtype) for each in outputs), variables
         if access is Access.WRITE and written:
             written = written._replace(constant=False)
             if place is None:  # it may be any of them
-                return outcome, tuple(join((each, written)) for each in variables)
-            return outcome, (*variables[:place], written, *variables[place + 1 :])
-        return outcome, variables
+                return outputs, tuple(join((each, written)) for each in variables)
+            return outputs, (*variables[:place], written, *variables[place + 1 :])
+        return outputs, variables
 
     def at_start(self, walk: Walk, entry: int) -> Operands:
         """What the variables hold before any inference from this entry point."""
-        if not self._places:
-            return ()
         variables = (UNSET,) * len(self)
         reached = self._reached_from(entry)
         initializers = self._called_by(reached, [Flow.ONCE])

@@ -1,22 +1,23 @@
 """Walk a subgraph: look up each operator's rule, apply it, and follow its calls."""
 
-from functools import lru_cache
 from itertools import chain
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 
 from tflops import bounds
 from tflops.analysis.walk.branches import branch, inline, per_element
-from tflops.analysis.walk.folds import can_fold, folded
+from tflops.analysis.walk.folds import folded
 from tflops.analysis.walk.loops import Loop
-from tflops.analysis.walk.operator import assumed, evaluate, for_the_formula
+from tflops.analysis.walk.outcomes import for_the_formula, outcomes_for
+from tflops.analysis.walk.plan import Plan, plan_of
 from tflops.analysis.walk.trace import Call, Called, Doubt, Operands, Outcome, Run
+from tflops.analysis.walk.traffic import moved_in, with_outputs
 from tflops.analysis.walk.variables import Variables
-from tflops.analysis.walk.work_limit import WorkLimit, visits_in, visits_in_values
+from tflops.analysis.walk.work_limit import WorkLimit, visits_in_values
 from tflops.cost import total
 from tflops.errors import TflopsError, damaged
-from tflops.graph import ABSENT, UNRANKED, Model, Op, Shape, Subgraph
+from tflops.graph import ABSENT, Model, Op, Subgraph
 from tflops.ops import RuleTable
 from tflops.ops.node import Node
 from tflops.ops.operand import Operand
@@ -24,16 +25,8 @@ from tflops.ops.rule import Calls, Flow, Rule
 from tflops.settings import Settings
 
 
-class _Plan(NamedTuple):
-    """What every walk through one subgraph starts from."""
-
-    operands: list[Operand]  # constants as they are stored, and other tensors as they are declared
-    outputs: list[Operands]  # of each operator, as they are declared
-    visits: int
-
-
 class Walker:
-    """Walks the subgraphs of one model. Equal operators and equal calls are worked out once."""
+    """Walks the subgraphs of one model. Equal calls are worked out once."""
 
     def __init__(self, model: Model, rules: RuleTable, settings: Settings) -> None:
         self.model = model
@@ -41,15 +34,16 @@ class Walker:
         self.work = WorkLimit(model, settings.max_visits)
         self.variables = Variables(model, self.rules)
         self._settings = settings
-        self._assumed = dict(settings.assume)
-        self._plans: dict[int, _Plan] = {}
-        self._outcomes: dict[tuple[str, Node], Outcome] = {}
+        self._outcome = outcomes_for(rules, settings)
+        self._plans: dict[int, Plan] = {}
         self._runs: dict[tuple[int, Operands], Run] = {}
         self._stack: list[int] = []
 
     def inference(self, entry: int, inputs: Operands) -> Run:
         """One run from an entry point, with the variables as any earlier run may leave them."""
         with np.errstate(all="ignore"):  # folds overflow and divide by zero as the kernels do
+            if not self.variables:
+                return self.walk(entry, inputs)
             before = self.variables.at_start(self.walk, entry)
             while True:
                 run = self.walk(entry, inputs + before)
@@ -91,19 +85,22 @@ class Walker:
         for position, op in enumerate(graph.ops):
             rule = self.rules[op.type]
             given = tuple([None if tensor == ABSENT else operands[tensor] for tensor in op.inputs])
-            node = Node(
+            outcome = self._outcome(
+                op.type,
                 for_the_formula(rule, given),
                 op.options,
                 plan.outputs[position],
                 _is_as_declared(graph, op, operands),
             )
-            outcome = self._outcome(op.type, rule, node)
             if rule.access:
-                outcome, variables = self.variables.access(rule.access, op, outcome, variables)
+                results, variables = self.variables.access(rule.access, op, outcome, variables)
+                outcome = with_outputs(rule, outcome, results)
             elif rule.calls:
                 called = self._follow(rule.calls, op, outcome, variables)
                 results, variables = self._split(called.outputs)
-                outcome = _after_calls(outcome, called, results, place_of(graph, index, position))
+                outcome = _after_calls(
+                    rule, outcome, called, results, place_of(graph, index, position)
+                )
                 if called.calls:
                     calls[position] = called.calls
             outputs = (
@@ -111,23 +108,13 @@ class Walker:
                 if outcome.folds
                 else outcome.outputs
             )
-            for tensor, output in zip(op.outputs, outputs, strict=True):
-                operands[tensor] = output
+            for i, tensor in enumerate(op.outputs):
+                operands[tensor] = outputs[i]
             outcomes.append(outcome)
 
         if len(self._stack) > 1:
             self.work.spend(visits_in_values(operands) + len(variables) // 16)
         return _run(index, graph, operands, outcomes, calls, variables, plan.visits)
-
-    def _outcome(self, op_type: str, rule: Rule, node: Node) -> Outcome:
-        if (outcome := self._outcomes.get(key := (op_type, node))) is None:
-            outcome = evaluate(op_type, rule, node)
-            if op_type in self._assumed and not rule.calls:
-                outcome = assumed(outcome, op_type, self._assumed[op_type])
-            if can_fold(rule, outcome.outputs) and not outcome.mismatch:
-                outcome = outcome._replace(folds=True)
-            self._outcomes[key] = outcome
-        return outcome
 
     def _follow(self, calls: Calls, op: Op, outcome: Outcome, variables: Operands) -> Called:
         callees = calls.subgraphs(op.options)
@@ -164,31 +151,19 @@ class Walker:
         own = len(operands) - len(self.variables)
         return operands[:own], operands[own:]
 
-    def _plan(self, index: int) -> _Plan:
+    def _plan(self, index: int) -> Plan:
         if index not in self._plans:
-            graph = self.model.subgraphs[index]
-            declared = [_declared(tensor.declared, tensor.dtype) for tensor in graph.tensors]
-            outputs = [tuple([declared[tensor] for tensor in op.outputs]) for op in graph.ops]
-            for i, tensor in enumerate(graph.tensors):
-                if tensor.is_variable:
-                    declared[i] = Operand(tensor.shape, tensor.dtype)
-                elif tensor.constant or i in graph.stripped:
-                    value = tensor.constant.value if tensor.constant else None
-                    declared[i] = Operand(tensor.shape, tensor.dtype, True, value)
-            self._plans[index] = _Plan(declared, outputs, visits_in(graph))
+            self._plans[index] = plan_of(self.model.subgraphs[index])
         return self._plans[index]
-
-
-@lru_cache(maxsize=4096)
-def _declared(shape: Shape | None, dtype: str) -> Operand:
-    return Operand(UNRANKED if shape is None else shape, dtype)
 
 
 def _is_as_declared(graph: Subgraph, op: Op, operands: list[Operand]) -> bool:
     """Whether the file allows for the inputs' shapes, so that its word on the outputs holds."""
     for i in op.inputs:
-        if i != ABSENT and not graph.tensors[i].allows(operands[i].shape):
-            return False
+        if i != ABSENT:
+            tensor, shape = graph.tensors[i], operands[i].shape
+            if shape != tensor.declared and not tensor.allows(shape):
+                return False
     return True
 
 
@@ -196,11 +171,13 @@ def place_of(graph: Subgraph, index: int, position: int) -> str:
     return f"{graph.ops[position].type} #{position}" + (f" of subgraph {index}" if index else "")
 
 
-def _after_calls(outcome: Outcome, called: Called, results: Operands, place: str) -> Outcome:
+def _after_calls(
+    rule: Rule, outcome: Outcome, called: Called, results: Operands, place: str
+) -> Outcome:
     if len(results) != len(outcome.outputs):
         raise damaged(f"{place} has {len(outcome.outputs)} outputs for {len(results)} results")
     doubt = Doubt(called.cause, place, called.reason or "") if called.cause else outcome.doubt
-    return outcome._replace(outputs=results, reason=called.reason, doubt=doubt)
+    return with_outputs(rule, outcome, results)._replace(reason=called.reason, doubt=doubt)
 
 
 def _run(
@@ -221,7 +198,16 @@ def _run(
         doubts += callee.doubts
         visits += callee.visits
         depth = max(depth, callee.depth + 1)
-    distinct = tuple(dict.fromkeys(doubts))
     return Run(
-        index, graph, operands, outcomes, calls, variables, total(costs), distinct, visits, depth
+        index=index,
+        graph=graph,
+        operands=operands,
+        outcomes=outcomes,
+        calls=calls,
+        variables=variables,
+        cost=total(costs),
+        moved=moved_in(outcomes, calls.values()),
+        doubts=tuple(dict.fromkeys(doubts)),
+        visits=visits,
+        depth=depth,
     )

@@ -1,0 +1,64 @@
+"""Work out each distinct operator once. Networks repeat their layers, and zoos their networks."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+
+from tflops.analysis.walk.folds import can_fold
+from tflops.analysis.walk.operator import assumed, evaluate
+from tflops.analysis.walk.trace import Inputs, Operands, Outcome
+from tflops.analysis.walk.traffic import moved_by
+from tflops.graph import Options
+from tflops.ops import RuleTable, builtin_rule
+from tflops.ops.node import Node
+from tflops.ops.operand import Operand
+from tflops.ops.rule import Rule
+from tflops.settings import Settings
+
+Outcomes = Callable[[str, Inputs, Options, Operands, bool], Outcome]  # a type, and a node's fields
+
+
+def outcomes_for(rules: RuleTable, settings: Settings) -> Outcomes:
+    """What follows from the built-in rules alone holds for every model."""
+    if settings.rules or settings.assume:
+        return _remembering(rules, dict(settings.assume))
+    return _BUILT_IN
+
+
+def _remembering(rules: RuleTable, assumed_macs: Mapping[str, int]) -> Outcomes:
+    @lru_cache(maxsize=4096)
+    def outcome_of(
+        op_type: str, inputs: Inputs, options: Options, declared: Operands, as_declared: bool
+    ) -> Outcome:
+        rule = rules.get(op_type) or builtin_rule(op_type)  # a lasting table must not grow
+        outcome = evaluate(op_type, rule, Node(inputs, options, declared, as_declared))
+        if op_type in assumed_macs and not rule.calls:
+            outcome = assumed(outcome, op_type, assumed_macs[op_type])
+        folds = can_fold(rule, outcome.outputs) and not outcome.mismatch
+        return outcome._replace(folds=folds, moved=moved_by(rule, outcome))
+
+    return outcome_of
+
+
+_BUILT_IN = _remembering(RuleTable(), {})
+
+
+def for_the_formula(rule: Rule, inputs: Inputs) -> Inputs:
+    """Without the values that only a fold reads, so that a loop's iterations share outcomes."""
+    for each in inputs:
+        if each and each.value and not each.constant:
+            break
+    else:
+        return inputs
+    if rule.calls or rule.access:
+        return inputs
+    return tuple(
+        [
+            _without_value(each.shape, each.dtype)
+            if each and each.value and not each.constant and (rule.data is None or i in rule.data)
+            else each
+            for i, each in enumerate(inputs)
+        ]
+    )
+
+
+_without_value = lru_cache(maxsize=4096)(Operand)

@@ -1,0 +1,48 @@
+"""What every walk through one subgraph starts from."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from tflops.analysis.walk.trace import Operands
+from tflops.analysis.walk.work_limit import visits_in
+from tflops.graph import UNRANKED, Shape, Subgraph
+from tflops.ops.operand import Operand
+
+
+class Plan(NamedTuple):
+    operands: list[Operand]  # constants as they are stored, and other tensors as they are declared
+    outputs: list[Operands]  # of each operator, as they are declared
+    visits: int
+
+
+def plan_of(graph: Subgraph) -> Plan:
+    tensors, operands = graph.tensors, []
+    for tensor in tensors:
+        if tensor.is_variable:
+            operands.append(Operand(tensor.shape, tensor.dtype))
+        elif tensor.constant:
+            operands.append(_constant(tensor.shape, tensor.dtype, tensor.constant.value))
+        else:
+            operands.append(_declared(tensor.declared, tensor.dtype))
+    for i in graph.stripped:
+        operands[i] = _constant(tensors[i].shape, tensors[i].dtype, None)
+
+    outputs = [
+        tuple([_declared(tensors[i].declared, tensors[i].dtype) for i in op.outputs])
+        for op in graph.ops
+    ]
+    return Plan(operands, outputs, visits_in(graph))
+
+
+@lru_cache(maxsize=4096)
+def _declared(shape: Shape | None, dtype: str) -> Operand:
+    return Operand(UNRANKED if shape is None else shape, dtype)
+
+
+def _constant(shape: Shape, dtype: str, value: tuple[float, ...] | None) -> Operand:
+    return _weights(shape, dtype) if value is None else Operand(shape, dtype, True, value)
+
+
+@lru_cache(maxsize=4096)
+def _weights(shape: Shape, dtype: str) -> Operand:
+    return Operand(shape, dtype, constant=True)
