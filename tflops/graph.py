@@ -188,6 +188,9 @@ class Subgraph(NamedTuple):
     damage: str | None = None  # why it could not be read; it is then empty
 
 
+DEFAULT_SIGNATURE = "serving_default"
+
+
 class Signature(NamedTuple):
     """An entry point. A model that declares none has one, unnamed, on subgraph 0."""
 

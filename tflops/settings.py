@@ -157,12 +157,16 @@ def _shape(given: object) -> Shape:
     return shape
 
 
-def _assumptions(given: object) -> tuple[tuple[str, int], ...]:
+def named_values(given: object) -> list[tuple[Any, Any]]:
+    """Read a table, `NAME=VALUE`, or a list of those. A name that is left out is empty."""
     if isinstance(given, Mapping):
-        pairs = list(given.items())
-    else:
-        entries = given if isinstance(given, list | tuple) else [given]
-        pairs = [str(entry).rpartition("=")[::2] for entry in entries]
+        return list(given.items())
+    entries = given if isinstance(given, list | tuple) else [given]
+    return [str(entry).rpartition("=")[::2] for entry in entries]
+
+
+def _assumptions(given: object) -> tuple[tuple[str, int], ...]:
+    pairs = named_values(given)
     if not all(name for name, _ in pairs):
         raise TflopsError("write an assumption as OPERATOR=MACS, such as edgetpu-custom-op=300M")
     return tuple({str(name).strip(): parse_quantity(macs, "MACs") for name, macs in pairs}.items())

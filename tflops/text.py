@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 # Controls, line separators, direction overrides, and the surrogates of undecodable file names.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -24,6 +25,12 @@ def decode(data: bytes) -> str:
 def printable(text: str) -> str:
     """Spell out the characters that a terminal would obey rather than show."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def shared_start(paths: Iterable[Sequence[str]]) -> list[str]:
+    """The characters that all texts start with, or the levels that all paths do."""
+    columns = zip(*paths, strict=False)
+    return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
 
 
 def plural(count: int, noun: str) -> str:

@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 from tflops import bounds
 from tflops.errors import TflopsError, no_such
-from tflops.graph import OPEN, UNRANKED, Model, Shape, Signature, Tensor, is_known
+from tflops.graph import (
+    DEFAULT_SIGNATURE,
+    OPEN,
+    UNRANKED,
+    Model,
+    Shape,
+    Signature,
+    Tensor,
+    is_known,
+)
 from tflops.ops.operand import Operand
 from tflops.report import Input
 from tflops.settings import Settings
@@ -65,7 +74,7 @@ def chosen_signatures(model: Model, name: str | None) -> list[Signature]:
 
 
 def default_signature(signatures: list[Signature]) -> Signature:
-    return min(signatures, key=lambda each: (each.name != "serving_default", each.subgraph != 0))
+    return min(signatures, key=lambda each: (each.name != DEFAULT_SIGNATURE, each.subgraph != 0))
 
 
 def declared_inputs(model: Model, signature: Signature) -> list[SizedInput]:

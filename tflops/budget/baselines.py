@@ -26,6 +26,7 @@ from tflops.sources.members import (
 )
 from tflops.sources.paths import expand, is_folder, is_glob, no_model_in, root_of
 from tflops.sources.sniff import HEAD_BYTES
+from tflops.text import shared_start
 from tflops.urls import is_url, without_secrets
 
 Key = tuple[str, ...]  # the parts of a model's path, with those inside containers
@@ -169,8 +170,6 @@ def _of_scan(rows: Sequence[ScanRow]) -> Baseline:
     by_model = defaultdict[Key, list[ScanRow]](list)
     for row in rows:
         by_model[key_of(row.model)].append(row)
-    folders = [_file_of(key)[:-1] for key in by_model]
-    levels = takewhile(lambda parts: len(set(parts)) == 1, zip(*folders, strict=False))
-    shared = tuple(parts[0] for parts in levels)
+    shared = tuple(shared_start(_file_of(key)[:-1] for key in by_model))
     roots = [shared[:length] for length in range(len(shared) + 1)]
     return Baseline({key: partial(saved_rows, its) for key, its in by_model.items()}, roots)

@@ -3,16 +3,16 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from tflops.analysis.walk.trace import Cause
-from tflops.budget.figures import FIGURES, Figure
+from tflops.budget.figures import FIGURES
+from tflops.budget.readings import Reading, compared, reading_of
 from tflops.budget.results import LimitCheck, ModelCheck, Verdict, worst
 from tflops.budget.terms import Terms
 from tflops.compare.changes import OpChange, op_changes
 from tflops.compare.pairing import counted_like, differences, partner_of, were_given_other_sizes
 from tflops.compare.sides import Saved, Side, Uncounted
-from tflops.cost import Certainty, Convention
+from tflops.cost import Convention
 from tflops.errors import TflopsError, about
 from tflops.report import Note, Report, Row
 from tflops.sources.members import Bundle
@@ -21,7 +21,6 @@ from tflops.urls import without_secrets
 _CULPRITS = 5
 _MOST_EXPLAINED = 3  # signatures of one model whose changed operators are listed
 _BLAME = {"flops": "flops", "macs": "macs", "params": "params", "file_bytes": "params"}
-_INCOMPLETE = "the count is incomplete"
 _ONLY_THE_HEAD = Note(
     "arena-head-only",
     "The limit is on the arena's head only, and firmware needs more. "
@@ -83,7 +82,7 @@ class Judge:
     def limits(self, report: Report) -> list[LimitCheck]:
         allow = self._terms.allow_incomplete
         return [
-            _compared(
+            compared(
                 name, reading_of(name, self._most(name, report), report.micro.target), limit, allow
             )
             for name, limit in self._terms.limits.items()
@@ -137,7 +136,7 @@ class Judge:
                     else "count is incomplete"
                 )
                 reading = reading._replace(doubt=f"the baseline's {unsure}")
-        check = _compared("max_increase", reading, limit, terms.allow_incomplete)
+        check = compared("max_increase", reading, limit, terms.allow_incomplete)
         return replace(check, label=f"{label} against the baseline", baseline=before)
 
     def _changed(self, old: Report, new: Report) -> tuple[OpChange, ...]:
@@ -155,67 +154,10 @@ def shown_name(baseline: object) -> str | None:
     return without_secrets(os.fspath(baseline)) if isinstance(baseline, str | os.PathLike) else None
 
 
-class Reading(NamedTuple):
-    """The figure that a limit is on."""
-
-    figure: Figure
-    value: int | None
-    certainty: Certainty = Certainty.EXACT
-    doubt: str | None = None  # why it is not exact
-
-
-def reading_of(limit: str, report: Report, target: str | None) -> Reading:
-    figure = FIGURES[limit]
-    if limit == "max_arena" and target:
-        figure = figure._replace(label=f"arena on {target}", total="arena_bytes")
-    value, certainty = report.figure(figure.total)
-    if figure.total == "arena_bytes" and report.micro.target != target:
-        value, certainty = None, Certainty.UNKNOWN
-    doubt = None if certainty is Certainty.EXACT else _why_unsure(figure.total, report)
-    return Reading(figure, value, certainty, doubt)
-
-
-def _why_unsure(name: str, report: Report) -> str:
-    if name == "arena_bytes":
-        return report.micro.reason or "an input has an open size"
-    if getattr(report.totals, name) is None:
-        reason = (
-            report.memory.arena_reason if name == "arena_head_bytes" else report.memory.peak_reason
-        )
-        return reason or "it is not known"
-    if name == "params" and report.hides_weights:
-        return "compiled operators hide their parameters"
-    if not report.totals.complete:
-        return _INCOMPLETE
-    return "an unknown operator may hold more" if name == "params" else "some work is estimated"
-
-
 def bundle_check(bundle: Bundle, limit: int) -> ModelCheck:
     """A bundle ships as one model, so a limit on size holds for the whole of it too."""
-    check = _compared("max_size", Reading(FIGURES["max_size"], bundle.size), limit, allow=False)
+    check = compared("max_size", Reading(FIGURES["max_size"], bundle.size), limit, allow=False)
     return ModelCheck(bundle.name, check.verdict, limits=(replace(check, label="bundle size"),))
-
-
-def _compared(name: str, reading: Reading, limit: int | None, allow: bool) -> LimitCheck:
-    figure, value, certainty, doubt = reading
-    headroom = None if value is None or limit is None else limit - value
-    if headroom is not None and headroom < 0:
-        verdict = Verdict.OVER
-    else:
-        verdict = Verdict.UNDECIDED if headroom is None or (doubt and not allow) else Verdict.PASS
-    return LimitCheck(
-        name=name,
-        label=figure.label,
-        unit=figure.unit,
-        verdict=verdict,
-        value=value,
-        limit=limit,
-        headroom=headroom,
-        exact=not doubt,
-        reason=doubt if verdict is Verdict.UNDECIDED else None,
-        figure=figure.total,
-        certainty=certainty,
-    )
 
 
 def _costliest(rows: Sequence[Row], figure: str) -> tuple[Row, ...]:

@@ -8,6 +8,7 @@ from typing import Any
 from tflops.compare.changes import OpChange
 from tflops.cost import Certainty, Convention
 from tflops.displayed import Displayed
+from tflops.graph import DEFAULT_SIGNATURE
 from tflops.report import SCHEMA, Input, Note, Row, plain
 from tflops.units import format_count
 
@@ -76,7 +77,7 @@ class ModelCheck:
 
     @property
     def title(self) -> str:
-        is_plain = self.signature in (None, "serving_default")
+        is_plain = self.signature in (None, DEFAULT_SIGNATURE)
         return self.model if is_plain else f"{self.model} ({self.signature})"
 
     def __str__(self) -> str:

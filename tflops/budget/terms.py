@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from tflops.budget.figures import FIGURES
 from tflops.errors import TflopsError, about, no_such
 from tflops.report import Report
-from tflops.settings import Settings, settings_from
+from tflops.settings import Settings, named_values, settings_from
 from tflops.sources.members import Source
 from tflops.units import parse_percent, parse_quantity
 
@@ -72,14 +72,8 @@ def whole(terms: Terms) -> Terms:
 
 def increases_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """Read `5%`, `size=10%`, a list of those, or a table by figure."""
-    given = keywords.get("max_increase", ())
-    if isinstance(given, Mapping):
-        pairs = list(given.items())
-    else:
-        entries = given if isinstance(given, list | tuple) else [given]
-        pairs = [str(entry).rpartition("=")[::2] for entry in entries]
     found: dict[str, Any] = {}
-    for figure, amount in pairs:
+    for figure, amount in named_values(keywords.get("max_increase", ())):
         key = "max_" + (str(figure).strip().lower().removeprefix("max_") or "flops")
         if key not in FIGURES:
             raise no_such("figure", str(figure), (each.removeprefix("max_") for each in FIGURES))

@@ -45,7 +45,7 @@ class Bytes(ABC):
             raise out_of_bounds()
         return layout.unpack(self[start : start + layout.size])
 
-    def numbers(self, code: Code) -> Numbers:
+    def as_numbers(self, code: Code) -> Numbers:
         """All the bytes as numbers of one type. Past the end, it may raise `IndexError`."""
         return _Unpacked(self, Struct(f"<{code}"))
 
@@ -85,9 +85,9 @@ class InMemory(Bytes):
     def part(self, start: int, size: int) -> Bytes:
         return InMemory(memoryview(self._view)[start : start + size])
 
-    def numbers(self, code: Code) -> Numbers:
+    def as_numbers(self, code: Code) -> Numbers:
         if sys.byteorder == "big":
-            return super().numbers(code)
+            return super().as_numbers(code)
         # To index a view takes a third as long as to unpack a number.
         return memoryview(self._view)[: self.size - self.size % calcsize(code)].cast(code)
 

@@ -14,7 +14,7 @@ from tflops.errors import TflopsError, damaged
 from tflops.reading.data import Bytes, Result, Span, out_of_bounds
 
 _MOST_FIELDS = 24  # more than any table of the schema has
-_LONGEST = 4 + 2 * _MOST_FIELDS  # the bytes of a vtable that matter
+_LONGEST_VTABLE = 4 + 2 * _MOST_FIELDS
 _TABLE_COST = 20  # a table takes as much of our memory as this many bytes of vectors
 
 
@@ -42,7 +42,7 @@ Kind = TypeVar("Kind", bound=Fields)
 
 
 @lru_cache(maxsize=4096)
-def _fields(kind: Callable[[bytes], Fields], vtable: bytes) -> Any:
+def _fields(kind: Callable[[bytes], Fields], vtable: bytes) -> Fields:
     return kind(vtable)
 
 
@@ -53,8 +53,8 @@ class Flatbuffer:
         self.data = data
         self.size = data.size
         self._bytes = data.sliceable()
-        self._octets, self._shorts = data.numbers("B"), data.numbers("H")
-        self._words, self._signed_words = data.numbers("I"), data.numbers("i")
+        self._octets, self._shorts = data.as_numbers("B"), data.as_numbers("H")
+        self._words, self._signed_words = data.as_numbers("I"), data.as_numbers("i")
         self._vtables: dict[int, Any] = {}  # by position
         # Many tables can point at one long vector, so there is a cap on what a file expands to.
         self._allowance = 4 * self.size + 2**16
@@ -75,15 +75,15 @@ class Flatbuffer:
         vtable = table - self._signed_words[table // 4]
         found = self._vtables.get(vtable)
         if type(found) is not kind:  # tables of two kinds can share a vtable
-            found = self._vtables[vtable] = _fields(kind, self._entries(vtable))  # type: ignore[arg-type]
+            found = self._vtables[vtable] = self._read_vtable(kind, vtable)
         return found
 
-    def _entries(self, vtable: int) -> bytes:
+    def _read_vtable(self, kind: Callable[[bytes], Fields], vtable: int) -> Any:
         if vtable % 2:
             raise _misaligned()
         if vtable < 0 or vtable + (size := self._shorts[vtable // 2]) > self.size:
             raise out_of_bounds()
-        return self._bytes[vtable + 4 : vtable + (size if size < _LONGEST else _LONGEST)]
+        return _fields(kind, self._bytes[vtable + 4 : vtable + min(size, _LONGEST_VTABLE)])
 
     def byte(self, table: int, field: int) -> int:
         return field and self._octets[table + field]
@@ -108,7 +108,7 @@ class Flatbuffer:
             return 0, 0
         at = table + field
         length_at = at + self._words[at // 4]
-        if length_at % 4:
+        if (at | length_at) % 4:
             raise _misaligned()
         end = length_at + 4 + width * self._words[length_at // 4]
         if end > self.size:
@@ -144,9 +144,8 @@ class Flatbuffer:
         start, end = vector
         count = (end - start) // 4
         self._allowance -= _TABLE_COST * count
-        return list(
-            map(add, range(start, end, 4), layout_of("I", count).unpack(self.read(*vector)))
-        )
+        offsets = layout_of("I", count).unpack(self.read(start, end))
+        return list(map(add, range(start, end, 4), offsets))
 
     def each(self, read: Callable[[int], Result], table: int, field: int) -> list[Result]:
         """Read every table in a vector of them."""

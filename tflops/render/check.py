@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tflops.budget.results import CheckResult, LimitCheck, ModelCheck, Verdict
 from tflops.cost import Convention
+from tflops.graph import DEFAULT_SIGNATURE
 from tflops.render import summary
 from tflops.render.diff import changed_operators
 from tflops.render.figures import is_estimate, qualified
@@ -59,7 +60,7 @@ def _model(model: ModelCheck, style: Style) -> Iterator[Part]:
     title = [model.verdict.upper(), model.model]
     if model.convention:  # a bundle as a whole has none
         title.append(summary.describe_inputs(model.inputs))
-    if model.signature not in (None, "serving_default"):
+    if model.signature not in (None, DEFAULT_SIGNATURE):
         title.append(f"signature {model.signature}")
     if model.convention not in (None, Convention.MACS):
         title.append(f"convention {model.convention}")

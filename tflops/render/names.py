@@ -2,20 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from itertools import takewhile
+from collections.abc import Sequence
 
 from tflops.render.layout import shortened
-
-
-def _shared_start(names: Collection[str]) -> str:
-    pairs = zip(min(names, default=""), max(names, default=""), strict=False)
-    return "".join(a for a, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+from tflops.text import shared_start
 
 
 def without_shared_folder(names: Sequence[str]) -> tuple[str, list[str]]:
     """The folders or the archive that all the names start with, and the rest of each."""
-    shared = re.match(r".*(?:[/\\]|::)", _shared_start(names), re.S)
+    shared = re.match(r".*(?:[/\\]|::)", "".join(shared_start(names)), re.S)
     folder = shared[0] if shared and len(names) > 1 else ""
     return folder, [name.removeprefix(folder) for name in names]
 
@@ -27,10 +22,10 @@ def told_apart(names: Sequence[str], width: int) -> list[str]:
         alike[name if len(name) <= width else f"...{name[3 - width :]}"].add(name)
     shown = {}
     for short, group in alike.items():
-        start = max(0, len(_shared_start(group)) - width // 6)
+        if len(group) == 1:
+            shown[group.pop()] = short
+            continue
+        start = max(0, len(shared_start(group)) - width // 6)
         for name in group:
-            is_enough = len(group) == 1
-            shown[name] = (
-                short if is_enough else "..." * bool(start) + shortened(name[start:], width - 3)
-            )
+            shown[name] = "..." * bool(start) + shortened(name[start:], width - 3)
     return [shown[name] for name in names]

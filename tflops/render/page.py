@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import cast
 
 from tflops.budget.sweep import SweepResult
-from tflops.render import charts, firmware, scan, summary, sweep
+from tflops.render import charts, firmware, scan, scan_status, summary, sweep
 from tflops.render.escape import for_html
 from tflops.render.figures import mflops, total_phrase
 from tflops.render.language import other_models, token_table
@@ -112,13 +112,13 @@ def scan_page(rows: Sequence[ScanRow], by: By | None) -> str:
     )
     return _page(
         "Model scan",
-        _lines([Line(scan.tally(rows))]),
+        _lines([Line(scan_status.tally(rows))]),
         "<h2>FLOPs against file size</h2>",
         charts.scatter(points),
         _lines([Line(legend)]),
         f"<h2>Models{for_html(folder and f' in {folder}')}</h2>",
         _searchable(table),
-        _lines(scan.problems(rows)),
+        _lines(scan_status.problems(rows)),
     )
 
 

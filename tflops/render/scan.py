@@ -1,17 +1,17 @@
-"""A scan for people: a table that fits the terminal, and how the models came out."""
+"""A scan for people, as a table that fits the terminal."""
 
-import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from tflops.errors import no_such
 from tflops.render import scan_groups
 from tflops.render.figures import figure_cell
-from tflops.render.layout import Column, Line, Part, Style, Table, Tone, shortened
+from tflops.render.layout import Column, Line, Part, Style, Table, shortened
 from tflops.render.names import told_apart
+from tflops.render.scan_status import problems, status, tally
 from tflops.report import ScanRow, field_names
 from tflops.rollup import By
-from tflops.text import plural, printable
+from tflops.text import printable
 from tflops.units import format_bytes, format_count, format_millions
 
 COLUMNS = field_names(ScanRow)
@@ -25,8 +25,6 @@ _SHORT_NAMES = {
     "arena": "arena_head_bytes",
 }
 _NARROWEST_NAME = 24
-_PARTICULARS = re.compile(r"'[^']*'|\([^)]*\)|\S*[0-9]\S*")
-_STATUSES = ("complete", "incomplete", "unreadable")
 
 
 def sort_column(given: str, *, has_target: bool) -> str:
@@ -46,38 +44,6 @@ def sorted_by(column: str, rows: Iterable[ScanRow]) -> list[ScanRow]:
         return value is None, -value if isinstance(value, int) else value or ""
 
     return sorted(rows, key=key)
-
-
-def status(row: ScanRow) -> str:
-    return _STATUSES[2 if row.error else not row.complete]
-
-
-def tally(rows: Sequence[ScanRow]) -> str:
-    """A model is as good as its worst signature."""
-    ranked = sorted(rows, key=lambda row: _STATUSES.index(status(row)))
-    counts = Counter({row.model: status(row) for row in ranked}.values())
-    return f"{plural(counts.total(), 'model')}: " + ", ".join(
-        f"{counts[s]:,} {s}" for s in _STATUSES
-    )
-
-
-def problems(rows: Sequence[ScanRow]) -> tuple[Line, ...]:
-    """Each error, and then each cause of incompleteness and each note once, commonest first."""
-    errors = [Line(f"{row.model}: {row.error}", "bad") for row in rows if row.error]
-    causes = _counted([(row.model, row.reason) for row in rows if row.reason], "warning")
-    notes = _counted([(row.model, row.note) for row in rows if row.note], "plain")
-    return (*errors, *causes, *notes)
-
-
-def _counted(remarks: Sequence[tuple[str, str]], tone: Tone) -> Iterator[Line]:
-    """Remarks that differ only in names and numbers are one, and the first stands for them all."""
-    alike = defaultdict[str, dict[str, str]](dict)
-    for model, remark in remarks:
-        alike[_PARTICULARS.sub("", remark)].setdefault(model, remark)
-    for models in sorted(alike.values(), key=len, reverse=True):
-        model, remark = next(iter(models.items()))
-        count = f"{len(models):,} models, such as " if len(models) > 1 else ""
-        yield Line(f"{count}{model}: {remark}", tone)
 
 
 def parts(rows: Sequence[ScanRow], by: By | None, style: Style) -> Iterator[Part]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from tflops.budget.sweep import SweepResult, SweepRow
+from tflops.graph import DEFAULT_SIGNATURE
 from tflops.render.figures import figure_cell
 from tflops.render.layout import Column, Line, Part, Style
 from tflops.report import Totals, field_names
@@ -20,7 +21,7 @@ _FIGURES: dict[str, tuple[str, Callable[[int], str]]] = {
 def parts(result: SweepResult, style: Style) -> Iterator[Part]:
     rows = result.sizes
     signature = (
-        "" if result.signature in (None, "serving_default") else f"   signature {result.signature}"
+        "" if result.signature in (None, DEFAULT_SIGNATURE) else f"   signature {result.signature}"
     )
     yield (Line(result.model + signature, "strong"),)
     columns = [Column("N", [str(row.size) for row in rows])]

@@ -9,7 +9,8 @@ from tflops.errors import TflopsError
 from tflops.report import ScanRow
 from tflops.rollup import By
 from tflops.settings import Counting, Settings, settings_from, whole_number
-from tflops.sources.paths import Candidate, expand, no_model_in, patterns_from
+from tflops.sources.folders import Candidate
+from tflops.sources.paths import expand, no_model_in, patterns_from
 from tflops.urls import is_url
 from tflops.zoo.rows import Job
 

@@ -12,8 +12,8 @@ from multiprocessing import parent_process
 
 from tflops.report import ScanRow
 from tflops.sources.files import STDIN
+from tflops.sources.folders import Candidate
 from tflops.sources.members import split_address
-from tflops.sources.paths import Candidate
 from tflops.zoo.rows import Job
 
 Batch = list[Candidate]

@@ -9,7 +9,7 @@ from tflops.errors import TflopsError
 from tflops.report import Report, ScanRow, field_names
 from tflops.rollup import By, GroupedRow, rollup
 from tflops.settings import Settings
-from tflops.sources.paths import Candidate
+from tflops.sources.folders import Candidate
 
 
 class Job(NamedTuple):

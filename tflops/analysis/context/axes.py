@@ -10,6 +10,8 @@ from tflops.ops.elementwise import select_shape
 from tflops.ops.rule import Rule
 from tflops.ops.shapes import broadcast_inputs, same
 
+SHAPE_OPERANDS = {"RESHAPE": 1, "BROADCAST_TO": 1, "FILL": 0}  # the input that spells the output
+
 
 class Axis(NamedTuple):
     tensor: int

@@ -6,7 +6,7 @@ The context often equals an unrelated size, so no size is ever replaced for its 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from tflops.analysis.context.axes import Axis, Links, Site, links_of
+from tflops.analysis.context.axes import SHAPE_OPERANDS, Axis, Links, Site, links_of
 from tflops.analysis.patterns.language import Decoder, decomposition_of
 from tflops.analysis.patterns.masks import masks_of
 from tflops.analysis.walk.walker import place_of
@@ -147,8 +147,8 @@ class _Growth:
     def _size_operands(self, site: Site, tensors: list[Tensor]) -> dict[int, Shape]:
         op = site.op
         new = tensors[op.outputs[0]].shape if op.outputs else ()
-        if op.type in _SHAPE_OPERANDS:
-            return {_SHAPE_OPERANDS[op.type]: new}
+        if op.type in SHAPE_OPERANDS:
+            return {SHAPE_OPERANDS[op.type]: new}
         try:
             if op.type == "RANGE":
                 return {1: (site.value(0)[0] + site.value(2)[0] * new[0],)}
@@ -167,6 +167,3 @@ class _Growth:
         return tuple(
             min(start, a - b) for start, a, b in zip(site.value(1), whole, part, strict=True)
         )
-
-
-_SHAPE_OPERANDS = {"RESHAPE": 1, "BROADCAST_TO": 1, "FILL": 0}

@@ -6,13 +6,14 @@ from itertools import starmap
 from math import isqrt
 from typing import Any
 
+from tflops.analysis.context.axes import SHAPE_OPERANDS
 from tflops.analysis.patterns.language import Decoder, decomposition_of, named_inputs
 from tflops.graph import Model, Signature, Subgraph, Tensor
 from tflops.ops import RuleTable
 
 _SMALLEST = 11
 _STEP = 256
-_SIZE_OPERANDS = {"FILL": 0, "RESHAPE": 1, "BROADCAST_TO": 1, "RANGE": 1, "SLICE": 2}
+_SIZE_OPERANDS = SHAPE_OPERANDS | {"RANGE": 1, "SLICE": 2}
 
 
 def context_placeholder(model: Model, decoders: Mapping[Signature, Decoder]) -> int | None:

@@ -6,10 +6,10 @@ goes to the module that owns its weights, and any other operator to the first na
 
 import re
 from functools import lru_cache
-from itertools import takewhile
 
 from tflops.graph import ABSENT, Op, Subgraph
 from tflops.ops import RuleTable
+from tflops.text import shared_start
 
 _DEEPEST = 32
 _MOST_NAMES = 16
@@ -36,7 +36,8 @@ def scopes_of(graph: Subgraph, rules: RuleTable) -> list[str]:
             heads.append(len(scopes))  # its weights are the embedding table, which has no path
         scopes.append(scope)
     for i in heads:
-        scopes[i] = "/".join([*_shared_levels(scopes), HEAD])
+        shared = shared_start(scope.split("/") for scope in set(scopes) if scope)
+        scopes[i] = "/".join([*shared, HEAD])
     return scopes
 
 
@@ -87,10 +88,3 @@ def _scope_of_path(path: str) -> str:
 def _without_package(level: str) -> str:
     found = _PYTORCH_LEVEL.match(level[:512])
     return level[found.start(1) :] if found else level
-
-
-def _shared_levels(scopes: list[str]) -> list[str]:
-    paths = [scope.split("/") for scope in set(scopes) if scope]
-    return [
-        each[0] for each in takewhile(lambda level: len(set(level)) == 1, zip(*paths, strict=False))
-    ]

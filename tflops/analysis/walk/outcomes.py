@@ -20,16 +20,16 @@ Outcomes = Callable[[str, Inputs, Options, Operands, bool], Outcome]  # a type, 
 def outcomes_for(rules: RuleTable, settings: Settings) -> Outcomes:
     """What follows from the built-in rules alone holds for every model."""
     if settings.rules or settings.assume:
-        return _remembering(rules, dict(settings.assume))
+        return _remembering(lambda op_type: rules[op_type], dict(settings.assume))
     return _BUILT_IN
 
 
-def _remembering(rules: RuleTable, assumed_macs: Mapping[str, int]) -> Outcomes:
+def _remembering(rule_for: Callable[[str], Rule], assumed_macs: Mapping[str, int]) -> Outcomes:
     @lru_cache(maxsize=4096)
     def outcome_of(
         op_type: str, inputs: Inputs, options: Options, declared: Operands, as_declared: bool
     ) -> Outcome:
-        rule = rules.get(op_type) or builtin_rule(op_type)  # a lasting table must not grow
+        rule = rule_for(op_type)
         outcome = evaluate(op_type, rule, Node(inputs, options, declared, as_declared))
         if op_type in assumed_macs and not rule.calls:
             outcome = assumed(outcome, op_type, assumed_macs[op_type])
@@ -39,7 +39,7 @@ def _remembering(rules: RuleTable, assumed_macs: Mapping[str, int]) -> Outcomes:
     return outcome_of
 
 
-_BUILT_IN = _remembering(RuleTable(), {})
+_BUILT_IN = _remembering(builtin_rule, {})
 
 
 def for_the_formula(rule: Rule, inputs: Inputs) -> Inputs:
