@@ -42,6 +42,8 @@ from packing import WRAPPINGS, litertlm
 from support import NAMES, ROOT, c_array, fixture
 from tflops.budget.config import parse_config
 from tflops.ops import RULES
+from tflops.reading.data import InMemory
+from tflops.reading.model import read_model
 from tflops.render import diff as render_diff
 from tflops.render import report as render_report
 from tflops.render.data import as_csv, as_json, as_jsonl
@@ -50,7 +52,9 @@ from tflops.render.other_tools import classic
 from tflops.render.page import report_page
 from tflops.render.scan import COLUMNS
 from tflops.sources.members import split_address
+from tflops.sources.paged import Paged
 from tflops.sources.paths import is_glob
+from tflops.sources.remote.pages import RemotePages
 from tflops.units import parse_percent, parse_quantity, parse_shape
 from tflops.urls import without_secrets
 from transformer import Transformer
@@ -299,6 +303,21 @@ def count(draw, data, **given):
         classic(report)
 
 
+def read_as_if_hosted(draw, data):
+    """At any offset in a hosted file, a model reads as it does in memory."""
+    padding = bytes(draw.randrange(300))
+    whole = padding + data
+    pages = RemotePages(lambda spans: [whole[a:b] for a, b in spans], len(whole))
+
+    def outcome(source):
+        try:
+            return repr(read_model(source))
+        except tflops.TflopsError:  # of several faults, either may be met first
+            return None
+
+    assert outcome(Paged(pages).part(len(padding), len(data))) == outcome(InMemory(data))
+
+
 def count_at_a_context(draw, data):
     count(draw, data, context=draw.choice([1, 8, 100, 2**31 - 1]))
 
@@ -333,6 +352,7 @@ def configure(_, text):
 # Weight, how to make an input, and what to do with it.
 TARGETS = [
     (62, lambda draw: mutated_bytes(draw, any_model(draw)), count),
+    (3, lambda draw: mutated_bytes(draw, any_model(draw)), read_as_if_hosted),
     (3, mutated_graph, count),
     (18, random_operators, count),
     (3, lambda draw: mutated_bytes(draw, bundle()), count),

@@ -13,6 +13,8 @@ from tflops.graph import BITS
 from tflops.reading.data import InMemory
 from tflops.reading.model import read_model
 from tflops.reading.operators import BUILTINS
+from tflops.sources.paged import Paged
+from tflops.sources.remote.pages import RemotePages
 
 
 def listed(vector):
@@ -102,7 +104,16 @@ def test_every_truncation_that_loses_anything_is_refused(name):
             tflops.analyze(data[:end])
 
 
-def test_a_misaligned_table_is_refused_as_litert_does():
+@pytest.mark.parametrize("offset", [0, 3], ids=["aligned", "numbers across pages"])
+@pytest.mark.parametrize("name", NAMES)
+def test_a_model_reads_alike_a_page_at_a_time(name, offset):
+    data = fixture(name).read_bytes()
+    whole = bytes(offset) + data
+    pages = RemotePages(lambda spans: [whole[start:end] for start, end in spans], len(whole))
+    assert read_model(Paged(pages).part(offset, len(data))) == read_model(InMemory(data))
+
+
+def test_a_misaligned_table_is_refused():
     data = bytearray(mlp(4, 8))
     data[0] += 1  # the offset of the root
     with pytest.raises(tflops.TflopsError, match="not aligned"):

@@ -2,6 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
+from array import array
 from collections.abc import Callable, Sequence
 from struct import Struct, calcsize
 from typing import Any, Literal, Protocol, TypeVar
@@ -36,6 +37,10 @@ class Bytes(ABC):
     def part(self, start: int, size: int) -> "Bytes":
         """A stretch of these bytes that starts at 0 again. Nothing is copied."""
 
+    @abstractmethod
+    def as_numbers(self, code: Code) -> Numbers:
+        """All the bytes as little-endian numbers. An index past the end raises `IndexError`."""
+
     def read(self, start: int, length: int) -> bytes:
         """A piece of a stream, which need not be kept."""
         return self[start : start + length]
@@ -44,10 +49,6 @@ class Bytes(ABC):
         if start + layout.size > self.size:
             raise out_of_bounds()
         return layout.unpack(self[start : start + layout.size])
-
-    def as_numbers(self, code: Code) -> Numbers:
-        """All the bytes as numbers of one type. Past the end, it may raise `IndexError`."""
-        return _Unpacked(self, Struct(f"<{code}"))
 
     def sliceable(self) -> "Bytes | bytes":
         """These bytes in the form that is quickest to slice."""
@@ -64,16 +65,6 @@ class Bytes(ABC):
         """A hint that these spans will be read soon."""
 
 
-class _Unpacked:
-    def __init__(self, data: Bytes, layout: Struct) -> None:
-        self._data = data
-        self._layout = layout
-
-    def __getitem__(self, index: int) -> int:
-        number: int = self._data.unpack(self._layout, index * self._layout.size)[0]
-        return number
-
-
 class InMemory(Bytes):
     def __init__(self, data: bytes | bytearray | memoryview) -> None:
         self._view = data if isinstance(data, bytes) else memoryview(data)
@@ -86,10 +77,11 @@ class InMemory(Bytes):
         return InMemory(memoryview(self._view)[start : start + size])
 
     def as_numbers(self, code: Code) -> Numbers:
+        whole = memoryview(self._view)[: self.size - self.size % calcsize(code)]
         if sys.byteorder == "big":
-            return super().as_numbers(code)
-        # To index a view takes a third as long as to unpack a number.
-        return memoryview(self._view)[: self.size - self.size % calcsize(code)].cast(code)
+            (swapped := array(code, bytes(whole))).byteswap()
+            return swapped
+        return whole.cast(code)  # to index it takes a third as long as to unpack a number
 
     def sliceable(self) -> Bytes | bytes:
         return self._view if isinstance(self._view, bytes) else self

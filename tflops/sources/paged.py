@@ -1,9 +1,10 @@
 """Bytes that are fetched a page at a time, so that weights are never read."""
 
 from collections.abc import Callable, Iterable, Sequence
+from struct import Struct
 
 from tflops.errors import TflopsError
-from tflops.reading.data import Bytes, Item, Result, Span
+from tflops.reading.data import Bytes, Code, Item, Numbers, Result, Span
 
 Fetch = Callable[[list[Span]], list[bytes]]  # one round: many spans, fetched together
 
@@ -20,7 +21,7 @@ class Pages:
         self.size = size
         self.page_size = page_size
         self._fetch = fetch
-        self._pages: dict[int, bytes] = {}
+        self.kept: dict[int, bytes] = {}  # by number
 
     def fetch(self, spans: list[Span]) -> list[bytes]:
         if all(start == end for start, end in spans):
@@ -46,26 +47,26 @@ class Pages:
         bounds = {(start // size, (end - 1) // size) for start, end in spans if end > start}
         wanted = {page for first, last in bounds for page in range(first, last + 1)}
         runs: list[Span] = []
-        for page in sorted(page for page in wanted if page not in self._pages):
+        for page in sorted(page for page in wanted if page not in self.kept):
             start = runs.pop()[0] if runs and runs[-1][1] == page * size else page * size
             runs.append((start, min((page + 1) * size, self.size)))
         return runs
 
     def _keep(self, start: int, content: bytes) -> None:
         for at in range(0, len(content), self.page_size):
-            self._pages[(start + at) // self.page_size] = content[at : at + self.page_size]
+            self.kept[(start + at) // self.page_size] = content[at : at + self.page_size]
 
     def read(self, start: int, end: int) -> bytes:
         if start >= end:
             return b""
         size = self.page_size
         first, offset = divmod(start, size)
-        if offset + end - start <= size and first in self._pages:
-            return self._pages[first][offset : offset + end - start]
+        if offset + end - start <= size and first in self.kept:
+            return self.kept[first][offset : offset + end - start]
         pages = range(first, (end - 1) // size + 1)
-        if any(page not in self._pages for page in pages):
+        if any(page not in self.kept for page in pages):
             self._on_miss((start, end))
-        return b"".join([self._pages[each] for each in pages])[offset : offset + end - start]
+        return b"".join([self.kept[each] for each in pages])[offset : offset + end - start]
 
     def _on_miss(self, span: Span) -> None:
         self.load([span])
@@ -74,8 +75,8 @@ class Pages:
         return list(map(read, items))
 
     def trim(self) -> None:
-        if len(self._pages) * self.page_size > _MOST_KEPT_BYTES:
-            self._pages.clear()
+        if len(self.kept) * self.page_size > _MOST_KEPT_BYTES:
+            self.kept.clear()
 
 
 class Paged(Bytes):
@@ -95,6 +96,9 @@ class Paged(Bytes):
     def __getitem__(self, span: slice) -> bytes:
         return self._pages.read(self._start + span.start, self._start + min(span.stop, self.size))
 
+    def as_numbers(self, code: Code) -> Numbers:
+        return _Numbers(self._pages, self._start, self.size, Struct(f"<{code}"))
+
     def each(self, read: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         return self._pages.each(read, items)
 
@@ -104,3 +108,21 @@ class Paged(Bytes):
 
     def part(self, start: int, size: int) -> Bytes:
         return Paged(self._pages, self._start + start, max(0, min(size, self.size - start)))
+
+
+class _Numbers:
+    def __init__(self, pages: Pages, start: int, size: int, layout: Struct) -> None:
+        self._pages = pages
+        self._start = start
+        self._width = layout.size
+        self._count = size // layout.size
+        self._unpack: Callable[[bytes, int], tuple[int, ...]] = layout.unpack_from
+
+    def __getitem__(self, index: int) -> int:
+        if index >= self._count:
+            raise IndexError
+        at, pages = self._start + index * self._width, self._pages
+        page, offset = pages.kept.get(at // pages.page_size, b""), at % pages.page_size
+        if offset + self._width > len(page):  # it is not fetched yet, or ends in the next page
+            page, offset = pages.read(at, at + self._width), 0
+        return self._unpack(page, offset)[0]
