@@ -32,7 +32,10 @@ def test_scalar_subgraphs(name, inputs, options, runs):
     main, body = model.graph(), model.graph()
     body.like("STABLEHLO_MAXIMUM", body.input(), body.input())
     main.op(name, map(main.input, inputs), **options)
-    assert tflops.analyze(model.build()).totals.other_ops == runs
+    report = tflops.analyze(model.build())
+    assert report.totals.other_ops == runs
+    # How many comparisons a sort makes depends on the data.
+    assert report.certainty.other_ops == ("unknown" if name == "STABLEHLO_SORT" else "exact")
 
 
 def test_compressed_weights_count_unpacked_and_weigh_as_stored():

@@ -12,6 +12,7 @@ from tflops.ops.node import Node, NotStated, ShapeMismatch
 from tflops.ops.rule import Rule
 from tflops.ops.symbolic import BATCH, AcrossBatch, Size, Undetermined, is_plain, unknown
 
+_NO_COST = Cost()
 _UNSIZED = "its size is not known"
 
 
@@ -46,11 +47,9 @@ def _counted(op_type: str, rule: Rule, node: Node) -> Outcome:
         return _uncounted(
             inputs, outputs, Doubt(cause, op_type, rule.formula.removeprefix("unknown: "))
         )
-    if rule.cost is None:
-        return Outcome(inputs, outputs, rule.status)
 
     try:
-        cost = rule.cost(node)
+        cost = rule.cost(node) if rule.cost else _NO_COST
     except AcrossBatch:
         raise
     except NotStated:
