@@ -156,6 +156,7 @@ def rotation_cost(node: Node) -> Cost:
     return Cost(rest=node.out * max(1, node.options.number("hadamard_size")).bit_length())
 
 
+CAST = Rule(Kind.ELEMENTWISE, "out", same, per_output(1), same_values, relays=True)
 _QUANTIZE = elementwise(1, ops=2, kind=Kind.QUANTIZATION)._replace(relays=True)
 
 RULES = {
@@ -215,7 +216,7 @@ RULES = {
     "HARD_SWISH": activation(),
     "LOGISTIC": activation(logged=64),
     "TANH": activation(logged=64),
-    "CAST": Rule(Kind.ELEMENTWISE, "out", same, per_output(1), same_values, relays=True),
+    "CAST": CAST,
     "QUANTIZE": _QUANTIZE,
     "DEQUANTIZE": _QUANTIZE._replace(
         formula="2 · out, or out from float16", cost=dequantize_cost, fold=dequantize_fold

@@ -11,13 +11,12 @@ from tflops.cost import Cost, Kind
 from tflops.graph import Shape
 from tflops.ops.elementwise import activation, elementwise
 from tflops.ops.generation import describes
-from tflops.ops.indexing import gathered, lookup
+from tflops.ops.indexing import gather
 from tflops.ops.matmul import matmul
 from tflops.ops.movement import concatenated, same_values
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import Roles, Rule, layer, moves, per_input, per_output, views
 from tflops.ops.shapes import same, sized, window_count
-from tflops.ops.symbolic import Undetermined
 
 # The converter falls back to Flex for a type or a rank that the builtin lacks. These take the same
 # operands and options as the builtin of the same name.
@@ -42,7 +41,7 @@ _RENAMED = {
 }
 _UNARY = "Acos Asin Atan Cosh Erf Erfc Expm1 IsFinite IsInf IsNan Log1p Reciprocal Sinh Tan"
 _BINARY = "DivNoNan Mod MulNoNan"
-_ACTIVATIONS = "Elu LeakyRelu Relu Relu6 Selu Sigmoid Softplus Softsign Tanh"
+ACTIVATIONS = "Elu LeakyRelu Relu Relu6 Selu Sigmoid Softplus Softsign Tanh"
 
 
 def channel_axis(node: Node) -> int:
@@ -117,12 +116,6 @@ def concat_fold(node: Node) -> Any:
     return np.concatenate([node.array(i, partial=True) for i in parts], node.integer(axis))
 
 
-def gather_fold(node: Node) -> Any:
-    if node.options.number("batch_dims"):
-        raise Undetermined
-    return np.take(same_values(node), node.array(1), node.integer(2))
-
-
 _POOL_WITH_INDICES = pool(4)._replace(shape=lambda node: [pool_shape(node, 4)] * 2)
 _BATCH_NORM = Rule(
     Kind.NORMALIZATION, "2 · out", lambda node: [node.shape(0), *[node.shape(1)] * 4], per_output(2)
@@ -145,14 +138,14 @@ _TENSORFLOW = {
     "FusedBatchNormV3": _BATCH_NORM,
     **dict.fromkeys(_UNARY.split(), elementwise(1)),
     **dict.fromkeys(_BINARY.split(), elementwise(2)),
-    **dict.fromkeys(_ACTIVATIONS.split(), activation()),
+    **dict.fromkeys(ACTIVATIONS.split(), activation()),
     "BiasAdd": Rule(Kind.ELEMENTWISE, "out", same, lambda node: Cost(bias=node.out)),
     "L2Loss": Rule(Kind.REDUCTION, "2 · in", lambda _: (), per_input(2)),
     **dict.fromkeys(("Identity", "Snapshot", "StopGradient"), views(same, same_values)),
     **dict.fromkeys(("Roll", "MatrixBandPart"), moves(same)),
     "ExtractImagePatches": moves(patches_shape),
     "ConcatV2": moves(concat_shape, concat_fold, data=None),
-    "GatherV2": lookup(lambda node: gathered(node, node.integer(2)), 0, gather_fold),
+    "GatherV2": gather(lambda node: node.integer(2)),
     "Size": describes(lambda _: (), lambda node: node.size(0)),
 }
 

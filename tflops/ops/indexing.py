@@ -117,10 +117,10 @@ def update_fold(node: Node) -> Any:
     return result
 
 
-def gather_fold(node: Node) -> Any:
+def gathered_values(node: Node, axis: int) -> Any:
     if node.options.number("batch_dims"):
         raise Undetermined
-    return np.take(node.array(0, partial=True), node.array(1), node.options.number("axis"))
+    return np.take(node.array(0, partial=True), node.array(1), axis)
 
 
 def gather_nd_shape(node: Node) -> Shape:
@@ -147,6 +147,14 @@ def sparse_to_dense_fold(node: Node) -> Any:
 
 def rows_of(table: int) -> Callable[[Node], Shape]:
     return lambda node: (*node.shape(0), *node.shape(table, at_least=1)[1:])
+
+
+def gather(axis_of: Callable[[Node], int]) -> Rule:
+    return lookup(
+        lambda node: gathered(node, axis_of(node)),
+        0,
+        lambda node: gathered_values(node, axis_of(node)),
+    )
 
 
 def sparse_lookup_shape(node: Node) -> Shape:
@@ -176,7 +184,7 @@ RULES = {
         scatter_nd_fold,
         data=(1,),
     ),
-    "GATHER": lookup(lambda node: gathered(node, node.options.number("axis")), 0, gather_fold),
+    "GATHER": gather(lambda node: node.options.number("axis")),
     "GATHER_ND": lookup(gather_nd_shape, 0, gather_nd_fold),
     "EMBEDDING_LOOKUP": lookup(rows_of(1), 1),
     "EMBEDDING_LOOKUP_SPARSE": Rule(

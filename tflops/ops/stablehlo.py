@@ -8,12 +8,12 @@ import numpy as np
 
 from tflops.cost import Cost, Kind, Status
 from tflops.graph import Shape, is_known
-from tflops.ops.elementwise import activation, divide, elementwise
+from tflops.ops.elementwise import CAST, activation, divide, elementwise
 from tflops.ops.generation import makes
 from tflops.ops.indexing import lookup
 from tflops.ops.movement import all_values, concatenated, same_values
 from tflops.ops.node import Node, require
-from tflops.ops.rule import Calls, Flow, Roles, Rule, moves, named_by, per_output, picks, views
+from tflops.ops.rule import Calls, Flow, Roles, Rule, moves, named_by, picks, views
 from tflops.ops.selection import halvings
 from tflops.ops.shapes import (
     contracted,
@@ -232,7 +232,7 @@ _RULES = {
     "CBRT": elementwise(1),
     "LOGISTIC": activation(),
     "TANH": activation(),
-    "CONVERT": Rule(Kind.ELEMENTWISE, "out", same, per_output(1), same_values, relays=True),
+    "CONVERT": CAST,
     "RESHAPE": views(reshape_shape, same_values),
     "BROADCAST_IN_DIM": moves(None),
     "TRANSPOSE": moves(lambda node: permuted(node.shape(0), node.options.numbers("permutation"))),

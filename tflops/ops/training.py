@@ -8,14 +8,13 @@ import numpy as np
 from tflops.cost import Cost, Kind, Status
 from tflops.graph import Shape
 from tflops.ops.elementwise import elementwise
-from tflops.ops.flex import channel_axis
+from tflops.ops.flex import ACTIVATIONS, channel_axis
 from tflops.ops.generation import describes, spelt_shape
 from tflops.ops.node import Node
 from tflops.ops.rule import Roles, Rule, ShapeRule, layer, moves, per_input, per_output
 from tflops.ops.shapes import broadcast_inputs, same, sized
 from tflops.ops.symbolic import not_the_batch
 
-_OF_ACTIVATIONS = "Elu LeakyRelu Relu Relu6 Selu Sigmoid Softplus Softsign Tanh"
 _OF_FUNCTIONS = "Reciprocal Rsqrt Sqrt"
 _GRADIENT = 2  # the input of a convolution's gradient that holds the incoming one
 
@@ -80,7 +79,7 @@ def channels(node: Node) -> Shape:
 
 _CHECKPOINT = Rule(Kind.STATE, "free", status=Status.FREE, data=(), pure=False)
 _RULES = {
-    **{f"{name}Grad": elementwise(2, kind=Kind.ACTIVATION) for name in _OF_ACTIVATIONS.split()},
+    **{f"{name}Grad": elementwise(2, kind=Kind.ACTIVATION) for name in ACTIVATIONS.split()},
     **{f"{name}Grad": elementwise(2) for name in _OF_FUNCTIONS.split()},
     "BiasAddGrad": Rule(Kind.REDUCTION, "in", channels, per_input(1)),
     "Conv2DBackpropInput": input_gradient(4),
