@@ -111,8 +111,9 @@ def costliest(report: Report, count: int) -> tuple[list[Row], Group | None]:
 
 def without_setup(report: Report) -> tuple[list[Row], Group | None]:
     """The rows that an inference runs, and the others as one."""
-    if not (setup := [row for row in report.ops if row.status is Status.SETUP]):
+    if Status.SETUP not in {row.status for row in report.ops}:
         return list(report.ops), None
+    setup = [row for row in report.ops if row.status is Status.SETUP]
     rest = [row for row in report.ops if row.status is not Status.SETUP]
     return rest, summed(plural(len(setup), "setup operator"), setup)
 

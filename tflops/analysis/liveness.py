@@ -64,9 +64,12 @@ class Liveness:
 
 def _spans(graph: Subgraph, *, is_entry: bool) -> list[tuple[int, int, int]]:
     """Each activation, with the first and the last operator that it is alive for."""
-    first = dict.fromkeys(graph.inputs, 0)
-    first.update({tensor: i for i, op in enumerate(graph.ops) for tensor in op.outputs})
-    last = {tensor: i for i, op in enumerate(graph.ops) for tensor in op.inputs}
+    first, last = dict.fromkeys(graph.inputs, 0), {}
+    for i, op in enumerate(graph.ops):
+        for tensor in op.outputs:
+            first[tensor] = i
+        for tensor in op.inputs:
+            last[tensor] = i
     last.update(dict.fromkeys(graph.outputs, len(graph.ops) - 1))
     if not is_entry:
         for tensor in graph.inputs + graph.outputs:  # these are the caller's

@@ -28,6 +28,10 @@ def _misaligned() -> TflopsError:
     return damaged("an offset is not aligned as FlatBuffers requires")
 
 
+def _expands_too_far() -> TflopsError:
+    return damaged("its tables describe far more data than the file holds")
+
+
 class Fields:
     """Where a table keeps its fields. A subclass names them, in the order of the schema."""
 
@@ -116,28 +120,39 @@ class Flatbuffer:
         return length_at + 4, end
 
     def read(self, start: int, end: int) -> bytes:
-        self._allowance -= end - start
         if end > self.size:
             raise out_of_bounds()
+        self._allowance -= end - start
         if self._allowance < 0:
-            raise damaged("its tables describe far more data than the file holds")
+            raise _expands_too_far()
         return self._bytes[start:end]
 
     def vector(self, table: int, field: int, width: int = 1) -> bytes:
-        start, end = self.span(table, field, width)
-        return self.read(start, end)
+        """`span` and `read` in one call, because most of the reading is this."""
+        if not field:
+            return b""
+        at = table + field
+        length_at = at + self._words[at // 4]
+        if (at | length_at) % 4:
+            raise _misaligned()
+        size = width * self._words[length_at // 4]
+        start, self._allowance = length_at + 4, self._allowance - size
+        if start + size > self.size:
+            raise out_of_bounds()
+        if self._allowance < 0:
+            raise _expands_too_far()
+        return self._bytes[start : start + size]
 
     def ints(self, table: int, field: int) -> tuple[int, ...]:
-        start, end = self.span(table, field, 4)
-        return layout_of("i", (end - start) // 4).unpack(self.read(start, end))
+        vector = self.vector(table, field, 4)
+        return layout_of("i", len(vector) // 4).unpack(vector)
 
     def numbers(self, table: int, field: int, code: str) -> tuple[int, ...]:
         vector = self.vector(table, field, width := layout_of(code).size)
         return layout_of(code, len(vector) // width).unpack(vector)
 
     def text(self, table: int, field: int) -> str:
-        start, end = self.span(table, field)
-        return self.read(start, end).decode("utf-8", "backslashreplace")
+        return self.vector(table, field).decode("utf-8", "backslashreplace")
 
     def tables(self, vector: Span) -> list[int]:
         """The tables that a vector of offsets points to."""

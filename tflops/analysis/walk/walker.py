@@ -11,7 +11,7 @@ from tflops.analysis.walk.folds import folded
 from tflops.analysis.walk.loops import Loop
 from tflops.analysis.walk.outcomes import for_the_formula, outcomes_for
 from tflops.analysis.walk.plan import Plan, plan_of
-from tflops.analysis.walk.trace import Call, Called, Doubt, Operands, Outcome, Run
+from tflops.analysis.walk.trace import Call, Called, Doubt, Inputs, Operands, Outcome, Run
 from tflops.analysis.walk.traffic import moved_in, with_outputs
 from tflops.analysis.walk.variables import Variables
 from tflops.analysis.walk.work_limit import WorkLimit, visits_in_values
@@ -84,13 +84,13 @@ class Walker:
         outcomes, calls = [], {}
         for position, op in enumerate(graph.ops):
             rule = self.rules[op.type]
-            given = tuple([None if tensor == ABSENT else operands[tensor] for tensor in op.inputs])
+            given, as_declared = _inputs_of(graph, op, operands)
             outcome = self._outcome(
                 op.type,
                 for_the_formula(rule, given),
                 op.options,
                 plan.outputs[position],
-                _is_as_declared(graph, op, operands),
+                as_declared,
             )
             if rule.access:
                 results, variables = self.variables.access(rule.access, op, outcome, variables)
@@ -157,14 +157,16 @@ class Walker:
         return self._plans[index]
 
 
-def _is_as_declared(graph: Subgraph, op: Op, operands: list[Operand]) -> bool:
-    """Whether the file allows for the inputs' shapes, so that its word on the outputs holds."""
+def _inputs_of(graph: Subgraph, op: Op, operands: list[Operand]) -> tuple[Inputs, bool]:
+    """With whether the file allows for their shapes, so that its word on the outputs holds."""
+    inputs: list[Operand | None] = []
+    as_declared, tensors = True, graph.tensors
     for i in op.inputs:
-        if i != ABSENT:
-            tensor, shape = graph.tensors[i], operands[i].shape
-            if shape != tensor.declared and not tensor.allows(shape):
-                return False
-    return True
+        operand = None if i == ABSENT else operands[i]
+        if operand and operand.shape != tensors[i].declared:
+            as_declared = as_declared and tensors[i].allows(operand.shape)
+        inputs.append(operand)
+    return tuple(inputs), as_declared
 
 
 def place_of(graph: Subgraph, index: int, position: int) -> str:
