@@ -2,14 +2,17 @@
 
 import io
 import zipfile
+from itertools import product
 
 import pytest
 import tflite
+from flatbuffers import flexbuffers
 
 import tflops
-from builder import graph, huge, mlp, packed, unpacked
+from builder import graph, huge, mlp, node_def, packed, unpacked
 from support import NAMES, fixture
-from tflops.graph import BITS
+from tflops.graph import BITS, Options
+from tflops.reading.custom_options import read_custom_options
 from tflops.reading.data import InMemory
 from tflops.reading.model import read_model
 from tflops.reading.operators import BUILTINS
@@ -111,6 +114,21 @@ def test_a_model_reads_alike_a_page_at_a_time(name, offset):
     whole = bytes(offset) + data
     pages = RemotePages(lambda spans: [whole[start:end] for start, end in spans], len(whole))
     assert read_model(Paged(pages).part(offset, len(data))) == read_model(InMemory(data))
+
+
+@pytest.mark.parametrize(
+    ("op_type", "options"),
+    [
+        ("FlexMatMul", node_def("MatMul", {"transpose_a": 1})),
+        ("Mix", flexbuffers.Dumps({"mode": "same", "taps": 5})),
+    ],
+    ids=["NodeDef", "map"],
+)
+def test_custom_options_with_any_one_byte_wrong_are_read_or_left_out(op_type, options):
+    assert read_custom_options(op_type, bytes(options)).values
+    for at, byte in product(range(len(options)), range(256)):
+        damaged = bytes([*options[:at], byte, *options[at + 1 :]])
+        assert isinstance(read_custom_options(op_type, damaged), Options)
 
 
 def test_a_misaligned_table_is_refused():

@@ -26,8 +26,16 @@ _RAW_INTS = {
     "MaxUnpooling2D": _POOL,
 }
 _RAW_ENUMS = {"padding": {1: "SAME", 2: "VALID"}, "fused_activation_function": ACTIVATIONS}
-# The FlexBuffers reader checks nothing, so damage shows as any of these.
-_DAMAGE = (TflopsError, ValueError, LookupError, TypeError, ArithmeticError, struct.error)
+# The FlexBuffers reader checks little, so damage shows as any of these.
+_DAMAGE = (
+    TflopsError,
+    AssertionError,
+    ValueError,
+    LookupError,
+    TypeError,
+    ArithmeticError,
+    struct.error,
+)
 
 
 def read_custom_options(op_type: str, data: bytes) -> Options:
