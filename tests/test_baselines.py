@@ -289,3 +289,10 @@ def test_a_failed_write_exits_2(arguments, stream, write):
 def test_the_hook_does_not_run_on_a_checkout():
     stages = "stages: [pre-commit, pre-merge-commit, pre-push, manual]"
     assert stages in (ROOT / ".pre-commit-hooks.yaml").read_text()
+
+
+def test_an_empty_baseline_is_refused_and_is_not_the_budget_files_own_folder(write):
+    write("repo/net.tflite", mlp(4, 8))
+    budget = write("repo/tflops.toml", 'path = "net.tflite"\nbaseline = ""\nmax-increase = 0')
+    with pytest.raises(tflops.TflopsError, match="the baseline's path is empty"):
+        tflops.check(config=budget)

@@ -54,6 +54,8 @@ def terms_from(keywords: Mapping[str, Any]) -> Terms:
         raise TflopsError(
             f"a baseline is a model, a folder, or a saved report or scan, not {baseline!r}"
         )
+    if isinstance(baseline, str) and not baseline.strip():
+        raise TflopsError("the baseline's path is empty")
     if not isinstance(allow, bool):
         raise TflopsError(f"allow-incomplete is true or false, not {allow!r}")
     counting = {key: keywords[key] for key in Settings._fields if key in keywords}
