@@ -24,8 +24,6 @@ def state_bytes(entry: Run, rules: RuleTable) -> int | None:
     for place, held in enumerate(entry.variables):
         if place in sizes and held != UNSET:  # a loop of unknown length may have let it grow
             sizes[place].add(byte_size(held.shape, held.dtype))
-    if not sizes:
-        return 0
     if None in sizes or any(None in each for each in sizes.values()):
         return None
     return sum(max(filter(None, each), default=0) for each in sizes.values())

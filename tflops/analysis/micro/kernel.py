@@ -32,10 +32,9 @@ class KernelCall(NamedTuple):
         return i < len(self.op.inputs) and self.op.inputs[i] != ABSENT
 
     def input(self, i: int, rank: int | None = None) -> Tensor:
-        inputs = self.op.inputs
-        if i >= len(inputs) or inputs[i] == ABSENT:
+        if not self.has(i):
             raise Refused(f"input {i} is missing")
-        tensor = self.tensors[inputs[i]]
+        tensor = self.tensors[self.op.inputs[i]]
         return tensor if rank is None else of_rank(tensor, rank)
 
     def output(self, rank: int | None = None) -> Tensor:
