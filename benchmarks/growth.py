@@ -18,8 +18,8 @@ import numpy as np
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 
-from builder import chain, mlp  # noqa: E402
-from transformer import Transformer  # noqa: E402
+from support.builder import chain, mlp  # noqa: E402
+from support.transformer import Transformer  # noqa: E402
 
 TFLOPS = str(Path(sys.executable).with_name("tflops"))
 # A child's peak starts at its parent's size, so a small process stands in between.

@@ -11,8 +11,8 @@ from pathlib import Path
 import tflops
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from builder import huge
-from server import counting_rounds, serving
+from support.builder import huge
+from support.server import counting_rounds, serving
 
 
 def measure(path):

@@ -19,7 +19,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 
-import builder  # noqa: E402
+from support import builder  # noqa: E402
 
 TFLOPS = str(Path(sys.executable).with_name("tflops"))
 EMPTY_TYPER = """

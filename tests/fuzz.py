@@ -24,9 +24,10 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 import tflops
-from arena_cases import ARENA_CASES
-from builder import graph, mlp, packed, unpacked
-from models import (
+from support import NAMES, ROOT, c_array, fixture
+from support.arena_cases import ARENA_CASES
+from support.builder import graph, mlp, packed, unpacked
+from support.models import (
     NPU_CONVOLUTION,
     blockwise,
     branching,
@@ -37,9 +38,9 @@ from models import (
     sized_by_the_counter,
     variable_weights,
 )
-from operator_cases import CASES, compressed_weights, model_of
-from packing import WRAPPINGS, litertlm
-from support import NAMES, ROOT, c_array, fixture
+from support.operator_cases import CASES, compressed_weights, model_of
+from support.packing import WRAPPINGS, litertlm
+from support.transformer import Transformer
 from tflops.budget.config import parse_config
 from tflops.ops import RULES
 from tflops.reading.data import InMemory
@@ -57,7 +58,6 @@ from tflops.sources.paths import is_glob
 from tflops.sources.remote.pages import RemotePages
 from tflops.units import parse_percent, parse_quantity, parse_shape
 from tflops.urls import without_secrets
-from transformer import Transformer
 
 SECONDS, MEMORY = 30, 2**31
 SMALL = [0, 0, 1, 1, 1, 2, 2, 3, 4, 5, -1, -1, -2]

@@ -1,38 +1,48 @@
 """The manual's commands and examples do what it shows. `...` stands for any lines."""
 
-import os
 import re
+import runpy
+import shlex
 import shutil
 import subprocess
 import sys
 from dataclasses import is_dataclass
+from glob import glob
 from pathlib import Path
 
 import pytest
 
 import tflops
 from support import FIXTURES, ROOT, fixture
+from support.command import run
 from tflops import bounds
-from tflops.analysis.walk.trace import Cause
-from tflops.report import field_names
+from tflops.results.certainty import Cause
+from tflops.results.records import field_names
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def run_console(block):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.M):
-        env = {**os.environ, "PATH": path, "PYTHONIOENCODING": "utf-8"}
-        done = subprocess.run(command, shell=True, capture_output=True, encoding="utf-8", env=env)
+    for command, shown in re.findall(r"^\$ tflops (.*)\n((?:(?!\$ ).*\n)*)", block, re.M):
+        done = run(*(each for word in shlex.split(command, posix=False) for each in expanded(word)))
         pattern = re.escape(shown).replace(re.escape("...\n"), "(?:.*\n)*")
         assert re.fullmatch(pattern, done.stdout), f"{command}\n{done.stdout}"
         assert done.returncode == ("OVER" in shown or "Over budget" in shown), done.stderr
+    assert block.count("\n$ ") == block.count("\n$ tflops ") and block.startswith("$ tflops ")
+
+
+def expanded(word):
+    """As a shell would pass it on."""
+    return sorted(glob(word)) if "*" in word and '"' not in word else [word.strip('"')]
 
 
 def run_python(block):
     calls = [f"{name}()\n" for name in re.findall(r"def (test_\w+)", block)]
     Path("example.py").write_text(block + "".join(calls))
-    subprocess.run([sys.executable, "example.py"], check=True)
+    if "__main__" in block:  # it starts processes, which import it again
+        subprocess.run([sys.executable, "example.py"], check=True)
+    else:
+        runpy.run_path("example.py")
 
 
 def marked(page):
@@ -71,7 +81,11 @@ def test_every_json_key_is_documented():
         next(tflops.scan(fixture("cnn"))).to_dict(),
     ]
     words = set(re.findall(r"[\w-]+", (ROOT / "docs/formats.md").read_text("utf-8")))
-    assert keys_in(documents) | set(Cause) - {Cause.UNSIZED_WORK, Cause.ACROSS_BATCH} <= words
+    assert (
+        keys_in(documents)
+        | set(Cause) - {Cause.UNSIZED_WORK, Cause.ACROSS_BATCH, Cause.PARTLY_MEASURED}
+        <= words
+    )
 
 
 def test_every_field_of_a_result_is_listed():
@@ -86,3 +100,13 @@ def test_the_limits_are_documented():
     counts = bounds.RANK, bounds.OPERATORS, bounds.TENSORS, bounds.SIGNATURES, bounds.CALL_DEPTH
     counts += bounds.FOLDED_VALUES, bounds.ARCHIVE_MEMBERS, bounds.VISITS, bounds.PLANNER_STEPS
     assert all(f" {count:,}" in text for count in counts)
+
+
+def test_the_architecture_quotes_the_code():
+    quoted = re.findall(
+        r"```text\n(.*?)```", (ROOT / "docs/architecture.md").read_text("utf-8"), re.S
+    )
+    for block, path in zip(quoted, ["ops/convolution.py", "analysis/walk/walker.py"], strict=False):
+        assert "".join(block.split()) in "".join(
+            (ROOT / "tflops" / path).read_text("utf-8").split()
+        )

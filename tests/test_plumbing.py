@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 import tflops
-from builder import Model, graph, mlp
-from packing import zipped
-from support import COMMAND, codes, run
+from support import codes
+from support.builder import Model, graph, mlp
+from support.command import COMMAND, run
+from support.packing import zipped
 from tflops.sources.sniff import HEAD_BYTES, Form, form_of
 from tflops.units import format_count
 

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 
 import tflops
-from support import CNN_MACS, FIXTURES, run
+from support import CNN_MACS, FIXTURES
+from support.command import run
 
 INTERFACE = json.loads((Path(__file__).parent / "released/interface-0.1.json").read_text())
 COUNTING = {

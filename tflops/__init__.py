@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from tflops import displayed as _displayed
+
 __version__ = "0.2.0"
 __all__ = [
     "Block",
@@ -44,6 +46,15 @@ __all__ = [
     "sweep",
 ]
 
+
+def _renderer() -> _displayed.Renderer:
+    from tflops.render import notebook
+
+    return notebook
+
+
+_displayed.Displayed.renderer = _renderer
+
 if TYPE_CHECKING:
     from tflops.analysis import analyze
     from tflops.budget.checking import check
@@ -51,12 +62,13 @@ if TYPE_CHECKING:
     from tflops.budget.sweep import SweepResult, SweepRow, sweep
     from tflops.compare import Diff, diff
     from tflops.compare.changes import Change, GroupChange, OpChange
-    from tflops.cost import Certainty, Convention, Kind, Status
+    from tflops.cost import Convention, Kind, Status
     from tflops.errors import TflopsError
     from tflops.ops.custom import CustomRule, Operator
-    from tflops.report import (
+    from tflops.results.certainty import Certainty
+    from tflops.results.figures import Certainties, Totals
+    from tflops.results.report import (
         Block,
-        Certainties,
         EntryPoint,
         Hint,
         Input,
@@ -66,47 +78,37 @@ if TYPE_CHECKING:
         Micro,
         Note,
         Report,
-        Row,
-        ScanRow,
-        Totals,
     )
-    from tflops.saved import load_report
+    from tflops.results.row import Row
+    from tflops.results.scan_row import ScanRow
+    from tflops.saved.reports import load_report
     from tflops.zoo import scan
 else:
     # Start-up is nearly all imports, so each name loads its module on first use.
     _NAMES_BY_MODULE = {
-        "analysis": ("analyze",),
-        "budget.checking": ("check",),
-        "budget.results": ("CheckResult", "LimitCheck", "ModelCheck", "Verdict"),
-        "budget.sweep": ("SweepResult", "SweepRow", "sweep"),
-        "compare": ("Diff", "diff"),
-        "compare.changes": ("Change", "GroupChange", "OpChange"),
-        "cost": ("Certainty", "Convention", "Kind", "Status"),
-        "errors": ("TflopsError",),
-        "ops.custom": ("CustomRule", "Operator"),
-        "report": (
-            "Block",
-            "Certainties",
-            "EntryPoint",
-            "Hint",
-            "Input",
-            "LanguageModel",
-            "LiveTensor",
-            "Memory",
-            "Micro",
-            "Note",
-            "Report",
-            "Row",
-            "ScanRow",
-            "Totals",
+        "analysis": "analyze",
+        "budget.checking": "check",
+        "budget.results": "CheckResult LimitCheck ModelCheck Verdict",
+        "budget.sweep": "SweepResult SweepRow sweep",
+        "compare": "Diff diff",
+        "compare.changes": "Change GroupChange OpChange",
+        "cost": "Convention Kind Status",
+        "errors": "TflopsError",
+        "ops.custom": "CustomRule Operator",
+        "results.certainty": "Certainty",
+        "results.figures": "Certainties Totals",
+        "results.report": (
+            "Block EntryPoint Hint Input LanguageModel LiveTensor Memory Micro Note Report"
         ),
-        "saved": ("load_report",),
-        "zoo": ("scan",),
+        "results.row": "Row",
+        "results.scan_row": "ScanRow",
+        "saved.reports": "load_report",
+        "zoo": "scan",
     }
 
     def __getattr__(name: str) -> object:
         for module, names in _NAMES_BY_MODULE.items():
-            if name in names:
+            if name in names.split():
                 return getattr(import_module(f"tflops.{module}"), name)
         raise AttributeError(f"module 'tflops' has no attribute {name!r}")
 

@@ -1,4 +1,4 @@
-"""What work is counted in, what kinds of work there are, and how sure a figure is."""
+"""What work is counted in, and what kinds of work there are."""
 
 from collections.abc import Iterable
 from enum import StrEnum, auto
@@ -74,18 +74,6 @@ class Convention(StrEnum):
         if self is Convention.CONVERTER:
             return cost.converter
         return 2 * cost.macs + (cost.bias if self is Convention.BIAS else cost.other_ops)
-
-
-class Certainty(StrEnum):
-    """From best to worst."""
-
-    EXACT = auto()  # proved from the file, and from what the user gave
-    AT_LEAST = auto()  # what could be counted
-    UNKNOWN = auto()  # nothing could be counted, or the figure is an estimate
-
-
-def least_certain(certainties: Iterable[Certainty]) -> Certainty:
-    return max(certainties, key=list(Certainty).index, default=Certainty.EXACT)
 
 
 class Unknown(Exception):

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from tflops.analysis.inputs import SizedInput
-from tflops.analysis.walk.trace import Cause, Run
+from tflops.analysis.walk.trace import Run
 from tflops.analysis.walk.walker import Walker
 from tflops.graph import is_known
 from tflops.ops.operand import Operand, with_sizes
 from tflops.ops.symbolic import BATCH, Linear, unknown
+from tflops.results.certainty import Cause
 
 _SIZE_DECIDES = {
     Cause.UNKNOWN_LOOP: "a loop's length depends on it",

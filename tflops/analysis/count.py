@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from tflops.analysis.batch import why_not_a_batch
 from tflops.analysis.inputs import SizedInput, sized_inputs
-from tflops.analysis.patterns.language import Decoder, lengths_in
-from tflops.analysis.walk.trace import INCOMPLETE, Cause, Doubt, Run
+from tflops.analysis.language.decoders import Decoder, lengths_in
+from tflops.analysis.walk.trace import Doubt, Run
 from tflops.analysis.walk.walker import Walker, place_of
 from tflops.errors import SizeRefused
 from tflops.graph import Signature, Subgraph, is_known
+from tflops.results.certainty import INCOMPLETE, Cause
 from tflops.settings import Settings
 from tflops.units import format_shape
 

@@ -17,7 +17,7 @@ from tflops.graph import (
     is_known,
 )
 from tflops.ops.operand import Operand
-from tflops.report import Input
+from tflops.results.report import Input
 from tflops.settings import Settings
 from tflops.units import format_shape
 

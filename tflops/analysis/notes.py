@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from tflops.analysis.count import Count
 from tflops.analysis.inputs import SizedInput
-from tflops.analysis.totals import Measured
-from tflops.analysis.walk.trace import INCOMPLETE, Cause, Doubt, Run
-from tflops.cost import Certainty, Convention, Kind
+from tflops.analysis.measures import Measures
+from tflops.analysis.walk.trace import Doubt, Run
+from tflops.cost import Convention, Kind
 from tflops.graph import UNRANKED, Model, Tensor, byte_size, is_known
-from tflops.report import HIDDEN_WEIGHTS, Hint, Note, Row, label_of
+from tflops.results.certainty import INCOMPLETE, Cause, Certainty
+from tflops.results.report import Hint, Note
+from tflops.results.row import Row, label_of
 from tflops.settings import Settings
 from tflops.text import plural, some_of
 from tflops.units import format_bytes, format_count, format_shape
@@ -51,17 +53,17 @@ _MESSAGES = {
 }
 
 
-def notes_on(model: Model, measured: Measured, settings: Settings) -> list[Note]:
+def notes_on(measures: Measures) -> list[Note]:
     """The reasons for an incomplete count come first."""
-    count = measured.counted
+    count, model, settings = measures.counted, measures.analysis.stored, measures.analysis.settings
     notes = [
         *notes_on_doubts(count),
         *_on_fallbacks(count),
-        *_on_arena(measured),
+        *_on_arena(measures),
         *_on_batch(count.inputs),
         *_on_stored_shapes(count.inputs, count.run),
-        *_on_weights(model, measured),
-        *_on_other_ops(measured, settings.convention),
+        *_on_weights(model, measures),
+        *_on_other_ops(measures, settings.convention),
         *_on_settings(model, count.run, settings),
     ]
     return sorted(notes, key=lambda note: not note.incomplete)
@@ -112,8 +114,8 @@ def _on_fallbacks(count: Count) -> Iterator[Note]:
             )
 
 
-def _on_arena(measured: Measured) -> Iterator[Note]:
-    if measured.micro.arena_bytes and Cause.OPEN_INPUT in measured.counted.causes:
+def _on_arena(measures: Measures) -> Iterator[Note]:
+    if measures.micro.arena_bytes and Cause.OPEN_INPUT in measures.counted.causes:
         yield Note(
             "arena-at-stored-size",
             "TFLite Micro cannot resize an input, so the arena is for a size of 1 on each open "
@@ -162,15 +164,17 @@ def _on_stored_shapes(inputs: Sequence[SizedInput], entry: Run) -> Iterator[Note
         )
 
 
-def _on_weights(model: Model, measured: Measured) -> Iterator[Note]:
+def _on_weights(model: Model, measures: Measures) -> Iterator[Note]:
     graphs = [
         model.subgraphs[i]
-        for i in sorted({run.index for run in measured.counted.run.with_callees()})
+        for i in sorted({run.index for run in measures.counted.run.with_callees()})
     ]
-    if Kind.COMPILED in measured.parameters.kinds:
-        yield Note(HIDDEN_WEIGHTS, "The parameters inside compiled operators are not counted.")
+    if Kind.COMPILED in measures.parameters.kinds:
+        yield Note(
+            Cause.HIDDEN_WEIGHTS.value, "The parameters inside compiled operators are not counted."
+        )
         return  # their scratch tensors look like weights with no data
-    if size := sum(measured.parameters.masks.values()):
+    if size := sum(measures.parameters.masks.values()):
         yield Note(
             "attention-mask",
             f"A constant attention mask takes {format_bytes(size)} of the file, and is not counted "
@@ -203,23 +207,20 @@ def _is_short(tensor: Tensor) -> bool:
     )
 
 
-def _on_other_ops(measured: Measured, convention: Convention) -> Iterator[Note]:
-    totals = measured.totals
-    if totals.complete and measured.certainty.flops is not Certainty.EXACT:
+def _on_other_ops(measures: Measures, convention: Convention) -> Iterator[Note]:
+    counted = measures.counted
+    flops, other_ops = convention.flops(counted.run.cost), counted.run.cost.other_ops
+    if counted.complete and measures.figure("flops").certainty is not Certainty.EXACT:
         yield Note(
             Cause.ESTIMATED.value,
             "The total is not exact, because some work with no MACs depends on the data. "
             "The default convention leaves that work out.",
         )
-    if (
-        convention is not Convention.ALL
-        and totals.other_ops > totals.flops
-        and (totals.complete or totals.flops)
-    ):
+    if convention is not Convention.ALL and other_ops > flops and (counted.complete or flops):
         yield Note(
             "mostly-other-ops",
-            f"Other operations ({format_count(totals.other_ops)}) outnumber the FLOPs "
-            f"({format_count(totals.flops)}), so the total misses most of the work. "
+            f"Other operations ({format_count(other_ops)}) outnumber the FLOPs "
+            f"({format_count(flops)}), so the total misses most of the work. "
             "--convention all includes them.",
         )
 

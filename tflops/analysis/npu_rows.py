@@ -3,7 +3,7 @@
 from tflops.cost import Convention, Status
 from tflops.graph import Program
 from tflops.ops.ethos_u import cost_of, kind_of
-from tflops.report import Row, RowOptions
+from tflops.results.row import Row, RowOptions
 
 
 def with_npu_layers(operator: Row, program: Program, convention: Convention) -> list[Row]:

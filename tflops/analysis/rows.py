@@ -7,32 +7,32 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from tflops import bounds
-from tflops.analysis.certainty import of_row
+from tflops.analysis.liveness import Frame
+from tflops.analysis.measures import Measures
 from tflops.analysis.npu_rows import with_npu_layers
 from tflops.analysis.patterns.fusion import find_fusions
 from tflops.analysis.patterns.norm_types import LAYER, named_type
 from tflops.analysis.patterns.norms import find_norms
 from tflops.analysis.patterns.scopes import scopes_of
 from tflops.analysis.patterns.storage import Origins, origins_in, passed_to, stored_weights
-from tflops.analysis.totals import Measured
-from tflops.analysis.walk.trace import INCOMPLETE, Cause, Outcome, Run
-from tflops.cost import Convention, Status, Unknown, total
+from tflops.analysis.walk.trace import Outcome, Run
+from tflops.cost import Status, Unknown, total
 from tflops.graph import UNRANKED, Op, Options, Shape
-from tflops.ops import RuleTable
 from tflops.ops.operand import Operand, join
 from tflops.ops.rule import Rule
-from tflops.report import Block, Hint, Row, RowOptions
+from tflops.results.certainty import INCOMPLETE, OPEN_ENDED, of_row
+from tflops.results.report import Block, Hint
+from tflops.results.row import Row, RowOptions
 
 Passes = Mapping[Run, int]  # runs of one subgraph, and how often each happens
 _WORST_FIRST = (Status.UNKNOWN, Status.ESTIMATED, Status.COUNTED, Status.FREE, Status.SETUP)
-_UNKNOWN_LENGTH = (Cause.UNKNOWN_LOOP, Cause.LONG_LOOP)
 
 
 class _Caller(NamedTuple):
     """What the rows of a subgraph inherit."""
 
     depth: int = 0
-    live_bytes: int = 0
+    frames: Mapping[Frame, int] = MappingProxyType({})  # each with the live bytes of its callers
     composite: str | None = None
     scope: str = ""
     in_block: bool = False
@@ -41,17 +41,17 @@ class _Caller(NamedTuple):
 
 
 class Layout:
-    def __init__(self, measured: Measured, rules: RuleTable, convention: Convention) -> None:
-        entry = measured.counted.run
-        self._rules = rules
-        self._convention = convention
-        self._liveness = None if isinstance(measured.liveness, Unknown) else measured.liveness
+    def __init__(self, measures: Measures) -> None:
+        entry = measures.counted.run
+        self._rules = measures.analysis.rules
+        self._convention = measures.analysis.settings.convention
+        self._liveness = None if isinstance(measures.liveness, Unknown) else measures.liveness
         shown = {run.index for run in entry.with_callees(counted_only=True)}
-        self._params = measured.parameters.by_operator(shown)
+        self._params = measures.parameters.by_operator(shown)
         self.rows: list[Row] = []
         self.blocks: list[Block] = []
         self.hints: list[Hint] = []
-        self._add({entry: 1}, _Caller())
+        self._add({entry: 1}, _Caller(frames={Frame(entry): 0}))
         self.blocks.sort(key=lambda block: block.ops)
 
     def _add(self, passes: Passes, caller: _Caller) -> None:
@@ -90,10 +90,10 @@ class Layout:
             else:
                 self.rows.append(row)
             if i in callees:
-                is_open_ended = outcome.doubt and outcome.doubt.cause in _UNKNOWN_LENGTH
+                is_open_ended = outcome.doubt and outcome.doubt.cause in OPEN_ENDED
                 inherited = caller._replace(
                     depth=caller.depth + 1,
-                    live_bytes=caller.live_bytes + self._own_bytes(passes, i),
+                    frames=self._frames_under(passes, caller, i),
                     composite=row.composite,
                     scope=row.scope,
                     runs_are_known=caller.runs_are_known and not is_open_ended,
@@ -169,15 +169,24 @@ class Layout:
         self.blocks.append(block)
 
     def _live(self, passes: Passes, caller: _Caller) -> Sequence[int | None]:
+        """For each operator, the most over all its runs."""
         if not self._liveness:
             return [None] * len(next(iter(passes)).outcomes)
-        first, *others = map(self._liveness.with_callees, passes)
-        return [
-            caller.live_bytes + live for live in (map(max, first, *others) if others else first)
-        ]
+        first, *others = (
+            [outer + live for live in self._liveness.with_callees(frame)]
+            for frame, outer in caller.frames.items()
+            if frame.run in passes
+        )
+        return list(map(max, first, *others)) if others else first
 
-    def _own_bytes(self, passes: Passes, i: int) -> int:
-        return max(self._liveness.own(run)[i] for run in passes) if self._liveness else 0
+    def _frames_under(self, passes: Passes, caller: _Caller, i: int) -> dict[Frame, int]:
+        found: dict[Frame, int] = {}
+        for frame, outer in caller.frames.items():
+            if self._liveness and frame.run in passes and i in frame.run.calls:
+                live = outer + self._liveness.own(frame)[i]
+                for inner in self._liveness.callees(frame, i):
+                    found[inner] = max(live, found.get(inner, 0))
+        return found
 
 
 def _composite(op: Op) -> str | None:

@@ -12,9 +12,10 @@ from typing import cast
 from tflops.compare.sides import Side, Uncounted, saved_report, saved_rows
 from tflops.errors import about
 from tflops.reading.data import Bytes
-from tflops.report import Report, ScanRow
-from tflops.saved import is_json, parse_json, report_from, text_of
-from tflops.saved_scan import is_scan_table, rows_from_csv, rows_from_json, rows_from_jsonl
+from tflops.results.report import Report
+from tflops.results.scan_row import ScanRow
+from tflops.saved.reports import is_json, parse_json, report_from, text_of
+from tflops.saved.scans import is_scan_table, rows_from_csv, rows_from_json, rows_from_jsonl
 from tflops.sources.members import (
     SEPARATOR,
     Member,

@@ -7,13 +7,13 @@ from typing import Any, Unpack
 
 from tflops.budget.baselines import Baseline, Partners, open_baseline
 from tflops.budget.config import Budget, find_config, read_config, shadowed_by
-from tflops.budget.figures import Limits, Quantity
 from tflops.budget.judge import Judge, bundle_check
 from tflops.budget.results import CheckResult, ModelCheck, Verdict
 from tflops.budget.terms import Terms, overridden, terms_from, whole
 from tflops.compare.sides import Side, Uncounted
 from tflops.errors import NoContext, TflopsError, about
-from tflops.report import Note, Report
+from tflops.results.figures import Limits, Quantity
+from tflops.results.report import Note, Report
 from tflops.settings import Counting, given_only
 from tflops.sources.members import SEPARATOR, Bundle, Member, Source, each_model, split_address
 from tflops.sources.paths import expand, no_model_in, patterns_from

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from tflops.budget.terms import KEYS, flag, terms_from
 from tflops.errors import TflopsError, about, no_such
-from tflops.settings import given_only, whole_number
+from tflops.settings import given_only
+from tflops.settings.values import whole_number
 from tflops.sources.members import split_address
 from tflops.sources.sniff import narrow
 from tflops.text import decode

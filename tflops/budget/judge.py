@@ -4,9 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tflops.analysis.walk.trace import Cause
-from tflops.budget.figures import FIGURES
-from tflops.budget.readings import Reading, compared, reading_of
+from tflops.budget.readings import compared, why_unsure
 from tflops.budget.results import LimitCheck, ModelCheck, Verdict, worst
 from tflops.budget.terms import Terms
 from tflops.compare.changes import OpChange, op_changes
@@ -14,13 +12,16 @@ from tflops.compare.pairing import counted_like, differences, partner_of, were_g
 from tflops.compare.sides import Saved, Side, Uncounted
 from tflops.cost import Convention
 from tflops.errors import TflopsError, about
-from tflops.report import Note, Report, Row
+from tflops.results.certainty import Cause, Certainty
+from tflops.results.figures import FIGURES, Figure, Reading, limited_on
+from tflops.results.report import Note
+from tflops.results.row import Row
+from tflops.results.summary import Counted
 from tflops.sources.members import Bundle
 from tflops.urls import without_secrets
 
 _CULPRITS = 5
 _MOST_EXPLAINED = 3  # signatures of one model whose changed operators are listed
-_BLAME = {"flops": "flops", "macs": "macs", "params": "params", "file_bytes": "params"}
 _ONLY_THE_HEAD = Note(
     "arena-head-only",
     "The limit is on the arena's head only, and firmware needs more. "
@@ -45,10 +46,14 @@ class Judge:
 
     def check(self, signature: str | None) -> ModelCheck:
         model, terms = self._model, self._terms
-        shown = model.report(signature, terms.settings, rows=False) if terms.limits else None
+        shown = model.counted(signature, terms.settings) if terms.limits else None
         checks = self.limits(shown) if shown else []
-        over = [FIGURES[each.name].total for each in checks if each.verdict is Verdict.OVER]
-        costliest = _costliest(model.report(signature, terms.settings).ops, over[0]) if over else ()
+        over = [FIGURES[each.figure] for each in checks if each.verdict is Verdict.OVER]
+        costliest = (
+            _costliest(model.counted(signature, terms.settings, rows=True).ops, over[0])
+            if over
+            else ()
+        )
         notes: list[Note] = []
         changed: tuple[OpChange, ...] = ()
         if terms.increases:
@@ -58,8 +63,8 @@ class Judge:
                 notes.append(
                     Note("baseline-inputs", "The increase is at the baseline's input size.")
                 )
-            notes += differences(old, new) if isinstance(old, Report) else ()
-            if isinstance(old, Report) and any(each.verdict is Verdict.OVER for each in growth):
+            notes += () if isinstance(old, str) else differences(old, new)
+            if not isinstance(old, str) and any(each.verdict is Verdict.OVER for each in growth):
                 changed = self._changed(old, new)
             checks, shown = checks + growth, shown or new
         assert shown
@@ -79,16 +84,17 @@ class Judge:
             changed=changed,
         )
 
-    def limits(self, report: Report) -> list[LimitCheck]:
-        allow = self._terms.allow_incomplete
-        return [
-            compared(
-                name, reading_of(name, self._most(name, report), report.micro.target), limit, allow
+    def limits(self, counted: Counted) -> list[LimitCheck]:
+        checks, figures = [], limited_on(counted.micro.target)
+        for name, limit in self._terms.limits.items():
+            figure, most = figures[name], self._most(name, counted)
+            reading, doubt = most.figure(figure.name), why_unsure(figure, most)
+            checks.append(
+                compared(name, figure, reading, limit, doubt, self._terms.allow_incomplete)
             )
-            for name, limit in self._terms.limits.items()
-        ]
+        return checks
 
-    def _most(self, limit: str, report: Report, side: Side | None = None) -> Report:
+    def _most(self, limit: str, report: Counted, side: Side | None = None) -> Counted:
         """The branch with the most FLOPs under another convention may not have the most MACs."""
         side = side or self._model
         has_branches = any(note.code == Cause.COSTLIEST_BRANCH for note in report.notes)
@@ -97,18 +103,18 @@ class Judge:
         settings = report.settings._replace(
             convention=Convention.MACS, rules=self._terms.settings.rules
         )
-        return side.report(report.signature, settings, rows=False)
+        return side.counted(report.signature, settings)
 
-    def _pair(self, signature: str | None) -> tuple[Report | str, Report]:
+    def _pair(self, signature: str | None) -> tuple[Counted | str, Counted]:
         """The baseline's count, or why there is none, and the model's at the same flags."""
         model, baseline, settings = self._model, self._baseline, self._terms.settings
         partners = partner_of(signature, model, baseline) if baseline else []
         if not (baseline and partners):
             lacks = f"signature {signature!r}" if baseline else "model at this path"
-            return f"the baseline has no {lacks}", model.report(signature, settings, rows=False)
+            return f"the baseline has no {lacks}", model.counted(signature, settings)
         with about("baseline"):
-            old = baseline.report(partners[0], settings, rows=False)
-        new = counted_like(model, signature, settings, old, rows=False)
+            old = baseline.counted(partners[0], settings)
+        new = counted_like(model, signature, settings, old)
         if (
             isinstance(baseline, Saved)
             and (settings.has_sizes or settings.context)
@@ -119,35 +125,38 @@ class Judge:
             )
         return old, new
 
-    def _growth(self, name: str, old: Report | str, new: Report) -> LimitCheck:
-        terms, reading = self._terms, reading_of(name, self._most(name, new), new.micro.target)
-        label, before, limit = reading.figure.label, None, None
+    def _growth(self, name: str, old: Counted | str, new: Counted) -> LimitCheck:
+        terms, figure, now = self._terms, limited_on(new.micro.target)[name], self._most(name, new)
+        before, limit, doubt = None, None, why_unsure(figure, now)
         if isinstance(old, str):
-            reading = reading._replace(doubt=old)
+            doubt = old
         else:
-            earlier = reading_of(name, self._most(name, old, self._baseline), new.micro.target)
-            before = earlier.value or None if earlier.doubt else earlier.value
-            if before is not None and (terms.allow_incomplete or not earlier.doubt):
+            earlier = self._most(name, old, self._baseline).figure(figure.name)
+            if figure.name == "arena_bytes" and old.micro.target != new.micro.target:
+                earlier = Reading(None, Certainty.UNKNOWN)
+            before = earlier.exact if earlier.exact is not None else earlier.value or None
+            if before is not None and (terms.allow_incomplete or earlier.exact is not None):
                 limit = terms.increases[name].over(before)
-            if earlier.doubt:
-                unsure = (
-                    f"figure for {label} is not known"
-                    if old.totals.complete
-                    else "count is incomplete"
+            if earlier.exact is None:
+                unknown = f"figure for {figure.label} is not known"
+                doubt = (
+                    f"the baseline's {unknown if old.totals.complete else 'count is incomplete'}"
                 )
-                reading = reading._replace(doubt=f"the baseline's {unsure}")
-        check = compared("max_increase", reading, limit, terms.allow_incomplete)
-        return replace(check, label=f"{label} against the baseline", baseline=before)
+        reading = now.figure(figure.name)
+        check = compared("max_increase", figure, reading, limit, doubt, terms.allow_incomplete)
+        return replace(check, label=f"{figure.label} against the baseline", baseline=before)
 
-    def _changed(self, old: Report, new: Report) -> tuple[OpChange, ...]:
+    def _changed(self, old: Counted, new: Counted) -> tuple[OpChange, ...]:
         assert self._baseline
         self._explained += 1
         if self._explained > _MOST_EXPLAINED:
             return ()
         settings = self._terms.settings
-        if not (old := self._baseline.report(old.signature, settings)).ops:
+        old = self._baseline.counted(old.signature, settings, rows=True)
+        if not old.ops:
             return ()  # only its figures were saved
-        return op_changes(old, counted_like(self._model, new.signature, settings, old))[:_CULPRITS]
+        new = counted_like(self._model, new.signature, settings, old, rows=True)
+        return op_changes(old.ops, new.ops)[:_CULPRITS]
 
 
 def shown_name(baseline: object) -> str | None:
@@ -156,11 +165,13 @@ def shown_name(baseline: object) -> str | None:
 
 def bundle_check(bundle: Bundle, limit: int) -> ModelCheck:
     """A bundle ships as one model, so a limit on size holds for the whole of it too."""
-    check = compared("max_size", Reading(FIGURES["max_size"], bundle.size), limit, allow=False)
+    size = Reading(bundle.size, Certainty.EXACT)
+    check = compared("max_size", FIGURES["file_bytes"], size, limit, doubt=None, allow=False)
     return ModelCheck(bundle.name, check.verdict, limits=(replace(check, label="bundle size"),))
 
 
-def _costliest(rows: Sequence[Row], figure: str) -> tuple[Row, ...]:
-    measure = _BLAME.get(figure, "live_bytes")
+def _costliest(rows: Sequence[Row], figure: Figure) -> tuple[Row, ...]:
+    assert figure.limit
+    measure = figure.limit.blames
     ranked = sorted(rows, key=lambda row: -(getattr(row, measure) or 0))
     return tuple(row for row in ranked[:_CULPRITS] if getattr(row, measure))

@@ -1,51 +1,31 @@
-"""Read the figure that a limit is on from a report, and compare the two."""
+"""Hold a figure against a limit. Whatever is unsure does not pass."""
 
-from typing import NamedTuple
-
-from tflops.budget.figures import FIGURES, Figure
 from tflops.budget.results import LimitCheck, Verdict
-from tflops.cost import Certainty
-from tflops.report import Report
+from tflops.results.certainty import Certainty
+from tflops.results.figures import Figure, Reading, Unit
+from tflops.results.summary import Counted
 
 
-class Reading(NamedTuple):
-    """The figure that a limit is on."""
-
-    figure: Figure
-    value: int | None
-    certainty: Certainty = Certainty.EXACT
-    doubt: str | None = None  # why it is not exact
-
-
-def reading_of(limit: str, report: Report, target: str | None) -> Reading:
-    figure = FIGURES[limit]
-    if limit == "max_arena" and target:
-        figure = figure._replace(label=f"arena on {target}", total="arena_bytes")
-    value, certainty = report.figure(figure.total)
-    if figure.total == "arena_bytes" and report.micro.target != target:
-        value, certainty = None, Certainty.UNKNOWN
-    doubt = None if certainty is Certainty.EXACT else _why_unsure(figure.total, report)
-    return Reading(figure, value, certainty, doubt)
-
-
-def _why_unsure(name: str, report: Report) -> str:
-    if name == "arena_bytes":
-        return report.micro.reason or "an input has an open size"
-    if getattr(report.totals, name) is None:
-        reason = (
-            report.memory.arena_reason if name == "arena_head_bytes" else report.memory.peak_reason
-        )
-        return reason or "it is not known"
-    if name == "params" and report.hides_weights:
+def why_unsure(figure: Figure, counted: Counted) -> str | None:
+    value, certainty = counted.figure(figure.name)
+    if certainty is Certainty.EXACT:
+        return None
+    if value is None:
+        return figure.reason(counted) or "it is not known"
+    if figure.unit is Unit.PARAMETERS and counted.hides_weights:
         return "compiled operators hide their parameters"
-    if not report.totals.complete:
+    if not counted.totals.complete:
         return "the count is incomplete"
-    return "an unknown operator may hold more" if name == "params" else "some work is estimated"
+    if figure.unit is Unit.PARAMETERS:
+        return "an unknown operator may hold more"
+    return "some work is estimated"
 
 
-def compared(name: str, reading: Reading, limit: int | None, allow: bool) -> LimitCheck:
-    figure, value, certainty, doubt = reading
-    headroom = None if value is None or limit is None else limit - value
+def compared(
+    name: str, figure: Figure, reading: Reading, limit: int | None, doubt: str | None, allow: bool
+) -> LimitCheck:
+    """`allow` lets a figure pass in spite of a `doubt`."""
+    headroom = None if reading.value is None or limit is None else limit - reading.value
     if headroom is not None and headroom < 0:
         verdict = Verdict.OVER
     else:
@@ -53,13 +33,13 @@ def compared(name: str, reading: Reading, limit: int | None, allow: bool) -> Lim
     return LimitCheck(
         name=name,
         label=figure.label,
-        unit=figure.unit,
+        unit=figure.unit.value,
         verdict=verdict,
-        value=value,
+        value=reading.value,
         limit=limit,
         headroom=headroom,
         exact=not doubt,
         reason=doubt if verdict is Verdict.UNDECIDED else None,
-        figure=figure.total,
-        certainty=certainty,
+        figure=figure.name,
+        certainty=reading.certainty,
     )

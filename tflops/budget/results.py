@@ -6,11 +6,14 @@ from enum import StrEnum, auto
 from typing import Any
 
 from tflops.compare.changes import OpChange
-from tflops.cost import Certainty, Convention
+from tflops.cost import Convention
 from tflops.displayed import Displayed
 from tflops.graph import DEFAULT_SIGNATURE
-from tflops.report import SCHEMA, Input, Note, Row, plain
-from tflops.units import format_count
+from tflops.results.certainty import Certainty
+from tflops.results.figures import Unit
+from tflops.results.records import SCHEMA, plain
+from tflops.results.report import Input, Note
+from tflops.results.row import Row
 
 
 class Verdict(StrEnum):
@@ -23,7 +26,7 @@ class Verdict(StrEnum):
 
 
 _MOST_IN_A_REPR = 5
-_EXIT_CODES = {Verdict.PASS: 0, Verdict.OVER: 1, Verdict.ERROR: 2, Verdict.UNDECIDED: 3}
+EXIT_CODES = {Verdict.PASS: 0, Verdict.OVER: 1, Verdict.ERROR: 2, Verdict.UNDECIDED: 3}
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
@@ -48,8 +51,7 @@ class LimitCheck:
     certainty: Certainty = Certainty.EXACT  # of the value alone
 
     def amount(self, count: int | None) -> str:
-        unit = {"bytes": "B", "parameters": ""}.get(self.unit, self.unit)
-        return "unknown" if count is None else format_count(count, unit)
+        return "unknown" if count is None else Unit(self.unit).spell(count)
 
     def __str__(self) -> str:
         if self.verdict is Verdict.OVER and self.headroom:
@@ -103,7 +105,7 @@ class CheckResult(Displayed):
 
     @property
     def exit_code(self) -> int:
-        return _EXIT_CODES[self.verdict]
+        return EXIT_CODES[self.verdict]
 
     def __bool__(self) -> bool:
         return self.passed

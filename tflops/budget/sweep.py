@@ -2,29 +2,31 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any
 
 from tflops import bounds
-from tflops.analysis import Analysis
 from tflops.analysis.inputs import chosen_signatures, default_signature
 from tflops.budget.judge import Judge
-from tflops.budget.results import LimitCheck, Verdict
+from tflops.budget.results import EXIT_CODES, LimitCheck, Verdict, worst
 from tflops.budget.terms import Terms, terms_from
 from tflops.compare.sides import Uncounted
 from tflops.cost import Convention
 from tflops.errors import SizeRefused, TflopsError, about
-from tflops.graph import Model
-from tflops.report import SCHEMA, Certainties, Input, Micro, Totals, field_names, plain
-from tflops.settings import given_only, within
+from tflops.results.certainty import Certainty
+from tflops.results.figures import Certainties, Reading, Totals
+from tflops.results.records import SCHEMA, field_names, plain
+from tflops.results.report import Input, Micro, reading_in
+from tflops.settings import OPTIONS, given_only
+from tflops.settings.values import in_range
 from tflops.sources.members import Source, only_model, open_source
 
 _RANGE = re.compile(
     r"([1-9][0-9]{0,9})(?:\s*\.\.\s*([1-9][0-9]{0,9})(?:\s*:\s*([1-9][0-9]{0,9}))?)?"
 )
 _N_IN_A_SHAPE = re.compile(r"(?<![^x×,\s\[(])n(?![^x×,\s\])])", re.I)
-_SIZED_KEYS = ("input_shapes", "batch", "context")
+_SIZED_KEYS = [name for name, option in OPTIONS.items() if option.is_swept]
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,13 @@ class SweepRow:
     certainty: Certainties | None = None
     limits: tuple[LimitCheck, ...] = ()
     micro: Micro = field(default_factory=Micro)
+    verdict: Verdict | None = None  # of the limits, or `error` if the size is refused
+
+    def figure(self, name: str) -> Reading:
+        """A figure with its certainty."""
+        if not (self.totals and self.certainty):
+            return Reading(None, Certainty.UNKNOWN)
+        return reading_in(self.totals, self.micro, self.certainty, name)
 
     def to_dict(self) -> dict[str, Any]:
         """One line of `tflops sweep --format jsonl`, with the totals as keys of its own."""
@@ -67,8 +76,11 @@ class SweepResult:
 
     @property
     def exit_code(self) -> int:
-        """1 if no size fits, or if the model refuses them all."""
-        return 0 if any(row.totals and row.fits is not False for row in self.sizes) else 1
+        """0 if a size fits. Otherwise 3 if one is undecided, and else 1."""
+        if any(row.totals and row.fits is not False for row in self.sizes):
+            return EXIT_CODES[Verdict.PASS]
+        is_undecided = any(row.verdict is Verdict.UNDECIDED for row in self.sizes)
+        return EXIT_CODES[Verdict.UNDECIDED if is_undecided else Verdict.OVER]
 
     def to_dict(self) -> dict[str, Any]:
         """What `tflops sweep --format json` prints."""
@@ -92,8 +104,11 @@ def sweep(model: Source, sizes: str | Iterable[int], **keywords: Any) -> SweepRe
     settings = terms_from(_at(1, given)).settings
     name, graph = only_model(*open_source(model))
     with about(name):
-        rows = tuple(_row(name, graph, size, terms_from(_at(size, given))) for size in each_size)
         signature = default_signature(chosen_signatures(graph, settings.signature))
+    rows = tuple(
+        _row(Uncounted(name, graph), signature.name, size, terms_from(_at(size, given)))
+        for size in each_size
+    )
     return SweepResult(name, signature.name, settings.convention, rows)
 
 
@@ -107,7 +122,7 @@ def sizes_from(given: str | Iterable[int]) -> list[int]:
     bounds.enforce("the sizes of a sweep", len(listed), bounds.SWEEP_SIZES)
     if not listed:
         raise TflopsError("give at least one size")
-    return list(dict.fromkeys(within("a size", size, 1, bounds.DIMENSION) for size in listed))
+    return list(dict.fromkeys(in_range("a size", size, 1, bounds.DIMENSION) for size in listed))
 
 
 def _range(text: str) -> range:
@@ -135,21 +150,23 @@ def _as_shape(value: Any) -> Any:
     return [value] if isinstance(value, int) else value
 
 
-def _row(name: str, model: Model, size: int, terms: Terms) -> SweepRow:
+def _row(model: Uncounted, signature: str | None, size: int, terms: Terms) -> SweepRow:
     try:
-        analysis = Analysis(name, model, terms.settings)
-        report = analysis.summary(analysis.default_signature)
-        checks = Judge(Uncounted.of(analysis), terms, None).limits(report)
+        counted = model.counted(signature, terms.settings)
+        checks = Judge(model, terms, None).limits(counted)
+        totals = counted.totals.settled()
     except SizeRefused as refusal:
-        return SweepRow(size, fits=False if terms.limits else None, reason=str(refusal))
+        row = SweepRow(size, None, str(refusal).removeprefix(f"{model.name}: "))
+        return replace(row, fits=False, verdict=Verdict.ERROR) if terms.limits else row
     failures = [str(check) for check in checks if check.verdict is not Verdict.PASS]
     return SweepRow(
         size=size,
-        fits=not failures if terms.limits else None,
-        reason=next(iter([*report.doubts, *failures]), None),
-        inputs=report.inputs,
-        totals=report.totals,
-        certainty=report.certainty,
+        fits=not failures if checks else None,
+        reason=next(iter([*counted.doubts, *failures]), None),
+        inputs=counted.inputs,
+        totals=totals,
+        certainty=counted.certainty.settled(),
         limits=tuple(checks),
-        micro=report.micro,
+        micro=counted.micro,
+        verdict=worst(check.verdict for check in checks) if checks else None,
     )

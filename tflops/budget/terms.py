@@ -6,14 +6,15 @@ from fractions import Fraction
 from os import PathLike
 from typing import Any, NamedTuple
 
-from tflops.budget.figures import FIGURES
 from tflops.errors import TflopsError, about, no_such
-from tflops.report import Report
-from tflops.settings import Settings, named_values, settings_from
+from tflops.results.figures import LIMITED
+from tflops.results.report import Report
+from tflops.settings import OPTIONS, Settings, settings_from
+from tflops.settings.values import named_values
 from tflops.sources.members import Source
 from tflops.units import parse_percent, parse_quantity
 
-KEYS = (*FIGURES, "baseline", "max_increase", "allow_incomplete", *Settings._fields)
+KEYS = (*LIMITED, "baseline", "max_increase", "allow_incomplete", *OPTIONS)
 
 
 class Increase(NamedTuple):
@@ -42,12 +43,12 @@ def terms_from(keywords: Mapping[str, Any]) -> Terms:
         if key not in KEYS:
             raise no_such("limit or setting", key, KEYS)
     limits = {}
-    for key in filter(keywords.__contains__, FIGURES):
+    for key in filter(keywords.__contains__, LIMITED):
         with about(flag(key)):
-            limits[key] = parse_quantity(keywords[key], FIGURES[key].unit)
+            limits[key] = parse_quantity(keywords[key], LIMITED[key].unit)
     with about("max-increase"):
         increases = {
-            key: _increase(each, FIGURES[key].unit) for key, each in increases_in(keywords).items()
+            key: _increase(each, LIMITED[key].unit) for key, each in increases_in(keywords).items()
         }
     baseline, allow = keywords.get("baseline"), keywords.get("allow_incomplete", False)
     if not isinstance(baseline, str | PathLike | bytes | Report | None):
@@ -58,7 +59,7 @@ def terms_from(keywords: Mapping[str, Any]) -> Terms:
         raise TflopsError("the baseline's path is empty")
     if not isinstance(allow, bool):
         raise TflopsError(f"allow-incomplete is true or false, not {allow!r}")
-    counting = {key: keywords[key] for key in Settings._fields if key in keywords}
+    counting = {key: keywords[key] for key in OPTIONS if key in keywords}
     return Terms(limits, baseline, increases, allow, settings_from(counting))
 
 
@@ -77,8 +78,8 @@ def increases_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for figure, amount in named_values(keywords.get("max_increase", ())):
         key = "max_" + (str(figure).strip().lower().removeprefix("max_") or "flops")
-        if key not in FIGURES:
-            raise no_such("figure", str(figure), (each.removeprefix("max_") for each in FIGURES))
+        if key not in LIMITED:
+            raise no_such("figure", str(figure), (each.removeprefix("max_") for each in LIMITED))
         if found.setdefault(key, amount) != amount:
             raise TflopsError(f"{key.removeprefix('max_')} is given twice")
     return found

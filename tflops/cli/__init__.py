@@ -7,11 +7,9 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
+from tflops.cli.commands import COMMANDS
+from tflops.cli.exits import BAD_INPUT, INTERRUPTED, TERMINATED, complain
 from tflops.errors import TflopsError, describe
-from tflops.text import printable
-
-COMMANDS = ("show", "check", "diff", "scan", "sweep", "ops")
-BAD_INPUT, INTERRUPTED, TERMINATED = 2, 130, 143
 
 
 def main() -> None:
@@ -66,8 +64,3 @@ def run(arguments: Sequence[str]) -> int:
         return INTERRUPTED
     except _Terminated:
         return TERMINATED
-
-
-def complain(message: str) -> None:
-    if sys.stderr:
-        print(f"tflops: {printable(message)}", file=sys.stderr, flush=True)

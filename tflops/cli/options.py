@@ -4,11 +4,20 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Context, Option
 
-from tflops.budget.figures import FIGURES
+from tflops.errors import TflopsError
+from tflops.results.figures import LIMITED, limited_on
+from tflops.settings import FLAGS
 
 Command = Callable[..., None]
+Depth = Annotated[int | None, Option(min=1, metavar="N", help="Show this many levels of scope.")]
+AllowIncomplete = Annotated[
+    bool, Option("--allow-incomplete", help="Pass on what could be counted.")
+]
+OneModel = Annotated[
+    str, Argument(help="A model, an archive or C file that holds one, a URL, or -.")
+]
 
 
 def _option(name: str, kind: Any, *flags: str, **settings: Any) -> inspect.Parameter:
@@ -18,9 +27,13 @@ def _option(name: str, kind: Any, *flags: str, **settings: Any) -> inspect.Param
     )
 
 
-def output_options(formats: str) -> list[inspect.Parameter]:
+def output_options(writers: Iterable[str]) -> list[inspect.Parameter]:
+    *others, last = writers
     return [
-        _option("format", str, "--format", "-f", metavar="FORMAT", help=f"{formats}."),
+        _option(
+            "format", str, "--format", "-f", metavar="FORMAT",
+            help=f"{', '.join(others)} or {last}.",
+        ),
         _option(
             "output", str, "--output", "-o", metavar="FILE",
             help="Write to this file. Its extension sets the format.",
@@ -28,48 +41,33 @@ def output_options(formats: str) -> list[inspect.Parameter]:
     ]  # fmt: skip
 
 
-COUNTING = [
-    _option(
-        "convention", str, metavar="NAME",
-        help="What FLOPs are: macs (2 x MACs, the default), bias, all or converter.",
-    ),
-    _option(
-        "input_shapes", list[str], "--input-shape", metavar="[NAME=]SHAPE",
-        help="Count at this input size, such as 1x320x320x3. Repeat it for several inputs.",
-    ),
-    _option("batch", int, metavar="N", help="Count at this batch size."),
-    _option("context", int, metavar="N", help="Count a language model at this context length."),
-    _option("target", str, metavar="NAME", help="Size the arena for a core: cortex-m4."),
-    _option("signature", str, metavar="KEY", help="Count this signature."),
-    _option(
-        "loop_iterations", int, metavar="N",
-        help="The length of each loop whose length depends on the data.",
-    ),
-    _option(
-        "assume", list[str], metavar="OPERATOR=MACS",
-        help="The cost of each operator of this type. Repeat it for several types.",
-    ),
-    _option(
-        "max_visits", str, metavar="N",
-        help="Follow long loops for this many operator visits, such as 2M.",
-    ),
-]  # fmt: skip
+def counting_options(*, swept: bool = False) -> list[inspect.Parameter]:
+    """In a sweep, a number can also be the letter N."""
+    options = []
+    for name, option in FLAGS.items():
+        kind, help = option.typed_as, option.help
+        if swept and option.is_swept:
+            kind, help = str if kind is int else kind, f"{help} The letter N is swept."
+        flags = [option.flag] if option.flag else []
+        options.append(_option(name, kind, *flags, metavar=option.metavar, help=help))
+    return options
 
 
-def _limit_help(name: str) -> str:
-    text = f"Limit on {FIGURES[name].label}, such as {FIGURES[name].example}."
-    return f"{text} With --target, on the whole arena." if name == "max_arena" else text
+def limit_options() -> list[inspect.Parameter]:
+    options = []
+    for key, figure in LIMITED.items():
+        assert figure.limit
+        help = f"Limit on {figure.label}, such as {figure.limit.example}."
+        if (other := limited_on("that core")[key]).name != figure.name:
+            help += f" With --target, on the whole {other.label}."
+        options.append(_option(key, str, metavar="N", help=help))
+    return options
 
 
-# In a sweep, a number can also be the letter N.
-SWEPT = [
-    _option(each.name, str, metavar="N", help=f"A {each.name} size, or the letter N to sweep it.")
-    if each.name in ("batch", "context")
-    else each
-    for each in COUNTING
-]
-
-LIMITS = [_option(name, str, metavar="N", help=_limit_help(name)) for name in FIGURES]
+def refuse_more(call: Context, advice: str) -> None:
+    """typer's own refusal would print a URL with its secrets."""
+    if call.args:
+        raise TflopsError(f"{call.args[0]} is one model too many; {advice}")
 
 
 def taking(*groups: Iterable[inspect.Parameter]) -> Callable[[Command], Command]:

@@ -5,29 +5,18 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tflops.errors import TflopsError, about, no_such
 from tflops.reading.data import Bytes
-from tflops.render.layout import Part, Style, for_markdown_page, for_terminal
+from tflops.render.layout import Style
+from tflops.render.writers import FORMATS, Writer
 from tflops.sources.files import STDIN
 from tflops.sources.members import each_model, split_address
 
-FORMATS = ("table", "json", "jsonl", "csv", "markdown", "html")
-SUMMARIES = ("table", "json", "markdown")
-FOR_PROGRAMS = ("json", "jsonl", "csv")
-_BY_EXTENSION = {
-    ".json": "json",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".csv": "csv",
-    ".md": "markdown",
-    ".markdown": "markdown",
-    ".html": "html",
-    ".htm": "html",
-}
+_BY_EXTENSION = {extension: name for name, each in FORMATS.items() for extension in each.extensions}
 
 
 class Output(NamedTuple):
@@ -47,26 +36,9 @@ class Output(NamedTuple):
                 width = os.get_terminal_size().columns
         return Style(width=width, colour=on_terminal and not plain)
 
-    def show(self, parts: Iterable[Part]) -> None:
-        is_table = self.format == "table"
-        self.write([for_terminal(parts, self.style) if is_table else for_markdown_page(parts)])
-
-    def document(self, value: Any) -> None:
-        from tflops.render.data import as_json
-
-        self.write([as_json(value)])
-
-    def records(self, records: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
-        """In one of the `FOR_PROGRAMS` formats. CSV and JSONL stream."""
-        from tflops.render.data import as_csv, as_jsonl
-
-        if self.format == "json":
-            self.document(list(records))
-        else:
-            self.write(as_csv(records, columns) if self.format == "csv" else as_jsonl(records))
-
-    def write(self, chunks: Iterable[str]) -> None:
+    def write(self, writers: Mapping[str, Writer], *results: Any) -> None:
         """Each chunk goes out whole, so an interrupted stream ends with a whole row."""
+        chunks = writers[self.format](*results, style=self.style)
         if self.path is None:
             _print(chunks, for_programs=self.format != "table")
         else:
@@ -74,7 +46,7 @@ class Output(NamedTuple):
 
 
 def output_for(
-    format: str | None, path: str | None, formats: Sequence[str], inputs: Iterable[str] = ()
+    format: str | None, path: str | None, formats: Collection[str], inputs: Iterable[str] = ()
 ) -> Output:
     path = None if path == STDIN else path
     if path is None and sys.stdout is None:

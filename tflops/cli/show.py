@@ -1,21 +1,36 @@
-"""`tflops show`, which a bare `tflops MODEL` calls without loading typer."""
+"""What `tflops show` does. A bare `tflops MODEL` calls it without loading typer."""
 
 from typing import Unpack
 
 from tflops.analysis import report_and_graph
-from tflops.cli import complain
-from tflops.cli.output import FORMATS, output_for
-from tflops.collector import collector_paused
+from tflops.cli.exits import complain
+from tflops.cli.output import output_for
 from tflops.render import report as render
+from tflops.render import writers
 from tflops.render.other_tools import classic, overlay
-from tflops.rollup import By, grouping
+from tflops.results.report import Report
+from tflops.results.rollup import By, grouping
 from tflops.settings import Counting, settings_from
 
-_OF_OTHER_TOOLS = ("classic", "model-explorer")
-_WITHOUT_NOTES = ("csv", "jsonl", *_OF_OTHER_TOOLS)
+
+def _page(report: Report, view: render.View) -> str:
+    from tflops.render.page import report_page
+
+    return report_page(report, view)
 
 
-@collector_paused()
+WRITERS = {
+    "table": writers.table(render.parts),
+    "json": writers.json(render.document),
+    "jsonl": writers.jsonl(render.records),
+    "csv": writers.csv(render.records),
+    "markdown": writers.markdown(render.parts),
+    "html": writers.text(_page),
+    "classic": writers.text(lambda report, _: classic(report)),
+    "model-explorer": writers.json(lambda report, view: overlay(report, view.graph)),
+}
+
+
 def show(
     model: str,
     by: str | None = None,
@@ -26,26 +41,11 @@ def show(
     output: str | None = None,
     **counting: Unpack[Counting],
 ) -> int:
-    out = output_for(format, output, (*FORMATS, *_OF_OTHER_TOOLS), [model])
+    out = output_for(format, output, WRITERS, [model])
     groups = grouping(by) if by else By.SCOPE if depth else By.OP
-    view = render.View(groups, depth, top if out.format in ("table", "markdown") else None, wide)
-    is_brief = out.format == "table" and not wide
-    report, graph = report_and_graph(model, settings_from(counting), plans_head=not is_brief)
-    if out.format in ("table", "markdown"):
-        out.show(render.parts(report, view, out.style))
-    elif out.format == "html":
-        from tflops.render.page import report_page
-
-        out.write([report_page(report, view)])
-    elif out.format == "classic":
-        out.write([classic(report)])
-    elif out.format == "model-explorer":
-        out.document(overlay(report, graph))
-    elif out.format == "json":
-        out.document(render.document(report, view))
-    else:
-        out.records(*render.records(report, view))
-    if out.path or out.format in _WITHOUT_NOTES:  # or nobody might see that it is incomplete
+    report, graph = report_and_graph(model, settings_from(counting))
+    out.write(WRITERS, report, render.View(groups, depth, top, wide, graph))
+    if out.path or not writers.FORMATS[out.format].has_notes:
         for doubt in report.doubts:
             complain(f"incomplete: {doubt}")
     return 0

@@ -14,12 +14,14 @@ from tflops.compare.changes import (
 )
 from tflops.compare.pairing import counted_like, differences, partner_of
 from tflops.compare.sides import Saved, Side, Uncounted, open_side
-from tflops.cost import Certainty
 from tflops.displayed import Displayed
 from tflops.errors import TflopsError
-from tflops.report import SCHEMA, Note, Report, plain
-from tflops.rollup import By, grouping
-from tflops.settings import Counting, Settings, settings_from, whole_number
+from tflops.results.records import SCHEMA, plain
+from tflops.results.report import Note, Report
+from tflops.results.rollup import By, grouping
+from tflops.results.summary import Counted
+from tflops.settings import Counting, Settings, settings_from
+from tflops.settings.values import whole_number
 from tflops.sources.members import Source
 
 
@@ -27,8 +29,8 @@ from tflops.sources.members import Source
 class Diff(Displayed):
     """Groups and operators come largest change first."""
 
-    old: Report
-    new: Report
+    old: Counted  # a summary for a signature that a saved report only lists
+    new: Counted
     totals: dict[str, Change]  # by the names in `Report.totals`
     by: By
     groups: tuple[GroupChange, ...]
@@ -76,11 +78,9 @@ def diff(
         raise TflopsError("a diff always lists operators; group by type, kind, scope or precision")
     depth = whole_number("the depth", depth, 1, 1000)
     before, after = open_side(old), open_side(new)
-    saved = [
-        next(iter(side.reports.values())) for side in (before, after) if isinstance(side, Saved)
-    ]
+    saved = [side for side in (before, after) if isinstance(side, Saved)]
     if saved and counting.get("convention") is None:
-        settings = settings._replace(convention=saved[0].convention)
+        settings = settings._replace(convention=saved[0].settings.convention)
     pairs = _signature_pairs(before, after, settings)
     first, *others = (
         _compared(*_alike(before, after, pair, settings), groups, depth) for pair in pairs
@@ -89,7 +89,7 @@ def diff(
     unpaired = dict.fromkeys(
         str(n) for n in before.signatures + after.signatures if n not in paired
     )
-    notes = [*first.notes, *(note for report in saved for note in _unapplied(report, settings))]
+    notes = [*first.notes, *(note for side in saved for note in _unapplied(side, settings))]
     if unpaired:
         notes.append(Note("other-signatures", f"Not compared: {', '.join(unpaired)}."))
     return replace(first, notes=tuple(notes), other_signatures=tuple(others))
@@ -118,15 +118,15 @@ def _signature_pairs(
 
 def _alike(
     old: Side, new: Side, pair: tuple[str | None, str | None], settings: Settings
-) -> tuple[Report, Report]:
+) -> tuple[Counted, Counted]:
     if isinstance(new, Saved):
-        after = new.report(pair[1], settings)
-        return counted_like(old, pair[0], settings, after), after
-    before = old.report(pair[0], settings)
-    return before, counted_like(new, pair[1], settings, before)
+        after = new.counted(pair[1], settings)
+        return counted_like(old, pair[0], settings, after, rows=True), after
+    before = old.counted(pair[0], settings, rows=True)
+    return before, counted_like(new, pair[1], settings, before, rows=True)
 
 
-def _compared(old: Report, new: Report, by: By, depth: int | None) -> Diff:
+def _compared(old: Counted, new: Counted, by: By, depth: int | None) -> Diff:
     notes = list(differences(old, new))
     notes += [
         Note("incomplete", f"{side.model}: {doubt}", True)
@@ -134,19 +134,25 @@ def _compared(old: Report, new: Report, by: By, depth: int | None) -> Diff:
         for doubt in side.doubts
     ]
     totals = total_changes(old, new)
-    if any(not side.ops and side.certainty.params is Certainty.UNKNOWN for side in (old, new)):
+    if not (isinstance(old, Report) and isinstance(new, Report)):
         notes.append(Note("totals-only", "The saved report has no rows for this signature."))
         return Diff(old, new, totals, by, (), (), tuple(notes))
     return Diff(
-        old, new, totals, by, group_changes(old, new, by, depth), op_changes(old, new), tuple(notes)
+        old,
+        new,
+        totals,
+        by,
+        group_changes(old, new, by, depth),
+        op_changes(old.ops, new.ops),
+        tuple(notes),
     )
 
 
-def _unapplied(saved: Report, settings: Settings) -> Iterator[Note]:
+def _unapplied(saved: Saved, settings: Settings) -> Iterator[Note]:
     sizes = [(each.input_shapes, each.batch) for each in (settings, saved.settings)]
     other_size = settings.has_sizes and sizes[0] != sizes[1]
-    if other_size or settings.signature not in (None, *(each.name for each in saved.signatures)):
+    if other_size or settings.signature not in (None, *saved.signatures):
         message = (
-            f"The report of {saved.model} keeps the signature and sizes that it was saved with."
+            f"The report of {saved.name} keeps the signature and sizes that it was saved with."
         )
         yield Note("saved-settings", message)

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from itertools import takewhile
 
-from tflops.report import Row
+from tflops.results.row import Row
 
 Key = Callable[[Row], Hashable]
 

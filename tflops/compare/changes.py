@@ -1,12 +1,16 @@
 """The differences between two reports: in totals, in groups and in operators."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from tflops.compare.alignment import changed_pairs
-from tflops.cost import Certainty
-from tflops.report import Certainties, Report, Row, field_names
-from tflops.rollup import By, Group, leaves, rollup, summed
+from tflops.results.certainty import Certainty
+from tflops.results.figures import figures_on
+from tflops.results.report import Report
+from tflops.results.rollup import By, Group, leaves, rollup, summed
+from tflops.results.row import Row
+from tflops.results.summary import Counted
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,11 +59,10 @@ def _exact(figure: int | None, certainty: Certainty) -> int | None:
     return figure if certainty is Certainty.EXACT else None
 
 
-def total_changes(old: Report, new: Report) -> dict[str, Change]:
-    names = [*field_names(Certainties)]
-    if old.micro.target and old.micro.target == new.micro.target:
-        names.append("arena_bytes")
-    return {name: _change(_exact(*old.figure(name)), _exact(*new.figure(name))) for name in names}
+def total_changes(old: Counted, new: Counted) -> dict[str, Change]:
+    target = new.micro.target if old.micro.target == new.micro.target else None
+    names = [figure.name for figure in figures_on(target)]
+    return {name: _change(old.figure(name).exact, new.figure(name).exact) for name in names}
 
 
 def _changes(old: Group, new: Group) -> tuple[Change, Change, Change, Change]:
@@ -84,7 +87,7 @@ def group_changes(old: Report, new: Report, by: By, depth: int | None) -> tuple[
     return tuple(sorted(changes, key=_largest_first))
 
 
-def op_changes(old: Report, new: Report) -> tuple[OpChange, ...]:
+def op_changes(old: Sequence[Row], new: Sequence[Row]) -> tuple[OpChange, ...]:
     changes = [
         OpChange(
             "changed" if a and b else "removed" if a else "added",
@@ -93,6 +96,6 @@ def op_changes(old: Report, new: Report) -> tuple[OpChange, ...]:
             b,
             *_changes(summed("", [a] if a else []), summed("", [b] if b else [])),
         )
-        for a, b in changed_pairs(old.ops, new.ops)
+        for a, b in changed_pairs(old, new)
     ]
     return tuple(sorted(changes, key=_largest_first))

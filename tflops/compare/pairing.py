@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from tflops.compare.sides import Saved, Side
 from tflops.errors import about
 from tflops.graph import Shape
-from tflops.report import Input, Note, Report
+from tflops.results.report import Input, Note
+from tflops.results.summary import Counted
 from tflops.settings import Settings
 from tflops.units import format_shape
 
@@ -18,37 +19,29 @@ def partner_of(signature: str | None, own: Side, other: Side) -> list[str | None
 
 
 def counted_like(
-    side: Side, signature: str | None, settings: Settings, other: Report, *, rows: bool = True
-) -> Report:
+    side: Side, signature: str | None, settings: Settings, other: Counted, *, rows: bool = False
+) -> Counted:
     """Count a model with the flags that a saved count was given, unless the settings override them.
 
     Only what the user set carries over. A size that comes from the old model would hide a change.
     """
     if isinstance(side, Saved):
-        return side.report(signature, settings)
+        return side.counted(signature, settings)
     saved = other.settings
-    settings = settings._replace(
-        loop_iterations=saved.loop_iterations
-        if settings.loop_iterations is None
-        else settings.loop_iterations,
-        assume=settings.assume or saved.assume,
-        max_visits=settings.max_visits or saved.max_visits,
-        context=settings.context or saved.context,
-        target=settings.target or saved.target,
-    )
+    settings = settings.inheriting(saved)
     if settings.has_sizes or not saved.has_sizes:
-        return side.report(signature, settings, rows=rows)
+        return side.counted(signature, settings, rows=rows)
     shapes = _for_renamed_inputs(saved, other, side.input_names(signature))
     if any(name is None for name, _ in shapes) and len(side.signatures) > 1:
         settings = settings._replace(signature=signature)
     with about("at the sizes that the saved count was given"):
-        return side.report(
+        return side.counted(
             signature, settings._replace(input_shapes=shapes, batch=saved.batch), rows=rows
         )
 
 
 def _for_renamed_inputs(
-    saved: Settings, report: Report, names: set[str]
+    saved: Settings, report: Counted, names: set[str]
 ) -> tuple[tuple[str | None, Shape], ...]:
     """Converters rename inputs, so a shape that names no input any more goes by its order."""
     old_names = {each.name for each in report.inputs}
@@ -60,7 +53,7 @@ def _for_renamed_inputs(
     )
 
 
-def were_given_other_sizes(saved: Report, new: Report) -> bool:
+def were_given_other_sizes(saved: Counted, new: Counted) -> bool:
     def given(settings: Settings) -> tuple[object, ...]:
         return sorted(shape for _, shape in settings.input_shapes), settings.batch, settings.context
 
@@ -77,7 +70,7 @@ def same_sizes(old: Sequence[Input], new: Sequence[Input]) -> bool:
     return sizes(old) == sizes(new)
 
 
-def differences(old: Report, new: Report) -> Iterator[Note]:
+def differences(old: Counted, new: Counted) -> Iterator[Note]:
     """What still makes the two counts unlike."""
     if old.inputs and not same_sizes(old.inputs, new.inputs):
         message = f"The inputs differ: {_sizes(old.inputs)} before, {_sizes(new.inputs)} now."

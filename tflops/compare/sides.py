@@ -1,20 +1,21 @@
 """One side of a comparison: a model that can be counted at will, or figures that were saved."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from tflops.analysis import Analysis
 from tflops.analysis.inputs import chosen_signatures, declared_inputs, default_signature
-from tflops.compare.stand_ins import as_listed, as_scanned, under
+from tflops.analysis.reporting import report_of, summary_of
+from tflops.analysis.stages import Analysis
 from tflops.cost import Convention
 from tflops.errors import about
 from tflops.graph import Model
-from tflops.report import (
-    Report,
-    ScanRow,
-)
-from tflops.saved import is_json, parse_json, report_from, text_of
-from tflops.settings import Settings
+from tflops.results.report import Report
+from tflops.results.scan_row import ScanRow
+from tflops.results.summary import Counted
+from tflops.saved.reports import is_json, parse_json, report_from, text_of
+from tflops.saved.summaries import as_listed, as_scanned, under
+from tflops.settings import Settings, settings_from
 from tflops.sources.members import Source, only_model, open_source
 
 
@@ -25,12 +26,6 @@ class Uncounted:
         self.name = name
         self._model = model
         self._analyses: dict[Settings, Analysis] = {}
-
-    @classmethod
-    def of(cls, analysis: Analysis) -> "Uncounted":
-        side = cls(analysis.name, analysis.stored)
-        side._analyses[analysis.settings] = analysis
-        return side
 
     @property
     def signatures(self) -> list[str | None]:
@@ -47,11 +42,11 @@ class Uncounted:
             dict.fromkeys(each.name for each in (analysis.default_signature, *analysis.signatures))
         )
 
-    def report(self, signature: str | None, settings: Settings, *, rows: bool = True) -> Report:
+    def counted(self, signature: str | None, settings: Settings, *, rows: bool = False) -> Counted:
         analysis = self._analysis(settings._replace(signature=settings.signature and signature))
         with about(self.name):
             chosen = default_signature(chosen_signatures(analysis.model, signature))
-            return analysis.report(chosen) if rows else analysis.summary(chosen)
+            return report_of(analysis, chosen).settled() if rows else summary_of(analysis, chosen)
 
     def _analysis(self, settings: Settings) -> Analysis:
         """Kept, so that the work for all signatures together stays linear."""
@@ -62,22 +57,18 @@ class Uncounted:
 
 
 class Saved(NamedTuple):
-    """The signatures of one model in a saved report or scan. Some may lack rows or figures."""
+    """The signatures of one model in a saved report or scan. At most one of them has rows."""
 
     name: str
-    reports: dict[str | None, Report]  # the default signature is first
-    convention_is_free: bool = True  # a scan lacks the counts that some conventions need
+    settings: Settings
+    counts: dict[str | None, Callable[[Convention], Counted]]  # the default signature is first
 
     @property
     def signatures(self) -> list[str | None]:
-        return list(self.reports)
+        return list(self.counts)
 
-    def report(self, signature: str | None, settings: Settings, *, rows: bool = True) -> Report:
-        report, convention = self.reports[signature], settings.convention
-        if convention is report.convention:
-            return report
-        is_derivable = self.convention_is_free or convention in (Convention.MACS, Convention.ALL)
-        return under(convention, report, is_derivable=is_derivable)
+    def counted(self, signature: str | None, settings: Settings, *, rows: bool = False) -> Counted:
+        return self.counts[signature](settings.convention)
 
 
 Side = Uncounted | Saved
@@ -94,12 +85,17 @@ def open_side(source: Source | Report) -> Side:
 
 
 def saved_report(report: Report) -> Saved:
-    others = {each.name: as_listed(report, each) for each in report.signatures}
-    others.pop(report.signature)
-    return Saved(report.model, {report.signature: report, **others})
+    others = {
+        each.name: partial(as_listed, report, each)
+        for each in report.signatures
+        if each.name != report.signature
+    }
+    return Saved(
+        report.model, report.settings, {report.signature: partial(under, report), **others}
+    )
 
 
 def saved_rows(rows: Sequence[ScanRow]) -> Saved:
     """The rows of one model."""
-    reports = {row.signature: as_scanned(row) for row in rows}
-    return Saved(rows[0].model, reports, convention_is_free=False)
+    settings = settings_from(rows[0].settings or {})
+    return Saved(rows[0].model, settings, {row.signature: partial(as_scanned, row) for row in rows})

@@ -27,9 +27,14 @@ class _Layout(NamedTuple):
     is_plain: bool  # it holds only scalars, so its own bytes say everything
 
 
-@lru_cache(maxsize=4096)
 def interned(items: tuple[tuple[str, OptionValue], ...]) -> Options:
     """Equal options become one object, so that the walk works out equal operators once."""
+    return _interned(items, tuple([type(value).__name__ for _, value in items]))
+
+
+@lru_cache(maxsize=4096)
+def _interned(items: tuple[tuple[str, OptionValue], ...], _types: tuple[str, ...]) -> Options:
+    """The types are in the key, because 1, 1.0 and True are equal."""
     return Options(items)
 
 

@@ -8,9 +8,10 @@ from tflops.cost import Convention
 from tflops.graph import DEFAULT_SIGNATURE
 from tflops.render import summary
 from tflops.render.diff import changed_operators
-from tflops.render.figures import is_estimate, qualified
+from tflops.render.figures import phrase
 from tflops.render.layout import Column, Line, Paragraph, Part, Style, Table, Tone
-from tflops.report import Row, label_of
+from tflops.results.figures import FIGURES, Reading
+from tflops.results.row import Row, label_of
 from tflops.text import some_of
 from tflops.units import format_shape, format_share
 
@@ -85,8 +86,7 @@ def culprits(model: ModelCheck, style: Style) -> Iterator[Table]:
 
 
 def figure_text(check: LimitCheck) -> str:
-    estimate = is_estimate(check.figure, check.value, complete=True)
-    return qualified(check.amount(check.value), check.certainty, is_estimate=estimate)
+    return phrase(FIGURES[check.figure], Reading(check.value, check.certainty))
 
 
 def growth_columns(limits: Sequence[LimitCheck], new: str) -> Table:

@@ -6,8 +6,9 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from tflops.cost import Certainty
 from tflops.render.escape import for_spreadsheet
+from tflops.results.certainty import Certainty
+from tflops.results.figures import figures_on
 
 Record = Mapping[str, Any]
 
@@ -35,17 +36,25 @@ def as_csv(records: Iterable[Record], columns: Sequence[str]) -> Iterator[str]:
     writer = csv.writer(lines := io.StringIO(), lineterminator="\n")
     writer.writerow(columns)
     for record in records:
-        writer.writerow([_cell(column, record[column]) for column in columns])
+        writer.writerow([_cell(column, record) for column in columns])
         yield lines.getvalue()
         lines.seek(0)
         lines.truncate()
     yield lines.getvalue()
 
 
-def _cell(column: str, value: Any) -> str:
-    if column == "certainty" and isinstance(value, dict):  # name only the figures that are unsure
-        unsure = [f"{figure}={each}" for figure, each in value.items() if each != Certainty.EXACT]
-        return " ".join(unsure) or Certainty.EXACT
+def _unsure(record: Record) -> str:
+    """Names only the figures that apply and are not exact."""
+    target = (record.get("micro") or record.get("settings") or {}).get("target")
+    stated = {each.name: record["certainty"].get(each.name) for each in figures_on(target)}
+    unsure = [f"{name}={each}" for name, each in stated.items() if each != Certainty.EXACT]
+    return " ".join(unsure) or Certainty.EXACT
+
+
+def _cell(column: str, record: Record) -> str:
+    value = record[column]
+    if column == "certainty" and isinstance(value, dict):
+        return _unsure(record)
     if value is None:
         return ""
     if isinstance(value, int):

@@ -1,29 +1,15 @@
 """A diff for people: the totals side by side, then the groups, then the operators."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 
 from tflops.compare import Diff
 from tflops.compare.changes import Change, GroupChange, OpChange
 from tflops.render import summary
-from tflops.render.figures import total_intensity, total_phrase
+from tflops.render.figures import Spell, total_intensity, total_phrase
 from tflops.render.layout import Column, Line, Part, Style, Table
-from tflops.report import Row, number_of
-from tflops.units import format_count, format_shape, format_share
-
-_TOTALS = {
-    "flops": ("FLOPs", "FLOPs"),
-    "macs": ("MACs", "MACs"),
-    "other_ops": ("Other operations", ""),
-    "params": ("Parameters", ""),
-    "weight_bytes": ("Weights", "B"),
-    "file_bytes": ("File", "B"),
-    "peak_activation_bytes": ("Peak activations", "B"),
-    "arena_head_bytes": ("Arena head", "B"),
-    "arena_bytes": ("Arena", "B"),
-    "state_bytes": ("State", "B"),
-    "moved_bytes": ("Moved", "B"),
-}
+from tflops.results.figures import figures_on
+from tflops.results.row import Row, number_of
+from tflops.units import format_shape, format_share
 
 
 def parts(diff: Diff, top: int | None, style: Style) -> Iterator[Part]:
@@ -70,16 +56,14 @@ def _signed(text: str, change: int | None) -> str:
 
 def _totals(diff: Diff, style: Style) -> Table:
     rows: list[tuple[str, ...]] = []
-    for name, (label, unit) in _TOTALS.items():
-        if (change := diff.totals.get(name)) is None:
+    for figure in figures_on(diff.new.micro.target):
+        if (change := diff.totals.get(figure.name)) is None:
             continue
-        if name == "arena_bytes":
-            label += f" on {diff.new.micro.target}"
-        spell = str if style.exact else partial(format_count, unit=unit)
-        old, new = (total_phrase(side, name, spell) for side in (diff.old, diff.new))
+        spell: Spell = str if style.exact else figure.unit.spell
+        old, new = (total_phrase(side, figure.name, spell) for side in (diff.old, diff.new))
         difference = "unknown" if change.change is None else spell(change.change)
         share = format_share(change.change or None, change.old, signed=True)
-        rows.append((label, old, new, _signed(difference, change.change), share))
+        rows.append((figure.title, old, new, _signed(difference, change.change), share))
     rows.append(("FLOPs per byte", *map(total_intensity, (diff.old, diff.new)), "", ""))
     titles = ("Total", "Old", "New", "Change", "%")
     return [

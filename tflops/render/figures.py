@@ -1,49 +1,62 @@
 """Figures in words. One that is not exact always says so."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
-from tflops.cost import Certainty, least_certain
-from tflops.report import Certainties, Report
-from tflops.units import format_millions
+from tflops.render.layout import Column, Style
+from tflops.results.certainty import Certainty, least_certain
+from tflops.results.figures import FIGURES, Figure, Reading, Shown, Unit, figures_on
+from tflops.results.summary import Counted
+from tflops.units import format_count, format_millions
 
-
-def qualified(text: str, certainty: Certainty, *, is_estimate: bool = False) -> str:
-    if certainty is Certainty.EXACT:
-        return text
-    if certainty is Certainty.AT_LEAST:
-        return f"at least {text}"
-    return f"about {text}" if is_estimate else "unknown"
+Spell = Callable[[int], str]
 
 
-def briefly(text: str, certainty: Certainty, *, is_estimate: bool = False) -> str:
-    """The same, for a cell of a table."""
-    if certainty is Certainty.UNKNOWN:
-        return f"~{text}" if is_estimate else "?"
-    return f">={text}" if certainty is Certainty.AT_LEAST else text
+class HasFigures(Protocol):
+    def figure(self, name: str) -> Reading: ...
 
 
-def is_estimate(figure: str, value: int | None, complete: bool) -> bool:
-    """Work that is unknown in a complete count was estimated."""
-    return complete and bool(value) and figure in ("flops", "other_ops")
+def phrase(figure: Figure, reading: Reading, spell: Spell | None = None) -> str:
+    return _marked(figure, reading, spell, floor="at least ", estimate="about ", unknown="unknown")
 
 
-def figure_cell(
-    figure: str,
-    value: int | None,
-    certainty: Certainties,
-    complete: bool,
-    spell: Callable[[int], str],
+def cell(figure: Figure, reading: Reading, spell: Spell | None = None) -> str:
+    """The same, for a table."""
+    return _marked(figure, reading, spell, floor=">=", estimate="~", unknown="?")
+
+
+def _marked(
+    figure: Figure, reading: Reading, spell: Spell | None, floor: str, estimate: str, unknown: str
 ) -> str:
-    text = "" if value is None else spell(value)
-    return briefly(text, certainty[figure], is_estimate=is_estimate(figure, value, complete))
+    value, certainty = reading
+    is_estimate = value and figure.may_be_an_estimate
+    if value is None or (certainty is Certainty.UNKNOWN and not is_estimate):
+        return unknown
+    marks = {Certainty.EXACT: "", Certainty.AT_LEAST: floor, Certainty.UNKNOWN: estimate}
+    return marks[certainty] + (spell or figure.unit.spell)(value)
 
 
-def total_phrase(report: Report, figure: str, spell: Callable[[int], str]) -> str:
-    value, certainty = report.figure(figure)
-    text = "" if value is None else spell(value)
-    return qualified(
-        text, certainty, is_estimate=is_estimate(figure, value, report.totals.complete)
-    )
+def total_phrase(source: HasFigures, name: str, spell: Spell | None = None) -> str:
+    return phrase(FIGURES[name], source.figure(name), spell)
+
+
+def headlines(report: Counted, shown: Shown) -> dict[str, str]:
+    """The figures of a report that this view shows, by title."""
+    found = {}
+    for figure in figures_on(report.micro.target, shown):
+        reading = report.figure(figure.name)
+        if reading.value != 0 or Shown.UNLESS_ZERO not in figure.shown:
+            spell = None if figure.unit is Unit.BYTES else format_count
+            found[figure.title] = phrase(figure, reading, spell)
+    return found
+
+
+def figure_column(figure: Figure, rows: Sequence[HasFigures | None], style: Style) -> Column:
+    """For a list of models or sizes. None stands for one that could not be counted."""
+    is_work = figure.unit in (Unit.FLOPS, Unit.MACS)
+    spell = str if style.exact else format_millions if is_work else None
+    cells = [cell(figure, row.figure(figure.name), spell) if row else "" for row in rows]
+    return Column(style.unit(figure.column) if is_work else figure.column, cells)
 
 
 def mflops(flops: int) -> str:
@@ -57,7 +70,7 @@ def intensity(flops: int | None, moved_bytes: int | None, certainty: Certainty) 
     return f"{flops / moved_bytes:.1f}" if moved_bytes else ""
 
 
-def total_intensity(report: Report) -> str:
+def total_intensity(report: Counted) -> str:
     certainty = least_certain([report.certainty.flops, report.certainty.moved_bytes])
     return intensity(report.totals.flops, report.totals.moved_bytes, certainty)
 

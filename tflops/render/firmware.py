@@ -1,7 +1,7 @@
 """What a firmware engineer asks for, in a form that can be pasted."""
 
 from tflops.render.layout import Code, Line, Paragraph, Part
-from tflops.report import Micro
+from tflops.results.report import Micro
 from tflops.targets import TARGETS, VERSIONS
 
 

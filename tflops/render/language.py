@@ -1,8 +1,10 @@
 """What a token costs, with a language model's signatures side by side."""
 
-from tflops.render.figures import figure_cell, mflops, qualified
+from tflops.render.figures import cell, mflops, phrase
 from tflops.render.layout import Column, Line, Paragraph, Table
-from tflops.report import Report, ScanRow
+from tflops.results.figures import FIGURES, Reading
+from tflops.results.report import Report
+from tflops.results.scan_row import ScanRow
 from tflops.units import format_bytes, format_count
 
 _MOST_COLUMNS = 6
@@ -28,7 +30,7 @@ def token_table(report: Report) -> Table:
                 f"{figures.tokens:,}",
                 f"{figures.context:,}",
                 format_bytes(figures.kv_cache_bytes),
-                qualified(format_count(entry.flops, "FLOPs"), entry.certainty),
+                phrase(FIGURES["flops"], Reading(entry.flops, entry.certainty)),
                 "unknown"
                 if figures.flops_per_token is None
                 else format_count(figures.flops_per_token, "FLOPs"),
@@ -45,8 +47,8 @@ def other_models(report: Report) -> Paragraph:
         name = row.model.rpartition("::")[2] + (f" ({row.signature})" if row.signature else "")
         if not row.certainty:
             return Line(f"  {name}: {row.error}", "bad")
-        flops = figure_cell("flops", row.flops, row.certainty, row.complete, mflops)
-        params = figure_cell("params", row.params, row.certainty, row.complete, format_count)
+        flops = cell(FIGURES["flops"], row.figure("flops"), mflops)
+        params = cell(FIGURES["params"], row.figure("params"))
         return Line(f"  {name}: {flops}, {params} parameters, {format_bytes(row.file_bytes)}")
 
     lines = tuple(map(line, report.other_models))

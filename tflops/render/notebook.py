@@ -8,7 +8,7 @@ from tflops.displayed import Displayed
 from tflops.render import check, diff, report
 from tflops.render.layout import Part, Style, for_terminal
 from tflops.render.page import as_html
-from tflops.report import Report
+from tflops.results.report import Report
 
 _MOST_ROWS = 200  # in a notebook, whose file keeps all that is shown
 

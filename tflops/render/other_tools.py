@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from typing import Any
 
-from tflops.cost import Certainty
 from tflops.graph import Model
 from tflops.render.figures import and_more
-from tflops.report import Report
+from tflops.results.certainty import Certainty
+from tflops.results.report import Report
 from tflops.text import printable
 
 _RULE = "-" * 30

@@ -11,14 +11,17 @@ from typing import cast
 from tflops.budget.sweep import SweepResult
 from tflops.render import charts, firmware, scan, scan_status, summary, sweep
 from tflops.render.escape import for_html
-from tflops.render.figures import mflops, total_phrase
+from tflops.render.figures import headlines, mflops, total_phrase
 from tflops.render.language import other_models, token_table
 from tflops.render.layout import Code, Column, Line, Paragraph, Part, Style, Table
 from tflops.render.names import told_apart, without_shared_folder
 from tflops.render.report import View, group_table, operator_table, short_names, traffic
-from tflops.report import Report, ScanRow, label_of
-from tflops.rollup import By
-from tflops.units import format_bytes, format_count
+from tflops.results.figures import Shown
+from tflops.results.report import Report
+from tflops.results.rollup import By
+from tflops.results.row import label_of
+from tflops.results.scan_row import ScanRow
+from tflops.units import format_bytes
 
 _EXACT = Style(exact=True)
 _OPERATOR_NAME_WIDTH, _MODEL_NAME_WIDTH = 36, 48
@@ -50,7 +53,7 @@ def report_page(report: Report, view: View) -> str:
         _lines([Line(summary.heading(report)[0].text.removeprefix(report.model))]),
         _lines([line for line in notes if line.tone != "plain"]),
         _table(tokens) if (tokens := token_table(report)) else "",
-        _cards(_headlines(report)),
+        _cards(headlines(report, Shown.ON_THE_PAGE)),
         _lines(
             [
                 *summary.totals(report, _EXACT)[:-1],
@@ -77,20 +80,6 @@ def report_page(report: Report, view: View) -> str:
     )
 
 
-def _headlines(report: Report) -> dict[str, str]:
-    target = report.micro.target
-    return {
-        "FLOPs": total_phrase(report, "flops", format_count),
-        "MACs": total_phrase(report, "macs", format_count),
-        "Parameters": total_phrase(report, "params", format_count),
-        "Weights": total_phrase(report, "weight_bytes", format_bytes),
-        "Peak activations": total_phrase(report, "peak_activation_bytes", format_bytes),
-        "Persistent state": total_phrase(report, "state_bytes", format_bytes),
-    } | (
-        {f"Arena on {target}": total_phrase(report, "arena_bytes", format_bytes)} if target else {}
-    )
-
-
 def scan_page(rows: Sequence[ScanRow], by: By | None) -> str:
     names, *figures, statuses = scan.table(rows, by, _EXACT)
     folder, rest = without_shared_folder(names.cells)
@@ -102,7 +91,7 @@ def scan_page(rows: Sequence[ScanRow], by: By | None) -> str:
             re.split(r"[/\\]|::", row.model)[-1].removesuffix(".tflite"),
             row.file_bytes or 0,
             row.flops or 0,
-            f"{row.model}: {scan.cell(row, 'flops', mflops)}, {format_bytes(row.file_bytes)}",
+            f"{row.model}: {total_phrase(row, 'flops', mflops)}, {format_bytes(row.file_bytes)}",
             not row.complete,
         )
         for row in readable.values()

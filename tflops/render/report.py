@@ -4,16 +4,19 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from tflops.cost import Certainty, Status
-from tflops.graph import Shape
+from tflops.cost import Status
+from tflops.graph import Model, Shape
 from tflops.ops import builtin_rule
 from tflops.render import firmware, summary
 from tflops.render.figures import and_more, intensity
 from tflops.render.language import other_models, token_table
 from tflops.render.layout import Column, Part, Style, Table, shortened
 from tflops.render.names import told_apart
-from tflops.report import Report, Row, RowOptions, field_names, number_of, plain
-from tflops.rollup import By, Group, costliest, leaves, rollup, without_setup
+from tflops.results.certainty import Certainty
+from tflops.results.records import field_names, plain
+from tflops.results.report import Report
+from tflops.results.rollup import By, Group, costliest, leaves, rollup, without_setup
+from tflops.results.row import Row, RowOptions, number_of
 from tflops.units import format_shape, format_share
 
 _NAME_WIDTH = 60
@@ -25,6 +28,7 @@ class View(NamedTuple):
     depth: int | None = None
     top: int | None = None
     wide: bool = False
+    graph: Model | None = None  # for a format that names its subgraphs
 
 
 def parts(report: Report, view: View, style: Style) -> list[Part]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tflops.errors import no_such
 from tflops.ops import RULES
 from tflops.render.data import Record
-from tflops.render.layout import Column, Line, Part
+from tflops.render.layout import Column, Line, Part, Style
 
 COLUMNS = ("type", "kind", "status", "formula")
 _LEGEND = (
@@ -28,6 +28,6 @@ def records(name: str | None) -> list[Record]:
     return [dict(zip(COLUMNS, row, strict=True)) for row in sorted(rows)]
 
 
-def parts(listed: Sequence[Record]) -> list[Part]:
+def parts(listed: Sequence[Record], _: Style) -> list[Part]:
     table = [Column(key.title(), [each[key] for each in listed], numeric=False) for key in COLUMNS]
     return [table, tuple(map(Line, _LEGEND))]

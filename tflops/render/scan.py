@@ -1,38 +1,34 @@
 """A scan for people, as a table that fits the terminal."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from tflops.errors import no_such
 from tflops.render import scan_groups
-from tflops.render.figures import figure_cell
+from tflops.render.figures import figure_column
 from tflops.render.layout import Column, Line, Part, Style, Table, shortened
 from tflops.render.names import told_apart
 from tflops.render.scan_status import problems, status, tally
-from tflops.report import ScanRow, field_names
-from tflops.rollup import By
+from tflops.render.writers import Records
+from tflops.results.figures import FIGURES, Shown, figures_on, limited_on
+from tflops.results.records import field_names
+from tflops.results.rollup import By
+from tflops.results.scan_row import ScanRow
 from tflops.text import printable
-from tflops.units import format_bytes, format_count, format_millions
 
 COLUMNS = field_names(ScanRow)
-_SHORT_NAMES = {
-    "name": "model",
-    "mflops": "flops",
-    "mmacs": "macs",
-    "size": "file_bytes",
-    "memory": "peak_activation_bytes",
-    "peak": "peak_activation_bytes",
-    "arena": "arena_head_bytes",
-}
+_SHORT_NAMES = {"name": "model", "mflops": "flops", "mmacs": "macs"}
 _NARROWEST_NAME = 24
 
 
-def sort_column(given: str, *, has_target: bool) -> str:
-    name = given.lower().replace("-", "_")
-    if name == "arena" and has_target:
-        return "arena_bytes"
-    if (column := _SHORT_NAMES.get(name, name)) not in COLUMNS:
-        raise no_such("column", given, (*COLUMNS, *_SHORT_NAMES))
+def column_named(given: str, target: str | None) -> str:
+    """By its key, its heading, or the name of the limit on it."""
+    short = {figure.column.lower(): figure.name for figure in FIGURES.values() if figure.column}
+    short |= {key.removeprefix("max_"): figure.name for key, figure in limited_on(target).items()}
+    short |= _SHORT_NAMES
+    name = given.strip().lower().replace("-", "_")
+    if (column := short.get(name, name)) not in COLUMNS:
+        raise no_such("column", given, (*COLUMNS, *short))
     return column
 
 
@@ -46,29 +42,20 @@ def sorted_by(column: str, rows: Iterable[ScanRow]) -> list[ScanRow]:
     return sorted(rows, key=key)
 
 
-def parts(rows: Sequence[ScanRow], by: By | None, style: Style) -> Iterator[Part]:
-    columns = table(rows, by, style)
+def records(rows: Iterable[ScanRow], by: By | None) -> Records:
+    if by:
+        return scan_groups.records(rows), scan_groups.COLUMNS
+    return (row.to_dict() for row in rows), COLUMNS
+
+
+def parts(found: Iterable[ScanRow], by: By | None, style: Style) -> Iterator[Part]:
+    columns = table(rows := list(found), by, style)
     yield _fitted(columns, style.width) if style.width else columns
     yield problems(rows)
     yield (Line(tally(rows), "strong"),)
 
 
-def cell(row: ScanRow, figure: str, spell: Callable[[int], str]) -> str:
-    if row.certainty is None:
-        return ""
-    return figure_cell(figure, getattr(row, figure), row.certainty, row.complete, spell)
-
-
 def table(rows: Sequence[ScanRow], by: By | None, style: Style) -> Table:
-    def column(title: str, figure: str, spell: Callable[[int], str]) -> Column:
-        return Column(title, [cell(row, figure, str if style.exact else spell) for row in rows])
-
-    def arena(row: ScanRow) -> str:
-        if row.arena_bytes is None:
-            return "" if row.error else "?"
-        return str(row.arena_bytes) if style.exact else format_bytes(row.arena_bytes)
-
-    has_target = any(row.settings and "target" in row.settings for row in rows)
     repeated = {name for name, count in Counter(row.model for row in rows).items() if count > 1}
     names = [
         f"{row.model} ({row.signature})" if row.model in repeated and row.signature else row.model
@@ -76,17 +63,12 @@ def table(rows: Sequence[ScanRow], by: By | None, style: Style) -> Table:
     ]
     if by:
         return scan_groups.table(rows, names, by, style)
+    target = next((row.settings.get("target") for row in rows if row.settings), None)
+    counted = [None if row.error else row for row in rows]
     return [
         Column("Model", names, numeric=False),
         Column("Input", [_first_input(row) for row in rows], numeric=False),
-        column(style.unit("FLOPs"), "flops", format_millions),
-        column(style.unit("MACs"), "macs", format_millions),
-        column("Params", "params", format_count),
-        column("Size", "file_bytes", format_bytes),
-        column("Peak", "peak_activation_bytes", format_bytes),
-        Column("Arena", list(map(arena, rows)))
-        if has_target
-        else column("Arena head", "arena_head_bytes", format_bytes),
+        *(figure_column(each, counted, style) for each in figures_on(target, Shown.IN_A_SCAN)),
         Column("Status", list(map(status, rows)), numeric=False),
     ]
 

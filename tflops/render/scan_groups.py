@@ -5,8 +5,9 @@ from typing import Any
 
 from tflops.render.layout import Column, Style, Table
 from tflops.render.report import figure_columns, traffic
-from tflops.report import ScanRow, plain
-from tflops.rollup import By, Group, GroupedRow
+from tflops.results.records import plain
+from tflops.results.rollup import By, Group, GroupedRow
+from tflops.results.scan_row import ScanRow
 from tflops.units import format_share
 
 GROUPINGS = (By.TYPE, By.KIND, By.PRECISION)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from tflops.render.layout import Line, Tone
-from tflops.report import ScanRow
+from tflops.results.scan_row import ScanRow
 from tflops.text import plural
 
 _PARTICULARS = re.compile(r"'[^']*'|\([^)]*\)|\S*[0-9]\S*")

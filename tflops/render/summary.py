@@ -3,11 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tflops.cost import Certainty, Convention
-from tflops.render.figures import is_estimate, mflops, qualified, total_intensity, total_phrase
+from tflops.cost import Convention
+from tflops.render.figures import headlines, mflops, phrase, total_intensity, total_phrase
 from tflops.render.layout import Line, Paragraph, Style, shortened
-from tflops.report import EntryPoint, Input, Note, Report, label_of
-from tflops.units import format_bytes, format_count, format_shape
+from tflops.results.certainty import Certainty
+from tflops.results.figures import FIGURES, Reading, Shown
+from tflops.results.report import EntryPoint, Input, Note, Report
+from tflops.results.row import label_of
+from tflops.results.summary import Counted
+from tflops.units import format_count, format_shape
 
 _MOST_HINTS = 3
 _MOST_TENSORS = 4
@@ -23,14 +27,13 @@ def describe_inputs(inputs: Sequence[Input]) -> str:
     return f"{'inputs' if named else 'input'} {', '.join(shown)}{more}" if inputs else "no input"
 
 
-def heading(report: Report) -> Paragraph:
+def heading(report: Counted) -> Paragraph:
     signature = f"   signature {report.signature}" if len(report.signatures) > 1 else ""
     return (Line(f"{report.model}{signature}   {describe_inputs(report.inputs)}", "strong"),)
 
 
 def entry_phrase(entry: EntryPoint) -> str:
-    estimate = is_estimate("flops", entry.flops, entry.complete)
-    return qualified(mflops(entry.flops), entry.certainty, is_estimate=estimate)
+    return phrase(FIGURES["flops"], Reading(entry.flops, entry.certainty), mflops)
 
 
 def total_line(report: Report, style: Style) -> Line:
@@ -52,23 +55,17 @@ def totals(report: Report, style: Style) -> Paragraph:
     figures = report.totals
     lines = [total_line(report, style)]
     if report.convention is Convention.MACS and figures.other_ops:
-        others = total_phrase(report, "other_ops", format_count)
+        others = total_phrase(report, "other_ops")
         lines.append(
             Line(f"Not in the total: {others} other operations (--convention all adds them)")
         )
-    sizes = [
-        f"Parameters {total_phrase(report, 'params', format_count)}",
-        f"Weights {total_phrase(report, 'weight_bytes', format_bytes)}",
-        f"Peak activations {total_phrase(report, 'peak_activation_bytes', format_bytes)}",
-    ]
-    if figures.state_bytes != 0:
-        sizes.append(f"State {total_phrase(report, 'state_bytes', format_bytes)}")
-    return (*lines, Line("   ".join(sizes)))
+    sizes = headlines(report, Shown.UNDER_THE_TABLE).items()
+    return (*lines, Line("   ".join(f"{title} {text}" for title, text in sizes)))
 
 
 def traffic(report: Report) -> Paragraph:
     ratio = total_intensity(report)
-    moved = f"Moved {total_phrase(report, 'moved_bytes', format_bytes)}"
+    moved = f"Moved {total_phrase(report, 'moved_bytes')}"
     return (Line(moved if ratio in ("", "?") else f"{moved}   FLOPs per byte {ratio}"),)
 
 

@@ -1,21 +1,38 @@
 """A sweep as a table with a row for each size."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from tflops.budget.sweep import SweepResult, SweepRow
+from tflops.budget.results import Verdict
+from tflops.budget.sweep import SweepResult
 from tflops.graph import DEFAULT_SIGNATURE
-from tflops.render.figures import figure_cell
+from tflops.render.figures import figure_column
 from tflops.render.layout import Column, Line, Part, Style
-from tflops.report import Totals, field_names
-from tflops.units import format_bytes, format_count, format_millions
+from tflops.render.writers import Records
+from tflops.results.figures import FIGURES, Shown, Totals, figures_on
+from tflops.results.records import field_names
+from tflops.text import plural
 
-CSV_COLUMNS = ("size", *field_names(Totals), "arena_bytes", "fits", "reason", "certainty")
-_FIGURES: dict[str, tuple[str, Callable[[int], str]]] = {
-    "flops": ("MFLOPs", format_millions),
-    "macs": ("MMACs", format_millions),
-    "params": ("Params", format_count),
-    "peak_activation_bytes": ("Peak", format_bytes),
-}
+_RELEASED_TOTALS = field_names(Totals)[: field_names(Totals).index("moved_bytes") + 1]
+# New columns go after the released ones.
+CSV_COLUMNS = tuple(
+    dict.fromkeys(
+        (
+            "size",
+            *_RELEASED_TOTALS,
+            "arena_bytes",
+            "fits",
+            "reason",
+            "certainty",
+            "verdict",
+            *FIGURES,
+        )
+    )
+)
+_FITS = {Verdict.PASS: "yes", Verdict.UNDECIDED: "undecided"}
+
+
+def records(result: SweepResult) -> Records:
+    return [row.to_dict() for row in result.sizes], CSV_COLUMNS
 
 
 def parts(result: SweepResult, style: Style) -> Iterator[Part]:
@@ -25,27 +42,28 @@ def parts(result: SweepResult, style: Style) -> Iterator[Part]:
     )
     yield (Line(result.model + signature, "strong"),)
     columns = [Column("N", [str(row.size) for row in rows])]
-    for figure, (title, spell) in _FIGURES.items():
-        cells = [_cell(row, figure, str if style.exact else spell) for row in rows]
-        columns.append(Column(title.removeprefix("M") if style.exact else title, cells))
-    if any(row.micro.target for row in rows):
-        arenas = [row.micro.arena_bytes for row in rows]
-        columns.append(Column("Arena", list(map(style.integers(), arenas))))
-    has_limits = rows[0].fits is not None
-    if has_limits:
-        columns.append(Column("Fits", ["yes" if row.fits else "no" for row in rows], numeric=False))
+    target = next((row.micro.target for row in rows if row.totals), None)
+    counted = [row if row.totals else None for row in rows]
+    columns += [
+        figure_column(each, counted, style) for each in figures_on(target, Shown.IN_A_SWEEP)
+    ]
+    if verdicts := [row.verdict for row in rows if row.verdict]:
+        columns.append(Column("Fits", [_FITS.get(each, "no") for each in verdicts], numeric=False))
     if any(row.reason for row in rows):
         columns.append(Column("Reason", [row.reason or "" for row in rows], numeric=False))
     yield columns
-    if result.largest_fit:
-        yield (Line(f"Largest size that fits: {result.largest_fit}", "good"),)
-    elif has_limits:
+    largest = result.largest_fit
+    undecided = [
+        row for row in rows if row.verdict is Verdict.UNDECIDED and row.size > (largest or 0)
+    ]
+    if largest:
+        doubt = f" (undecided: {plural(len(undecided), 'larger size')})" if undecided else ""
+        yield (Line(f"Largest size that fits: {largest}{doubt}", "good"),)
+    elif undecided:
+        yield (
+            Line(
+                f"No size is known to fit (undecided: {plural(len(undecided), 'size')}).", "warning"
+            ),
+        )
+    elif verdicts:
         yield (Line("No size fits.", "bad"),)
-
-
-def _cell(row: SweepRow, figure: str, spell: Callable[[int], str]) -> str:
-    if not (row.totals and row.certainty):
-        return ""
-    return figure_cell(
-        figure, getattr(row.totals, figure), row.certainty, row.totals.complete, spell
-    )

@@ -18,7 +18,6 @@ from tflops.errors import TflopsError, describe
 from tflops.reading.data import Bytes, InMemory, Span
 from tflops.sources.paged import Paged, Pages
 from tflops.sources.sniff import why_no_model_inside
-from tflops.urls import is_url
 
 STDIN = "-"
 IS_A_FOLDER = "this is a folder; `tflops scan` counts the models in a folder"
@@ -32,10 +31,6 @@ def load(path: str) -> Bytes:
         if sys.stdin is None or sys.stdin.isatty():
             raise TflopsError("nothing is piped to standard input")
         return spool(chunks_of(sys.stdin.buffer))
-    if is_url(path):
-        from tflops.sources import remote
-
-        return remote.load(path)
     if "\0" in path:
         raise TflopsError("no such file or directory")
     status = os.stat(path)

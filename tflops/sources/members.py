@@ -79,13 +79,20 @@ def open_source(source: Source, folder: str = "") -> tuple[Member, str]:
     path, inner = split_address(os.fspath(source), folder)
     name = "<stdin>" if path == STDIN else without_secrets(path)
     wanted = f"{name}{SEPARATOR}{inner}" if inner else ""
-    is_relative = path not in (STDIN, "") and not is_url(path)
     try:
-        return Member(name, load(os.path.join(folder, path) if is_relative else path)), wanted
+        return Member(name, _load(path, folder)), wanted
     except OSError as error:
         return Member(name, TflopsError(describe(error))), wanted
     except TflopsError as error:
         return Member(name, error), wanted
+
+
+def _load(path: str, folder: str) -> Bytes:
+    if is_url(path):
+        from tflops.sources import remote
+
+        return remote.load(path)
+    return load(path if path in (STDIN, "") else os.path.join(folder, path))
 
 
 def each_model(source: Source, folder: str = "", *, required: bool = True) -> Iterator[Member]:
@@ -237,7 +244,7 @@ def _sections(outer: str, data: Bytes) -> Iterator[Member]:
 
 
 def _arrays(outer: str, data: Bytes) -> Iterator[Member]:
-    from tflops.sources.c_array import model_arrays
+    from tflops.sources.c.arrays import model_arrays
 
     for name, content in model_arrays(data, is_c=outer.lower().endswith(_C_SUFFIXES)):
         yield Member(f"{outer}{SEPARATOR}{name}", content)

@@ -6,9 +6,10 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Unpack
 
 from tflops.errors import TflopsError
-from tflops.report import ScanRow
-from tflops.rollup import By
-from tflops.settings import Counting, Settings, settings_from, whole_number
+from tflops.results.rollup import By
+from tflops.results.scan_row import ScanRow
+from tflops.settings import Counting, Settings, settings_from
+from tflops.settings.values import whole_number
 from tflops.sources.folders import Candidate
 from tflops.sources.paths import expand, no_model_in, patterns_from
 from tflops.urls import is_url

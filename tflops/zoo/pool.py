@@ -10,7 +10,7 @@ from contextlib import closing
 from itertools import islice
 from multiprocessing import parent_process
 
-from tflops.report import ScanRow
+from tflops.results.scan_row import ScanRow
 from tflops.sources.files import STDIN
 from tflops.sources.folders import Candidate
 from tflops.sources.members import split_address

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from tflops.analysis import scanned
-from tflops.collector import collector_paused
+from tflops.analysis.reporting import scanned
 from tflops.errors import TflopsError
-from tflops.report import Report, ScanRow, field_names
-from tflops.rollup import By, GroupedRow, rollup
+from tflops.results.records import field_names
+from tflops.results.report import Report
+from tflops.results.rollup import By, GroupedRow, rollup
+from tflops.results.scan_row import ScanRow
 from tflops.settings import Settings
 from tflops.sources.folders import Candidate
 
@@ -22,12 +23,8 @@ class Job(NamedTuple):
 
     def rows(self, candidate: Candidate) -> Iterator[ScanRow]:
         for member in candidate.members(self.folder):
-            with collector_paused():
-                rows = [
-                    _with_groups(row, report, self.by) if self.by and report else row
-                    for row, report in scanned(member, self.settings)
-                ]
-            yield from rows
+            for row, report in scanned(member, self.settings):
+                yield _with_groups(row, report, self.by) if self.by and report else row
 
 
 def _with_groups(row: ScanRow, report: Callable[[], Report], by: By) -> ScanRow:

@@ -9,7 +9,7 @@ from tflops.analysis.micro.npu import npu_of
 from tflops.cost import Unknown
 from tflops.graph import Model
 from tflops.reading.ethos_u import ETHOS_U
-from tflops.report import Micro
+from tflops.results.report import Micro
 from tflops.targets import TARGETS
 
 _ON_NO_TARGET = Micro()
@@ -19,10 +19,9 @@ _NOT_AS_STORED = Unknown("it takes only the stored input size; convert the model
 class Firmware:
     """What one model needs on a microcontroller. All of its signatures share that."""
 
-    def __init__(self, model: Model, target: str | None, *, plans_head: bool) -> None:
+    def __init__(self, model: Model, target: str | None) -> None:
         self._model = model
         self._target = target
-        self._plans_head = plans_head
 
     def arena_head(self, *, is_as_stored: bool) -> int | Unknown:
         return self._head if is_as_stored else _NOT_AS_STORED
@@ -43,7 +42,7 @@ class Firmware:
 
     @cached_property
     def _head(self) -> int | Unknown:
-        return arena_head(self._model) if self._plans_head else Unknown("it was not asked for")
+        return arena_head(self._model)
 
     @cached_property
     def _arena(self) -> Arena | Unknown:

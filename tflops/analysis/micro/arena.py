@@ -15,7 +15,7 @@ from tflops.analysis.micro.kernel import (
 from tflops.analysis.micro.kernels import KERNELS
 from tflops.analysis.micro.planner import planned_size
 from tflops.analysis.micro.prepare import Prepared, prepare
-from tflops.analysis.walk.variables import Variable, variable_of
+from tflops.analysis.walk.handles import Variable, handles_in
 from tflops.cost import Unknown
 from tflops.graph import Model
 from tflops.targets import Build
@@ -119,9 +119,7 @@ def _variable_blocks(model: Model, prepared: Sequence[Prepared]) -> Iterator[lis
     """For each operator, the value of the resource variable that it is the first to write."""
     seen: set[Variable] = set()
     for graph, (tensors, _) in zip(model.subgraphs, prepared, strict=True):
-        handles = {
-            i: variable_of(op) for op in graph.ops if op.type == "VAR_HANDLE" for i in op.outputs
-        }
+        handles = handles_in(graph)
         for op in graph.ops:
             # A handle from another subgraph has no value yet, so its variable is sized later.
             variable = handles.get(op.inputs[0]) if op.type == "ASSIGN_VARIABLE" else None

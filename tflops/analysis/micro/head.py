@@ -8,6 +8,7 @@ from tflops.analysis.micro.kernel import bytes_of, rounded_up
 from tflops.analysis.micro.layers import is_inline
 from tflops.analysis.micro.planner import ONLINE, Buffer
 from tflops.analysis.micro.prepare import Prepared
+from tflops.analysis.walk.handles import handles_in
 from tflops.cost import Unknown
 from tflops.graph import Model
 from tflops.ops import RULES
@@ -33,8 +34,8 @@ def planned_buffers(model: Model, prepared: Sequence[Prepared]) -> list[Buffer]:
     clock.walk(0, depth=0)
     buffers, scratch = [], []
     for index, offsets in enumerate(offline_offsets(model)):
-        ops, (tensors, needs) = model.subgraphs[index].ops, prepared[index]
-        handles = {i for op in ops if op.type == "VAR_HANDLE" for i in op.outputs}
+        tensors, needs = prepared[index]
+        handles = handles_in(model.subgraphs[index])
         firsts, lasts = clock.first[index], clock.last[index]
         for i, tensor in enumerate(tensors):
             is_in_the_tail = tensor.is_variable and offsets[i] < 0

@@ -1,6 +1,6 @@
 """Tell trained variables from other state, such as a stream's history or an optimizer's moments."""
 
-from tflops.analysis.walk.variables import Use, Variable, uses_in
+from tflops.analysis.walk.handles import Use, Variable, uses_in
 from tflops.graph import Model, Subgraph
 from tflops.ops import RuleTable
 from tflops.ops.rule import Access
@@ -14,8 +14,8 @@ def trained_variables(model: Model, rules: RuleTable) -> set[Variable]:
     A running sum looks the same, so at least one of them must be the weights of a layer.
     """
     trained = set()
-    for graph in model.subgraphs:
-        uses = uses_in(graph, rules)
+    for index, uses in uses_in(model, rules, range(len(model.subgraphs))).items():
+        graph = model.subgraphs[index]
         read = {use.tensor: use.variable for use in uses if use.access is Access.READ}
         stepped = _stepped(graph, uses, read)
         if stepped and stepped & _used_as_weights(graph, rules, read):

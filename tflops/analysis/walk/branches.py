@@ -1,7 +1,7 @@
 """Branches, composites, and the subgraphs that run once for each element."""
 
 from tflops.analysis.walk.operator import for_one_sample
-from tflops.analysis.walk.trace import Call, Called, Cause, Operands, Run, Walk
+from tflops.analysis.walk.trace import Call, Called, Operands, Run, Walk
 from tflops.cost import Convention
 from tflops.errors import damaged
 from tflops.graph import Subgraph
@@ -9,6 +9,7 @@ from tflops.ops.node import Node, ShapeMismatch
 from tflops.ops.operand import Operand, join
 from tflops.ops.rule import Calls
 from tflops.ops.symbolic import Undetermined, is_plain, unknown
+from tflops.results.certainty import UNSIZED, Cause
 
 
 def inline(walk: Walk, callee: int, inputs: Operands) -> Called:
@@ -54,4 +55,4 @@ def per_element(
     if is_plain(times):
         return Called((Call(run, times),), outputs)
     cause = Cause.UNKNOWN_SHAPE if run.cost.macs else Cause.UNSIZED_WORK
-    return Called((Call(run, 0),), outputs, cause, "its size is not known")
+    return Called((Call(run, 0),), outputs, cause, UNSIZED)

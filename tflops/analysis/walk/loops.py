@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from tflops.analysis.walk.trace import Call, Called, Cause, Operands, Run, Walk
+from tflops import bounds
+from tflops.analysis.walk.trace import Call, Called, Operands, Run, Walk
 from tflops.analysis.walk.trip_counts import Trend, longest_stretch
 from tflops.analysis.walk.work_limit import WorkLimit
 from tflops.errors import TflopsError, damaged
 from tflops.graph import OPEN, UNRANKED, Subgraph
 from tflops.ops.operand import Operand, join
 from tflops.ops.symbolic import Symbol
+from tflops.results.certainty import Cause
 from tflops.text import plural
 
 _SHORTEST_LEAP = 8
@@ -45,18 +47,20 @@ class Loop(NamedTuple):
             if assumed is not None:
                 called = self._iterate(start, assumed)
                 return called._replace(cause=called.cause or Cause.ASSUMED_LOOP)
-            once = self._iterate(start, 1)
-            return Called(once.calls, self._after_any_number(start), Cause.UNKNOWN_LOOP, str(why))
+            once, end, reason = self._iterate(start, 1), self._after_any_number(start), str(why)
+            if cap := self._cap(start, end):
+                reason += f", and the file ends it after at most {plural(cap, 'iteration')}"
+            return Called(once.calls, end, Cause.UNKNOWN_LOOP, reason)
 
     def _iterate(self, state: Operands, fixed: int | None) -> Called:
-        """Run until the condition fails, or a `fixed` number of times."""
+        """Run until the condition fails, or at most a `fixed` number of times."""
         tests, passes = Counter[Run](), Counter[Run]()
         done, followed, cause, earlier = 0, 0, None, None
         is_hopeless = False
         while True:
             test = self._test(state)
             tests[test] += 1
-            if done == fixed or (fixed is None and not _holds(test)):
+            if done == fixed or (not _holds(test) if fixed is None else _fails(test)):
                 break
             if done and (is_hopeless or self.work.exhausted):
                 cause, state = Cause.LONG_LOOP, self._after_any_number(state)
@@ -77,11 +81,14 @@ class Loop(NamedTuple):
                         tally[run] += times
                 state, done = leap.state, done + leap.iterations
             elif followed >= _PATIENCE and earlier and earlier.leads_to(trend, followed // 2):
-                left = self._certain_iterations(trend) if left is None else left
+                left = self._certain_iterations(trend, left)
                 is_hopeless = not self.work.affords(left * len(self.graph.ops))
             earlier = trend
         every = [*tests.items(), *passes.items()]
-        return Called(tuple(Call(*each) for each in every), state, cause, plural(done, "iteration"))
+        reason = plural(done, "iteration")
+        if fixed is not None and done < fixed and not cause:
+            reason += ", where the file ends it"
+        return Called(tuple(Call(*each) for each in every), state, cause, reason)
 
     def _leap(self, trend: Trend, left: int | None, test: Run, body: Run) -> _Leap | None:
         """Prove that the next iterations are alike, with the iteration's number as a symbol.
@@ -90,7 +97,7 @@ class Loop(NamedTuple):
         values that are one step further along. `test` and `body` are the iteration just made.
         """
         for _ in range(_MOST_WIDENINGS):
-            count = self._certain_iterations(trend) if left is None else left
+            count = self._certain_iterations(trend, left)
             count = min(count, trend.without_overflow()) // 2 * 2  # `_by_its_ends` halves it
             if count < _SHORTEST_LEAP or self.work.exhausted:
                 return None
@@ -120,12 +127,49 @@ class Loop(NamedTuple):
             return None
         return _Leap(count, [Call(any_test, count)], [Call(any_pass, count)], trend.after(count))
 
-    def _certain_iterations(self, trend: Trend) -> int:
+    def _certain_iterations(
+        self, trend: Trend, assumed: int | None, least: int = _SHORTEST_LEAP
+    ) -> int:
+        """How long the condition is sure to hold. If that is `assumed`, how long it may hold.
+
+        It may hold for as long as no test on the counters, such as `i < 27`, changes its answer.
+        """
+        first = self._test(trend.start) if assumed is not None else None
+
         def holds_for(count: int) -> bool:
             test = self._test(trend.throughout(Symbol(self.depth, 0, count - 1)))
-            return bool(test.outputs[0].scalar)
+            return _answers(test) == _answers(first) if first else bool(test.outputs[0].scalar)
 
-        return longest_stretch(holds_for, _SHORTEST_LEAP, trend.without_overflow())
+        most = trend.without_overflow()
+        if first and assumed is not None:
+            if _fails(first):
+                return 0
+            if (most := min(most, assumed)) < 1 or holds_for(most):
+                return assumed
+        return longest_stretch(holds_for, least, most)
+
+    def _cap(self, start: Operands, end: Operands) -> int | None:
+        """The iteration after which a counter ends the loop, whatever the data are."""
+
+        def steady(state: Operands) -> Operands:
+            """Without the sizes that change."""
+            pairs = zip(self._carried(state), end, strict=True)
+            return tuple(a if _shapes((a,)) == _shapes((b,)) else b for a, b in pairs)
+
+        before = steady(start)
+        if self.work.exhausted or not _answers(self._test(before)):
+            return None
+        trend = Trend.between(before, steady(self.walk(self.body, before).outputs))
+        count = self._certain_iterations(trend, bounds.COUNT, least=1)
+        symbol = Symbol(self.depth, 0, max(0, count - 1))
+        for _ in range(_MOST_WIDENINGS if count <= trend.without_overflow() else 0):
+            if not _fails(self._test(trend.after(count))):
+                break
+            results = steady(self.walk(self.body, trend.throughout(symbol)).outputs)
+            if (kept := trend.kept_by(trend.throughout(symbol, later=1), results)) == trend:
+                return count + 1
+            trend = kept
+        return None
 
     def _by_its_ends(self, any_run: Run, trend: Trend, count: int) -> list[Call] | None:
         """The first and the last run, for half of the iterations each.
@@ -182,6 +226,21 @@ def _holds(test: Run) -> bool:
         is_open = any(OPEN in operand.shape for operand in test.operands)
         raise _Uncountable(f"its length depends on {'an open size' if is_open else 'the data'}")
     return bool(truth)
+
+
+def _fails(test: Run) -> bool:
+    return test.outputs[0].scalar == 0
+
+
+def _answers(test: Run) -> list[Hashable]:
+    """The results of the comparisons in a condition, as far as they are known."""
+    return [
+        (run.index, i, run.operands[i].value)
+        for run in test.with_callees()
+        for op in run.graph.ops
+        for i in op.outputs
+        if run.operands[i].dtype == "bool" and run.operands[i].value
+    ]
 
 
 def _shapes(state: Operands) -> list[Hashable]:

@@ -4,16 +4,16 @@ from contextlib import suppress
 from typing import Any
 
 from tflops.analysis.walk.shapes import from_the_file, outputs_of
-from tflops.analysis.walk.trace import Cause, Doubt, Inputs, Operands, Outcome
+from tflops.analysis.walk.trace import Doubt, Inputs, Operands, Outcome
 from tflops.cost import Cost, Kind, Status
 from tflops.graph import Program, is_known
 from tflops.ops.ethos_u import program_cost
 from tflops.ops.node import Node, NotStated, ShapeMismatch
 from tflops.ops.rule import Rule
 from tflops.ops.symbolic import BATCH, AcrossBatch, Size, Undetermined, is_plain, unknown
+from tflops.results.certainty import UNSIZED, Cause
 
 _NO_COST = Cost()
-_UNSIZED = "its size is not known"
 
 
 def evaluate(op_type: str, rule: Rule, node: Node) -> Outcome:
@@ -67,10 +67,10 @@ def _counted(op_type: str, rule: Rule, node: Node) -> Outcome:
     if Size in map(type, cost):
         cost = Cost(*map(for_one_sample, cost))
         if not is_plain(cost.macs):
-            return _uncounted(inputs, outputs, Doubt(Cause.UNKNOWN_SHAPE, op_type, _UNSIZED))
+            return _uncounted(inputs, outputs, Doubt(Cause.UNKNOWN_SHAPE, op_type, UNSIZED))
         if not all(map(is_plain, cost)):
             doubt = Doubt(Cause.UNSIZED_WORK, op_type)
-            return Outcome(inputs, outputs, Status.ESTIMATED, _known_part(cost), _UNSIZED, doubt)
+            return Outcome(inputs, outputs, Status.ESTIMATED, _known_part(cost), UNSIZED, doubt)
     if rule.status is Status.ESTIMATED:
         return Outcome(inputs, outputs, rule.status, cost, doubt=Doubt(Cause.ESTIMATED, op_type))
     return Outcome(inputs, outputs, rule.status, cost)

@@ -5,16 +5,15 @@ from functools import lru_cache
 
 from tflops.analysis.walk.folds import can_fold
 from tflops.analysis.walk.operator import assumed, evaluate
-from tflops.analysis.walk.trace import Inputs, Operands, Outcome
+from tflops.analysis.walk.trace import Inputs, Outcome
 from tflops.analysis.walk.traffic import moved_by
-from tflops.graph import Options
 from tflops.ops import RuleTable, builtin_rule
 from tflops.ops.node import Node
 from tflops.ops.operand import Operand
 from tflops.ops.rule import Rule
 from tflops.settings import Settings
 
-Outcomes = Callable[[str, Inputs, Options, Operands, bool], Outcome]  # a type, and a node's fields
+Outcomes = Callable[[str, Node], Outcome]  # for an operator's type
 
 
 def outcomes_for(rules: RuleTable, settings: Settings) -> Outcomes:
@@ -26,11 +25,9 @@ def outcomes_for(rules: RuleTable, settings: Settings) -> Outcomes:
 
 def _remembering(rule_for: Callable[[str], Rule], assumed_macs: Mapping[str, int]) -> Outcomes:
     @lru_cache(maxsize=4096)
-    def outcome_of(
-        op_type: str, inputs: Inputs, options: Options, declared: Operands, as_declared: bool
-    ) -> Outcome:
+    def outcome_of(op_type: str, node: Node) -> Outcome:
         rule = rule_for(op_type)
-        outcome = evaluate(op_type, rule, Node(inputs, options, declared, as_declared))
+        outcome = evaluate(op_type, rule, node)
         if op_type in assumed_macs and not rule.calls:
             outcome = assumed(outcome, op_type, assumed_macs[op_type])
         folds = can_fold(rule, outcome.outputs) and not outcome.mismatch

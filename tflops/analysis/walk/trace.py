@@ -2,51 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import NamedTuple
 
 from tflops.cost import Cost, Status
 from tflops.graph import Subgraph
 from tflops.ops.operand import Operand
+from tflops.results.certainty import INCOMPLETE, Cause
 
 Operands = tuple[Operand, ...]
 Inputs = tuple[Operand | None, ...]  # None for one that is left out
-
-
-class Cause(StrEnum):
-    """Why a figure is not simply exact. The value is the code of the note, if there is one."""
-
-    OPEN_INPUT = "open-input"
-    NO_OPERATORS = "no-operators"
-    UNKNOWN_OPERATOR = "unknown-operator"
-    COMPILED_OPERATOR = "compiled-operator"
-    UNKNOWN_SHAPE = "unknown-shape"
-    BAD_OPERANDS = "bad-operands"
-    UNKNOWN_LOOP = "unknown-loop"
-    LONG_LOOP = "long-loop"
-    STORED_SHAPE = "stored-shape"
-    COSTLIEST_BRANCH = "costliest-branch"
-    ASSUMED_LOOP = "assumed-loop"
-    ASSUMED_OPERATOR = "assumed-operator"
-    UNSIZED_WORK = "unsized-work"  # an operator with no MACs works on a tensor of unknown size
-    ESTIMATED = "estimated"
-    ACROSS_BATCH = "not-a-batch"
-    COMPILED_LAYERS = "compiled-layers"
-    HIDDEN_WEIGHTS = "hidden-weights"
-
-
-INCOMPLETE = frozenset(
-    {
-        Cause.OPEN_INPUT,
-        Cause.NO_OPERATORS,
-        Cause.UNKNOWN_OPERATOR,
-        Cause.COMPILED_OPERATOR,
-        Cause.UNKNOWN_SHAPE,
-        Cause.BAD_OPERANDS,
-        Cause.UNKNOWN_LOOP,
-        Cause.LONG_LOOP,
-    }
-)
 
 
 class Doubt(NamedTuple):
@@ -69,9 +33,9 @@ class Outcome(NamedTuple):
     moved: int | None = None  # the bytes that it reads and writes, if they can be known
 
 
-class Moved(NamedTuple):
+class Sum(NamedTuple):
     bytes: int
-    is_whole: bool  # every operator's bytes are known, and no branch moves more
+    is_whole: bool  # if not, it lacks some whose number is not known
 
 
 class Call(NamedTuple):
@@ -90,7 +54,7 @@ class Run:
     calls: Mapping[int, tuple[Call, ...]]  # by the index of the operator that makes them
     variables: Operands  # as they are at the end
     cost: Cost  # from here on, callees are included
-    moved: Moved
+    moved: Sum
     doubts: tuple[Doubt, ...]
     visits: int  # the work of going over it
     depth: int  # levels of calls

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tflops.analysis.walk.trace import Call, Inputs, Moved, Operands, Outcome
+from tflops.analysis.walk.trace import Call, Inputs, Operands, Outcome, Sum
 from tflops.cost import Kind, Status
 from tflops.graph import byte_size
 from tflops.ops.operand import Operand
@@ -44,7 +44,7 @@ def _read_by(rule: Rule, outcome: Outcome) -> Inputs:
     )
 
 
-def moved_in(outcomes: list[Outcome], calls: Iterable[tuple[Call, ...]]) -> Moved:
+def moved_in(outcomes: list[Outcome], calls: Iterable[tuple[Call, ...]]) -> Sum:
     """In one run of a subgraph, with all that it calls."""
     own = [outcome.moved for outcome in outcomes]
     moved, is_whole = sum(filter(None, own)), None not in own
@@ -55,4 +55,4 @@ def moved_in(outcomes: list[Outcome], calls: Iterable[tuple[Call, ...]]) -> Move
         is_whole = is_whole and all(
             run.moved.is_whole and run.moved.bytes <= counted for run, _ in alternatives
         )
-    return Moved(moved, is_whole)
+    return Sum(moved, is_whole)

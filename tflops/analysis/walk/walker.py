@@ -85,13 +85,10 @@ class Walker:
         for position, op in enumerate(graph.ops):
             rule = self.rules[op.type]
             given, as_declared = _inputs_of(graph, op, operands)
-            outcome = self._outcome(
-                op.type,
-                for_the_formula(rule, given),
-                op.options,
-                plan.outputs[position],
-                as_declared,
+            node = Node(
+                for_the_formula(rule, given), op.options, plan.outputs[position], as_declared
             )
+            outcome = self._outcome(op.type, node)  # `evaluate`, unless it is remembered
             if rule.access:
                 results, variables = self.variables.access(rule.access, op, outcome, variables)
                 outcome = with_outputs(rule, outcome, results)

@@ -1,0 +1,301 @@
+"""Budgets for many models, through the real command."""
+
+import csv
+import io
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import tflops
+from support import ROOT, fixture
+from support.builder import Model, chain, graph, huge, mlp
+from support.command import COMMAND, run, run_process
+from support.packing import litertlm, zipped
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
+
+
+def verdicts(*arguments):
+    result = run("check", *arguments, "-f", "json").json
+    return {Path(each["model"]).name: each["verdict"] for each in result["models"]}, result["notes"]
+
+
+def rows_of(count):
+    g = graph()
+    g.dense(g.input((-1, count, 4)), 4)
+    return g.build()
+
+
+def test_only_the_batch_carries_over_from_a_baseline_saved_with_one(write):
+    run(write("old", rows_of(32)), "--batch", 1, "-o", "old.json")
+    new = write("new", rows_of(64))
+    for flags in ([], ["--batch", 1]):
+        assert (
+            run("check", new, "--baseline", "old.json", "--max-increase", "5%", *flags).returncode
+            == 1
+        )
+    assert run("diff", "old.json", new, "-f", "json").json["totals"]["macs"]["change"] == 32 * 16
+
+
+@pytest.mark.parametrize("name", ["m.task", "m.litertlm"])
+def test_a_size_limit_holds_for_the_whole_bundle(name, write):
+    model, filler = mlp(4, 8), os.urandom(40_000)
+    packed = zipped({"a": model, "tokenizer": filler})
+    write(name, packed if name == "m.task" else litertlm(("EMBEDDER", model, b"")) + filler)
+    assert run("check", name, "--max-size", "30kB").returncode == 1
+    assert run("check", name, "--max-size", "1MB").returncode == 0
+    assert run("check", write("m.zip", packed), "--max-size", "30kB").returncode == 0
+
+
+@pytest.fixture
+def trees(write):
+    for name, units in {"same": 8, "grown": 8, "gone": 8}.items():
+        write(f"old/{name[0]}/{name}.tflite", mlp(4, units))
+    for name, units in {"same": 8, "grown": 9, "fresh": 8}.items():
+        write(f"new/{name[0]}/{name}.tflite", mlp(4, units))
+    return {"same.tflite": "pass", "grown.tflite": "over", "fresh.tflite": "undecided"}
+
+
+@pytest.mark.parametrize("baseline", ["old", "scan.json", "scan.jsonl", "scan.csv"])
+@pytest.mark.parametrize("models", ["new", "./new/", "new/**/*.tflite"])
+def test_models_pair_by_their_relative_paths(baseline, models, trees):
+    if baseline != "old":
+        run("scan", Path("old").absolute(), "-o", baseline)
+    found, notes = verdicts(models, "--baseline", baseline, "--max-increase", "5%")
+    assert found == trees
+    assert [(note["code"], "g/gone.tflite" in note["message"]) for note in notes] == [
+        ("vanished-model", True)
+    ]
+
+
+def test_a_scan_of_the_same_paths_pairs_only_those(trees):
+    run("scan", "old", "-o", "scan.csv")
+    shutil.move("old/g/gone.tflite", "old/s/gone.tflite")
+    found, _ = verdicts(
+        "old/s/gone.tflite", "old/s/same.tflite", "--baseline", "scan.csv", "--max-increase", "0"
+    )
+    assert found == {"gone.tflite": "undecided", "same.tflite": "pass"}
+
+
+def test_a_scan_keeps_the_flags_that_it_was_given(write):
+    run("scan", write("m.tflite", rows_of(3)), "--batch", 4, "--convention", "all", "-o", "s.csv")
+    (model,) = run(
+        "check", "m.tflite", "--baseline", "s.csv", "--max-increase", "0", "-f", "json"
+    ).json["models"]
+    assert (model["verdict"], model["limits"][0]["baseline"]) == ("pass", 2 * 4 * 3 * 16)
+    assert (
+        run(
+            "check",
+            "m.tflite",
+            "--baseline",
+            "s.csv",
+            "--max-increase",
+            "0",
+            "--convention",
+            "bias",
+        ).returncode
+        == 3
+    )
+
+
+def resaved(text, delimiter, spell):
+    rows = [[spell(cell) for cell in row] for row in csv.reader(io.StringIO(text))]
+    csv.writer(out := io.StringIO(), delimiter=delimiter).writerows([["Our models"], [], *rows, []])
+    return out.getvalue()
+
+
+def test_a_scan_that_a_spreadsheet_saved_again(write):
+    text = run("scan", write("m.tflite", mlp(111, 111)), "-f", "csv").stdout
+    grouped = resaved(
+        text,
+        ";",
+        lambda cell: (
+            f"{int(cell):,}".replace(",", ".")
+            if cell.isdigit()
+            else cell.upper()
+            if cell == "true"
+            else cell
+        ),
+    )
+    result = tflops.check(
+        "m.tflite", baseline=write("s.csv", grouped.encode("utf-16")), max_increase=0
+    )
+    assert result.models[0].limits[0].baseline == 2 * 111**2
+    rounded = resaved(text, ",", lambda cell: f"{int(cell):.2E}" if cell.isdigit() else cell)
+    assert run(
+        "check", "m.tflite", "--baseline", write("s.csv", rounded), "--max-increase", "0"
+    ).refused("line 4", "all its digits")
+
+
+@pytest.mark.parametrize(
+    ("limit", "code"),
+    [
+        ("5%", 0),
+        ("macs=0", 0),
+        ("params=0", 0),
+        ("size=50%", 1),
+        ("memory=20kB", 0),
+        ("ARENA=1%", 1),
+        ("speed=1%", 2),
+    ],
+)
+def test_growth_in_each_figure(limit, code):
+    arguments = [fixture("cnn"), "--baseline", fixture("cnn_int8"), "--max-increase", limit]
+    assert run("check", *arguments).returncode == code
+
+
+def test_a_flag_for_one_figure_keeps_the_budget_for_another(write):
+    shutil.copy(fixture("cnn"), "m.tflite")
+    shutil.copy(fixture("cnn_int8"), "old")
+    write("tflops.toml", 'path = "m.tflite"\nbaseline = "old"\nmax-increase = { size = "9%" }')
+    assert run("check", "--max-increase", "50%").returncode == 1
+
+
+def test_the_comment(trees):
+    shown = run(
+        "check", "new", "--baseline", "old", "--max-increase", "5%", "-f", "markdown"
+    ).stdout
+    visible, folded = shown.split("<details>")
+    assert visible.startswith("**Over budget")
+    assert "| new/g/grown.tflite | FLOPs | 64 FLOPs | 72 FLOPs | +12.5% |" in visible
+    assert "changed FULLY_CONNECTED" in visible and "Costliest" not in visible
+    assert "same.tflite" in folded and "same.tflite" not in visible
+
+
+@pytest.mark.parametrize("format", ["table", "markdown"])
+def test_an_error_is_printed_once(format, trees):
+    arguments = ["check", "new", "--baseline", "absent", "--max-increase", "0", "-f", format]
+    done = subprocess.run([*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    assert (done.returncode, done.stdout.count(b"no such file")) == (2, 1)
+
+
+def test_warnings_about_the_budget_files(write):
+    write("pyproject.toml", '[tool.tflops]\npath = "m"\nmax-macs = 1')
+    write("tflops.toml", 'max-macs = 99\n[[budget]]\npath = "m"\n[[budget]]\npath = "modles/*"')
+    done = run("check", write("m", mlp(4, 8)))
+    assert done.returncode == 0
+    assert "pyproject.toml do not apply" in done.stderr and "modles/* in tflops.toml" in done.stderr
+
+
+def with_signatures(**units):
+    model = Model()
+    for name, count in units.items():
+        g = model.graph()
+        g.dense(g.input((1, 4)), count)
+        model.signature(name, g)
+    return model.build()
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_a_diff_covers_every_shared_signature(is_saved, write):
+    old, new = write("old", with_signatures(a=1, b=2, c=3)), write("new", with_signatures(a=1, b=5))
+    if is_saved:
+        run(old, "-o", old := "old.json")
+    found = run("diff", old, new, "-f", "json").json
+    assert [each["totals"]["macs"]["change"] for each in (found, *found["other_signatures"])] == [
+        0,
+        12,
+    ]
+    assert "Not compared: c" in run("diff", old, new).stdout
+
+
+@posix
+def test_a_glob_finds_what_the_folder_holds(write):
+    write("elsewhere/a.tflite", mlp(4, 8))
+    write("zoo/.hidden/b.tflite", mlp(4, 8))
+    os.symlink("../elsewhere", "zoo/linked")
+    os.symlink("..", "zoo/.hidden/up")
+    names = [
+        sorted(row["model"] for row in run("scan", each, "-f", "jsonl").lines)
+        for each in ("zoo", "zoo/**/*.tflite")
+    ]
+    assert names == [["zoo/.hidden/b.tflite", "zoo/linked/a.tflite"]] * 2
+
+
+@posix
+@pytest.mark.parametrize("pattern", ["zoo/*/m.tflite", "zoo/**/m.tflite"])
+def test_a_glob_tells_of_a_folder_that_it_cannot_enter(pattern, write):
+    write("zoo/open/m.tflite", mlp(4, 8))
+    write("zoo/shut/m.tflite", mlp(4, 8))
+    os.chmod("zoo/shut", 0)
+    unprivileged = (
+        ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    )
+    done = subprocess.run(
+        [*unprivileged, *COMMAND, "check", pattern, "--max-macs", "99"], capture_output=True
+    )
+    os.chmod("zoo/shut", 0o700)
+    assert (done.returncode, b"permission denied" in done.stderr) == (2, True)
+
+
+def test_a_file_that_shrinks_while_it_is_read():
+    from tflops.sources.members import open_source
+
+    huge("m.tflite")
+    member, _ = open_source("m.tflite")
+    os.truncate("m.tflite", 10)
+    with pytest.raises(tflops.TflopsError, match="changed while it was being read"):
+        member.read()
+
+
+@posix
+def test_a_full_temporary_folder_is_no_damaged_archive(write):
+    import resource
+
+    def no_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20))
+
+    write("m.zip", zipped({"m.tflite": mlp(1200, 1200)}))
+    assert run_process("check", "m.zip", "--max-macs", "9M", preexec_fn=no_room).refused(
+        "temporary folder"
+    )
+
+
+@posix
+def test_sigterm_leaves_no_draft(write):
+    write("zoo/0", chain(500))
+    for i in range(1, 2000):
+        os.link("zoo/0", f"zoo/{i}")
+    with subprocess.Popen([*COMMAND, "scan", "zoo", "-o", "out.csv"]) as process:
+        while len(os.listdir()) == 1:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGTERM)
+    assert (process.returncode, os.listdir()) == (143, ["zoo"])
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.parametrize(
+    ("arguments", "stream"),
+    [
+        ("--version", "stdout"),
+        ("--help", "stdout"),
+        ("m", "stdout"),
+        ("absent", "stderr"),
+        ("--nonsense", "stderr"),
+        ("check m --max-macs 1 -o out.md", "stderr"),
+    ],
+)
+def test_a_failed_write_exits_2(arguments, stream, write):
+    write("m", mlp(4, 8))
+    with open("/dev/full", "w") as full:
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, stream: full}
+        done = subprocess.run([*COMMAND, *arguments.split()], **streams)
+    assert (done.returncode, b"Traceback" in (done.stderr or b"")) == (2, False)
+
+
+def test_the_hook_does_not_run_on_a_checkout():
+    stages = "stages: [pre-commit, pre-merge-commit, pre-push, manual]"
+    assert stages in (ROOT / ".pre-commit-hooks.yaml").read_text()
+
+
+def test_an_empty_baseline_is_refused_and_is_not_the_budget_files_own_folder(write):
+    write("repo/net.tflite", mlp(4, 8))
+    budget = write("repo/tflops.toml", 'path = "net.tflite"\nbaseline = ""\nmax-increase = 0')
+    with pytest.raises(tflops.TflopsError, match="the baseline's path is empty"):
+        tflops.check(config=budget)

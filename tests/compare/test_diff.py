@@ -1,0 +1,73 @@
+"""`tflops diff`."""
+
+import pytest
+
+import tflops
+from support import CNN_MACS, fixture
+from support.builder import mlp, with_mystery
+from support.command import run
+
+
+def changes(old, new):
+    return [(each.change, each.macs.change) for each in tflops.diff(old, new).ops]
+
+
+def test_renamed_tensors_change_nothing():
+    assert changes(mlp(4, 8, 8, 2), mlp(4, 8, 8, 2, names="other{}")) == []
+
+
+@pytest.mark.parametrize("names", ["layer{}", "other{}", ""])
+def test_one_inserted_layer_is_one_row(names):
+    old, new = mlp(4, 8, 6, 6, 8, 6, 2), mlp(4, 8, 8, 6, 6, 8, 6, 2, names=names)
+    assert (changes(old, new), changes(new, old)) == ([("added", 64)], [("removed", -64)])
+
+
+def test_a_widened_layer_changes_it_and_the_next_largest_first():
+    assert changes(mlp(4, 8, 6, 2), mlp(4, 9, 6, 2, names="x{}")) == [
+        ("changed", 6),
+        ("changed", 4),
+    ]
+
+
+def test_through_the_command(write):
+    old, new = write("old", mlp(4, 8, 2)), write("new", mlp(4, 8, 8, 2))
+    found = run("diff", old, new, "-f", "json").json
+    assert found["totals"]["flops"] == {"old": 96, "new": 224, "change": 128}
+    assert found["totals"]["peak_activation_bytes"]["change"] == 64 - 48
+    assert [(each["name"], each["layers"]["change"]) for each in found["groups"]] == [
+        ("FULLY_CONNECTED", 1)
+    ]
+    assert "| FLOPs | 96 | 224 | +128 | +133.3% |" in run("diff", old, new, "-f", "markdown").stdout
+    assert run("diff", old, "gone").refused("gone")
+
+
+def test_a_model_is_counted_as_the_saved_report_was():
+    run(fixture("cnn"), "--convention", "all", "--batch", 3, "-o", "saved.json")
+    for sides in (
+        ("saved.json", fixture("cnn")),
+        (fixture("cnn"), "saved.json"),
+        ["saved.json"] * 2,
+    ):
+        found = run("diff", *sides, "-f", "json").json
+        assert (found["convention"], found["ops"], found["notes"]) == ("all", [], [])
+        assert found["totals"]["macs"]["new"] == 3 * CNN_MACS
+
+
+def test_unlike_sides_are_noted():
+    encode, step = (
+        tflops.analyze(fixture("two_signatures"), signature=n) for n in ("encode", "step")
+    )
+    assert [note.code for note in tflops.diff(encode, step).notes] == [
+        "different-inputs",
+        "different-signatures",
+    ]
+    assert tflops.diff(step, fixture("two_signatures")).ops == ()
+
+
+def test_an_unknown_cost_is_not_a_saving():
+    found = tflops.diff(mlp(4, 8, 8), with_mystery(4, 8))
+    assert (found.complete, found.totals["flops"].change) == (False, None)
+    assert [(each.type, each.flops.change) for each in found.ops] == [
+        ("Mystery", None),
+        ("FULLY_CONNECTED", -128),
+    ]

@@ -1,0 +1,1 @@
+"""Language models: decoders, placeholder sizes, masks, and the cost of a token."""

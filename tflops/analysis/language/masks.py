@@ -1,0 +1,88 @@
+"""Find attention masks, which are constants and no parameters.
+
+A mask has a row for each query and a column for each key, and no axis for heads, as a learned bias
+would. It reaches a softmax and no layer before that, which an embedding table fails.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+from enum import IntEnum
+from itertools import repeat
+
+from tflops import bounds
+from tflops.analysis.walk.calls import decomposition_of
+from tflops.cost import Kind
+from tflops.graph import ABSENT, Model, Op, Subgraph, Tensor
+from tflops.ops import RuleTable
+
+
+class _End(IntEnum):
+    """Where a tensor's values go. Of several ways, the worst counts."""
+
+    NOWHERE = 0
+    SOFTMAX = 1
+    ELSEWHERE = 2
+
+
+def masks_of(model: Model, rules: RuleTable) -> dict[Hashable, int]:
+    """The stored bytes of each, by its buffer."""
+    types = model.op_types
+    has_scores = "SOFTMAX" in types and not types.isdisjoint(("BATCH_MATMUL", "FULLY_CONNECTED"))
+    if not (has_scores or any(rules[name].kind is Kind.ATTENTION for name in types)):
+        return {}
+    tracer, masks, others = _Tracer(model, rules), {}, set()
+    for index, graph in enumerate(model.subgraphs):
+        for i, tensor in enumerate(graph.tensors):
+            if tensor.constant and _is_shaped_like_one(tensor):
+                ends = tracer.ends(index)
+                if ends[i] is _End.SOFTMAX and tensor.shape[-1] in tracer.key_counts:
+                    masks[tensor.constant.place] = tensor.constant.size
+                elif ends[i] is not _End.NOWHERE:
+                    others.add(tensor.constant.place)
+    return {place: size for place, size in masks.items() if place not in others}
+
+
+def _is_shaped_like_one(tensor: Tensor) -> bool:
+    shape = tensor.shape
+    if len(shape) < 2 or len(shape) - shape.count(1) != 2 or shape[-1] == 1:
+        return False
+    return shape.count(shape[-1]) == 2 or (len(shape) == 4 and shape[:2] == (1, 1))
+
+
+class _Tracer:
+    def __init__(self, model: Model, rules: RuleTable) -> None:
+        self._model = model
+        self._rules = rules
+        self._ends: dict[int, defaultdict[int, _End]] = {}
+        self.key_counts: set[int] = set()  # the lengths of the rows that go into a softmax
+
+    def ends(self, index: int, depth: int = 0) -> defaultdict[int, _End]:
+        if index not in self._ends:
+            graph = self._model.subgraphs[index]
+            ends = self._ends[index] = defaultdict(lambda: _End.NOWHERE)
+            ends.update(dict.fromkeys(graph.outputs, _End.ELSEWHERE))
+            for op in reversed(graph.ops):
+                for tensor, end in zip(
+                    op.inputs, self._through(graph, op, ends, depth), strict=False
+                ):
+                    ends[tensor] = max(ends[tensor], end)
+        return self._ends[index]
+
+    def _through(
+        self, graph: Subgraph, op: Op, ends: Mapping[int, _End], depth: int
+    ) -> Iterable[_End]:
+        """For each input of an operator."""
+        rule, inner = self._rules[op.type], decomposition_of(self._model, self._rules, op)
+        if inner is not None and depth < bounds.CALL_DEPTH:
+            return [self.ends(inner, depth + 1)[i] for i in self._model.subgraphs[inner].inputs]
+        if op.type == "SOFTMAX" or rule.kind is Kind.ATTENTION:
+            others = len(rule.data or ())  # queries, keys and values come before the mask
+            scores = [graph.tensors[i].shape for i in op.inputs[others:][:1] if i != ABSENT]
+            self.key_counts.update(shape[-1] for shape in scores if shape)
+            return [_End.ELSEWHERE] * others + [_End.SOFTMAX]
+        if rule.roles or rule.calls or not rule.pure:
+            return repeat(_End.ELSEWHERE)
+        end = max((ends[i] for i in op.outputs), default=_End.NOWHERE)
+        # PyTorch guards against rows that are all masked, with a test that steers a later step.
+        is_test = all(graph.tensors[i].dtype == "bool" for i in op.outputs)
+        return repeat(_End.NOWHERE if is_test and end is _End.ELSEWHERE else end)

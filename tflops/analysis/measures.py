@@ -1,0 +1,112 @@
+"""The figures of one signature. Each has a method of its name, which runs when it is asked for."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from tflops.analysis.inputs import has_fixed_sizes
+from tflops.analysis.liveness import Liveness, liveness_of
+from tflops.analysis.parameters.found import Parameters
+from tflops.analysis.prepared import prepared_by
+from tflops.analysis.stages import Analysis
+from tflops.analysis.state import state_bytes
+from tflops.cost import Kind, Unknown
+from tflops.graph import Signature
+from tflops.results.certainty import Cause
+from tflops.results.figures import FIGURES, Reading
+from tflops.results.report import Micro
+
+
+class Amount(NamedTuple):
+    """A figure's value, with any cause of doubt that the count as a whole does not have."""
+
+    value: int | None
+    cause: Cause | None = None
+
+
+def _part(value: int, *, is_whole: bool) -> Amount:
+    return Amount(value, None if is_whole else Cause.PARTLY_MEASURED)
+
+
+class Measures:
+    def __init__(self, analysis: Analysis, signature: Signature) -> None:
+        self.analysis = analysis
+        self.counted = analysis.count(signature)
+        self._causes = self.counted.causes
+        self._amounts: dict[str, Amount] = {}
+
+    def amount(self, name: str) -> Amount:
+        if name not in self._amounts:
+            self._amounts[name] = getattr(self, name)()
+        return self._amounts[name]
+
+    def figure(self, name: str) -> Reading:
+        value, cause = self.amount(name)
+        causes = {*self._causes, cause} if cause else self._causes
+        convention = self.analysis.settings.convention
+        return Reading(value, FIGURES[name].certainty(value, causes, convention))
+
+    def flops(self) -> Amount:
+        return Amount(self.analysis.settings.convention.flops(self.counted.run.cost))
+
+    def macs(self) -> Amount:
+        return Amount(self.counted.run.cost.macs)
+
+    def other_ops(self) -> Amount:
+        return Amount(self.counted.run.cost.other_ops)
+
+    def params(self) -> Amount:
+        return self._of_weights(self.parameters.elements, Kind.COMPILED in self.parameters.kinds)
+
+    def weight_bytes(self) -> Amount:
+        return self._of_weights(self.parameters.bytes, self.parameters.hides_bytes)
+
+    def file_bytes(self) -> Amount:
+        return Amount(self.analysis.model.file_bytes)
+
+    def peak_activation_bytes(self) -> Amount:
+        return Amount(None if isinstance(self.liveness, Unknown) else self.liveness.peak)
+
+    def arena_head_bytes(self) -> Amount:
+        return Amount(None if isinstance(self.arena_head, Unknown) else self.arena_head)
+
+    def arena_bytes(self) -> Amount:
+        return Amount(self.micro.arena_bytes)
+
+    def state_bytes(self) -> Amount:
+        return Amount(state_bytes(self.counted.run, self.analysis.rules))
+
+    def moved_bytes(self) -> Amount:
+        moved = self.counted.run.moved
+        return _part(moved.bytes, is_whole=moved.is_whole)
+
+    def prepared_bytes(self) -> Amount:
+        prepared = prepared_by(self.counted.run, self.analysis.model, self.analysis.rules)
+        return _part(prepared.bytes, is_whole=prepared.is_whole)
+
+    def _of_weights(self, value: int, is_hidden: bool) -> Amount:
+        """An operator that tflops does not know may hold weights in its options."""
+        if is_hidden:
+            return Amount(value, Cause.HIDDEN_WEIGHTS)
+        return _part(value, is_whole=Kind.OPAQUE not in self.parameters.kinds)
+
+    @property
+    def parameters(self) -> Parameters:
+        return self.analysis.parameters.of(self.counted.signature.subgraph)
+
+    @cached_property
+    def liveness(self) -> Liveness | Unknown:
+        is_compiled = Kind.COMPILED in self.parameters.kinds
+        return liveness_of(self.counted.run, self.analysis.rules, is_compiled=is_compiled)
+
+    @property
+    def arena_head(self) -> int | Unknown:
+        is_as_stored = not self._is_resized and has_fixed_sizes(self.counted.inputs)
+        return self.analysis.firmware.arena_head(is_as_stored=is_as_stored)
+
+    @cached_property
+    def micro(self) -> Micro:
+        return self.analysis.firmware.report(is_as_stored=not self._is_resized)
+
+    @property
+    def _is_resized(self) -> bool:
+        return self.analysis.sized.is_rewritten or any(each.resized for each in self.counted.inputs)

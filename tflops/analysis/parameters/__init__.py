@@ -1,0 +1,40 @@
+"""Which constants are parameters, and which operator uses each first."""
+
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+
+from tflops.analysis.parameters.found import Parameters
+from tflops.analysis.parameters.search import Search
+from tflops.analysis.parameters.variables import add_variables
+from tflops.analysis.patterns.training import trained_variables
+from tflops.analysis.walk.handles import Variable
+from tflops.graph import Model
+from tflops.ops import RuleTable
+
+
+class ParameterSearch:
+    """Finds the parameters of each entry point of a model, once."""
+
+    def __init__(self, model: Model, rules: RuleTable, masks: Mapping[Hashable, int]) -> None:
+        self._model = model
+        self._masks = masks
+        self._rules = rules
+        self._found: dict[int, Parameters] = {}
+
+    def of(self, entry: int) -> Parameters:
+        if entry not in self._found:
+            search = Search(self._model, self._rules, entry)
+            search.uses(entry, {}, depth=0)
+            if search.initializers:
+                add_variables(search, self._trained)
+            masks = {
+                key: size for key, size in self._masks.items() if search.weights.pop(key, None)
+            }
+            self._found[entry] = Parameters(
+                search.weights, search.callers, frozenset(search.kinds), masks, search.hides_bytes
+            )
+        return self._found[entry]
+
+    @cached_property
+    def _trained(self) -> set[Variable]:
+        return trained_variables(self._model, self._rules)

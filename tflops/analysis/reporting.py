@@ -1,0 +1,145 @@
+"""From measures to results: a report, a summary, or the rows of a scan."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Any
+
+from tflops.analysis.liveness import peak_row
+from tflops.analysis.measures import Measures
+from tflops.analysis.notes import first_doubt, note_on_hint, notes_on
+from tflops.analysis.rows import Layout
+from tflops.analysis.stages import Analysis
+from tflops.cost import Unknown
+from tflops.errors import NoContext, TflopsError
+from tflops.graph import Signature
+from tflops.results.certainty import Cause
+from tflops.results.figures import FIGURES, Certainties, Totals
+from tflops.results.report import Memory, Note, Report
+from tflops.results.scan_row import ScanRow
+from tflops.results.summary import Summary
+from tflops.settings import Settings
+from tflops.sources.members import Member
+from tflops.units import format_shape
+
+Recipes = dict[str, Callable[[], Any]]  # how to work out each field of a record
+
+
+def summary_of(analysis: Analysis, signature: Signature) -> Summary:
+    recipes = _Parts(Measures(analysis, signature)).of_a_summary()
+    return Summary.lazily(lambda name: recipes[name]())
+
+
+def report_of(
+    analysis: Analysis, signature: Signature, other_models: tuple[ScanRow, ...] = ()
+) -> Report:
+    parts = _Parts(Measures(analysis, signature))
+    recipes = parts.of_a_report() | {"other_models": lambda: other_models}
+    return Report.lazily(lambda name: recipes[name]())
+
+
+class _Parts:
+    def __init__(self, measures: Measures) -> None:
+        self._measures = measures
+        self._analysis = measures.analysis
+
+    def of_a_summary(self) -> Recipes:
+        measures, analysis, counted = self._measures, self._analysis, self._measures.counted
+        return {
+            "model": lambda: analysis.name,
+            "signature": lambda: counted.signature.name,
+            "convention": lambda: analysis.settings.convention,
+            "inputs": lambda: tuple(each.as_reported for each in counted.inputs),
+            "totals": lambda: Totals.lazily(self._total),
+            "certainty": lambda: Certainties.lazily(lambda name: measures.figure(name).certainty),
+            "settings": lambda: analysis.settings._replace(rules=()),
+            "micro": lambda: measures.micro,
+            "memory": lambda: Memory.lazily(self._of_memory),
+            "signatures": lambda: analysis.listing.entry_points,
+            "notes": self._notes,
+        }
+
+    def of_a_report(self) -> Recipes:
+        analysis, layout = self._analysis, self._layout
+        return self.of_a_summary() | {
+            "ops": lambda: tuple(layout.rows),
+            "blocks": lambda: tuple(layout.blocks),
+            "hints": lambda: tuple(layout.hints),
+            "model_params": lambda: analysis.listing.parameters.elements,
+            "model_weight_bytes": lambda: analysis.listing.parameters.bytes,
+            "language_model": lambda: analysis.language_model(self._measures.counted),
+            "notes": lambda: (
+                *self._notes(),
+                *(note_on_hint(hint, layout.rows) for hint in layout.hints),
+            ),
+        }
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return Layout(self._measures)
+
+    def _total(self, name: str) -> int | None:
+        measures = self._measures
+        return measures.amount(name).value if name in FIGURES else measures.counted.complete
+
+    def _of_memory(self, name: str) -> Any:
+        if name == "arena_reason":
+            head = self._measures.arena_head
+            return str(head) if isinstance(head, Unknown) else None
+        if isinstance(liveness := self._measures.liveness, Unknown):
+            return getattr(Memory(None, (), str(liveness), None), name)
+        if name == "peak_op":
+            return peak_row(self._layout.rows, liveness.peak)
+        return liveness.tensors_at_peak() if name == "peak_tensors" else None
+
+    def _notes(self) -> tuple[Note, ...]:
+        analysis = self._analysis
+        return (*notes_on(self._measures), *analysis.sized.notes, *analysis.listing.notes)
+
+
+def scan_rows(member: Member, settings: Settings) -> Iterator[ScanRow]:
+    """The totals of each signature, or what went wrong."""
+    return (row for row, _ in scanned(member, settings))
+
+
+def scanned(
+    member: Member, settings: Settings
+) -> Iterator[tuple[ScanRow, Callable[[], Report] | None]]:
+    """Each row of a scan, with a way to its full report if it could be counted."""
+    note = None
+    try:
+        model = member.read()
+        try:
+            analysis = Analysis(member.name, model, settings)
+        except NoContext:
+            analysis = Analysis(member.name, model, settings._replace(context=None))
+            note = "--context does not apply, because it is no language model with a KV cache."
+    except TflopsError as error:
+        yield ScanRow(member.name, error=str(error)), None
+        return
+    for signature in analysis.signatures:
+        try:
+            row = _scan_row(Measures(analysis, signature), note)
+        except TflopsError as error:
+            yield ScanRow(member.name, signature.name, error=str(error)), None
+        else:
+            yield row, partial(report_of, analysis, signature)
+
+
+def _scan_row(measures: Measures, note: str | None) -> ScanRow:
+    counted, reason = measures.counted, measures.micro.reason
+    figures: dict[str, Any] = {}
+    for name in FIGURES:
+        value, cause = measures.amount(name)
+        figures[name] = None if cause is Cause.HIDDEN_WEIGHTS else value
+    return ScanRow(
+        model=measures.analysis.name,
+        signature=counted.signature.name,
+        complete=counted.complete,
+        reason=first_doubt(counted),
+        certainty=Certainties(**{name: measures.figure(name).certainty for name in FIGURES}),
+        settings=measures.analysis.settings.as_given(),
+        note=f"The arena is unknown: {reason}." if reason else note,
+        inputs=" ".join([format_shape(each.as_reported.shape) for each in counted.inputs]) or None,
+        precision=measures.parameters.commonest_type,
+        **figures,
+    )

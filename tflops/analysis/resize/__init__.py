@@ -1,0 +1,1 @@
+"""Follow axes through a graph, to give the model other sizes."""

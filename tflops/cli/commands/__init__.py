@@ -1,0 +1,3 @@
+"""A module for each command, with a function of its name. Only the one that runs is loaded."""
+
+COMMANDS = ("show", "check", "diff", "scan", "sweep", "ops")

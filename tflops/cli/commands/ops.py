@@ -1,0 +1,36 @@
+"""`tflops ops`."""
+
+from typing import Annotated, Any
+
+from typer import Argument
+
+from tflops.cli.options import (
+    output_options,
+    taking,
+)
+from tflops.cli.output import output_for
+from tflops.render import rules as render
+from tflops.render import writers
+
+WRITERS = {
+    "table": writers.table(render.parts),
+    "json": writers.json(list),
+    "jsonl": writers.jsonl(lambda records: (records, render.COLUMNS)),
+    "csv": writers.csv(lambda records: (records, render.COLUMNS)),
+    "markdown": writers.markdown(render.parts),
+}
+
+
+@taking(output_options(WRITERS))
+def ops(
+    name: Annotated[str | None, Argument(help="An operator's name, or a part of one.")] = None,
+    **shared: Any,
+) -> None:
+    """List the operators, with their kinds and formulas.
+
+    \b
+    Examples:
+      tflops ops
+      tflops ops conv
+    """
+    output_for(shared["format"], shared["output"], WRITERS).write(WRITERS, render.records(name))

@@ -1,0 +1,58 @@
+"""`tflops sweep`."""
+
+from typing import Annotated, Any
+
+from typer import Context, Exit, Option
+
+from tflops.budget import sweep as sweeping
+from tflops.cli.options import (
+    AllowIncomplete,
+    OneModel,
+    counting_options,
+    limit_options,
+    output_options,
+    refuse_more,
+    taking,
+)
+from tflops.cli.output import output_for
+from tflops.render import sweep as render
+from tflops.render import writers
+from tflops.render.page import sweep_page
+
+WRITERS = {
+    "table": writers.table(render.parts),
+    "json": writers.json(sweeping.SweepResult.to_dict),
+    "jsonl": writers.jsonl(render.records),
+    "csv": writers.csv(render.records),
+    "markdown": writers.markdown(
+        lambda result, style: render.parts(result, style._replace(exact=False))
+    ),
+    "html": writers.text(sweep_page),
+}
+
+
+@taking(limit_options(), output_options(WRITERS), counting_options(swept=True))
+def sweep(
+    call: Context,
+    model: OneModel,
+    sizes: Annotated[
+        str, Option(metavar="LIST", help="What N stands for: 96,128,224 or 96..512:32.")
+    ],
+    allow_incomplete: AllowIncomplete = False,
+    **shared: Any,
+) -> None:
+    """Count at several sizes, and find the largest that fits the limits.
+
+    Write N for the size in --input-shape, --batch or --context. If no size fits, it exits 1, or
+    3 if one is undecided.
+
+    \b
+    Examples:
+      tflops sweep model.tflite --input-shape 1xNxNx3 --sizes 96..512:32 --max-flops 1G
+      tflops sweep model.tflite --batch N --sizes 1,2,4,8
+    """
+    refuse_more(call, "a sweep takes one")
+    out = output_for(shared.pop("format"), shared.pop("output"), WRITERS, [model])
+    result = sweeping.sweep(model, sizes, allow_incomplete=allow_incomplete or None, **shared)
+    out.write(WRITERS, result)
+    raise Exit(result.exit_code)

@@ -1,0 +1,53 @@
+"""The formats. Each command has a table of writers, from which its help is built too."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from tflops.render import data
+from tflops.render.layout import Folded, Part, for_markdown_page, for_terminal
+
+# A writer takes a command's results and `style=`, and gives the text in chunks.
+Writer = Callable[..., Iterable[str]]
+Records = tuple[Iterable[Mapping[str, Any]], Sequence[str]]  # with their columns
+
+
+class Format(NamedTuple):
+    extensions: tuple[str, ...] = ()
+    has_notes: bool = True  # if not, standard error says that a count is incomplete
+    streams: bool = False  # a row is written as soon as it is counted
+
+
+FORMATS = {
+    "table": Format(),
+    "json": Format((".json",)),
+    "jsonl": Format((".jsonl", ".ndjson"), has_notes=False, streams=True),
+    "csv": Format((".csv",), has_notes=False, streams=True),
+    "markdown": Format((".md", ".markdown")),
+    "html": Format((".html", ".htm")),
+    "classic": Format(has_notes=False),
+    "model-explorer": Format(has_notes=False),
+}
+
+
+def table(parts: Callable[..., Iterable[Part]]) -> Writer:
+    return lambda *results, style: [for_terminal(parts(*results, style), style)]
+
+
+def markdown(parts: Callable[..., Iterable[Part | Folded]]) -> Writer:
+    return lambda *results, style: [for_markdown_page(parts(*results, style))]
+
+
+def text(whole: Callable[..., str]) -> Writer:
+    return lambda *results, style: [whole(*results)]
+
+
+def json(document: Callable[..., Any]) -> Writer:
+    return lambda *results, style: [data.as_json(document(*results))]
+
+
+def jsonl(records: Callable[..., Records]) -> Writer:
+    return lambda *results, style: data.as_jsonl(records(*results)[0])
+
+
+def csv(records: Callable[..., Records]) -> Writer:
+    return lambda *results, style: data.as_csv(*records(*results))

@@ -1,0 +1,1 @@
+"""What an analysis finds, as plain values. Start at `figures`."""

@@ -1,0 +1,62 @@
+"""What all results have in common: fields by name, plain values for JSON, and laziness."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
+from enum import Enum
+from functools import cache
+from typing import TYPE_CHECKING, Any, Self
+
+from tflops.settings import Settings
+
+SCHEMA = 1
+
+
+class Lazy:
+    """A dataclass with slots whose fields can be worked out when they are first asked for."""
+
+    __slots__ = ("_work_out",)
+
+    @classmethod
+    def lazily(cls, work_out: Callable[[str], Any]) -> Self:
+        """`work_out` gives the value for a field's name."""
+        record = object.__new__(cls)
+        object.__setattr__(record, "_work_out", work_out)
+        return record
+
+    def settled(self) -> Self:
+        """A copy with every field worked out, which no longer keeps the model alive."""
+        record: Any = type(self)
+        values = {name: getattr(self, name) for name in field_names(record)}
+        inner = {name: each.settled() for name, each in values.items() if isinstance(each, Lazy)}
+        return type(self)(**values | inner)
+
+    if not TYPE_CHECKING:  # or type checkers would take any name for a field
+
+        def __getattr__(self, name):
+            """Python calls this only for a slot that is still empty, or a name that is wrong."""
+            if name not in field_names(type(self)):
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            object.__setattr__(self, name, value := self._work_out(name))
+            return value
+
+
+def plain(value: Any) -> Any:
+    """Records as dicts and tuples as lists, all the way down."""
+    if value is None or type(value) in (int, str, bool):
+        return value
+    if isinstance(value, Mapping):
+        return {name: plain(option) for name, option in value.items()}
+    if isinstance(value, Settings):
+        return value.as_keywords()
+    if hasattr(value, "_fields") or is_dataclass(value):
+        record: Any = type(value)
+        return {name: plain(getattr(value, name)) for name in field_names(record)}
+    if isinstance(value, tuple):
+        return [plain(item) for item in value]
+    return value.value if isinstance(value, Enum) else value
+
+
+@cache
+def field_names(record: Any) -> tuple[str, ...]:
+    """Of a dataclass or a named tuple."""
+    return getattr(record, "_fields", None) or tuple(each.name for each in fields(record))

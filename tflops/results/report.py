@@ -1,0 +1,179 @@
+"""What an analysis finds. The fields are the keys of the JSON report (docs/formats.md)."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from tflops.cost import Convention, Cost
+from tflops.displayed import Displayed
+from tflops.graph import Shape
+from tflops.results.certainty import Cause, Certainty
+from tflops.results.figures import Certainties, Reading, Totals
+from tflops.results.records import SCHEMA, Lazy, plain
+from tflops.results.row import Row, cost_from
+from tflops.results.scan_row import ScanRow
+from tflops.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    """An input of a signature, at the size that it is counted at."""
+
+    name: str
+    shape: Shape | None  # -1 for an open size; None if even the rank is open
+    dtype: str
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """A normalization layer that the converter broke into small operators."""
+
+    type: str
+    ops: tuple[int, ...]  # positions in `Report.ops`
+    flops: int
+    macs: int
+    other_ops: int
+    params: int
+
+
+@dataclass(frozen=True, slots=True)
+class Hint:
+    """A constant scale or shift that could fold into the layer before it."""
+
+    layer: int  # a position in `Report.ops`, like `ops`
+    ops: tuple[int, ...]
+    saved_ops: int
+    saved_params: int
+
+
+@dataclass(frozen=True, slots=True)
+class LiveTensor:
+    """An activation that is alive at the peak."""
+
+    name: str
+    shape: Shape
+    dtype: str
+    bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Memory(Lazy):
+    """Where the peak is, and why a memory figure is unknown."""
+
+    peak_op: int | None  # a position in `Report.ops`
+    peak_tensors: tuple[LiveTensor, ...]
+    peak_reason: str | None  # why the peak is unknown
+    arena_reason: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class LanguageModel:
+    """What a token costs in one signature. The last two are None unless the FLOPs are exact."""
+
+    tokens: int  # in one run
+    context: int
+    kv_cache_bytes: int
+    flops_per_token: int | None
+    read_bytes_per_token: int | None  # of weights and cache
+
+
+@dataclass(frozen=True, slots=True)
+class Micro:
+    """What the model needs on a microcontroller. Each field is None where it does not apply."""
+
+    target: str | None = None
+    arena_bytes: int | None = None  # the smallest arena in which allocation succeeds
+    head_bytes: int | None = None
+    tail_bytes: int | None = None
+    reason: str | None = None  # why there is no arena for the target
+    operators: tuple[str, ...] | None = None  # the methods of the resolver that register them
+    npu: str | None = None
+    npu_sram_bytes: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class EntryPoint:
+    """The totals of one signature."""
+
+    name: str | None
+    flops: int
+    macs: int
+    other_ops: int
+    bias_ops: int
+    converter_ops: int
+    complete: bool
+    inputs: tuple[Input, ...]
+    certainty: Certainty = Certainty.UNKNOWN  # of its FLOPs
+    language_model: LanguageModel | None = None
+    causes: tuple[str, ...] | None = None  # of doubt, from which any convention's certainty follows
+
+    @property
+    def cost(self) -> Cost:
+        return cost_from(self.macs, self.other_ops, self.bias_ops, self.converter_ops)
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """What a count assumes or lacks. Programs go by the code."""
+
+    code: str
+    message: str
+    incomplete: bool = False  # this is a reason why the count is incomplete
+
+
+class Figures(Lazy):
+    """What a report and a summary have in common."""
+
+    __slots__ = ()
+    totals: Totals
+    certainty: Certainties
+    micro: Micro
+    notes: tuple[Note, ...]
+
+    def figure(self, name: str) -> Reading:
+        """One of the totals, or `arena_bytes`, with its certainty."""
+        return reading_in(self.totals, self.micro, self.certainty, name)
+
+    @property
+    def hides_weights(self) -> bool:
+        """Whether the parameters and weight bytes lack those inside compiled operators."""
+        return any(note.code == Cause.HIDDEN_WEIGHTS for note in self.notes)
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """Why the count is incomplete, and what would complete it."""
+        return tuple(note.message for note in self.notes if note.incomplete)
+
+
+def reading_in(totals: Totals, micro: Micro, certainty: Certainties, name: str) -> Reading:
+    return Reading(getattr(micro if hasattr(Micro, name) else totals, name), certainty[name])
+
+
+@dataclass(frozen=True, slots=True)
+class Report(Figures, Displayed):
+    """The cost of one inference through one signature of a model."""
+
+    model: str
+    signature: str | None
+    convention: Convention
+    inputs: tuple[Input, ...]
+    totals: Totals
+    ops: tuple[Row, ...]
+    blocks: tuple[Block, ...]
+    hints: tuple[Hint, ...]
+    memory: Memory
+    signatures: tuple[EntryPoint, ...]
+    model_params: int  # of all signatures, with shared weights once
+    model_weight_bytes: int
+    notes: tuple[Note, ...]
+    settings: Settings
+    certainty: Certainties = field(default_factory=Certainties)
+    language_model: LanguageModel | None = None
+    other_models: tuple[ScanRow, ...] = ()  # in the same bundle
+    micro: Micro = Micro()
+
+    def __repr__(self) -> str:
+        return f"Report({self.model!r}, signature={self.signature!r}, {self.totals})"
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `tflops show --format json` prints."""
+        return {"schema": SCHEMA, **plain(self)}

@@ -1,0 +1,1 @@
+"""Stored reports and scans back to results, whichever release wrote them."""

@@ -1,0 +1,155 @@
+"""How to count. The fields of `Settings` are the table of options that every command shares."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Annotated, Any, NamedTuple, TypedDict, cast, get_type_hints
+
+from tflops import bounds
+from tflops.cost import Convention
+from tflops.errors import no_such
+from tflops.graph import Shape
+from tflops.ops.custom import CustomRule
+from tflops.settings import values
+from tflops.targets import target_named
+
+
+class Option(NamedTuple):
+    """A keyword of the API, and with a `help` also a flag, a budget key and a saved setting."""
+
+    read: Callable[[Any], Any]
+    help: str = ""
+    metavar: str = "N"
+    typed_as: Any = str  # on the command line
+    flag: str = ""  # if not the keyword's own name
+    save: Callable[[Any], Any] = lambda value: value
+    is_inherited: bool = False  # a model takes it from the saved count that it is compared with
+    is_swept: bool = False  # the letter N can stand in it
+
+
+def _number(what: str, least: int, most: int, help: str, **more: Any) -> Option:
+    return Option(partial(values.in_range, what, least=least, most=most), help, "N", int, **more)
+
+
+class Settings(NamedTuple):
+    # fmt: off
+    convention: Annotated[Convention, Option(
+        values.read_convention,
+        "What FLOPs are: macs (2 x MACs, the default), bias, all or converter.", "NAME", save=str,
+    )] = Convention.MACS
+    input_shapes: Annotated[tuple[tuple[str | None, Shape], ...], Option(
+        values.read_input_shapes,
+        "Count at this input size, such as 1x320x320x3. Repeat it for several inputs.",
+        "[NAME=]SHAPE", list[str], "--input-shape", values.spelt_shapes, is_swept=True,
+    )] = ()
+    batch: Annotated[int | None, _number(
+        "the batch size", 1, bounds.DIMENSION, "Count at this batch size.", is_swept=True
+    )] = None
+    signature: Annotated[str | None, Option(
+        values.read_signature, "Count this signature.", "KEY"
+    )] = None
+    loop_iterations: Annotated[int | None, _number(
+        "the loop iterations", 0, bounds.COUNT,
+        "The length of each loop whose length depends on the data.", is_inherited=True,
+    )] = None
+    assume: Annotated[tuple[tuple[str, int], ...], Option(
+        values.read_assumptions,
+        "The cost of each operator of this type. Repeat it for several types.",
+        "OPERATOR=MACS", list[str], save=dict, is_inherited=True,
+    )] = ()
+    max_visits: Annotated[int | None, Option(
+        values.read_visits, "Follow long loops for this many operator visits, such as 2M.",
+        is_inherited=True,
+    )] = None
+    context: Annotated[int | None, _number(
+        "the context", 1, bounds.DIMENSION, "Count a language model at this context length.",
+        is_inherited=True, is_swept=True,
+    )] = None
+    target: Annotated[str | None, Option(
+        target_named, "Size the arena for a core: cortex-m4.", "NAME", is_inherited=True
+    )] = None
+    rules: Annotated[tuple[tuple[str, CustomRule], ...], Option(values.read_rules)] = ()
+    # fmt: on
+
+    @property
+    def has_sizes(self) -> bool:
+        return bool(self.input_shapes or self.batch)
+
+    @property
+    def suits_all_signatures(self) -> bool:
+        """Sizes hold for every signature if none was picked, and each shape names its input."""
+        return self.signature is None and all(name for name, _ in self.input_shapes)
+
+    def without_sizes(self) -> "Settings":
+        return self._replace(input_shapes=(), batch=None)
+
+    def inheriting(self, saved: "Settings") -> "Settings":
+        """With the saved count's value for each inherited option that is not given here."""
+        lacking = [
+            name
+            for name, option in OPTIONS.items()
+            if option.is_inherited and getattr(self, name) == getattr(_DEFAULTS, name)
+        ]
+        return self._replace(**{name: getattr(saved, name) for name in lacking})
+
+    def as_keywords(self) -> "Counting":
+        """Plain values that `settings_from` reads back."""
+        saved = {name: option.save(getattr(self, name)) for name, option in FLAGS.items()}
+        return cast("Counting", saved)
+
+    def as_given(self) -> dict[str, Any]:
+        """Only the keywords that differ from the defaults."""
+        if self == _DEFAULTS:
+            return {}
+        defaults = _DEFAULTS.as_keywords()
+        return dict(item for item in self.as_keywords().items() if item not in defaults.items())
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _: object, schema_of: Any) -> Any:
+        from pydantic_core.core_schema import no_info_after_validator_function
+
+        return no_info_after_validator_function(
+            lambda saved: settings_from({key: saved[key] for key in saved if key in FLAGS}),
+            schema_of.generate_schema(dict[str, Any]),
+        )
+
+
+_DEFAULTS = Settings()
+OPTIONS: dict[str, Option] = {
+    name: hint.__metadata__[0]
+    for name, hint in get_type_hints(Settings, include_extras=True).items()
+}
+FLAGS = {name: option for name, option in OPTIONS.items() if option.help}
+
+ShapeLike = str | Sequence[int]
+
+
+class Counting(TypedDict, total=False):
+    """The options as keywords, for type checkers."""
+
+    convention: str | None
+    input_shapes: Mapping[str, ShapeLike] | ShapeLike | Sequence[ShapeLike] | None
+    batch: int | None
+    signature: str | None
+    loop_iterations: int | None
+    assume: Mapping[str, int | str] | Sequence[str] | None
+    max_visits: int | str | None
+    context: int | None
+    target: str | None
+    rules: Mapping[str, CustomRule] | None
+
+
+def given_only(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Drop the keywords that say nothing, so that the rest can override others."""
+    return {
+        key: value
+        for key, value in keywords.items()
+        if value is not None and not (isinstance(value, list | tuple | dict) and not value)
+    }
+
+
+def settings_from(keywords: Mapping[str, Any]) -> Settings:
+    for key in keywords:
+        if key not in OPTIONS:
+            raise no_such("setting", key, OPTIONS)
+    given = given_only(keywords)
+    return Settings(**{name: OPTIONS[name].read(value) for name, value in given.items()})

@@ -1,0 +1,1 @@
+"""Models that are spelt out in source code. Start at `arrays`."""

@@ -1,0 +1,198 @@
+"""Models that are spelt out in source code, as firmware has them."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tflops import bounds
+from tflops.errors import TflopsError
+from tflops.reading.data import Bytes
+from tflops.sources.c.code import CONDITIONAL, STRING, live_code, pieces_of
+from tflops.sources.c.literals import (
+    IDENTIFIER,
+    MODEL_START,
+    OTHER_START,
+    number_in,
+    unescaped,
+    word_bytes,
+)
+from tflops.sources.files import spool
+from tflops.text import UniqueNames
+
+_CONTEXT = 1000  # characters: enough for a declaration, and for a model's first bytes
+_DECLARATIONS = (
+    re.compile(r"\b(?P<name>\w++)\s*+\[(?P<bound>[^][;]*+)\][^][;{}]*+\{?\s*+\Z"),
+    re.compile(r"array\s*<[^,<>]*+,(?P<bound>[^<>]*+)>\s*+(?P<name>\w++)[^;{}]*+[{\s]*+\Z"),
+    re.compile(r"\b(?P<name>[A-Za-z_]\w*+)(?P<bound>)\s*+(?::[^=\n]*+)?=[^=\n]*+\s*+\Z"),
+)
+_CONSTANT = re.compile(
+    r"\b([A-Za-z_]\w*+)(?:\s*+=\s*+|[ \t]++|\s*+\{)(\d\w{0,20}+)(?=[ \t]*+(?:[;}\n]|\Z))"
+)
+_LENGTH_SUFFIXES = ("_len", "_length", "_LEN", "Len", "Length")
+_SIZE_SUFFIXES = ("_size", "_SIZE", "Size")
+_LIST_END = re.compile(r"[}\];](?!')")
+_LITERAL = re.compile(rf"\s*+b?({STRING})")
+_UNREAD = "it spells out a model in a form that tflops does not read; check the .tflite instead"
+
+
+class _Array(NamedTuple):
+    name: str
+    bound: str  # what stands between its brackets
+    width: int  # of an item, in bytes
+    content: Bytes | TflopsError
+
+
+def model_arrays(data: Bytes, *, is_c: bool) -> Iterator[tuple[str, Bytes | TflopsError]]:
+    """The name of each array that holds a model, with its bytes or what is wrong with them."""
+    if not is_c and not _spells_a_model(data):
+        return
+    bounds.enforce("a C source's bytes", data.size, bounds.C_SOURCE_BYTES)
+    code = _Code(live_code(pieces_of(data)))
+    arrays = list(code.arrays())
+    # A name repeats where #if picks one of several models; each then has its own length.
+    unique, seen = UniqueNames(), Counter[str]()
+    for array in arrays:
+        lengths = _Lengths(code.constants, seen[array.name])
+        seen[array.name] += 1
+        yield unique(array.name), lengths.checked(array)
+    # In another language, what looks like a comment of C may be none.
+    if code.has_unread_model or not (arrays or is_c):
+        raise TflopsError(_UNREAD)
+
+
+def _spells_a_model(data: Bytes) -> bool:
+    before = ""
+    for piece in pieces_of(data):
+        text = before + piece
+        if _find(MODEL_START, text) or _find(OTHER_START, text):
+            return True
+        before = text[-_CONTEXT:]
+    return False
+
+
+def _find(start: re.Pattern[str], text: str) -> re.Match[str] | None:
+    """Like `search`, but only around the places that could hold the identifier."""
+    searched = 0
+    for place in IDENTIFIER.finditer(text):
+        if place.start() >= searched:
+            searched = place.start() + _CONTEXT // 2
+            window = max(0, place.start() - _CONTEXT // 2), searched + _CONTEXT // 2
+            if found := start.search(text, *window):
+                return found
+    return None
+
+
+class _Code:
+    """Goes through the code once, and holds only a piece of it at a time."""
+
+    def __init__(self, pieces: Iterator[str]) -> None:
+        self._pieces = pieces
+        self._text = ""
+        self.constants = defaultdict[str, list[int | None]](list)
+        self.has_unread_model = False
+
+    def arrays(self) -> Iterator[_Array]:
+        while start := self._next_model():
+            before, self._text = self._text[: start.start()], self._text[start.start() :]
+            self._pass(before)
+            before = before[-_CONTEXT:].replace(CONDITIONAL, "\n")
+            declared = next(filter(None, (each.search(before) for each in _DECLARATIONS)), None)
+            name, bound = declared.group("name", "bound") if declared else ("array", "")
+            spelling = str(start.lastgroup)
+            width = 1 if spelling == "string" else int(spelling.removeprefix("words_"))
+            is_open = before.rstrip().endswith(("{", "["))
+            content: Bytes | TflopsError
+            try:
+                content = spool(
+                    self._literals() if spelling == "string" else self._items(width, is_open)
+                )
+            except TflopsError as error:
+                content, self._text = error, self._text[len(start[0]) :]
+            yield _Array(name, bound.strip(), width, content)
+
+    def _more(self) -> bool:
+        piece = next(self._pieces, None)
+        self._text += piece or ""
+        return piece is not None
+
+    def _next_model(self) -> re.Match[str] | None:
+        while not (start := _find(MODEL_START, self._text)):
+            cut = max(
+                self._text.rfind(mark, 0, max(0, len(self._text) - _CONTEXT)) for mark in ";,\n"
+            )
+            self._pass(self._text[: cut + 1])
+            self._text = self._text[cut + 1 :]
+            if not self._more():
+                self._pass(self._text)
+                return None
+        return start
+
+    def _pass(self, text: str) -> None:
+        """Take note of code that is no model."""
+        for name, value in _CONSTANT.findall(text.replace("\n{", "{")):
+            self.constants[name].append(number_in(value))
+        self.has_unread_model = self.has_unread_model or bool(_find(OTHER_START, text))
+
+    def _items(self, width: int, needs_closing: bool) -> Iterator[bytes]:
+        known: dict[str, bytes] = {}  # a list repeats its tokens, and parsing one is slow
+
+        def converted(tokens: list[str]) -> bytes:
+            if len(known) > 2**16:
+                known.clear()
+            known.update({each: word_bytes(each, width) for each in set(tokens).difference(known)})
+            return b"".join([known[token] for token in tokens])
+
+        while not (end := _LIST_END.search(self._text)):
+            whole, comma, rest = self._text.rpartition(",")
+            if comma:
+                yield converted(whole.split(","))
+            self._text = rest
+            if not self._more():
+                if needs_closing:
+                    raise TflopsError("truncated: the array has no closing brace")
+                self._text += ";"
+        *tokens, last = self._text[: end.start()].split(",")
+        last = last.replace(CONDITIONAL, "").strip()
+        yield converted([*tokens, last] if last else tokens)
+        self._text = self._text[end.end() :]
+
+    def _literals(self) -> Iterator[bytes]:
+        """Neighbouring string literals, which the compiler joins."""
+        while True:
+            at = 0
+            while found := _LITERAL.match(self._text, at):
+                yield unescaped(found[1][1:-1])
+                at = found.end()
+            self._text = self._text[at:]
+            if self._text.strip() or not self._more():
+                break
+        if self._text.lstrip().startswith(("#if", "+", '"', "'")):
+            raise TflopsError(_UNREAD)
+
+
+class _Lengths(NamedTuple):
+    """The lengths that the code states for the `nth` array of a name."""
+
+    constants: dict[str, list[int | None]]
+    nth: int
+
+    def checked(self, array: _Array) -> Bytes | TflopsError:
+        if isinstance(array.content, TflopsError):
+            return array.content
+        size, width = array.content.size, array.width
+        bound = number_in(array.bound) or next(iter(self._values([array.bound])), None)
+        lengths = self._values([array.name + suffix for suffix in _LENGTH_SUFFIXES])
+        # A smaller `model_size` is something else, such as the side of an image.
+        sizes = self._values([array.name + suffix for suffix in _SIZE_SUFFIXES])
+        stated = lengths + [each for each in sizes if each >= size]
+        right = {*range(size - width + 1, size + 1), size // width, bound}
+        if bound is not None and bound * width < size:
+            stated = [bound * width]
+        elif not stated or right.intersection(stated):
+            return array.content
+        return TflopsError(f"it declares {stated[0]:,} bytes, but the array holds {size:,}")
+
+    def _values(self, names: list[str]) -> list[int]:
+        listed = (self.constants.get(name, [])[self.nth : self.nth + 1] for name in names)
+        return [value for values in listed for value in values if value is not None]
