@@ -1,7 +1,7 @@
 - id: tflops-check
   name: tflops check
   description: Check TensorFlow Lite models against the budgets in tflops.toml or pyproject.toml.
-  entry: tflops check
+  entry: tflops check --tracked
   language: python
   # The budget file names the models, and they may sit in a file of any type.
   pass_filenames: false

@@ -58,6 +58,27 @@ def features(scale):
     }
 
 
+def many_files(count=4000):
+    """The same check, with the files named in three ways."""
+    os.mkdir("zoo")
+    files = [written(f"zoo/{i}.tflite", mlp(4, 1 + i % 50)) for i in range(count)]
+    budgets = (
+        f'[[budget]]\npath = "{file}"\nmax-macs = {999 + i}\n' for i, file in enumerate(files)
+    )
+    Path("each.toml").write_text("".join(budgets))
+    usage("scan", "zoo", "-o", "zoo.csv")
+    for flags in (["--max-macs", "1M"], ["--baseline", "zoo.csv", "--max-increase", 0]):
+        ways = {"folder": ["zoo"], "files": files, "budgets": ["--config", "each.toml"]}
+        seconds = {
+            way: min(usage("check", *named, *flags)[0] for _ in range(3))
+            for way, named in ways.items()
+        }
+        files_ratio, budgets_ratio = (
+            seconds[way] / seconds["folder"] for way in ("files", "budgets")
+        )
+        print(f"With {flags[0]}: each file {files_ratio:.2f}, a budget each {budgets_ratio:.2f}")
+
+
 def containers(model):
     spellings = np.array([f"0x{byte:02x}, " for byte in range(256)], "S6")
     items = spellings[np.frombuffer(model, np.uint8)].tobytes()
@@ -80,6 +101,7 @@ def main():
             large / small for large, small in zip(tenfold[name], usual[name], strict=True)
         )
         print(f"| {name} | {time:.1f} | {memory:.1f} |")
+    many_files()
     model = mlp(2900, 2900)
     for name, path in containers(model):
         sizes = f"{os.path.getsize(path) / 1e6:,.0f} MB with a model of {len(model) / 1e6:.0f} MB"

@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support.git import ISOLATED
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -23,6 +25,8 @@ def in_empty_folder(tmp_path, monkeypatch):
     """So that no test finds a budget file, or leaves anything behind."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("COLUMNS", raising=False)
+    for name, value in ISOLATED.items():
+        monkeypatch.setenv(name, value)
 
 
 @pytest.fixture

@@ -47,11 +47,11 @@ from tflops.reading.data import InMemory
 from tflops.reading.model import read_model
 from tflops.render import diff as render_diff
 from tflops.render import report as render_report
-from tflops.render.data import as_csv, as_json, as_jsonl
 from tflops.render.layout import Style, for_terminal
 from tflops.render.other_tools import classic
 from tflops.render.page import report_page
 from tflops.render.scan import COLUMNS
+from tflops.saved.data import as_csv, as_json, as_jsonl
 from tflops.sources.members import split_address
 from tflops.sources.paged import Paged
 from tflops.sources.paths import is_glob

@@ -16,6 +16,8 @@ __all__ = [
     "CustomRule",
     "Diff",
     "EntryPoint",
+    "FigureChange",
+    "FolderDiff",
     "GroupChange",
     "Hint",
     "Input",
@@ -25,6 +27,7 @@ __all__ = [
     "LiveTensor",
     "Memory",
     "Micro",
+    "ModelChange",
     "ModelCheck",
     "Note",
     "OpChange",
@@ -60,8 +63,11 @@ if TYPE_CHECKING:
     from tflops.budget.checking import check
     from tflops.budget.results import CheckResult, LimitCheck, ModelCheck, Verdict
     from tflops.budget.sweep import SweepResult, SweepRow, sweep
-    from tflops.compare import Diff, diff
+    from tflops.compare import diff
     from tflops.compare.changes import Change, GroupChange, OpChange
+    from tflops.compare.many_models import FolderDiff
+    from tflops.compare.models import FigureChange, ModelChange
+    from tflops.compare.two_models import Diff
     from tflops.cost import Convention, Kind, Status
     from tflops.errors import TflopsError
     from tflops.ops.custom import CustomRule, Operator
@@ -90,7 +96,10 @@ else:
         "budget.checking": "check",
         "budget.results": "CheckResult LimitCheck ModelCheck Verdict",
         "budget.sweep": "SweepResult SweepRow sweep",
-        "compare": "Diff diff",
+        "compare": "diff",
+        "compare.many_models": "FolderDiff",
+        "compare.models": "FigureChange ModelChange",
+        "compare.two_models": "Diff",
         "compare.changes": "Change GroupChange OpChange",
         "cost": "Convention Kind Status",
         "errors": "TflopsError",

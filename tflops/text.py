@@ -45,7 +45,7 @@ class UniqueNames:
 
     def __call__(self, name: str) -> str:
         self._uses[name] += 1
-        return name if self._uses[name] == 1 else f"{name}#{self._uses[name]}"
+        return name if self._uses[name] == 1 else self(f"{name}#{self._uses[name]}")
 
 
 def some_of(names: Sequence[str], most: int = 3) -> str:

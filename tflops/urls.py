@@ -36,3 +36,9 @@ def without_secrets(text: str) -> str:
     if "://" not in text:
         return text
     return _SIGNED_QUERY.sub(r"\1", _WEB_QUERY.sub(r"\1", _CREDENTIALS.sub("", text)))
+
+
+def git_ref_in(address: object) -> str | None:
+    """The REF of `git:REF`."""
+    is_revision = isinstance(address, str) and address[:4].lower() == "git:" and not is_url(address)
+    return str(address)[4:].strip() if is_revision else None

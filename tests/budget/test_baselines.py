@@ -57,7 +57,7 @@ def test_a_size_limit_holds_for_the_whole_bundle(name, write):
 def trees(write):
     for name, units in {"same": 8, "grown": 8, "gone": 8}.items():
         write(f"old/{name[0]}/{name}.tflite", mlp(4, units))
-    for name, units in {"same": 8, "grown": 9, "fresh": 8}.items():
+    for name, units in {"same": 8, "grown": 9, "fresh": 7}.items():
         write(f"new/{name[0]}/{name}.tflite", mlp(4, units))
     return {"same.tflite": "pass", "grown.tflite": "over", "fresh.tflite": "undecided"}
 
@@ -76,7 +76,7 @@ def test_models_pair_by_their_relative_paths(baseline, models, trees):
 
 def test_a_scan_of_the_same_paths_pairs_only_those(trees):
     run("scan", "old", "-o", "scan.csv")
-    shutil.move("old/g/gone.tflite", "old/s/gone.tflite")
+    shutil.copy("old/g/gone.tflite", "old/s/gone.tflite")
     found, _ = verdicts(
         "old/s/gone.tflite", "old/s/same.tflite", "--baseline", "scan.csv", "--max-increase", "0"
     )

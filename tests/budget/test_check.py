@@ -13,6 +13,7 @@ import tflops
 from support import CNN_MACS, CNN_PARAMS, ROOT, fixture
 from support.builder import Model, mlp, with_mystery
 from support.command import run
+from support.git import commit_all
 
 
 def code(*arguments, **options):
@@ -295,12 +296,6 @@ def test_a_newer_schema_is_refused(write):
 
 @pytest.mark.pre_commit
 def test_the_pre_commit_hook(write):
-    def git(*arguments, cwd):
-        identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
-        return subprocess.run(
-            ["git", *identity, *arguments], cwd=cwd, check=True, capture_output=True
-        )
-
     def hook():
         command = [
             sys.executable,
@@ -320,7 +315,8 @@ def test_the_pre_commit_hook(write):
     write("app/net.tflite", mlp(4, 8))
     write("app/tflops.toml", '[[budget]]\npath = "*.tflite"\nmax-macs = 31')
     for folder in ("hooks", "app"):
-        for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
-            git(*arguments, cwd=folder)
+        commit_all(folder)
+    write("app/scratch.tflite", "not a model")
     done = hook()
+    assert "ERROR" not in done.stdout
     assert (done.returncode, "MACs over by 1" in done.stdout) == (1, True), done.stdout

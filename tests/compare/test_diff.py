@@ -37,7 +37,10 @@ def test_through_the_command(write):
     assert [(each["name"], each["layers"]["change"]) for each in found["groups"]] == [
         ("FULLY_CONNECTED", 1)
     ]
-    assert "| FLOPs | 96 | 224 | +128 | +133.3% |" in run("diff", old, new, "-f", "markdown").stdout
+    assert (
+        "| FLOPs | 96 FLOPs | 224 FLOPs | +128 FLOPs | +133.3% |"
+        in run("diff", old, new, "-f", "markdown").stdout
+    )
     assert run("diff", old, "gone").refused("gone")
 
 

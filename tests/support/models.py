@@ -126,3 +126,16 @@ NPU_CONVOLUTION = [
     ),
     0x002,
 ]
+
+
+def until_the_data_say(units):
+    """A loop whose length depends on the data, with 8 MACs for each unit in an iteration."""
+    model = Model()
+    main, condition, body = model.graph(), model.graph(), model.graph()
+    total = condition.op(
+        "SUM", [condition.input((1, 4)), condition.constant([0, 1])], keepDims=False
+    )
+    condition.op("LESS", [total, condition.ones()], dtype="bool")
+    body.dense(body.dense(body.input((1, 4)), units), 4)
+    main.like("WHILE", main.input((1, 4)), condSubgraphIndex=1, bodySubgraphIndex=2)
+    return main.build()

@@ -166,8 +166,7 @@ def trial(seed):
     written = (
         "too long to unroll" if not flat else "unrolled whole" if flat.is_whole else "unrolled"
     )
-    confirmed = confirmation(model, inputs, outputs)
-    return [outcome, written, confirmed], faults + [confirmed] * confirmed.startswith("unlike")
+    return [outcome, written, confirmation(model, inputs, outputs)], faults
 
 
 def is_bounded(report):

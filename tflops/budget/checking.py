@@ -1,34 +1,44 @@
 """Check models against budgets, from keywords, from a budget file, or from both."""
 
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Unpack
+from dataclasses import replace
+from functools import partial
+from typing import Unpack
 
-from tflops.budget.baselines import Baseline, Partners, open_baseline
-from tflops.budget.config import Budget, find_config, read_config, shadowed_by
+from tflops.budget.config import find_config, read_config, shadowed_by
+from tflops.budget.coverage import Applied, Coverage, Job
 from tflops.budget.judge import Judge, bundle_check
 from tflops.budget.results import CheckResult, ModelCheck, Verdict
-from tflops.budget.terms import Terms, overridden, terms_from, whole
-from tflops.compare.sides import Side, Uncounted
+from tflops.budget.saving import save_counts
+from tflops.budget.terms import Terms, terms_from
+from tflops.compare.baselines import Archive, Lone, Surroundings, open_baseline
+from tflops.compare.models import Former, ModelChange, former_of, removal
+from tflops.compare.partners import Partners, Scope, scope_of
+from tflops.compare.placement import Tree
+from tflops.compare.sides import Uncounted
 from tflops.errors import NoContext, TflopsError, about
 from tflops.results.figures import Limits, Quantity
 from tflops.results.report import Note, Report
 from tflops.settings import Counting, given_only
-from tflops.sources.members import SEPARATOR, Bundle, Member, Source, each_model, split_address
-from tflops.sources.paths import expand, no_model_in, patterns_from
-from tflops.urls import is_url, without_secrets
+from tflops.sources.files import STDIN
+from tflops.sources.members import Bundle, Member, Source
+from tflops.sources.paths import patterns_from
 
 
 class Keywords(Limits, Counting, total=False):
     baseline: Source | Report | None
     max_increase: Quantity | Sequence[str] | Mapping[str, Quantity] | None
     allow_incomplete: bool | None
+    allow_new: bool | None
+    tracked: bool | None
 
 
 def check(
     *models: Source | Iterable[str | os.PathLike[str]],
     config: str | os.PathLike[str] | None = None,
+    save_baseline: str | os.PathLike[str] | None = None,
     **keywords: Unpack[Keywords],
 ) -> CheckResult:
     """Check every signature of every model in these files, folders, globs or bytes.
@@ -42,160 +52,107 @@ def check(
     budgets = read_config(path) if path else []
     if not models and not budgets:
         raise TflopsError("name a model to check, or write its budget in tflops.toml")
-    checker = _Checker(flags, path)
-    if models:
-        found = list(checker.named(models, budgets))
+    coverage = Coverage(budgets, path, flags, judges=save_baseline is None)
+    if save_baseline is None:
+        result = _Checker(coverage, path).result(coverage.jobs(models))
     else:
-        found = [each for budget in budgets for each in checker.listed(budget)]
-    notes = checker.notes(found)
+        result = save_counts(coverage.jobs(models), patterns_from(save_baseline)[0], path)
+    notes = coverage.notes
+    if not result.models:
+        why = " ".join(note.message for note in notes) or "every one is excluded"
+        raise TflopsError(f"no model is left to check: {why}")
     if path and config is None and (shadowed := shadowed_by(path)):
-        notes.append(
-            Note(
-                "shadowed-budgets",
-                f"The budgets in {shadowed} do not apply, because {path} exists.",
-            )
-        )
-    return CheckResult(tuple(found), path if checker.used_config else None, tuple(notes))
+        message = f"The budgets in {shadowed} do not apply, because {path} exists."
+        notes.append(Note("shadowed-budgets", message))
+    used = path if coverage.used_config else None
+    return replace(result, config=used, notes=(*notes, *result.notes))
 
 
 class _Checker:
-    def __init__(self, flags: dict[str, Any], config: str | None) -> None:
-        self._flags = flags
-        self._config = config
-        self._baselines: dict[Hashable, Baseline | TflopsError] = {}
-        self._unmatched: list[str] = []
-        self.used_config = False
+    def __init__(self, coverage: Coverage, config: str | None) -> None:
+        self._around = Surroundings(Tree(on_disk=True), config, coverage.covers)
+        self._partners: dict[Hashable, Partners | TflopsError] = {}
+        self._scopes: dict[str, Scope] = {}
+        self._compared: dict[tuple[Partners, str, int], Applied] = {}
+        self._bundles: set[tuple[Bundle, int]] = set()
 
-    def listed(self, budget: Budget) -> Iterator[ModelCheck]:
-        terms = self._terms(budget)
-        for pattern in budget.patterns:
-            yield from self._check_all(pattern, lambda _: [terms])
+    def result(self, jobs: Iterable[Job]) -> CheckResult:
+        found = tuple(each for job in jobs for each in self._checks(job))
+        removed = tuple(self._removed({each.model for each in found}))
+        notes = tuple(
+            Note("vanished-model", f"{each.model} is in the baseline, but is gone now.")
+            for each in removed
+        )
+        return CheckResult(found, None, notes, removed)
 
-    def named(self, models: Iterable[Any], budgets: list[Budget]) -> Iterator[ModelCheck]:
-        """Each model under the budgets that cover it, or else under the flags alone."""
-        if not budgets:
-            self._terms(None)
-        covered = [self._covered_by(budget) for budget in budgets]
-
-        def terms_for(name: str) -> list[Terms]:
-            mine = _identity(name)
-            forms = {mine[:length] for length in range(1, len(mine) + 1)}
-            applying = [budget for budget, its in zip(budgets, covered, strict=True) if its & forms]
-            try:
-                return [self._terms(budget) for budget in applying] or [self._terms(None)]
-            except TflopsError as error:
-                where = "" if applying else f"no budget in {self._config} covers it, and "
-                raise TflopsError(f"{where}{error}") from None
-
-        for given in models:
-            is_bytes = isinstance(given, bytes | bytearray | memoryview)
-            if not (sources := [given] if is_bytes else patterns_from(given)):
-                raise TflopsError("the list of models to check is empty")
-            for source in sources:
-                yield from self._check_all(source, terms_for)
-
-    def notes(self, found: Sequence[ModelCheck]) -> list[Note]:
-        checked = {split_address(each.model)[0] for each in found}
-        baselines = [each for each in self._baselines.values() if isinstance(each, Baseline)]
-        return [
-            *(
-                Note(
-                    "unmatched-budget",
-                    f"The budget for {pattern} in {self._config} matches no file.",
-                )
-                for pattern in self._unmatched
-            ),
-            *(
-                Note("vanished-model", f"{name} is in the baseline, but is gone now.")
-                for each in baselines
-                for name in each.vanished(checked)
-            ),
-        ]
-
-    def _covered_by(self, budget: Budget) -> set[tuple[str, ...]]:
-        covered = set()
-        for pattern in budget.patterns:
-            found = [each.address for each in expand([pattern]) if not each.error]
-            if not any(is_url(each) or os.path.lexists(split_address(each)[0]) for each in found):
-                self._unmatched.append(without_secrets(pattern))
-            covered |= set(map(_identity, found))
-        return covered
-
-    def _terms(self, budget: Budget | None) -> Terms:
-        if budget is None:
-            return whole(terms_from(self._flags))
-        self.used_config = True
-        with about(f"{self._config}: the budget for {budget.patterns[0]}"):
-            return whole(terms_from(overridden(budget.keywords, self._flags)))
-
-    def _check_all(
-        self, source: Source, terms_for: Callable[[str], list[Terms]]
-    ) -> Iterator[ModelCheck]:
-        partners: dict[Baseline, Partners] = {}
-        bundles: set[tuple[Bundle, int]] = set()
-        for member in _members(source):
-            try:
-                for terms in terms_for(member.name):
-                    model, baseline = Uncounted(member.name, member.read()), self._baseline(terms)
-                    if baseline and baseline not in partners:
-                        partners[baseline] = baseline.partners_for(source)
-                    with about("baseline"):
-                        old = partners[baseline](member.name) if baseline else None
-                    limit = terms.limits.get("max_size")
-                    if (
-                        member.bundle
-                        and limit is not None
-                        and (member.bundle, limit) not in bundles
-                    ):
-                        bundles.add((member.bundle, limit))
-                        yield bundle_check(member.bundle, limit)
-                    yield from _judged(member, model, terms, old)
-            except TflopsError as error:
-                yield ModelCheck(
-                    member.name, Verdict.ERROR, str(error).removeprefix(f"{member.name}: ")
-                )
-
-    def _baseline(self, terms: Terms) -> Baseline | None:
-        """Read once: it may be large, or come from a pipe."""
-        if terms.baseline is None:
-            return None
-        given = terms.baseline
-        key = os.fspath(given) if isinstance(given, str | os.PathLike) else id(given)
-        if key not in self._baselines:
-            try:
+    def _checks(self, job: Job) -> Iterator[ModelCheck]:
+        member = job.member
+        try:
+            if isinstance(job.budgets, TflopsError):
+                raise job.budgets
+            model = None
+            for applied in job.budgets:
+                model = model or Uncounted(member.name, member.read())
                 with about("baseline"):
-                    self._baselines[key] = open_baseline(terms.baseline)
+                    former = self._former(job, model, applied)
+                limit = applied.terms.limits.get("max_size")
+                if (
+                    member.bundle
+                    and limit is not None
+                    and (member.bundle, limit) not in self._bundles
+                ):
+                    self._bundles.add((member.bundle, limit))
+                    yield bundle_check(member.bundle, limit)
+                yield from _judged(member, model, applied.terms, former)
+        except TflopsError as error:
+            yield ModelCheck(
+                member.name, Verdict.ERROR, str(error).removeprefix(f"{member.name}: ")
+            )
+
+    def _former(self, job: Job, model: Uncounted, applied: Applied) -> Former | None:
+        if applied.terms.baseline is None:
+            return None
+        partners = self._partners_in(applied.terms.baseline)
+        pattern = job.source if isinstance(job.source, str) else STDIN
+        if pattern == STDIN and not isinstance(partners.baseline, Lone | Archive):
+            raise TflopsError("it pairs models by their paths, and this one has none")
+        if pattern not in self._scopes:
+            self._scopes[pattern] = scope_of(pattern, self._around.today)
+        self._compared[partners, pattern, id(applied)] = applied
+        return former_of(job.member, model, partners, self._scopes[pattern], applied.terms.settings)
+
+    def _partners_in(self, baseline: Source | Report) -> Partners:
+        """Read once: it may be large, or come from a pipe."""
+        key = os.fspath(baseline) if isinstance(baseline, str | os.PathLike) else id(baseline)
+        if key not in self._partners:
+            try:
+                opened = open_baseline(baseline, self._around)
+                self._partners[key] = Partners(opened, self._around.today)
             except TflopsError as error:
-                self._baselines[key] = error
-        if isinstance(baseline := self._baselines[key], TflopsError):
-            raise baseline
-        return baseline
+                self._partners[key] = error
+        if isinstance(partners := self._partners[key], TflopsError):
+            raise partners
+        return partners
+
+    def _removed(self, checked: set[str]) -> Iterator[ModelChange]:
+        for (partners, pattern, _), applied in self._compared.items():
+            scope = self._scopes[pattern]
+            covered = scope._replace(covers=partial(_is_covered, scope, applied))
+            for name, model in partners.removed(covered, like=pattern):
+                if name not in checked:
+                    yield removal(name, model, applied.terms.settings)
+
+
+def _is_covered(scope: Scope, applied: Applied, name: str) -> bool:
+    return scope.covers(name) and not applied.excludes(name)
 
 
 def _judged(
-    member: Member, model: Uncounted, terms: Terms, baseline: Side | None
+    member: Member, model: Uncounted, terms: Terms, former: Former | None
 ) -> list[ModelCheck]:
     """A context is for a bundle's language model, and leaves its embedder and the like alone."""
     if member.bundle and "tf_lite_" in member.name.lower() and not member.is_prefill_decode:
         with suppress(NoContext):
-            return Judge(model, terms, baseline).checks()
+            return Judge(model, terms, former).checks()
         terms = terms._replace(settings=terms.settings._replace(context=None))
-    return Judge(model, terms, baseline).checks()
-
-
-def _members(source: Source) -> Iterator[Member]:
-    """A pattern that finds no model is an error, even if others do: it may be a typing mistake."""
-    if not isinstance(source, str):
-        yield from each_model(source)
-        return
-    found = False
-    for member in (member for candidate in expand([source]) for member in candidate.members()):
-        found = True
-        yield member
-    if not found:
-        yield Member(without_secrets(source), no_model_in([source]))
-
-
-def _identity(address: str) -> tuple[str, ...]:
-    path, inner = split_address(without_secrets(address))
-    return os.path.realpath(path.replace("\0", "")), *filter(None, inner.split(SEPARATOR))
+    return Judge(model, terms, former).checks()

@@ -7,23 +7,24 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tflops.budget.terms import KEYS, flag, terms_from
+from tflops.budget.terms import KEYS, flag, overridden
 from tflops.errors import TflopsError, about, no_such
 from tflops.settings import given_only
 from tflops.settings.values import whole_number
 from tflops.sources.members import split_address
 from tflops.sources.sniff import narrow
 from tflops.text import decode
-from tflops.urls import is_url
+from tflops.urls import git_ref_in, is_url
 
 SCHEMA = 1
-_FILE_KEYS = ("schema", "budget", "path", *(key for key in KEYS if key != "rules"))
+_FILE_KEYS = ("schema", "budget", "path", "exclude", *(key for key in KEYS if key != "rules"))
 _OWN_NAME, _PROJECT_NAME = "tflops.toml", "pyproject.toml"
 _ALIASES = {"input_shape": "input_shapes"}  # as the flag is spelt
 
 
 class Budget(NamedTuple):
     patterns: tuple[str, ...]
+    excluded: tuple[str, ...]
     keywords: dict[str, Any]
 
 
@@ -67,6 +68,10 @@ def parse_config(data: bytes, path: str) -> list[Budget]:
     section = _section(document)
     if section is None and os.path.basename(path) == _PROJECT_NAME:
         raise TflopsError("it has no [tool.tflops] table")
+    if section is not None and (strays := [key for key in document if _key(key) in _FILE_KEYS]):
+        raise TflopsError(
+            f"it has both {strays[0]} and [tool.tflops]; keep all budgets in one form"
+        )
     table = document if section is None else section
     if (
         isinstance(table, dict)
@@ -81,9 +86,8 @@ def parse_config(data: bytes, path: str) -> list[Budget]:
     budgets = []
     for number, entry in enumerate(entries if isinstance(entries, list) else [entries], 1):
         with about(f"budget {number}"):
-            budgets.append(
-                _budget(shared | _keywords(entry, _FILE_KEYS[2:]), os.path.dirname(path))
-            )
+            keywords = overridden(shared, _keywords(entry, _FILE_KEYS[2:]))
+            budgets.append(_budget(keywords, os.path.dirname(path)))
     return budgets
 
 
@@ -99,14 +103,16 @@ def _section(document: dict[str, Any]) -> Any:
     return tools.get("tflops") if isinstance(tools, dict) else None
 
 
+def _key(written: str) -> str:
+    return _ALIASES.get(key := written.replace("-", "_"), key)
+
+
 def _keywords(table: Any, known: tuple[str, ...]) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise TflopsError(f"expected a table of keys, not {table!r}")
     keywords = {}
     for written, value in table.items():
-        key = written.replace("-", "_")
-        key = _ALIASES.get(key, key)
-        if key not in known:
+        if (key := _key(written)) not in known:
             raise no_such("key", written, map(flag, known))
         if key in keywords:
             raise TflopsError(f"{flag(key)} is given twice")
@@ -115,14 +121,21 @@ def _keywords(table: Any, known: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _budget(keywords: dict[str, Any], folder: str) -> Budget:
-    given = keywords.pop("path", None)
-    paths = given if isinstance(given, list) else [given]
-    if not paths or not all(isinstance(path, str) and path for path in paths):
+    """The other keywords are checked when the terms are made from them."""
+    if not (patterns := _patterns(keywords.pop("path", None), folder)):
         raise TflopsError('it needs a path to its models, such as path = "models/*.tflite"')
-    terms_from(keywords)
-    if "baseline" in keywords:
-        keywords["baseline"] = _beside(folder, keywords["baseline"])
-    return Budget(tuple(_pattern(folder, path) for path in paths), given_only(keywords))
+    if (excluded := _patterns(keywords.pop("exclude", []), folder)) is None:
+        raise TflopsError('exclude takes paths, such as exclude = ["models/big.tflite"]')
+    baseline = keywords.get("baseline")
+    if isinstance(baseline, str) and baseline.strip() and git_ref_in(baseline) is None:
+        keywords["baseline"] = _beside(folder, baseline)
+    return Budget(patterns, excluded, given_only(keywords))
+
+
+def _patterns(given: Any, folder: str) -> tuple[str, ...] | None:
+    paths = given if isinstance(given, list) else [given]
+    are_paths = all(isinstance(path, str) and path for path in paths)
+    return tuple(_pattern(folder, path) for path in paths) if are_paths else None
 
 
 def _beside(folder: str, path: str) -> str:

@@ -1,19 +1,27 @@
 """Hold one model against a budget's terms. Whatever is unsure does not pass."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from heapq import nlargest
 
 from tflops.budget.readings import compared, why_unsure
 from tflops.budget.results import LimitCheck, ModelCheck, Verdict, worst
 from tflops.budget.terms import Terms
 from tflops.compare.changes import OpChange, op_changes
-from tflops.compare.pairing import counted_like, differences, partner_of, were_given_other_sizes
+from tflops.compare.models import Former, change_of
+from tflops.compare.pairing import (
+    counted_like,
+    differences,
+    partner_of,
+    refuse_other_settings,
+)
 from tflops.compare.sides import Saved, Side, Uncounted
 from tflops.cost import Convention
-from tflops.errors import TflopsError, about
+from tflops.errors import about
 from tflops.results.certainty import Cause, Certainty
-from tflops.results.figures import FIGURES, Figure, Reading, limited_on
+from tflops.results.figures import FIGURES, Reading, limited_on
 from tflops.results.report import Note
 from tflops.results.row import Row
 from tflops.results.summary import Counted
@@ -29,59 +37,60 @@ _ONLY_THE_HEAD = Note(
 )
 
 
-class Judge:
-    """`baseline` is None where the terms have one and it lacks this model."""
+_UNSTATED_SETTINGS = Note(
+    "baseline-settings",
+    "The baseline is a scan from tflops 0.1.0, which does not record its settings. "
+    "It is taken to have had none; save it again to be sure.",
+)
 
-    def __init__(self, model: Uncounted, terms: Terms, baseline: Side | None) -> None:
+
+class Judge:
+    """`former` is None where the terms have a baseline and it lacks this model."""
+
+    def __init__(self, model: Uncounted, terms: Terms, former: Former | None = None) -> None:
         self._model = model
         self._terms = terms
-        self._baseline = baseline
+        self._former = former
+        self._baseline = former.side if former else None
         self._explained = 0
 
     def checks(self) -> list[ModelCheck]:
         chosen = set(self._model.chosen(self._terms.settings))
-        return [
-            self.check(name) for name in dict.fromkeys(self._model.signatures) if name in chosen
-        ]
+        return [self.check(name) for name in self._model.signatures if name in chosen]
 
     def check(self, signature: str | None) -> ModelCheck:
         model, terms = self._model, self._terms
         shown = model.counted(signature, terms.settings) if terms.limits else None
-        checks = self.limits(shown) if shown else []
-        over = [FIGURES[each.figure] for each in checks if each.verdict is Verdict.OVER]
-        costliest = (
-            _costliest(model.counted(signature, terms.settings, rows=True).ops, over[0])
-            if over
-            else ()
-        )
-        notes: list[Note] = []
-        changed: tuple[OpChange, ...] = ()
+        checks = self._blamed(self.limits(shown), signature) if shown else []
+        notes, change, changed = list[Note](), None, tuple[OpChange, ...]()
         if terms.increases:
             old, new = self._pair(signature)
-            growth = [self._growth(name, old, new) for name in terms.increases]
-            if shown and shown.inputs != new.inputs:
-                notes.append(
-                    Note("baseline-inputs", "The increase is at the baseline's input size.")
-                )
-            notes += () if isinstance(old, str) else differences(old, new)
-            if not isinstance(old, str) and any(each.verdict is Verdict.OVER for each in growth):
-                changed = self._changed(old, new)
-            checks, shown = checks + growth, shown or new
+            change = change_of(old, new, self._former)
+            notes += self._notes_on_the_pair(old, new, shown or new)
+            if old or not self._is_allowed_as_new:
+                growth = [self._growth(name, old, new) for name in terms.increases]
+                is_over = any(each.verdict is Verdict.OVER for each in growth)
+                changed = self._changed(old, new) if old and is_over else ()
+                checks += [_with_changes(each, changed) for each in growth]
+            shown = shown or new
         assert shown
         if any(check.figure == "arena_head_bytes" for check in checks):
             notes.append(_ONLY_THE_HEAD)
+        if reason := shown.micro.reason:
+            notes.append(Note("no-arena", f"It may not run on {shown.micro.target}: {reason}."))
         return ModelCheck(
             model=shown.model,
-            verdict=worst(check.verdict for check in checks),
+            verdict=worst([Verdict.PASS, *(check.verdict for check in checks)]),
             signature=shown.signature,
             convention=shown.convention,
             inputs=shown.inputs,
             complete=shown.totals.complete,
             baseline=shown_name(terms.baseline),
             limits=tuple(checks),
-            costliest=costliest,
+            costliest=next((each.costliest for each in checks if each.costliest), ()),
             notes=(*shown.notes, *notes),
-            changed=changed,
+            changed=changed[:_CULPRITS],
+            change=change,
         )
 
     def limits(self, counted: Counted) -> list[LimitCheck]:
@@ -94,6 +103,33 @@ class Judge:
             )
         return checks
 
+    def _blamed(self, checks: list[LimitCheck], signature: str | None) -> list[LimitCheck]:
+        if all(each.verdict is not Verdict.OVER for each in checks):
+            return checks
+        rows = self._model.counted(signature, self._terms.settings, rows=True).ops
+        return [_with_costliest(each, rows) for each in checks]
+
+    @property
+    def _is_allowed_as_new(self) -> bool:
+        """So is a further signature, unless it may be an old one under another name."""
+        kept = set(self._baseline.signatures if self._baseline else ()) <= {*self._model.signatures}
+        return self._terms.allow_new and kept
+
+    def _notes_on_the_pair(
+        self, old: Counted | None, new: Counted, shown: Counted
+    ) -> Iterator[Note]:
+        if old:
+            yield from differences(old, new)
+        elif self._is_allowed_as_new:
+            rest = "only its own limits" if self._terms.limits else "no limits"
+            yield Note("new-model", f"It is new, so {rest} apply.")
+        elif not self._baseline:
+            yield Note("new-model", "It is new. With --allow-new, its own limits decide.")
+        if shown.inputs != new.inputs:
+            yield Note("baseline-inputs", "The increase is at the baseline's input size.")
+        if isinstance(self._baseline, Saved) and not self._baseline.states_settings:
+            yield _UNSTATED_SETTINGS
+
     def _most(self, limit: str, report: Counted, side: Side | None = None) -> Counted:
         """The branch with the most FLOPs under another convention may not have the most MACs."""
         side = side or self._model
@@ -105,31 +141,25 @@ class Judge:
         )
         return side.counted(report.signature, settings)
 
-    def _pair(self, signature: str | None) -> tuple[Counted | str, Counted]:
-        """The baseline's count, or why there is none, and the model's at the same flags."""
+    def _pair(self, signature: str | None) -> tuple[Counted | None, Counted]:
+        """The baseline's count, if it has one, and the model's at the same flags."""
         model, baseline, settings = self._model, self._baseline, self._terms.settings
         partners = partner_of(signature, model, baseline) if baseline else []
         if not (baseline and partners):
-            lacks = f"signature {signature!r}" if baseline else "model at this path"
-            return f"the baseline has no {lacks}", model.counted(signature, settings)
+            return None, model.counted(signature, settings)
         with about("baseline"):
             old = baseline.counted(partners[0], settings)
         new = counted_like(model, signature, settings, old)
-        if (
-            isinstance(baseline, Saved)
-            and (settings.has_sizes or settings.context)
-            and were_given_other_sizes(old, new)
-        ):
-            raise TflopsError(
-                "the baseline was saved at other input shapes; save it again at these"
-            )
+        if isinstance(baseline, Saved):
+            refuse_other_settings(baseline, old, new, settings)
         return old, new
 
-    def _growth(self, name: str, old: Counted | str, new: Counted) -> LimitCheck:
+    def _growth(self, name: str, old: Counted | None, new: Counted) -> LimitCheck:
         terms, figure, now = self._terms, limited_on(new.micro.target)[name], self._most(name, new)
         before, limit, doubt = None, None, why_unsure(figure, now)
-        if isinstance(old, str):
-            doubt = old
+        if old is None:
+            lacks = f"signature {new.signature!r}" if self._baseline else "model at this path"
+            doubt = f"the baseline has no {lacks}"
         else:
             earlier = self._most(name, old, self._baseline).figure(figure.name)
             if figure.name == "arena_bytes" and old.micro.target != new.micro.target:
@@ -156,7 +186,7 @@ class Judge:
         if not old.ops:
             return ()  # only its figures were saved
         new = counted_like(self._model, new.signature, settings, old, rows=True)
-        return op_changes(old.ops, new.ops)[:_CULPRITS]
+        return op_changes(old.ops, new.ops)
 
 
 def shown_name(baseline: object) -> str | None:
@@ -170,8 +200,22 @@ def bundle_check(bundle: Bundle, limit: int) -> ModelCheck:
     return ModelCheck(bundle.name, check.verdict, limits=(replace(check, label="bundle size"),))
 
 
-def _costliest(rows: Sequence[Row], figure: Figure) -> tuple[Row, ...]:
-    assert figure.limit
-    measure = figure.limit.blames
-    ranked = sorted(rows, key=lambda row: -(getattr(row, measure) or 0))
-    return tuple(row for row in ranked[:_CULPRITS] if getattr(row, measure))
+def _blamed_amount(check: LimitCheck, row: Row | None) -> int:
+    limit = FIGURES[check.figure].limit
+    return (getattr(row, limit.blames) or 0) if limit and row else 0
+
+
+def _with_costliest(check: LimitCheck, rows: Sequence[Row]) -> LimitCheck:
+    if check.verdict is not Verdict.OVER:
+        return check
+    amount = partial(_blamed_amount, check)
+    return replace(check, costliest=tuple(filter(amount, nlargest(_CULPRITS, rows, key=amount))))
+
+
+def _with_changes(check: LimitCheck, changes: Sequence[OpChange]) -> LimitCheck:
+    def growth(op: OpChange) -> int:
+        return abs(_blamed_amount(check, op.new) - _blamed_amount(check, op.old))
+
+    if check.verdict is not Verdict.OVER:
+        return check
+    return replace(check, changed=tuple(nlargest(_CULPRITS, changes, key=growth)))

@@ -6,9 +6,9 @@ from enum import StrEnum, auto
 from typing import Any
 
 from tflops.compare.changes import OpChange
+from tflops.compare.models import ModelChange, titled
 from tflops.cost import Convention
 from tflops.displayed import Displayed
-from tflops.graph import DEFAULT_SIGNATURE
 from tflops.results.certainty import Certainty
 from tflops.results.figures import Unit
 from tflops.results.records import SCHEMA, plain
@@ -49,6 +49,8 @@ class LimitCheck:
     baseline: int | None = None
     figure: str = ""  # its name in the totals
     certainty: Certainty = Certainty.EXACT  # of the value alone
+    costliest: tuple[Row, ...] = ()  # by this figure, if it is over its limit
+    changed: tuple[OpChange, ...] = ()  # the largest changes in it, if it has grown too much
 
     def amount(self, count: int | None) -> str:
         return "unknown" if count is None else Unit(self.unit).spell(count)
@@ -73,14 +75,14 @@ class ModelCheck:
     complete: bool | None = None
     baseline: str | None = None  # its path
     limits: tuple[LimitCheck, ...] = ()
-    costliest: tuple[Row, ...] = ()  # by the figure that is over, if one is
+    costliest: tuple[Row, ...] = ()  # of the first limit that is over, if one is
     notes: tuple[Note, ...] = ()
     changed: tuple[OpChange, ...] = ()  # the largest changes, if it has grown too much
+    change: ModelChange | None = None  # what became of it since the baseline
 
     @property
     def title(self) -> str:
-        is_plain = self.signature in (None, DEFAULT_SIGNATURE)
-        return self.model if is_plain else f"{self.model} ({self.signature})"
+        return titled(self.model, self.signature)
 
     def __str__(self) -> str:
         failures = [str(limit) for limit in self.limits if limit.verdict is not Verdict.PASS]
@@ -94,6 +96,8 @@ class CheckResult(Displayed):
     models: tuple[ModelCheck, ...]
     config: str | None  # the budget file, if one applied
     notes: tuple[Note, ...] = ()  # on the check as a whole
+    removed: tuple[ModelChange, ...] = ()  # the models that only the baseline has
+    saved: str | None = None  # with `save_baseline`: its path, or "" if nothing was saved
 
     @property
     def verdict(self) -> Verdict:

@@ -95,7 +95,7 @@ def sweep(model: Source, sizes: str | Iterable[int], **keywords: Any) -> SweepRe
     The other keywords are those of `analyze`, and the limits and `allow_incomplete` of `check`.
     """
     given, each_size = given_only(keywords), sizes_from(sizes)
-    if "baseline" in given or "max_increase" in given:
+    if given.keys() & {"baseline", "max_increase", "allow_new", "tracked"}:
         raise TflopsError("a sweep takes limits, but no baseline")
     if _at(1, given) == _at(2, given):
         raise TflopsError(
@@ -153,7 +153,7 @@ def _as_shape(value: Any) -> Any:
 def _row(model: Uncounted, signature: str | None, size: int, terms: Terms) -> SweepRow:
     try:
         counted = model.counted(signature, terms.settings)
-        checks = Judge(model, terms, None).limits(counted)
+        checks = Judge(model, terms).limits(counted)
         totals = counted.totals.settled()
     except SizeRefused as refusal:
         row = SweepRow(size, None, str(refusal).removeprefix(f"{model.name}: "))

@@ -14,7 +14,8 @@ from tflops.settings.values import named_values
 from tflops.sources.members import Source
 from tflops.units import parse_percent, parse_quantity
 
-KEYS = (*LIMITED, "baseline", "max_increase", "allow_incomplete", *OPTIONS)
+_SWITCHES = ("allow_incomplete", "allow_new", "tracked")
+KEYS = (*LIMITED, "baseline", "max_increase", *_SWITCHES, *OPTIONS)
 
 
 class Increase(NamedTuple):
@@ -29,8 +30,10 @@ class Terms(NamedTuple):
     limits: dict[str, int]
     baseline: Source | Report | None
     increases: dict[str, Increase]  # by the name of the limit on the same figure
-    allow_incomplete: bool
     settings: Settings
+    allow_incomplete: bool
+    allow_new: bool
+    tracked: bool
 
 
 def flag(key: str) -> str:
@@ -50,17 +53,19 @@ def terms_from(keywords: Mapping[str, Any]) -> Terms:
         increases = {
             key: _increase(each, LIMITED[key].unit) for key, each in increases_in(keywords).items()
         }
-    baseline, allow = keywords.get("baseline"), keywords.get("allow_incomplete", False)
+    baseline = keywords.get("baseline")
     if not isinstance(baseline, str | PathLike | bytes | Report | None):
         raise TflopsError(
-            f"a baseline is a model, a folder, or a saved report or scan, not {baseline!r}"
+            f"a baseline is a model, a folder, a saved report or scan, or git:REF, not {baseline!r}"
         )
     if isinstance(baseline, str) and not baseline.strip():
         raise TflopsError("the baseline's path is empty")
-    if not isinstance(allow, bool):
-        raise TflopsError(f"allow-incomplete is true or false, not {allow!r}")
+    switches = {key: keywords.get(key, False) for key in _SWITCHES}
+    for key, value in switches.items():
+        if not isinstance(value, bool):
+            raise TflopsError(f"{flag(key)} is true or false, not {value!r}")
     counting = {key: keywords[key] for key in OPTIONS if key in keywords}
-    return Terms(limits, baseline, increases, allow, settings_from(counting))
+    return Terms(limits, baseline, increases, settings_from(counting), **switches)
 
 
 def whole(terms: Terms) -> Terms:
@@ -86,7 +91,7 @@ def increases_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def overridden(budget: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
-    """A flag for one figure's growth leaves the budget's limits on the others in place."""
+    """A limit on one figure's growth leaves those on the others in place."""
     increases = increases_in(budget) | increases_in(flags)
     return {**budget, **flags, **({"max_increase": increases} if increases else {})}
 

@@ -2,19 +2,16 @@
 
 import io
 import os
-import re
-import stat
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tflops.errors import TflopsError, about, no_such
-from tflops.reading.data import Bytes
 from tflops.render.layout import Style
 from tflops.render.writers import FORMATS, Writer
+from tflops.saved.files import refuse_overwriting, save
 from tflops.sources.files import STDIN
-from tflops.sources.members import each_model, split_address
 
 _BY_EXTENSION = {extension: name for name, each in FORMATS.items() for extension in each.extensions}
 
@@ -42,7 +39,7 @@ class Output(NamedTuple):
         if self.path is None:
             _print(chunks, for_programs=self.format != "table")
         else:
-            _save(chunks, self.path)
+            save(chunks, self.path)
 
 
 def output_for(
@@ -68,18 +65,6 @@ def streams_are_merged() -> bool:
     return False
 
 
-def refuse_overwriting(path: str, inputs: Iterable[str]) -> None:
-    if not os.path.isfile(path):
-        return
-    for address in inputs:
-        source = split_address(address)[0]
-        if os.path.exists(source) and os.path.samefile(source, path):
-            raise TflopsError(f"{path}: the output would overwrite an input")
-    # A folder or a glob among the inputs can reach any model.
-    if any(isinstance(member.content, Bytes) for member in each_model(path, required=False)):
-        raise TflopsError(f"{path}: the output would overwrite a model")
-
-
 def _print(chunks: Iterable[str], *, for_programs: bool) -> None:
     stream = sys.stdout
     if isinstance(stream, io.TextIOWrapper):
@@ -96,41 +81,3 @@ def _print(chunks: Iterable[str], *, for_programs: bool) -> None:
                 if isinstance(error, BrokenPipeError):
                     return  # the reader has seen enough
                 raise
-
-
-def _save(chunks: Iterable[str], path: str) -> None:
-    """Write beside the target and then rename, so that a failure leaves the target as it was."""
-    if _is_a_stream(path):
-        _fill(path, chunks, shown_as=path)
-        return
-    target = os.path.realpath(path)
-    draft = os.path.join(os.path.dirname(target), f".tflops-{os.urandom(6).hex()}")
-    try:
-        _fill(draft, chunks, shown_as=path)
-        with about(path):
-            if os.path.exists(target):
-                os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
-            os.replace(draft, target)
-    finally:
-        with suppress(OSError):
-            os.remove(draft)
-
-
-def _is_a_stream(path: str) -> bool:
-    """A pipe, a device, or a file that the shell has opened, as in `-o /dev/stdout >> log`."""
-    is_descriptor = re.fullmatch(
-        r"/dev/(std(out|err)|fd/\d+)|/proc/\w+/fd/\d+", os.path.abspath(path)
-    )
-    return bool(is_descriptor) or (os.path.exists(path) and not os.path.isfile(path))
-
-
-def _fill(path: str, chunks: Iterable[str], shown_as: str) -> None:
-    with about(shown_as):
-        file = open(path, "a", encoding="utf-8", errors="backslashreplace", newline="")  # noqa: SIM115
-    try:
-        for chunk in chunks:  # an error in making a chunk is not about this file
-            with about(shown_as):
-                file.write(chunk)
-    finally:
-        with about(shown_as):
-            file.close()

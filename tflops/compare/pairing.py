@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from tflops.compare.sides import Saved, Side
-from tflops.errors import about
+from tflops.errors import TflopsError, about
 from tflops.graph import Shape
 from tflops.results.report import Input, Note
 from tflops.results.summary import Counted
@@ -85,3 +85,26 @@ def differences(old: Counted, new: Counted) -> Iterator[Note]:
 
 def _sizes(inputs: Sequence[Input]) -> str:
     return ", ".join(format_shape(each.shape) for each in inputs) or "no input"
+
+
+def refuse_other_settings(saved: Saved, old: Counted, new: Counted, given: Settings) -> None:
+    """A count that was saved with other flags says nothing about growth."""
+    if (given.has_sizes or given.context) and were_given_other_sizes(old, new):
+        raise TflopsError("the baseline was saved at other input shapes; save it again at these")
+    if not saved.states_settings and (given.assume or given.loop_iterations is not None):
+        raise TflopsError(
+            "the baseline is a scan from tflops 0.1.0, which does not say what it assumed; "
+            "save it again"
+        )
+    loops = saved.settings.loop_iterations, given.loop_iterations
+    if None not in loops and loops[0] != loops[1]:
+        raise TflopsError(
+            f"the baseline was saved at --loop-iterations {loops[0]}, and this check is at "
+            f"{loops[1]}; save it again, or use git:REF"
+        )
+    for name, macs in saved.settings.assume:
+        if dict(given.assume).get(name, macs) != macs:
+            raise TflopsError(
+                f"the baseline was saved with --assume {name}={macs}, and this check assumes "
+                "another cost; save it again, or use git:REF"
+            )

@@ -1,5 +1,6 @@
 """One side of a comparison: a model that can be counted at will, or figures that were saved."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -8,15 +9,16 @@ from tflops.analysis.inputs import chosen_signatures, declared_inputs, default_s
 from tflops.analysis.reporting import report_of, summary_of
 from tflops.analysis.stages import Analysis
 from tflops.cost import Convention
-from tflops.errors import about
-from tflops.graph import Model
+from tflops.errors import TflopsError, about
+from tflops.graph import Model, Signature
 from tflops.results.report import Report
 from tflops.results.scan_row import ScanRow
-from tflops.results.summary import Counted
-from tflops.saved.reports import is_json, parse_json, report_from, text_of
+from tflops.results.summary import Counted, Summary
+from tflops.saved.reports import is_json, report_in
+from tflops.saved.scans import rows_in, settings_in
 from tflops.saved.summaries import as_listed, as_scanned, under
-from tflops.settings import Settings, settings_from
-from tflops.sources.members import Source, only_model, open_source
+from tflops.settings import Settings
+from tflops.sources.members import Member, Source, only_model, open_source
 
 
 class Uncounted:
@@ -26,6 +28,7 @@ class Uncounted:
         self.name = name
         self._model = model
         self._analyses: dict[Settings, Analysis] = {}
+        self._summaries: dict[tuple[Signature, Settings], Summary] = {}
 
     @property
     def signatures(self) -> list[str | None]:
@@ -46,7 +49,11 @@ class Uncounted:
         analysis = self._analysis(settings._replace(signature=settings.signature and signature))
         with about(self.name):
             chosen = default_signature(chosen_signatures(analysis.model, signature))
-            return report_of(analysis, chosen).settled() if rows else summary_of(analysis, chosen)
+            if rows:
+                return report_of(analysis, chosen).settled()
+            if (key := (chosen, analysis.settings)) not in self._summaries:
+                self._summaries[key] = summary_of(analysis, chosen)
+            return self._summaries[key]
 
     def _analysis(self, settings: Settings) -> Analysis:
         """Kept, so that the work for all signatures together stays linear."""
@@ -62,6 +69,7 @@ class Saved(NamedTuple):
     name: str
     settings: Settings
     counts: dict[str | None, Callable[[Convention], Counted]]  # the default signature is first
+    states_settings: bool = True  # a scan from 0.1.0 does not
 
     @property
     def signatures(self) -> list[str | None]:
@@ -74,13 +82,16 @@ class Saved(NamedTuple):
 Side = Uncounted | Saved
 
 
-def open_side(source: Source | Report) -> Side:
+def open_side(source: Source | Report) -> Side | None:
+    """None for a saved scan."""
     if isinstance(source, Report):
         return saved_report(source)
     whole, wanted = open_source(source)
     with about(whole.name):
+        if rows_in(whole.data):
+            return None
         if is_json(whole.data):
-            return saved_report(report_from(parse_json(text_of(whole.data), "a saved report")))
+            return saved_report(report_in(whole.data))
     return Uncounted(*only_model(whole, wanted))
 
 
@@ -95,7 +106,26 @@ def saved_report(report: Report) -> Saved:
     )
 
 
-def saved_rows(rows: Sequence[ScanRow]) -> Saved:
-    """The rows of one model."""
-    settings = settings_from(rows[0].settings or {})
-    return Saved(rows[0].model, settings, {row.signature: partial(as_scanned, row) for row in rows})
+def saved_rows(rows: Sequence[ScanRow], wanted: Settings) -> Saved:
+    """The rows of one model. A file that was saved for several budgets has some for each."""
+    groups = defaultdict[Settings, list[ScanRow]](list)
+    for row in rows:
+        groups[settings_in(row)].append(row)
+    unlike = {each: sum(a != b for a, b in zip(each, wanted, strict=True)) for each in groups}
+    nearest, *others = sorted(groups, key=unlike.__getitem__)
+    if others and unlike[others[0]] == unlike[nearest]:
+        raise TflopsError("it has this model under several settings, but not these; save it again")
+    counts = {row.signature: partial(as_scanned, row) for row in groups[nearest]}
+    return Saved(
+        rows[0].model,
+        nearest,
+        dict(counts),
+        any(row.settings is not None or row.error for row in rows),
+    )
+
+
+def side_of(model: Member | Report | Sequence[ScanRow], settings: Settings) -> Side:
+    if isinstance(model, Member):
+        with about(model.name):
+            return Uncounted(model.name, model.read())
+    return saved_report(model) if isinstance(model, Report) else saved_rows(model, settings)

@@ -3,7 +3,7 @@
 import sys
 from abc import ABC, abstractmethod
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from struct import Struct, calcsize
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -13,6 +13,7 @@ Span = tuple[int, int]  # a start, and an end that is not included
 Code = Literal["B", "H", "I", "i"]  # as in `struct`
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_CHUNK = 2**22
 
 
 class Numbers(Protocol):
@@ -44,6 +45,9 @@ class Bytes(ABC):
     def read(self, start: int, length: int) -> bytes:
         """A piece of a stream, which need not be kept."""
         return self[start : start + length]
+
+    def chunks(self) -> Iterator[bytes]:
+        return (self.read(at, _CHUNK) for at in range(0, self.size, _CHUNK))
 
     def unpack(self, layout: Struct, start: int) -> tuple[Any, ...]:
         if start + layout.size > self.size:

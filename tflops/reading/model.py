@@ -21,6 +21,7 @@ from tflops.reading.tables import (
     TensorMapFields,
 )
 from tflops.reading.tensors import TensorReader
+from tflops.text import UniqueNames
 
 _OFFLINE_PLAN, _COMPRESSION = "OfflineMemoryAllocation", "COMPRESSION_METADATA"
 _PLAN_HEADER_WORDS = 3  # version, subgraph count and tensor count
@@ -158,7 +159,9 @@ def _signatures(file: Flatbuffer, root: int, model: ModelFields) -> tuple[Signat
     if not (count := _length(file.span(root, model.signature_defs, 4))):
         return (Signature(None, 0),)
     bounds.enforce("signatures", count, bounds.SIGNATURES)
-    return tuple(file.each(partial(_signature, file), root, model.signature_defs))
+    unique = UniqueNames()  # or a repeated key would hide a signature
+    found = file.each(partial(_signature, file), root, model.signature_defs)
+    return tuple([each._replace(name=unique(each.name or "")) for each in found])
 
 
 def _signature(file: Flatbuffer, table: int) -> Signature:

@@ -1,16 +1,19 @@
 """A budget check for people: each limit with its headroom, and what to blame."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
 
 from tflops.budget.results import CheckResult, LimitCheck, ModelCheck, Verdict
+from tflops.compare.changes import OpChange
 from tflops.cost import Convention
 from tflops.graph import DEFAULT_SIGNATURE
-from tflops.render import summary
+from tflops.render import changes, summary
 from tflops.render.diff import changed_operators
 from tflops.render.figures import phrase
 from tflops.render.layout import Column, Line, Paragraph, Part, Style, Table, Tone
 from tflops.results.figures import FIGURES, Reading
+from tflops.results.report import Note
 from tflops.results.row import Row, label_of
 from tflops.text import some_of
 from tflops.units import format_shape, format_share
@@ -30,18 +33,61 @@ WORDS = {
 
 
 def parts(result: CheckResult, style: Style) -> Iterator[Part]:
-    for model in result.models:
-        if not model.error:
+    counted = [model for model in result.models if not model.error]
+    is_alone = len(result.models) == 1 and result.saved is None
+    in_brief = [] if is_alone else [model for model in counted if model.verdict is Verdict.PASS]
+    yield tuple(_line(model, is_saved=result.saved is not None) for model in in_brief)
+    for model in counted:
+        if is_alone or model.verdict is not Verdict.PASS:
             yield from _model(model, style)
     yield errors(result.models)
-    yield summary.notes(result.notes, style)
+    yield notes(counted, style) + summary.notes(result.notes, style)
+    if any(model.verdict is Verdict.UNDECIDED and _has_figures(model) for model in counted):
+        yield (Line("--allow-incomplete checks what could be counted."),)
     yield (Line(tally(result), _TONES[result.verdict]),)
+
+
+def _has_figures(model: ModelCheck) -> bool:
+    return all(each.headroom is not None for each in model.limits)
 
 
 def tally(result: CheckResult) -> str:
     counts = Counter(model.verdict for model in result.models)
-    text = ", ".join(f"{counts[each]:,} {words}" for each, words in WORDS.items() if counts[each])
+    words = WORDS if result.saved is None else WORDS | {Verdict.PASS: "counted"}
+    text = ", ".join(f"{counts[each]:,} {word}" for each, word in words.items() if counts[each])
+    if result.saved:
+        text += f" and saved to {result.saved}; no limit was checked"
+    paired = [model.change for model in result.models if model.change]
+    if moves := changes.tally([*paired, *result.removed]):
+        text += f"; {moves}"
     return f"{text} (budgets from {result.config})" if result.config else text
+
+
+def notes(models: Sequence[ModelCheck], style: Style, leave_out: Container[str] = ()) -> Paragraph:
+    """Each note once. Among several models, it names those that it concerns."""
+    concerned = defaultdict[Note, dict[str, None]](dict)
+    for model in models:
+        for note in model.notes:
+            if note.code not in leave_out:
+                concerned[note][model.title] = None
+    is_alone = len(models) == 1 and not leave_out
+    named = [
+        note if is_alone else replace(note, message=f"{some_of(list(names))}: {note.message}")
+        for note, names in concerned.items()
+    ]
+    return summary.notes(named, style)
+
+
+def _line(model: ModelCheck, *, is_saved: bool) -> Line:
+    words = ["COUNTED" if is_saved else model.verdict.upper(), model.title]
+    if limits := [each for each in model.limits if each.name != "max_increase"]:
+        tightest = max(limits, key=lambda each: (each.value or 0) / (each.limit or 1))
+        words.append(
+            f"{tightest.label} {figure_text(tightest)} of {tightest.amount(tightest.limit)}"
+        )
+    if model.change:
+        words.append(changes.described(model.change))
+    return Line("   ".join(words), _TONES[model.verdict])
 
 
 def error_messages(models: Sequence[ModelCheck]) -> list[str]:
@@ -66,44 +112,42 @@ def _model(model: ModelCheck, style: Style) -> Iterator[Part]:
     if model.convention not in (None, Convention.MACS):
         title.append(f"convention {model.convention}")
     yield (Line("   ".join(title), _TONES[model.verdict]),)
-    yield _limits(model.limits)
+    yield _limits(model.limits) if model.limits else []
     failures = [each for each in model.limits if each.verdict is not Verdict.PASS]
     yield tuple(Line(str(each), _TONES[each.verdict]) for each in failures)
+    if model.change and model.change.change != "unchanged":
+        yield (Line(f"Since the baseline, it was {changes.described(model.change)}"),)
     yield from culprits(model, style)
-    yield summary.notes(model.notes, style)
-    if model.verdict is Verdict.UNDECIDED and all(
-        each.headroom is not None for each in model.limits
-    ):
-        yield (Line("--allow-incomplete checks what could be counted."),)
 
 
 def culprits(model: ModelCheck, style: Style) -> Iterator[Table]:
-    if model.costliest:
-        yield _costliest(model.costliest, style)
-    if model.changed:
-        largest = max(max(op.flops.old or 0, op.flops.new or 0) for op in model.changed)
-        yield changed_operators(model.changed, style.counts(10 * largest), style)
+    """A table for each limit that failed. Limits that blame the same operators share one."""
+    blamed = defaultdict[tuple[tuple[Row, ...], tuple[OpChange, ...]], list[str]](list)
+    for each in model.limits:
+        blamed[each.costliest, each.changed].append(FIGURES[each.figure].label)
+    blamed.pop(((), ()), None)
+    for (costliest, changed), labels in blamed.items():
+        if costliest:
+            first, *others = _costliest(costliest, style)
+        else:
+            largest = max(max(op.flops.old or 0, op.flops.new or 0) for op in changed)
+            first, *others = changed_operators(changed, style.counts(10 * largest), style)
+        title = f"{first.title} for {', '.join(labels)}" if len(blamed) > 1 else first.title
+        yield [first._replace(title=title), *others]
 
 
 def figure_text(check: LimitCheck) -> str:
     return phrase(FIGURES[check.figure], Reading(check.value, check.certainty))
 
 
-def growth_columns(limits: Sequence[LimitCheck], new: str) -> Table:
-    def old(check: LimitCheck) -> str:
-        return "" if check.baseline is None else check.amount(check.baseline)
+def old_text(check: LimitCheck) -> str:
+    return "" if check.baseline is None else check.amount(check.baseline)
 
-    def change(check: LimitCheck) -> str:
-        if check.baseline is None or check.value is None or not check.exact:
-            return ""
-        growth = check.value - check.baseline
-        return format_share(growth, check.baseline, signed=True) or f"+{check.amount(growth)}"
 
-    return [
-        Column("Old", list(map(old, limits))),
-        Column(new, list(map(figure_text, limits))),
-        Column("Change", list(map(change, limits))),
-    ]
+def growth_text(check: LimitCheck) -> str:
+    if check.baseline is None or check.value is None or not check.exact:
+        return ""
+    return changes.growth(check.figure, check.baseline, check.value - check.baseline)
 
 
 def _limits(limits: Sequence[LimitCheck]) -> Table:
@@ -115,7 +159,8 @@ def _limits(limits: Sequence[LimitCheck]) -> Table:
 
     figures = [Column("Figure", list(map(figure_text, limits)))]
     if any(check.baseline is not None for check in limits):
-        figures = growth_columns(limits, new="Figure")
+        old, growth = (list(map(text, limits)) for text in (old_text, growth_text))
+        figures = [Column("Old", old), *figures, Column("Change", growth)]
     return [
         Column("Limit on", [check.label for check in limits], numeric=False),
         *figures,

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from tflops.compare import Diff
 from tflops.compare.changes import Change, GroupChange, OpChange
-from tflops.render import summary
-from tflops.render.figures import Spell, total_intensity, total_phrase
+from tflops.compare.many_models import FolderDiff
+from tflops.compare.two_models import Diff
+from tflops.render import changes, summary
+from tflops.render.figures import total_intensity, total_phrase
 from tflops.render.layout import Column, Line, Part, Style, Table
 from tflops.results.figures import figures_on
 from tflops.results.row import Row, number_of
 from tflops.units import format_shape, format_share
 
 
-def parts(diff: Diff, top: int | None, style: Style) -> Iterator[Part]:
+def parts(diff: Diff | FolderDiff, top: int | None, style: Style) -> Iterator[Part]:
+    if isinstance(diff, FolderDiff):
+        yield from changes.parts(diff, top, style)
+        return
     for each in (diff, *diff.other_signatures):
         yield from _one_signature(each, top, style)
 
@@ -22,7 +26,7 @@ def _one_signature(diff: Diff, top: int | None, style: Style) -> Iterator[Part]:
     yield tuple(
         Line(f"{k}: {summary.heading(side)[0].text}", "strong") for k, side in sides.items()
     )
-    yield _totals(diff, style)
+    yield _totals(diff)
     count = style.counts(max(diff.old.totals.flops, diff.new.totals.flops))
     groups = [
         g
@@ -54,12 +58,12 @@ def _signed(text: str, change: int | None) -> str:
     return "+" + text if change and change > 0 else text
 
 
-def _totals(diff: Diff, style: Style) -> Table:
+def _totals(diff: Diff) -> Table:
     rows: list[tuple[str, ...]] = []
     for figure in figures_on(diff.new.micro.target):
         if (change := diff.totals.get(figure.name)) is None:
             continue
-        spell: Spell = str if style.exact else figure.unit.spell
+        spell = figure.unit.spell
         old, new = (total_phrase(side, figure.name, spell) for side in (diff.old, diff.new))
         difference = "unknown" if change.change is None else spell(change.change)
         share = format_share(change.change or None, change.old, signed=True)
@@ -76,21 +80,21 @@ def _figures(
     count: Callable[[int | None], str],
     style: Style,
 ) -> Table:
-    def changes(listed: list[Change], text: Callable[[int | None], str]) -> list[str]:
+    def signed(listed: list[Change], text: Callable[[int | None], str]) -> list[str]:
         return [_signed(text(each.change), each.change) for each in listed]
 
     flops = [item.flops for item in items]
     return [
-        Column("Params", changes([item.params for item in items], style.integers())),
+        Column("Params", signed([item.params for item in items], style.integers())),
         Column(f"Old {style.unit('FLOPs')}", [count(each.old) for each in flops]),
         Column(f"New {style.unit('FLOPs')}", [count(each.new) for each in flops]),
-        Column("Change", changes(flops, count)),
+        Column("Change", signed(flops, count)),
     ]
 
 
 def _moved(items: Sequence[GroupChange] | Sequence[OpChange], style: Style) -> Column:
-    changes = [item.moved_bytes.change for item in items]
-    return Column("Moved", [_signed(style.bytes(change), change) for change in changes])
+    moved = [item.moved_bytes.change for item in items]
+    return Column("Moved", [_signed(style.bytes(change), change) for change in moved])
 
 
 def _operators(ops: Sequence[OpChange]) -> Table:

@@ -7,7 +7,6 @@ from tflops.text import printable
 
 # An underscore inside a word marks nothing up, so CONV_2D stays readable.
 _MARKUP = r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[#+=-]"
-_FORMULA = r"(^|;)(?=\s*[=+@-])"  # some spreadsheets split cells at a semicolon
 
 
 def for_html(text: str) -> str:
@@ -16,7 +15,3 @@ def for_html(text: str) -> str:
 
 def for_markdown(text: str) -> str:
     return re.sub(_MARKUP, r"\\\g<0>", html.escape(printable(text), quote=False))
-
-
-def for_spreadsheet(text: str) -> str:
-    return re.sub(_FORMULA, r"\1'", printable(text))

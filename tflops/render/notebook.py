@@ -3,7 +3,8 @@
 from typing import cast
 
 from tflops.budget.results import CheckResult
-from tflops.compare import Diff
+from tflops.compare.many_models import FolderDiff
+from tflops.compare.two_models import Diff
 from tflops.displayed import Displayed
 from tflops.render import check, diff, report
 from tflops.render.layout import Part, Style, for_terminal
@@ -17,7 +18,7 @@ def _parts(result: Displayed, top: int | None) -> list[Part]:
     if isinstance(result, Report):
         is_long = top is not None and len(result.ops) > top
         return report.parts(result, report.View(top=top if is_long else None), Style())
-    if isinstance(result, Diff):
+    if isinstance(result, Diff | FolderDiff):
         return list(diff.parts(result, top, Style()))
     return list(check.parts(cast("CheckResult", result), Style()))
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from tflops.errors import no_such
 from tflops.ops import RULES
-from tflops.render.data import Record
 from tflops.render.layout import Column, Line, Part, Style
+from tflops.saved.data import Record
 
 COLUMNS = ("type", "kind", "status", "formula")
 _LEGEND = (

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from tflops.render import data
 from tflops.render.layout import Folded, Part, for_markdown_page, for_terminal
+from tflops.saved import data
 
 # A writer takes a command's results and `style=`, and gives the text in chunks.
 Writer = Callable[..., Iterable[str]]

@@ -1,1 +1,1 @@
-"""Stored reports and scans back to results, whichever release wrote them."""
+"""Results to stored files, and those back to results, whichever release wrote them."""

@@ -18,7 +18,7 @@ def load_report(saved: Source) -> Report:
     """Read what `tflops show --format json` wrote, from a path or from bytes."""
     whole, _ = open_source(saved)
     with about(whole.name):
-        return report_from(parse_json(text_of(whole.data), "a saved report"))
+        return report_in(whole.data)
 
 
 def text_of(data: Bytes) -> str:
@@ -39,9 +39,10 @@ def parse_json(text: str, what: str) -> Any:
         raise TflopsError(f"not {what}: its JSON is invalid ({error})") from None
 
 
-def report_from(document: Any) -> Report:
+def report_in(data: Bytes) -> Report:
     from tflops.saved.typed import typed
 
+    document = parse_json(text_of(data), "a saved report")
     if not isinstance(document, dict) or "schema" not in document:
         raise TflopsError("not a saved report; save one with `tflops show MODEL -o report.json`")
     if (schema := typed(int, document["schema"], "saved report", "schema")) > SCHEMA:

@@ -1,15 +1,20 @@
-"""Read a saved scan back, from JSON, JSONL or CSV, also after a spreadsheet has rewritten it."""
+"""A saved scan in JSON, JSONL or CSV, which is read also after a spreadsheet has rewritten it."""
 
 import csv
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from tflops.errors import TflopsError, about
+from tflops.reading.data import Bytes
 from tflops.results.figures import FIGURES
 from tflops.results.records import field_names
 from tflops.results.scan_row import ScanRow
-from tflops.saved.reports import parse_json
-from tflops.sources.sniff import Form, form_of, narrow
+from tflops.saved.data import as_csv, as_json, as_jsonl
+from tflops.saved.files import save
+from tflops.saved.reports import is_json, parse_json, text_of
+from tflops.settings import Settings, settings_from
+from tflops.sources.sniff import HEAD_BYTES, Form, form_of, narrow
 
 _WHAT = "saved scan"
 _DELIMITERS = ",;\t|"
@@ -18,23 +23,23 @@ _TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 _MOST_TITLE_LINES = 20
 
 
-def rows_from_json(document: Any) -> list[ScanRow]:
+def _rows_from_json(document: Any) -> list[ScanRow]:
     records = document if isinstance(document, list) else [document]
     return _checked([_row(record, f"row {i}") for i, record in enumerate(records, 1)])
 
 
-def rows_from_jsonl(text: str) -> list[ScanRow]:
-    return rows_from_json(
+def _rows_from_jsonl(text: str) -> list[ScanRow]:
+    return _rows_from_json(
         [parse_json(line, f"a {_WHAT}") for line in text.split("\n") if line.strip()]
     )
 
 
-def is_scan_table(head: bytes) -> bool:
+def _is_scan_table(head: bytes) -> bool:
     start = narrow(head).lower()
     return form_of(head) is Form.TEXT and all(name.encode() in start for name in _HEADER_COLUMNS)
 
 
-def rows_from_csv(text: str) -> list[ScanRow]:
+def _rows_from_csv(text: str) -> list[ScanRow]:
     lines = text.split("\n")
     start, delimiter = _header(lines)
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -115,11 +120,37 @@ def _row(record: Any, where: str) -> ScanRow:
     return row
 
 
+def settings_in(row: ScanRow) -> Settings:
+    return settings_from(row.settings or {})
+
+
 def _checked(rows: list[ScanRow]) -> list[ScanRow]:
     if not rows:
         raise TflopsError(f"this {_WHAT} has no rows")
-    first: dict[tuple[str, str | None], ScanRow] = {}
+    first: dict[tuple[str, str | None, Settings], ScanRow] = {}
     for row in rows:
-        if first.setdefault((row.model, row.signature), row) != row:
+        if first.setdefault((row.model, row.signature, settings_in(row)), row) != row:
             raise TflopsError(f"not a valid {_WHAT}: it has two different rows for {row.model}")
     return list(first.values())
+
+
+def save_scan(rows: Iterable[ScanRow], path: str) -> None:
+    """In the format that the extension names, or else in JSON."""
+    records = [row.to_dict() for row in rows]
+    if path.lower().endswith(".csv"):
+        save(as_csv(records, field_names(ScanRow)), path)
+    else:
+        is_lines = path.lower().endswith((".jsonl", ".ndjson"))
+        save(as_jsonl(records) if is_lines else [as_json(records)], path)
+
+
+def rows_in(data: Bytes) -> list[ScanRow] | None:
+    """None if it is no saved scan."""
+    if not is_json(data):
+        is_table = _is_scan_table(data.read(0, HEAD_BYTES))
+        return _rows_from_csv(text_of(data)) if is_table else None
+    text = text_of(data)
+    if re.match(r'\s*\{(?![^\n]*"schema")[^\n]*"model"[^\n]*\}\s*$', text, re.M):
+        return _rows_from_jsonl(text)
+    is_list = text.lstrip().startswith("[")
+    return _rows_from_json(parse_json(text, f"a {_WHAT}")) if is_list else None

@@ -161,8 +161,8 @@ def _stored(data: Bytes, info: zipfile.ZipInfo, allowance: Allowance) -> Bytes:
     member = _part(data, start, info.file_size)
     if member.size <= _LARGEST_VERIFIED and not data.is_remote:
         checksum = 0
-        for at in range(0, member.size, CHUNK):
-            checksum = zlib.crc32(member.read(at, CHUNK), checksum)
+        for chunk in member.chunks():
+            checksum = zlib.crc32(chunk, checksum)
         if checksum != info.CRC:
             raise TflopsError("this member is damaged: its checksum is wrong")
     return member

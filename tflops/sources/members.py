@@ -10,7 +10,14 @@ from tflops.graph import Model
 from tflops.reading.data import Bytes, InMemory
 from tflops.reading.model import read_model
 from tflops.sources.files import STDIN, load
-from tflops.sources.sniff import HEAD_BYTES, Form, form_of, why_no_model_inside, why_not_a_model
+from tflops.sources.sniff import (
+    HEAD_BYTES,
+    LFS_POINTER,
+    Form,
+    form_of,
+    why_no_model_inside,
+    why_not_a_model,
+)
 from tflops.text import UniqueNames
 from tflops.urls import is_url, origin_of, without_secrets
 
@@ -22,6 +29,27 @@ Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 SEPARATOR = "::"
 _MODEL_SUFFIXES = (".tflite", ".lite", ".tfl", ".litert", ".litertlm", ".task")
 _C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".inc", ".ino")
+_ARCHIVE_SUFFIXES = tuple(
+    f".{each}"
+    for each in [
+        "zip",
+        "apk",
+        "aab",
+        "aar",
+        "apks",
+        "xapk",
+        "ipa",
+        "jar",
+        "whl",
+        "tar",
+        "tgz",
+        "tbz2",
+        "txz",
+        "gz",
+        "xz",
+        "bz2",
+    ]
+)
 
 
 class Bundle(NamedTuple):
@@ -51,6 +79,17 @@ class Member(NamedTuple):
 
     def read(self) -> Model:
         return read_model(self.data, self.weights_size)
+
+    def digest(self) -> bytes | None:
+        """Equal for equal models. None for a hosted one, which that would download."""
+        from hashlib import sha256
+
+        if self.data.is_remote:
+            return None
+        found = sha256(str(self.weights_size).encode())
+        for chunk in self.data.chunks():
+            found.update(chunk)
+        return found.digest()
 
 
 def split_address(address: str, folder: str = "") -> tuple[str, str]:
@@ -138,6 +177,15 @@ def named_like_a_model(name: str) -> bool:
     return plain.endswith(_MODEL_SUFFIXES) and not leaf.startswith("._")
 
 
+def may_hold_a_model(name: str) -> bool:
+    return named_like_a_model(name) or name.lower().endswith(_ARCHIVE_SUFFIXES + _C_SUFFIXES)
+
+
+def _is_expected(name: str, head: bytes) -> bool:
+    """An archive may hold no model, but nobody can tell that from a pointer to it."""
+    return may_hold_a_model(name) if head.startswith(LFS_POINTER) else named_like_a_model(name)
+
+
 def _is_bundle(name: str, form: Form, head: bytes) -> bool:
     """A `.task` is a zip, which only its name or MediaPipe's padding tells from any other."""
     is_task = name.lower().endswith(".task") or head.startswith(b"\0")
@@ -170,7 +218,7 @@ class _Search:
         except TflopsError as error:
             yield Member(name, error)
             return
-        if not found and not self._wanted and (required or named_like_a_model(name)):
+        if not found and not self._wanted and (required or _is_expected(name, head)):
             plain = form in (Form.TEXT, Form.OTHER)
             reason = why_not_a_model(head) if plain else why_no_model_inside(names)
             yield Member(name, TflopsError(reason))

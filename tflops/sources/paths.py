@@ -3,11 +3,14 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import fnmatch
+from pathlib import PurePath
 
 from tflops.errors import TflopsError
 from tflops.sources.files import STDIN
 from tflops.sources.folders import Candidate, files_under, matching
+from tflops.sources.keys import absolute_key, file_of, key_of
 from tflops.sources.members import SEPARATOR, named_like_a_model, split_address
 from tflops.urls import is_url, origin_of, split_query
 
@@ -90,3 +93,38 @@ def root_of(pattern: str) -> tuple[str, bool]:
 
 def no_model_in(patterns: Iterable[str]) -> TflopsError:
     return TflopsError(f"no TensorFlow Lite model in {', '.join(patterns)}")
+
+
+def matcher(pattern: str) -> Callable[[str], bool]:
+    """Tests whether a pattern leads to an address, also to one that does not exist."""
+    path, inner = split_address(pattern)
+    if is_glob(path):
+        root = root_of(path)[0]
+        rest = PurePath(split_query(path)[0] if is_url(path) else path).parts[
+            len(PurePath(root).parts) :
+        ]
+    else:
+        root, rest = path, ()
+    top, wanted = absolute_key(root), key_of(f"file{SEPARATOR}{inner}")[1:] if inner else ()
+
+    def leads_to(address: str) -> bool:
+        key = absolute_key(address)
+        file = file_of(key)
+        return (
+            file[: len(top)] == top
+            and _matches(file[len(top) :], rest)
+            and key[len(file) :][: len(wanted)] == wanted
+        )
+
+    return leads_to
+
+
+def _matches(names: Sequence[str], pattern: Sequence[str]) -> bool:
+    """A folder that matches brings all that is below it."""
+    reached = {0}  # how many names the pattern so far can stand for
+    for part in pattern:
+        if part == "**":
+            reached = set(range(min(reached, default=len(names) + 1), len(names) + 1))
+        else:
+            reached = {i + 1 for i in reached if i < len(names) and fnmatch(names[i], part)}
+    return bool(reached)

@@ -4,11 +4,12 @@ import re
 from enum import Enum, auto
 
 HEAD_BYTES = 4096
+LFS_POINTER = b"version https://git-lfs"
 _PRINTABLE = bytes(range(32, 127)) + b"\t\r\n"
 
 _CONVERT = "convert it to .tflite first"
 _FOREIGN = (
-    (rb"version https://git-lfs", "a Git LFS pointer, not the model; run `git lfs pull`"),
+    (LFS_POINTER, "a Git LFS pointer, not the model; run `git lfs pull`"),
     (
         rb"(?is)(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|!--|\?xml)",
         "an HTML or XML page, not a model; the download probably failed",

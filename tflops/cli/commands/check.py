@@ -14,9 +14,10 @@ from tflops.cli.options import (
     output_options,
     taking,
 )
-from tflops.cli.output import Output, output_for, refuse_overwriting, streams_are_merged
+from tflops.cli.output import Output, output_for, streams_are_merged
 from tflops.render import check as render
 from tflops.render import comment, writers
+from tflops.saved.files import refuse_overwriting
 
 WRITERS = {
     "table": writers.table(render.parts),
@@ -34,7 +35,8 @@ def check(
         str | None, Option(metavar="FILE", help="The budget file, if not the nearest tflops.toml.")
     ] = None,
     baseline: Annotated[
-        str | None, Option(metavar="OLD", help="A model, a folder, or a saved report or scan.")
+        str | None,
+        Option(metavar="OLD", help="A model, a folder, a saved report or scan, or git:REF."),
     ] = None,
     max_increase: Annotated[
         list[str] | None,
@@ -44,6 +46,16 @@ def check(
         ),
     ] = None,
     allow_incomplete: AllowIncomplete = False,
+    allow_new: Annotated[
+        bool, Option("--allow-new", help="Hold a model that the baseline lacks to its own limits.")
+    ] = False,
+    tracked: Annotated[
+        bool, Option("--tracked", help="Check only the files that git tracks or has staged.")
+    ] = False,
+    save_baseline: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Save the counts as a baseline, and check no limit."),
+    ] = None,
     **shared: Any,
 ) -> None:
     """Fail if a model is over its budget.
@@ -54,14 +66,16 @@ def check(
     \b
     Examples:
       tflops check model.tflite --max-flops 600M --max-size 4MB
-      tflops check model.tflite --baseline main.json --max-increase 5%
+      tflops check model.tflite --baseline git:main --max-increase 5%
       tflops check
     """
     out = output_for(shared.pop("format"), shared.pop("output"), WRITERS)
-    shared |= {"max_increase": max_increase, "allow_incomplete": allow_incomplete or None}
-    result = checking.check(*models or [], config=config, baseline=baseline, **shared)
+    switches = {"allow_incomplete": allow_incomplete, "allow_new": allow_new, "tracked": tracked}
+    shared |= {name: True for name, is_on in switches.items() if is_on}
+    shared |= {"baseline": baseline, "max_increase": max_increase, "save_baseline": save_baseline}
+    result = checking.check(*models or [], config=config, **shared)
     if out.path:  # only now is it known which files the budgets name
-        read = [config, result.config, baseline]
+        read = [config, result.config, baseline, save_baseline]
         read += [name for each in result.models for name in (each.model, each.baseline)]
         refuse_overwriting(out.path, filter(None, read))
     out.write(WRITERS, result)
@@ -74,7 +88,7 @@ def _complain_of_the_unseen(result: CheckResult, out: Output) -> None:
         for message in render.error_messages(result.models):
             complain(message)
         for note in result.notes:
-            if note.code != "vanished-model":
+            if note.code not in ("vanished-model", "untracked"):
                 complain(f"warning: {note.message}")
     for model in result.models if out.path else ():
         if model.verdict in (Verdict.OVER, Verdict.UNDECIDED):

@@ -3,14 +3,16 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from tflops.render.escape import for_spreadsheet
 from tflops.results.certainty import Certainty
 from tflops.results.figures import figures_on
+from tflops.text import printable
 
 Record = Mapping[str, Any]
+_FORMULA = r"(^|;)(?=\s*[=+@-])"  # some spreadsheets split cells at a semicolon
 
 
 def as_json(document: Any) -> str:
@@ -59,4 +61,5 @@ def _cell(column: str, record: Record) -> str:
         return ""
     if isinstance(value, int):
         return str(value).lower()
-    return for_spreadsheet(value if isinstance(value, str) else json.dumps(value))
+    text = value if isinstance(value, str) else json.dumps(value)
+    return re.sub(_FORMULA, r"\1'", printable(text))

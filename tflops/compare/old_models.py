@@ -1,0 +1,28 @@
+"""What every kind of baseline offers."""
+
+from collections.abc import Iterable, Mapping
+from typing import Protocol
+
+from tflops.compare.placement import Placement
+from tflops.results.report import Report
+from tflops.results.scan_row import ScanRow
+from tflops.sources.keys import Key, key_of
+from tflops.sources.members import Member
+
+Old = Member | Report | list[ScanRow]  # one model, in the form that the baseline has it
+Models = Mapping[Key, Old]  # of one file, by their members' names; a plain model has none
+
+
+class Baseline(Protocol):
+    def placements(self, top: Key, *, is_a_named_folder: bool) -> list[Placement]:
+        """For the models at or below a folder."""
+
+    def files(self, placement: Placement) -> Iterable[Key]:
+        """All that may hold a model."""
+
+    def models(self, placement: Placement, file: Key) -> Models:
+        """Empty if it lacks the file."""
+
+
+def by_member(file: str, found: Iterable[Member]) -> dict[Key, Member]:
+    return {key_of(f"file{each.name.removeprefix(file)}")[1:]: each for each in found}

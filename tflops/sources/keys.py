@@ -1,0 +1,38 @@
+"""A model's address as its parts, so that any two spellings of it compare equal."""
+
+import os
+import posixpath
+from itertools import takewhile
+
+from tflops.sources.members import SEPARATOR
+from tflops.urls import is_url, without_secrets
+
+Key = tuple[str, ...]  # folders, a file, and then each member in it, with its separator
+
+
+def key_of(address: str) -> Key:
+    """Either slash separates folders, so that a scan from one system serves on another."""
+    path, *inner = without_secrets(address).replace("\\", "/").split(SEPARATOR)
+    parts = [part for part in posixpath.normpath(path).rstrip("/").split("/") if part != "."]
+    return (*parts, *(SEPARATOR + member for member in inner))
+
+
+def absolute_key(address: str) -> Key:
+    is_absolute = is_url(address) or os.path.isabs(address)
+    return key_of(address if is_absolute else os.path.join(os.getcwd(), address))
+
+
+def address_of(key: Key) -> str:
+    return "/".join(key).replace(f"/{SEPARATOR}", SEPARATOR).replace(":/", "://", is_hosted(key))
+
+
+def is_hosted(key: Key) -> bool:
+    return bool(key) and key[0].endswith(":") and len(key[0]) > len("C:")
+
+
+def file_of(key: Key) -> Key:
+    return tuple(takewhile(lambda part: not part.startswith(SEPARATOR), key))
+
+
+def is_below(key: Key, folder: Key) -> bool:
+    return key[: len(folder)] == folder
