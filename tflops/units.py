@@ -20,19 +20,22 @@ _SPELLINGS = {
     "visits": ("visit", "visits"),
     "bytes": ("b", "byte", "bytes"),
 }
+_LARGEST_QUANTITY = 10**40
 _QUANTITY = r"([0-9.][0-9.,_]{0,60})(e[+-]?[0-9]{1,2})?\s*([a-z\s]*|%)"
 _NUMBER = r"([1-9][0-9]{0,2}(,[0-9]{3})+|[0-9]+(_[0-9]+)*)(\.[0-9]*)?|\.[0-9]+"
 
 
 def parse_quantity(given: str | float, unit: str) -> int:
     """Read `602M`, `6e8`, `300,775,552` or `256KiB` as an exact count of `unit`."""
+    if type(given) is int and 0 <= given <= _LARGEST_QUANTITY:
+        return given
     number, suffix = _split(given)
     if suffix and "," in str(given) and re.match(r"\s*\d+,\d{3}\s*[kmgtp]", str(given), re.I):
         raise _ambiguous(given)  # 1,500G is 1.5 G in half of the world
     amount = number * _multiplier(given, suffix, unit)
     if amount.denominator != 1 and not suffix:
         raise TflopsError(f"{given!r} is not a whole number of {unit}; is a prefix missing?")
-    bounds.enforce("quantities", int(amount), 10**40)
+    bounds.enforce("quantities", int(amount), _LARGEST_QUANTITY)
     return int(amount)
 
 

@@ -127,7 +127,8 @@ class Coverage:
         """Budgets often differ only in their paths, and then share their terms."""
         if (text := repr(budget.keywords)) not in self._terms_by_text:
             with about(f"{self._config}: budget {number}"):
-                terms_from(budget.keywords)  # a flag does not hide a mistake in the file
+                if hidden := budget.keywords.keys() & self._flags.keys():
+                    terms_from({key: budget.keywords[key] for key in hidden})  # for its mistakes
                 self._terms_by_text[text] = terms_from(overridden(budget.keywords, self._flags))
         excluded = list(map(matcher, budget.excluded))
         applied = Applied(

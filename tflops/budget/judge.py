@@ -133,8 +133,9 @@ class Judge:
     def _most(self, limit: str, report: Counted, side: Side | None = None) -> Counted:
         """The branch with the most FLOPs under another convention may not have the most MACs."""
         side = side or self._model
-        has_branches = any(note.code == Cause.COSTLIEST_BRANCH for note in report.notes)
-        if limit != "max_macs" or report.convention is Convention.MACS or not has_branches:
+        if limit != "max_macs" or report.convention is Convention.MACS:
+            return report
+        if all(note.code != Cause.COSTLIEST_BRANCH for note in report.notes):
             return report
         settings = report.settings._replace(
             convention=Convention.MACS, rules=self._terms.settings.rules

@@ -45,14 +45,14 @@ def terms_from(keywords: Mapping[str, Any]) -> Terms:
     for key in keywords:
         if key not in KEYS:
             raise no_such("limit or setting", key, KEYS)
-    limits = {}
+    limits, increases = {}, {}
     for key in filter(keywords.__contains__, LIMITED):
         with about(flag(key)):
             limits[key] = parse_quantity(keywords[key], LIMITED[key].unit)
-    with about("max-increase"):
-        increases = {
-            key: _increase(each, LIMITED[key].unit) for key, each in increases_in(keywords).items()
-        }
+    if "max_increase" in keywords:
+        with about("max-increase"):
+            for key, each in increases_in(keywords).items():
+                increases[key] = _increase(each, LIMITED[key].unit)
     baseline = keywords.get("baseline")
     if not isinstance(baseline, str | PathLike | bytes | Report | None):
         raise TflopsError(
