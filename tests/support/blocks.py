@@ -311,7 +311,8 @@ class Block:
         goes_on = test.arithmetic(name, twin, *test.numbers[1:], "bool")
         test.g.returns(test.unless_finished(goes_on) if self.program.generates else goes_on)
         counter, limit = body.numbers[1:]
-        body.finish(lambda: [body.plus(counter, stride), body.plus(limit, 0)])
+        swells_with = counter if self.draw.random() < 0.3 else None
+        body.finish(lambda: [body.plus(counter, stride), body.plus(limit, 0)], swells_with)
         start = self.constant(self.draw.choice([0, 0, 1, 5]))
         span = self.modulo(self.number(), 13) if self.draw.random() < 0.3 else self.constant(length)
         bound = self.arithmetic(
@@ -373,7 +374,18 @@ class Block:
         for statement in self.draw.choices(self.program.statements(self.depth), k=count):
             getattr(self, statement)()
 
-    def finish(self, counters=list, pooled=False, swaps_weights=False):
+    def swollen(self, counter):
+        """Many rows in one early iteration. Only the loop's carry is ever that large."""
+        square = self.arithmetic("MUL", np.multiply, counter, counter)
+        is_due = self.arithmetic("EQUAL", np.equal, square, self.constant(1), "bool")
+        due = self.op("CAST", [is_due], lambda flag: flag, (), "int32")
+        rows = self.plus(self.arithmetic("MUL", np.multiply, due, self.constant(300)), 1)
+        self.pool()
+        return self.op("TILE", [self.tables[-1], self.vector(rows, self.constant(1))], np.tile)
+
+    def finish(self, counters=list, swells_with=None, pooled=False, swaps_weights=False):
+        if swells_with is not None:
+            self.tables = [self.rows(self.tables[0], stop=self.constant(2))]
         self.fill_with(self.draw.randint(1, 3))
         if pooled:  # so that both branches return one row, and the count can go on
             self.pool()
@@ -388,4 +400,5 @@ class Block:
             # LiteRT returns a dequantized constant from a subgraph only in the first inference.
             self.handed["weights"] = self.new_weights(stored=["float32"])
         number = self.plus(self.number(), self.draw.randrange(2))
-        self.g.returns(self.clamped(table), number, *self.handed.values(), *counters())
+        table = self.clamped(table) if swells_with is None else self.swollen(swells_with)
+        self.g.returns(table, number, *self.handed.values(), *counters())
