@@ -53,6 +53,7 @@ def features(scale):
         "A baseline, on the same": ["check", language, "--baseline", language, "--max-increase", 0],
         "`sweep`, over 100 sizes": ["sweep", ROOT / "fixtures/any_size.tflite", *sizes],
         "`--target`, on 2,000 layers": [layers, "--target", "cortex-m4"],
+        "`--rescale`, on the same": [layers, "--input-shape", "1x9x9x4", "--rescale"],
         "The report page, on the same": [layers, "--wide", "--format", "html"],
         "`scan --by`, on the same": ["scan", layers, "--by", "kind"],
     }

@@ -38,6 +38,7 @@ from support.models import (
     sized_by_the_counter,
     variable_weights,
 )
+from support.networks import Network
 from support.operator_cases import CASES, compressed_weights, model_of
 from support.packing import WRAPPINGS, litertlm
 from support.transformer import Transformer
@@ -275,6 +276,11 @@ def language_models():
 
 
 @cache
+def networks():
+    return [Network(seed, (1, 16, 16)).model.build() for seed in range(40)]
+
+
+@cache
 def npu_model():
     return ethos_u(*NPU_CONVOLUTION)
 
@@ -284,6 +290,7 @@ def count(draw, data, **given):
         {},
         {},
         {"batch": draw.choice([2, 2**31 - 1])},
+        {"batch": 3, "rescale": True},
         {"loop_iterations": 10**9},
         {"target": draw.choice(["reference", "cortex-m3", "cortex-m4", "cortex-m55"])},
     ]
@@ -320,6 +327,12 @@ def read_as_if_hosted(draw, data):
 
 def count_at_a_context(draw, data):
     count(draw, data, context=draw.choice([1, 8, 100, 2**31 - 1]))
+
+
+def rescale_a_network(draw, data):
+    sides = draw.choices([1, 3, 7, 16, 33, 2**31 - 1], k=2)
+    shape = draw.choice([(draw.choice([1, 2]), *sides, 3), (1, 3, *sides)])
+    count(draw, data, input_shapes={"t0": shape}, rescale=draw.random() < 0.8)
 
 
 def check_against_a_scan(_, text):
@@ -360,6 +373,7 @@ TARGETS = [
     (4, lambda draw: mutated_text(draw, draw.choice(c_sources())).encode(), count),
     (4, lambda draw: mutated_bytes(draw, npu_model()), count),
     (1, lambda draw: mutated_bytes(draw, draw.choice(language_models())), count_at_a_context),
+    (4, lambda draw: mutated_bytes(draw, draw.choice(networks())), rescale_a_network),
     (3, lambda draw: mutated_text(draw, draw.choice(saved_scans())), check_against_a_scan),
     (1, lambda draw: mutated_text(draw, draw.choice(["1,2,4", "2..6:2"])), sweep),
     (1, lambda draw: mutated_text(draw, "https://me:word@[::1]:8/*.zip?sig=1::net"), split_url),

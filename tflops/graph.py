@@ -176,6 +176,8 @@ class Op(NamedTuple):
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     options: Options
+    # Inputs that it takes in another shape, by position. Only a rescaled graph has any.
+    views: tuple[tuple[int, Shape], ...] = ()
 
 
 class Subgraph(NamedTuple):

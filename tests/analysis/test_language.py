@@ -81,7 +81,7 @@ def with_unknown_scores():
         (SMALL.build, 4, "8 tokens at once"),
         (lambda: mlp(4, 8), 64, "for language models"),
         (with_context_weights, 64, "the weights"),
-        (with_unknown_scores, 64, "through MySoftmax"),
+        (with_unknown_scores, 64, "MySoftmax #3 of subgraph 2 has no rule"),
     ],
 )
 def test_a_context_that_cannot_be_counted(build, context, cause, write):

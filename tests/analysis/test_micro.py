@@ -52,7 +52,7 @@ def test_the_measured_figures(name):
 
 
 def test_no_figure_at_a_size_that_the_file_does_not_store():
-    assert "fixed" in tflops.analyze(fixture("cnn"), target="cortex-m4", batch=2).micro.reason
+    assert "--rescale" in tflops.analyze(fixture("cnn"), target="cortex-m4", batch=2).micro.reason
 
 
 def test_an_open_size_is_run_at_1_which_passes_no_budget():

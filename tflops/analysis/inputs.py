@@ -53,6 +53,14 @@ class SizedInput(NamedTuple):
         return Input(self.name, None if self.shape == UNRANKED else self.shape, self.tensor.dtype)
 
     @property
+    def at_stored_sizes(self) -> Shape:
+        """With the given size only where the file leaves it open."""
+        if len(self.declared) != len(self.shape) or self.declared == UNRANKED:
+            return self.shape
+        pairs = zip(self.declared, self.shape, strict=True)
+        return tuple([given if stored == OPEN else stored for stored, given in pairs])
+
+    @property
     def resized(self) -> bool:
         return self.given and (self.shape != self.tensor.shape or OPEN in self.declared[1:])
 

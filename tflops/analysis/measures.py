@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import NamedTuple
 
+from tflops.analysis.count import stale_tensors
 from tflops.analysis.inputs import has_fixed_sizes
 from tflops.analysis.liveness import Liveness, liveness_of
 from tflops.analysis.parameters.found import Parameters
@@ -61,7 +62,7 @@ class Measures:
         return self._of_weights(self.parameters.bytes, self.parameters.hides_bytes)
 
     def file_bytes(self) -> Amount:
-        return Amount(self.analysis.model.file_bytes)
+        return Amount(None if self.counted.variant.has_grown else self.analysis.stored.file_bytes)
 
     def peak_activation_bytes(self) -> Amount:
         return Amount(None if isinstance(self.liveness, Unknown) else self.liveness.peak)
@@ -80,7 +81,7 @@ class Measures:
         return _part(moved.bytes, is_whole=moved.is_whole)
 
     def prepared_bytes(self) -> Amount:
-        prepared = prepared_by(self.counted.run, self.analysis.model, self.analysis.rules)
+        prepared = prepared_by(self.counted.run, self.counted.variant.model, self.analysis.rules)
         return _part(prepared.bytes, is_whole=prepared.is_whole)
 
     def _of_weights(self, value: int, is_hidden: bool) -> Amount:
@@ -91,7 +92,7 @@ class Measures:
 
     @property
     def parameters(self) -> Parameters:
-        return self.analysis.parameters.of(self.counted.signature.subgraph)
+        return self.counted.parameters
 
     @cached_property
     def liveness(self) -> Liveness | Unknown:
@@ -101,12 +102,16 @@ class Measures:
     @property
     def arena_head(self) -> int | Unknown:
         is_as_stored = not self._is_resized and has_fixed_sizes(self.counted.inputs)
-        return self.analysis.firmware.arena_head(is_as_stored=is_as_stored)
+        return self.counted.variant.firmware.arena_head(is_as_stored=is_as_stored)
 
     @cached_property
     def micro(self) -> Micro:
-        return self.analysis.firmware.report(is_as_stored=not self._is_resized)
+        return self.counted.variant.firmware.report(is_as_stored=not self._is_resized)
 
     @property
     def _is_resized(self) -> bool:
-        return self.analysis.sized.is_rewritten or any(each.resized for each in self.counted.inputs)
+        """Whether it runs at other sizes than its graph states."""
+        variant = self.counted.variant
+        if variant.is_rescaled and variant.is_exportable:
+            return bool(stale_tensors(self.counted.run))
+        return not variant.is_exportable or any(each.resized for each in self.counted.inputs)

@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from tflops.analysis.count import Count
+from tflops.analysis.count import Count, stale_tensors
 from tflops.analysis.inputs import SizedInput
 from tflops.analysis.measures import Measures
+from tflops.analysis.rescale import ADVICE
 from tflops.analysis.walk.trace import Doubt, Run
 from tflops.cost import Convention, Kind
 from tflops.graph import UNRANKED, Model, Tensor, byte_size, is_known
@@ -42,6 +43,11 @@ _MESSAGES = {
         "{subject} is counted for only {detail}: they differ from each other, and are too many "
         "to follow one by one. Raise the limit with --max-visits N, such as --max-visits 2M."
     ),
+    Cause.PINNED_SIZE: "{subject} {detail}, so this is no working inference. " + f"{ADVICE}.",
+    Cause.PINNED_OUTPUTS: (
+        "{subject} {detail}. The MACs are those of the network at this size, but the outputs are "
+        f"not. {ADVICE}."
+    ),
     Cause.STORED_SHAPE: "{subject} has the output shape that the file states, though {detail}.",
     Cause.COSTLIEST_BRANCH: "{subject} depends on the data, and is {detail}.",
     Cause.COMPILED_LAYERS: (
@@ -51,6 +57,7 @@ _MESSAGES = {
     Cause.ASSUMED_LOOP: "{subject} is assumed to run {detail}.",
     Cause.ASSUMED_OPERATOR: "Each uncounted {subject} is assumed to cost {detail} MACs.",
 }
+_CODES = {Cause.PINNED_OUTPUTS: Cause.PINNED_SIZE.value}
 
 
 def notes_on(measures: Measures) -> list[Note]:
@@ -142,24 +149,18 @@ def _on_doubts(doubts: Sequence[Doubt]) -> Iterator[Note]:
         ]
         if len(alike) > _MOST_PER_CAUSE:
             messages[-1] += f" The same holds for {len(alike) - _MOST_PER_CAUSE:,} more."
-        yield from (Note(cause.value, message, cause in INCOMPLETE) for message in messages)
+        yield from (
+            Note(_CODES.get(cause, cause.value), message, cause in INCOMPLETE)
+            for message in messages
+        )
 
 
 def _on_stored_shapes(inputs: Sequence[SizedInput], entry: Run) -> Iterator[Note]:
-    differing = {
-        (run.index, i)
-        for run in entry.with_callees()
-        for i, (tensor, operand) in enumerate(zip(run.graph.tensors, run.operands, strict=True))
-        if tensor.shape != operand.shape
-        and is_known(operand.shape)
-        and tensor.declared is not None
-        and tensor.dtype not in ("variant", "resource")
-    }
-    if differing:
+    if differing := stale_tensors(entry):
         size = "given" if any(each.resized for each in inputs) else "model's own"
         yield Note(
             "stale-shapes",
-            f"At the {size} input size, the stored shapes of {plural(len(differing), 'tensor')} "
+            f"At the {size} input size, the stored shapes of {plural(differing, 'tensor')} "
             "do not hold. The count uses inferred shapes.",
         )
 

@@ -92,8 +92,8 @@ class _Parts:
         return liveness.tensors_at_peak() if name == "peak_tensors" else None
 
     def _notes(self) -> tuple[Note, ...]:
-        analysis = self._analysis
-        return (*notes_on(self._measures), *analysis.sized.notes, *analysis.listing.notes)
+        analysis, measures = self._analysis, self._measures
+        return (*notes_on(measures), *measures.counted.variant.notes, *analysis.listing.notes)
 
 
 def scan_rows(member: Member, settings: Settings) -> Iterator[ScanRow]:
@@ -105,7 +105,7 @@ def scanned(
     member: Member, settings: Settings
 ) -> Iterator[tuple[ScanRow, Callable[[], Report] | None]]:
     """Each row of a scan, with a way to its full report if it could be counted."""
-    note = None
+    note = ""
     try:
         model = member.read()
         try:
@@ -125,8 +125,13 @@ def scanned(
             yield row, partial(report_of, analysis, signature)
 
 
-def _scan_row(measures: Measures, note: str | None) -> ScanRow:
+def _scan_row(measures: Measures, note: str) -> ScanRow:
     counted, reason = measures.counted, measures.micro.reason
+    remarks = [
+        *[f"The arena is unknown: {reason}."] * bool(reason),
+        *[note] * bool(note),
+        *(each.message for each in counted.variant.notes if counted.variant.is_rescaled),
+    ]
     figures: dict[str, Any] = {}
     for name in FIGURES:
         value, cause = measures.amount(name)
@@ -138,7 +143,7 @@ def _scan_row(measures: Measures, note: str | None) -> ScanRow:
         reason=first_doubt(counted),
         certainty=Certainties(**{name: measures.figure(name).certainty for name in FIGURES}),
         settings=measures.analysis.settings.as_given(),
-        note=f"The arena is unknown: {reason}." if reason else note,
+        note=" ".join(remarks) or None,
         inputs=" ".join([format_shape(each.as_reported.shape) for each in counted.inputs]) or None,
         precision=measures.parameters.commonest_type,
         **figures,

@@ -1,19 +1,17 @@
 """The stages that all signatures of a model share, from the stored graph to a count."""
 
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from tflops.analysis.count import Count, count, refuse_context
 from tflops.analysis.inputs import check_names, chosen_signatures, default_signature
-from tflops.analysis.language.context import at_context
+from tflops.analysis.language.context import as_loaded, at_context
 from tflops.analysis.language.decoders import decoders_of
 from tflops.analysis.language.masks import masks_of
 from tflops.analysis.language.per_token import language_model_of
-from tflops.analysis.micro import Firmware
-from tflops.analysis.parameters import ParameterSearch
 from tflops.analysis.parameters.found import Parameters, merged
-from tflops.analysis.walk.walker import Walker
+from tflops.analysis.variant import Variant
 from tflops.errors import TflopsError
 from tflops.graph import Model, Signature
 from tflops.ops import RuleTable
@@ -40,10 +38,9 @@ class Analysis:
         check_names(model, self.signatures, settings)
         self.rules = rules = RuleTable(settings.rules)
         self._decoders = decoders_of(model, rules)
-        self.sized = at_context(model, self._decoders, settings.context, rules)
-        self.stored, self.model = model, self.sized.model
-        self.firmware = Firmware(model, settings.target)
-        self._walker = Walker(self.model, rules, settings)
+        self.stored = model
+        stored = Variant(model, rules, settings, cache(partial(masks_of, model, rules)))
+        self._loaded = as_loaded(stored, self._decoders)
         self._counts: dict[Signature, Count] = {}
 
     @property
@@ -53,20 +50,22 @@ class Analysis:
     def count(self, signature: Signature) -> Count:
         """Size the inputs, walk the operators, and apply each one's formula."""
         if signature not in self._counts:
-            counted = count(self._walker, signature, self.settings)
-            if self.settings.context and signature in self._decoders:
-                refuse_context(counted.run, self._decoders[signature], self.settings.context)
-            self._counts[signature] = counted
+            self._counts[signature] = self._count(signature, self.settings)
         return self._counts[signature]
 
-    @cached_property
-    def parameters(self) -> ParameterSearch:
-        return ParameterSearch(self.model, self.rules, masks_of(self.stored, self.rules))
+    def _count(self, signature: Signature, settings: Settings) -> Count:
+        decoder = self._decoders.get(signature)
+        if not (decoder and settings.context):
+            return count(self._loaded, signature, settings)
+        variant = at_context(self._loaded, signature, decoder, settings.context)
+        counted = count(variant, signature, settings)
+        refuse_context(counted.run, decoder, settings.context)
+        return counted
 
     def language_model(self, counted: Count) -> LanguageModel | None:
         if not (decoder := self._decoders.get(counted.signature)):
             return None
-        parameters = self.parameters.of(counted.signature.subgraph)
+        parameters = counted.parameters
         flops = self._flops(counted).exact
         return language_model_of(decoder, counted.run, parameters, self.rules, flops)
 
@@ -74,11 +73,11 @@ class Analysis:
     def listing(self) -> Listing:
         """Every signature. One that cannot be counted does not stand in the way of the others."""
         entry_points, parameters, notes = [], [], []
-        for signature in self.model.signatures:
+        for signature in self.stored.signatures:
             name = signature.name
             try:
                 counted = self._count_for_the_list(signature)
-                parameters.append(self.parameters.of(signature.subgraph))
+                parameters.append(counted.parameters)
                 entry_points.append(self._entry_point(counted))
             except TflopsError as error:
                 entry_points.append(EntryPoint(name, 0, 0, 0, 0, 0, complete=False, inputs=()))
@@ -92,7 +91,7 @@ class Analysis:
         if signature in self._counts or settings.suits_all_signatures or not settings.has_sizes:
             with suppress(TflopsError):
                 return self.count(signature)
-        return count(self._walker, signature, settings.without_sizes())
+        return self._count(signature, settings.without_sizes())
 
     def _flops(self, counted: Count) -> Reading:
         convention = self.settings.convention

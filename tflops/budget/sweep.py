@@ -17,7 +17,7 @@ from tflops.errors import SizeRefused, TflopsError, about
 from tflops.results.certainty import Certainty
 from tflops.results.figures import Certainties, Reading, Totals
 from tflops.results.records import SCHEMA, field_names, plain
-from tflops.results.report import Input, Micro, reading_in
+from tflops.results.report import Input, Micro, Note, reading_in
 from tflops.settings import OPTIONS, given_only
 from tflops.settings.values import in_range
 from tflops.sources.members import Source, only_model, open_source
@@ -42,6 +42,7 @@ class SweepRow:
     limits: tuple[LimitCheck, ...] = ()
     micro: Micro = field(default_factory=Micro)
     verdict: Verdict | None = None  # of the limits, or `error` if the size is refused
+    notes: tuple[Note, ...] = ()
 
     def figure(self, name: str) -> Reading:
         """A figure with its certainty."""
@@ -169,4 +170,5 @@ def _row(model: Uncounted, signature: str | None, size: int, terms: Terms) -> Sw
         limits=tuple(checks),
         micro=counted.micro,
         verdict=worst(check.verdict for check in checks) if checks else None,
+        notes=counted.notes,
     )

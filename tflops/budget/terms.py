@@ -10,7 +10,7 @@ from tflops.errors import TflopsError, about, no_such
 from tflops.results.figures import LIMITED
 from tflops.results.report import Report
 from tflops.settings import OPTIONS, Settings, settings_from
-from tflops.settings.values import named_values
+from tflops.settings.values import named_values, read_switch
 from tflops.sources.members import Source
 from tflops.units import parse_percent, parse_quantity
 
@@ -60,10 +60,7 @@ def terms_from(keywords: Mapping[str, Any]) -> Terms:
         )
     if isinstance(baseline, str) and not baseline.strip():
         raise TflopsError("the baseline's path is empty")
-    switches = {key: keywords.get(key, False) for key in _SWITCHES}
-    for key, value in switches.items():
-        if not isinstance(value, bool):
-            raise TflopsError(f"{flag(key)} is true or false, not {value!r}")
+    switches = {key: read_switch(flag(key), keywords.get(key, False)) for key in _SWITCHES}
     counting = {key: keywords[key] for key in OPTIONS if key in keywords}
     return Terms(limits, baseline, increases, settings_from(counting), **switches)
 

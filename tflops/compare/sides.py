@@ -48,7 +48,7 @@ class Uncounted:
     def counted(self, signature: str | None, settings: Settings, *, rows: bool = False) -> Counted:
         analysis = self._analysis(settings._replace(signature=settings.signature and signature))
         with about(self.name):
-            chosen = default_signature(chosen_signatures(analysis.model, signature))
+            chosen = default_signature(chosen_signatures(analysis.stored, signature))
             if rows:
                 return report_of(analysis, chosen).settled()
             if (key := (chosen, analysis.settings)) not in self._summaries:

@@ -25,8 +25,11 @@ from tflops.ops import (
     text,
     training,
 )
+from tflops.ops.axes import alike
+from tflops.ops.axes.site import AxisRule
 from tflops.ops.custom import CustomRule, as_rule
 from tflops.ops.rule import Rule
+from tflops.ops.shapes import broadcast_inputs, same
 
 _FAMILIES = (
     convolution,
@@ -53,6 +56,10 @@ _FAMILIES = (
 )
 RULES: dict[str, Rule] = {name: rule for family in _FAMILIES for name, rule in family.RULES.items()}
 RULES |= flex.twins_of(RULES)
+_AXES_BY_SHAPE_RULE: dict[object, AxisRule] = {
+    same: alike.kept,
+    broadcast_inputs: alike.elementwise,
+}
 _BY_PREFIX = {"tftext:": text.TOKENIZER, **opaque.BY_PREFIX}
 
 
@@ -61,6 +68,10 @@ def builtin_rule(op_type: str) -> Rule:
         return RULES[op_type]
     found = (rule for prefix, rule in _BY_PREFIX.items() if op_type.startswith(prefix))
     return next(found, RULES["CUSTOM"])
+
+
+def axis_rule_of(rule: Rule) -> AxisRule | None:
+    return rule.axes or _AXES_BY_SHAPE_RULE.get(rule.shape)
 
 
 class RuleTable(dict[str, Rule]):

@@ -4,6 +4,7 @@ from math import prod
 
 from tflops.cost import Cost, Kind
 from tflops.graph import Options, Shape, is_known
+from tflops.ops.axes import alike
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import Roles, Rule, per_input, per_output
 from tflops.ops.shapes import window_count
@@ -69,14 +70,16 @@ RULES = {
         "in",
         lambda node: (*node.shape(0)[:-1], words(node.shape(0, at_least=1)[-1])),
         per_input(1),
+    ).along(alike.by_shape_rule),
+    "LceDequantize": Rule(Kind.QUANTIZATION, "out", unpacked_shape, per_output(1)).along(
+        alike.by_shape_rule
     ),
-    "LceDequantize": Rule(Kind.QUANTIZATION, "out", unpacked_shape, per_output(1)),
     "LceBMaxPool2d": Rule(
         Kind.POOLING,
         "out · kh · kw",
         lambda node: (node.shape(0, 4)[0], *slid(node, pool_window(node)), node.shape(0, 4)[3]),
         lambda node: Cost(rest=node.out * prod(pool_window(node))),
-    ),
+    ).along(alike.by_shape_rule),
     "LceBconv2d": Rule(
         Kind.CONVOLUTION,
         "positions · cout · kh · kw · cin/groups binary MACs",
@@ -84,5 +87,5 @@ RULES = {
         convolution_cost,
         roles=Roles(window=(1, 2)),
         packed_weights=weight_bits,
-    ),
+    ).along(alike.by_shape_rule),
 }

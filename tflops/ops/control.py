@@ -1,6 +1,7 @@
 """Operators that call subgraphs, and those that keep state. `analysis` follows the calls."""
 
 from tflops.cost import Kind, Status
+from tflops.ops.axes import slices
 from tflops.ops.rule import Access, Calls, Flow, Rule, ShapeRule, Traffic, moves, named_by
 
 
@@ -45,5 +46,7 @@ RULES = {
     "HASHTABLE_SIZE": state(lambda _: (1,)),
     "HASHTABLE_FIND": state(lambda node: node.shape(1)),
     "odml.update_kv_cache": moves(None, data=())._replace(pure=False),
-    "odml.update_external_kv_cache": moves(lambda node: [node.shape(0), node.shape(1)], data=()),
+    "odml.update_external_kv_cache": moves(
+        lambda node: [node.shape(0), node.shape(1)], data=()
+    ).along(slices.caches),
 }

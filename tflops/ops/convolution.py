@@ -4,6 +4,7 @@ from math import prod
 
 from tflops.cost import Cost, Kind
 from tflops.graph import Shape, is_known
+from tflops.ops.axes import windows
 from tflops.ops.node import Node, require
 from tflops.ops.rule import Roles, Rule, layer
 from tflops.ops.shapes import contracted, equal_shape, slid, slid_along
@@ -79,7 +80,7 @@ _TRANSPOSE_CONV = layer(
     lambda node: node.size(2) * prod(node.shape(1, 4)[:3]),
     _2D._replace(activation=2, bias=3),
     data=(1, 2, 3),
-)
+).along(windows.transposed(data=2, spelt=0, filters=0), windows.transposed_pins)
 
 RULES: dict[str, Rule] = {
     "CONV_2D": layer(
@@ -89,7 +90,7 @@ RULES: dict[str, Rule] = {
         lambda node: node.out * prod(node.shape(1, 4)[1:]),
         _2D,
         logged=True,
-    ),
+    ).along(windows.convolution(window=slice(1, 3), channels=3, filters=0)),
     "DEPTHWISE_CONV_2D": layer(
         Kind.CONVOLUTION,
         "out · kh · kw",
@@ -97,14 +98,14 @@ RULES: dict[str, Rule] = {
         lambda node: node.out * prod(node.shape(1, 4)[1:3]),
         _2D,
         logged=True,
-    ),
+    ).along(windows.convolution(window=slice(1, 3), channels=None, filters=3)),
     "CONV_3D": layer(
         Kind.CONVOLUTION,
         "out · kd · kh · kw · cin",
         conv_3d_shape,
         lambda node: node.out * prod(node.shape(1, 5)[:4]),
         _3D,
-    ),
+    ).along(windows.convolution(window=slice(3), channels=3, filters=4)),
     "TRANSPOSE_CONV": _TRANSPOSE_CONV._replace(cost=transpose_conv_cost),
     "CONV_3D_TRANSPOSE": layer(
         Kind.CONVOLUTION,
@@ -113,12 +114,12 @@ RULES: dict[str, Rule] = {
         lambda node: node.size(2) * prod(node.shape(1, 5)[:4]),
         _3D._replace(activation=2, bias=3),
         data=(1, 2, 3),
-    ),
+    ).along(windows.transposed(data=2, spelt=0, filters=3), windows.transposed_pins),
     "Convolution2DTransposeBias": layer(
         Kind.CONVOLUTION,
         "in · kh · kw · cout",
         transpose_bias_shape,
         lambda node: node.size(0) * prod(node.shape(1, 4)[:3]),
         _2D,
-    ),
+    ).along(windows.transposed(data=0, spelt=None, filters=0)),
 }

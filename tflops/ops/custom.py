@@ -8,6 +8,7 @@ from tflops import bounds
 from tflops.cost import Cost, Kind, Status
 from tflops.errors import TflopsError
 from tflops.graph import OptionValue, Shape, is_known
+from tflops.ops.axes.alike import by_shape_rule
 from tflops.ops.node import Node
 from tflops.ops.operand import Operand
 from tflops.ops.rule import Roles, Rule
@@ -71,6 +72,7 @@ def as_rule(name: str, custom: CustomRule, builtin: Rule) -> Rule:
         kind=Kind.CUSTOM if builtin.kind is Kind.OPAQUE else builtin.kind,
         formula="given by a rule",
         shape=shape if custom.outputs else builtin.shape,
+        axes=by_shape_rule if custom.outputs else builtin.axes,
         cost=cost,
         status=Status.COUNTED,
         roles=builtin.roles or Roles(),

@@ -4,6 +4,7 @@ from math import prod
 
 from tflops.cost import Cost, Kind
 from tflops.graph import Shape
+from tflops.ops.axes import products
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import Roles, Rule
 from tflops.ops.shapes import broadcast, contracted, equal_size
@@ -41,6 +42,18 @@ def _shared(label: str, inputs: list[dict[str, Shape]]) -> Shape:
     return (equal_size(found[0][0], found[1][0], f"the sizes of {label} differ"),)
 
 
+def terms(node: Node) -> tuple[list[str], str]:
+    """A label for every axis. Those under an ellipsis are numbered from the right."""
+    inputs, output = labelled(node)
+    spans = [len(sizes["."]) for sizes in inputs]
+    written = node.options.text("equation").replace(" ", "").partition("->")[0].split(",")
+
+    def spelt(term: str, span: int) -> str:
+        return term.replace(_ELLIPSIS, ".").replace(".", "".join(map(chr, range(span, 0, -1))))
+
+    return list(map(spelt, written, spans)), spelt(output, max(spans))
+
+
 def shape(node: Node) -> Shape:
     inputs, output = labelled(node)
     return tuple(size for label in output for size in _shared(label, inputs))
@@ -58,4 +71,8 @@ def cost(node: Node) -> Cost:
     return Cost(macs=node.out * depth, rest=additions)
 
 
-RULES = {"FlexEinsum": Rule(Kind.MATMUL, "out · contracted sizes MACs", shape, cost, roles=Roles())}
+RULES = {
+    "FlexEinsum": Rule(
+        Kind.MATMUL, "out · contracted sizes MACs", shape, cost, roles=Roles()
+    ).along(products.labelled(terms))
+}

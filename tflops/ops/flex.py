@@ -9,6 +9,9 @@ import numpy as np
 
 from tflops.cost import Cost, Kind
 from tflops.graph import Shape
+from tflops.ops.axes import alike
+from tflops.ops.axes.axis import Axes
+from tflops.ops.axes.site import Site
 from tflops.ops.elementwise import activation, elementwise
 from tflops.ops.generation import describes
 from tflops.ops.indexing import gather
@@ -92,12 +95,20 @@ def pool_shape(node: Node, rank: int) -> Shape:
     return windowed(node, pool_window(node, rank), node.shape(0, rank)[channel_axis(node)])
 
 
+def pool_axes(site: Site) -> list[Axes]:
+    windows = zip(site.axes(0), site.node.options.numbers("ksize"), strict=True)
+    if any(axis.old == window > 1 and axis.is_scaled for axis, window in windows):
+        raise site.refusal("may be a global pool, or have a fixed window")
+    return alike.by_shape_rule(site)
+
+
 def pool(rank: int) -> Rule:
     return Rule(
         Kind.POOLING,
         "out · window",
         lambda node: pool_shape(node, rank),
         lambda node: Cost(rest=node.out * prod(sized(node.options.numbers("ksize")))),
+        axes=pool_axes,
     )
 
 
@@ -111,6 +122,11 @@ def concat_shape(node: Node) -> Shape:
     return concatenated(node.shapes()[:-1], node.integer(len(node.inputs) - 1))
 
 
+def concat_axes(site: Site) -> Axes:
+    *parts, axis = range(len(site.inputs))
+    return alike.concatenated(site, {i: site.axes(i) for i in parts}, site.node.integer(axis))
+
+
 def concat_fold(node: Node) -> Any:
     *parts, axis = range(len(node.inputs))
     return np.concatenate([node.array(i, partial=True) for i in parts], node.integer(axis))
@@ -119,17 +135,17 @@ def concat_fold(node: Node) -> Any:
 _POOL_WITH_INDICES = pool(4)._replace(shape=lambda node: [pool_shape(node, 4)] * 2)
 _BATCH_NORM = Rule(
     Kind.NORMALIZATION, "2 · out", lambda node: [node.shape(0), *[node.shape(1)] * 4], per_output(2)
-)
+).along(alike.by_shape_rule)
 _TENSORFLOW = {
-    "Conv2D": convolution(4),
-    "Conv3D": convolution(5),
+    "Conv2D": convolution(4).along(alike.by_shape_rule),
+    "Conv3D": convolution(5).along(alike.by_shape_rule),
     "DepthwiseConv2dNative": layer(
         Kind.CONVOLUTION,
         "out · kh · kw",
         lambda node: windowed(node, node.shape(1, 4)[:2], prod(node.shape(1, 4)[2:])),
         lambda node: node.out * prod(node.shape(1, 4)[:2]),
         Roles(),
-    ),
+    ).along(alike.by_shape_rule),
     "MatMul": matmul("transpose_a", "transpose_b"),
     **dict.fromkeys(("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"), matmul("adj_x", "adj_y")),
     **dict.fromkeys(("MaxPool", "AvgPool"), pool(4)),
@@ -143,8 +159,8 @@ _TENSORFLOW = {
     "L2Loss": Rule(Kind.REDUCTION, "2 · in", lambda _: (), per_input(2)),
     **dict.fromkeys(("Identity", "Snapshot", "StopGradient"), views(same, same_values)),
     **dict.fromkeys(("Roll", "MatrixBandPart"), moves(same)),
-    "ExtractImagePatches": moves(patches_shape),
-    "ConcatV2": moves(concat_shape, concat_fold, data=None),
+    "ExtractImagePatches": moves(patches_shape).along(alike.by_shape_rule),
+    "ConcatV2": moves(concat_shape, concat_fold, data=None).along(concat_axes),
     "GatherV2": gather(lambda node: node.integer(2)),
     "Size": describes(lambda _: (), lambda node: node.size(0)),
 }

@@ -7,6 +7,7 @@ import numpy as np
 
 from tflops.cost import Kind, Status
 from tflops.graph import Shape
+from tflops.ops.axes import layout
 from tflops.ops.node import Array, Node, require
 from tflops.ops.rule import FoldRule, Rule, ShapeRule, Traffic, per_output
 from tflops.ops.shapes import broadcast, inserted, same
@@ -17,7 +18,7 @@ def makes(shape: ShapeRule | None, fold: FoldRule | None = None) -> Rule:
 
 
 def describes(shape: ShapeRule, fold: FoldRule) -> Rule:
-    return makes(shape, fold)._replace(traffic=Traffic.NONE)
+    return makes(shape, fold)._replace(traffic=Traffic.NONE, axes=layout.described)
 
 
 def range_shape(node: Node) -> Shape:
@@ -64,7 +65,9 @@ def spelt_shape(node: Node) -> Shape:
     return node.sizes(0)
 
 
-_RANDOM = Rule(Kind.GENERATION, "out", spelt_shape, per_output(1), data=(), pure=False)
+_RANDOM = Rule(Kind.GENERATION, "out", spelt_shape, per_output(1), data=(), pure=False).along(
+    layout.spelt_by(0)
+)
 
 RULES = {
     "SHAPE": describes(lambda node: (len(node.shape(0)),), lambda node: node.shape(0)),
@@ -72,10 +75,12 @@ RULES = {
     "BROADCAST_ARGS": describes(
         broadcast_args_shape, lambda node: broadcast(node.indices(0), node.indices(1))
     ),
-    "FILL": makes(spelt_shape, lambda node: np.repeat(node.array(1, partial=True), node.out)),
+    "FILL": makes(spelt_shape, lambda node: np.repeat(node.array(1, partial=True), node.out)).along(
+        layout.spelt_by(0)
+    ),
     "ZEROS_LIKE": makes(same, lambda node: np.zeros(node.out)),
-    "RANGE": makes(range_shape, range_fold),
-    "ONE_HOT": makes(one_hot_shape, one_hot_fold),
+    "RANGE": makes(range_shape, range_fold).along(layout.counted_range),
+    "ONE_HOT": makes(one_hot_shape, one_hot_fold).along(layout.one_hot),
     "RANDOM_UNIFORM": _RANDOM,
     "RANDOM_STANDARD_NORMAL": _RANDOM,
 }

@@ -2,6 +2,7 @@
 
 from tflops.cost import Kind, Status
 from tflops.graph import Shape
+from tflops.ops.axes import alike, resizes
 from tflops.ops.node import Node
 from tflops.ops.rule import Rule, per_output
 from tflops.ops.shapes import declared_per_sample, same
@@ -15,13 +16,15 @@ def resize_shape(node: Node) -> Shape:
 _FOUR_TAPS = Rule(Kind.RESIZE, "7 · out (four taps)", cost=per_output(7), data=(0,))
 
 RULES = {
-    "RESIZE_BILINEAR": _FOUR_TAPS._replace(shape=resize_shape),
+    "RESIZE_BILINEAR": _FOUR_TAPS._replace(shape=resize_shape).along(
+        resizes.resize, resizes.resize_pins
+    ),
     "RESIZE_NEAREST_NEIGHBOR": Rule(
         Kind.RESIZE, "free", resize_shape, status=Status.FREE, data=(0,), relays=True
-    ),
+    ).along(resizes.resize, resizes.resize_pins),
     "Resampler": _FOUR_TAPS._replace(
         shape=lambda node: (*node.shape(1, 4)[:3], node.shape(0, 4)[3])
-    ),
+    ).along(alike.by_shape_rule),
     # Its output size is in its options, so no input size changes it.
     "TransformTensorBilinear": _FOUR_TAPS._replace(shape=declared_per_sample),
     "DenseImageWarp": _FOUR_TAPS._replace(shape=same),

@@ -8,9 +8,11 @@ import numpy as np
 
 from tflops.cost import Cost, Kind, Status
 from tflops.graph import Shape
+from tflops.ops.axes import slices
 from tflops.ops.node import Node, require
 from tflops.ops.rule import FoldRule, Rule, ShapeRule, Traffic, moves, per_input, picks
 from tflops.ops.shapes import axis_in, equal_shape, same
+from tflops.ops.slicing import slice_index, strided_index
 from tflops.ops.symbolic import Undetermined, is_plain, larger, smaller, surely, unknown
 
 
@@ -31,35 +33,6 @@ def slice_shape(node: Node) -> Shape:
 def slice_fold(node: Node) -> Any:
     spans = zip(node.ints(1), node.output.shape, strict=True)
     return node.array(0, partial=True)[tuple(slice(at, at + size) for at, size in spans)]
-
-
-def strided_index(node: Node) -> list[slice | int | None]:
-    """STRIDED_SLICE's operands as a numpy index that names every axis."""
-    begins, ends, strides = node.indices(1), node.indices(2), node.ints(3)
-    require(len(begins) == len(ends) == len(strides), "begin, end and strides differ in length")
-    require(0 not in strides, "a stride is zero")
-    begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask = (
-        node.options.number(f"{name}_mask")
-        for name in ("begin", "end", "ellipsis", "new_axis", "shrink_axis")
-    )
-    index: list[slice | int | None] = []
-    ellipsis = None
-    for i, (begin, end, stride) in enumerate(zip(begins, ends, strides, strict=True)):
-        if ellipsis_mask >> i & 1:
-            ellipsis = len(index)
-        elif new_axis_mask >> i & 1:
-            index.append(None)
-        elif shrink_axis_mask >> i & 1:
-            index.append(0 if begin_mask >> i & 1 else begin)
-        else:
-            to_end = end_mask >> i & 1 and not node.options.number("offset")
-            index.append(
-                slice(None if begin_mask >> i & 1 else begin, None if to_end else end, stride)
-            )
-    missing = len(node.shape(0)) - sum(entry is not None for entry in index)
-    require(missing >= 0, "the slice has more axes than its input")
-    at = len(index) if ellipsis is None else ellipsis
-    return [*index[:at], *[slice(None)] * missing, *index[at:]]
 
 
 def sliced_length(size: int, part: slice, *, stop_is_length: bool) -> int:
@@ -154,7 +127,7 @@ def gather(axis_of: Callable[[Node], int]) -> Rule:
         lambda node: gathered(node, axis_of(node)),
         0,
         lambda node: gathered_values(node, axis_of(node)),
-    )
+    ).along(slices.gather(axis_of), slices.gather_pins(lambda node: [axis_of(node)]))
 
 
 def sparse_lookup_shape(node: Node) -> Shape:
@@ -172,9 +145,13 @@ def lookup(shape: ShapeRule | None, table: int, fold: FoldRule | None = None) ->
 
 
 RULES = {
-    "SLICE": picks(slice_shape, slice_fold),
-    "STRIDED_SLICE": picks(strided_slice_shape, strided_slice_fold),
-    "DYNAMIC_UPDATE_SLICE": moves(same, update_fold, data=(0, 1)),
+    "SLICE": picks(slice_shape, slice_fold).along(
+        slices.plain_slice, slices.slice_pins(slice_index)
+    ),
+    "STRIDED_SLICE": picks(strided_slice_shape, strided_slice_fold).along(
+        slices.strided_slice, slices.slice_pins(strided_index)
+    ),
+    "DYNAMIC_UPDATE_SLICE": moves(same, update_fold, data=(0, 1)).along(slices.updated),
     "SPARSE_TO_DENSE": moves(lambda node: node.sizes(1), sparse_to_dense_fold, data=(2,)),
     "SCATTER_ND": Rule(
         Kind.REDUCTION,
@@ -185,8 +162,10 @@ RULES = {
         data=(1,),
     ),
     "GATHER": gather(lambda node: node.options.number("axis")),
-    "GATHER_ND": lookup(gather_nd_shape, 0, gather_nd_fold),
-    "EMBEDDING_LOOKUP": lookup(rows_of(1), 1),
+    "GATHER_ND": lookup(gather_nd_shape, 0, gather_nd_fold).along(
+        slices.gather_nd, slices.gather_pins(lambda node: range(node.shape(1)[-1]))
+    ),
+    "EMBEDDING_LOOKUP": lookup(rows_of(1), 1).along(slices.embedding),
     "EMBEDDING_LOOKUP_SPARSE": Rule(
         Kind.LOOKUP,
         "2 · ids · width",

@@ -2,6 +2,7 @@
 
 from tflops.cost import Cost, Kind
 from tflops.graph import Shape
+from tflops.ops.axes import layout, products
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import Roles, Rule, layer
 from tflops.ops.shapes import broadcast, contracted, same
@@ -45,7 +46,9 @@ def matmul(adjoint_a: str, adjoint_b: str) -> Rule:
             matrices(node, 0, adjoint_a)[2], matrices(node, 1, adjoint_b)[1]
         )
 
-    return layer(Kind.MATMUL, "out · k", shape, macs, Roles())
+    return layer(Kind.MATMUL, "out · k", shape, macs, Roles()).along(
+        products.product(adjoint_a, adjoint_b)
+    )
 
 
 def attention(key_axis: int) -> Rule:
@@ -80,10 +83,14 @@ RULES = {
         fully_connected_macs,
         Roles(bias=2),
         logged=True,
-    ),
+    ).along(products.dense, layout.reshape_pins),
     "BATCH_MATMUL": matmul("adj_x", "adj_y"),
-    "odml.scaled_dot_product_attention": attention(key_axis=1),
-    "odml.sdpa_transposed": attention(key_axis=2),
+    "odml.scaled_dot_product_attention": attention(key_axis=1).along(
+        products.attention(query_axis=1, key_axis=1, value_axis=1)
+    ),
+    "odml.sdpa_transposed": attention(key_axis=2).along(
+        products.attention(query_axis=2, key_axis=2, value_axis=3)
+    ),
     "odml.runtime_bmm": Rule(
         Kind.MATMUL,
         "out · k MACs, with the whole cache active",
@@ -97,5 +104,5 @@ RULES = {
         same,
         experts_cost,
         roles=Roles(weights=3),
-    ),
+    ).along(products.by_token),
 }

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tflops.graph import BITS, Shape
+from tflops.ops.axes import alike, layout, slices, windows
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import moves, views
 from tflops.ops.shapes import (
@@ -210,39 +211,45 @@ def dilate_shape(node: Node) -> Shape:
 
 
 RULES = {
-    "RESHAPE": views(reshape_shape, end_to_end),
-    "SQUEEZE": views(squeeze_shape, end_to_end),
-    "EXPAND_DIMS": views(lambda node: inserted(node.shape(0), node.integer(1), 1), end_to_end),
+    "RESHAPE": views(reshape_shape, end_to_end).along(layout.reshape, layout.reshape_pins),
+    "SQUEEZE": views(squeeze_shape, end_to_end).along(layout.squeeze),
+    "EXPAND_DIMS": views(
+        lambda node: inserted(node.shape(0), node.integer(1), 1), end_to_end
+    ).along(layout.expand_dims),
     "TRANSPOSE": moves(
         lambda node: permuted(node.shape(0), node.ints(1)),
         lambda node: same_values(node).transpose(node.ints(1)),
-    ),
+    ).along(layout.transpose),
     "CONCATENATION": moves(
         lambda node: concatenated(node.shapes(), node.options.number("axis")),
         concatenation_fold,
         data=None,
+    ).along(alike.concatenation),
+    "PACK": moves(pack_shape, pack_fold, data=None).along(alike.pack),
+    "UNPACK": moves(unpack_shape, unpack_fold).along(slices.unpack),
+    "SPLIT": moves(split_shape, split_fold, data=(1,)).along(slices.split),
+    "SPLIT_V": moves(split_v_shape, split_v_fold).along(slices.split_v),
+    "PAD": moves(pad_shape, pad_fold).along(layout.pad),
+    "PADV2": moves(pad_shape, pad_fold).along(layout.pad),
+    "MIRROR_PAD": moves(pad_shape).along(layout.pad),
+    "TILE": moves(tile_shape, lambda node: np.tile(same_values(node), node.ints(1))).along(
+        layout.tile
     ),
-    "PACK": moves(pack_shape, pack_fold, data=None),
-    "UNPACK": moves(unpack_shape, unpack_fold),
-    "SPLIT": moves(split_shape, split_fold, data=(1,)),
-    "SPLIT_V": moves(split_v_shape, split_v_fold),
-    "PAD": moves(pad_shape, pad_fold),
-    "PADV2": moves(pad_shape, pad_fold),
-    "MIRROR_PAD": moves(pad_shape),
-    "TILE": moves(tile_shape, lambda node: np.tile(same_values(node), node.ints(1))),
     "BROADCAST_TO": moves(
         broadcast_to_shape, lambda node: np.broadcast_to(same_values(node), node.output.shape)
-    ),
+    ).along(layout.broadcast_to),
     "REVERSE_V2": moves(same, lambda node: np.flip(same_values(node), node.ints(1))),
     "REVERSE_SEQUENCE": moves(same),
-    "SPACE_TO_BATCH_ND": moves(space_to_batch_shape),
-    "BATCH_TO_SPACE_ND": moves(batch_to_space_shape),
-    "SPACE_TO_DEPTH": moves(space_to_depth_shape),
-    "DEPTH_TO_SPACE": moves(depth_to_space_shape),
-    "MATRIX_DIAG": moves(lambda node: (*node.shape(0), node.shape(0, at_least=1)[-1])),
+    "SPACE_TO_BATCH_ND": moves(space_to_batch_shape).along(windows.space_to_batch),
+    "BATCH_TO_SPACE_ND": moves(batch_to_space_shape).along(windows.batch_to_space),
+    "SPACE_TO_DEPTH": moves(space_to_depth_shape).along(alike.by_shape_rule),
+    "DEPTH_TO_SPACE": moves(depth_to_space_shape).along(alike.by_shape_rule),
+    "MATRIX_DIAG": moves(lambda node: (*node.shape(0), node.shape(0, at_least=1)[-1])).along(
+        alike.by_shape_rule
+    ),
     "MATRIX_SET_DIAG": moves(same, data=(0, 1)),
-    "DILATE": moves(dilate_shape),
-    "BITCAST": views(bitcast_shape),
+    "DILATE": moves(dilate_shape).along(alike.by_shape_rule),
+    "BITCAST": views(bitcast_shape).along(alike.by_shape_rule),
     "REAL": moves(same),
     "IMAG": moves(same),
     "DENSIFY": moves(same),

@@ -1,9 +1,11 @@
 """Pooling windows."""
 
+from functools import partial
 from math import prod
 
 from tflops.cost import Cost, Kind
 from tflops.graph import Shape
+from tflops.ops.axes import alike, windows
 from tflops.ops.node import Node
 from tflops.ops.rule import Rule, fused, moves, per_output
 from tflops.ops.shapes import equal_shape, sized, slid
@@ -41,10 +43,14 @@ def unpool_shape(node: Node) -> Shape:
     return sized((x[0], *map(grown, x[1:3], window(node), strides), x[3]))
 
 
-_POOL = Rule(Kind.POOLING, "out · kh · kw", pool_shape, pool_cost)
+_POOL = Rule(Kind.POOLING, "out · kh · kw", pool_shape, pool_cost).along(
+    windows.pool, windows.pool_pins
+)
 
 RULES = {
-    "AVERAGE_POOL_2D": _POOL,
+    "AVERAGE_POOL_2D": _POOL.along(
+        partial(windows.pool, averages=True), partial(windows.pool_pins, averages=True)
+    ),
     "MAX_POOL_2D": _POOL,
     "L2_POOL_2D": _POOL._replace(
         formula="out · (2 · kh · kw + 1)",
@@ -54,5 +60,5 @@ RULES = {
         shape=lambda node: [pool_shape(node)] * 2,
         cost=lambda node: per_output(prod(window(node)))(node),
     ),
-    "MaxUnpooling2D": moves(unpool_shape),
+    "MaxUnpooling2D": moves(unpool_shape).along(alike.by_shape_rule),
 }

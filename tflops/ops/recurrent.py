@@ -4,6 +4,7 @@ from math import prod
 
 from tflops.cost import Cost, Kind, total
 from tflops.graph import Shape
+from tflops.ops.axes import products
 from tflops.ops.node import Node, require
 from tflops.ops.rule import Roles, Rule, fused
 from tflops.ops.shapes import contracted, divided
@@ -111,7 +112,7 @@ _RNN = Rule(
     data=(0, 1, 2, 3),
     roles=Roles(bias=3),
     pure=False,
-)
+).along(products.recurrent)
 _LSTM = Rule(
     Kind.RECURRENT,
     "steps · (input + recurrent + projection weights) MACs",
@@ -120,7 +121,7 @@ _LSTM = Rule(
     data=(*range(18), *range(20, 24)),
     roles=Roles(weights=2),
     pure=False,
-)
+).along(products.recurrent)
 
 RULES = {
     "RNN": _RNN,

@@ -7,6 +7,7 @@ import numpy as np
 
 from tflops.cost import Cost, Kind
 from tflops.graph import Shape
+from tflops.ops.axes import alike, products
 from tflops.ops.node import Node
 from tflops.ops.rule import Rule, ShapeRule, per_input, per_output
 from tflops.ops.shapes import axis_in, same, without
@@ -31,7 +32,15 @@ def reduction(function: Callable[..., Any] | None = None, shape: ShapeRule = red
         values = node.array(0, partial="int" in node.operand(0).dtype)
         return function(values, axis=reduced_axes(node))
 
-    return Rule(Kind.REDUCTION, "in", shape, per_input(1), function and fold, data=(0,))
+    return Rule(
+        Kind.REDUCTION,
+        "in",
+        shape,
+        per_input(1),
+        function and fold,
+        data=(0,),
+        axes=products.reduction,
+    )
 
 
 def segment_sum_shape(node: Node) -> Shape:
@@ -50,7 +59,7 @@ def segments(combine: np.ufunc, shape: ShapeRule = unsorted_segment_shape) -> Ru
         data, ids = node.array(0, partial="int" in node.operand(0).dtype), node.array(1)
         return np.stack([combine.reduce(data[ids == i]) for i in range(node.output.shape[0])])
 
-    return reduction(shape=shape)._replace(fold=fold)
+    return reduction(shape=shape)._replace(fold=fold, axes=None)
 
 
 def position_of(function: Callable[..., Any]) -> Rule:
@@ -87,7 +96,7 @@ RULES = {
     "REDUCE_ALL": reduction(np.all),
     "ARG_MAX": position_of(np.argmax),
     "ARG_MIN": position_of(np.argmin),
-    "CUMSUM": reduction(shape=same)._replace(fold=cumsum_fold),
+    "CUMSUM": reduction(shape=same)._replace(fold=cumsum_fold).along(alike.kept),
     "SEGMENT_SUM": segments(np.add, segment_sum_shape),
     "UNSORTED_SEGMENT_SUM": segments(np.add),
     "UNSORTED_SEGMENT_PROD": segments(np.multiply),

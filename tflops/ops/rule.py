@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from tflops.cost import Cost, Kind, Status
 from tflops.graph import ABSENT, Op, Options, Shape
+from tflops.ops.axes.site import AxisRule, PinRule
 from tflops.ops.node import Node
 from tflops.ops.operand import Operand
 
@@ -83,6 +84,12 @@ class Rule(NamedTuple):
     calls: Calls | None = None
     access: Access | None = None
     packed_weights: Callable[[Options, Shape], int] | None = None  # how many, if not one an element
+    axes: AxisRule | None = None  # None: as its shape rule implies, if that is a common one
+    pins: PinRule | None = None  # for one with a constant that only suits the stored size
+
+    def along(self, axes: AxisRule, pins: PinRule | None = None) -> "Rule":
+        """The same rule, with how axes pass through the operator."""
+        return self._replace(axes=axes, pins=pins)
 
 
 def moves(

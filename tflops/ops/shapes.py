@@ -8,7 +8,7 @@ from tflops.graph import Shape
 from tflops.ops.node import Node, NotStated, ShapeMismatch, require
 from tflops.ops.symbolic import is_plain, is_unknown, not_the_batch, possibly, surely, unknown
 
-_STEP_OPTIONS = [(f"stride_{axis}", f"dilation_{axis}_factor") for axis in "dhw"]
+STEP_OPTIONS = [(f"stride_{axis}", f"dilation_{axis}_factor") for axis in "dhw"]
 
 
 def same(node: Node) -> Shape:
@@ -124,7 +124,7 @@ def slid(node: Node, sizes: Shape, window: Shape) -> Shape:
     if not node.options.values:
         raise NotStated
     number, padding = node.options.number, node.options.text("padding")
-    names = _STEP_OPTIONS[-len(sizes) :]
+    names = STEP_OPTIONS[-len(sizes) :]
     return tuple(
         [
             window_count(sizes[i], window[i], number(stride), number(dilation, 1), padding)

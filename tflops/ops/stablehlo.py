@@ -8,6 +8,7 @@ import numpy as np
 
 from tflops.cost import Cost, Kind, Status
 from tflops.graph import Shape, is_known
+from tflops.ops.axes import alike, layout, slices
 from tflops.ops.elementwise import CAST, activation, divide, elementwise
 from tflops.ops.generation import makes
 from tflops.ops.indexing import lookup
@@ -188,14 +189,16 @@ _RULES = {
         convolution_shape,
         convolution_cost,
         roles=Roles(),
+    ).along(alike.by_shape_rule),
+    "DOT_GENERAL": Rule(Kind.MATMUL, "out · k MACs", dot_shape, dot_cost, roles=Roles()).along(
+        alike.by_shape_rule
     ),
-    "DOT_GENERAL": Rule(Kind.MATMUL, "out · k MACs", dot_shape, dot_cost, roles=Roles()),
     "REDUCE": combiner(
         "in · body",
         lambda node: without(node.shape(0), node.options.numbers("dimensions")),
         "body_subgraph_index",
         lambda node: node.size(0),
-    ),
+    ).along(alike.by_shape_rule),
     "REDUCE_WINDOW": combiner(
         "out · window · body", reduce_window_shape, "body_subgraph_index", window_taps
     ),
@@ -233,18 +236,20 @@ _RULES = {
     "LOGISTIC": activation(),
     "TANH": activation(),
     "CONVERT": CAST,
-    "RESHAPE": views(reshape_shape, same_values),
+    "RESHAPE": views(reshape_shape, same_values).along(layout.reshape),
     "BROADCAST_IN_DIM": moves(None),
-    "TRANSPOSE": moves(lambda node: permuted(node.shape(0), node.options.numbers("permutation"))),
+    "TRANSPOSE": moves(
+        lambda node: permuted(node.shape(0), node.options.numbers("permutation"))
+    ).along(lambda site: layout.permuted(site, site.node.options.numbers("permutation"))),
     "CONCATENATE": moves(
         lambda node: concatenated(node.shapes(), node.options.number("dimension")),
         lambda node: np.concatenate(all_values(node), node.options.number("dimension")),
         data=None,
-    ),
+    ).along(lambda site: alike.concatenation(site, "dimension")),
     "SLICE": picks(slice_shape, lambda node: same_values(node)[slice_index(node)]),
     "DYNAMIC_SLICE": picks(lambda node: sized(node.options.numbers("slice_sizes"))),
-    "DYNAMIC_UPDATE_SLICE": moves(same, data=(0, 1)),
-    "PAD": moves(pad_shape),
+    "DYNAMIC_UPDATE_SLICE": moves(same, data=(0, 1)).along(slices.updated),
+    "PAD": moves(pad_shape).along(alike.by_shape_rule),
     "GATHER": lookup(gather_shape, 0),
     "IOTA": makes(None),
     "RNG_BIT_GENERATOR": Rule(

@@ -67,3 +67,11 @@ def parts(result: SweepResult, style: Style) -> Iterator[Part]:
         )
     elif verdicts:
         yield (Line("No size fits.", "bad"),)
+    yield tuple(Line(f"Note: {message}") for message in _on_rescaling(result))
+
+
+def _on_rescaling(result: SweepResult) -> list[str]:
+    """Sizes nearly always agree on it, so the answer's note stands for all."""
+    counted = [row for row in result.sizes if row.totals]
+    answer = [row for row in counted if row.size == result.largest_fit] or counted[-1:]
+    return [note.message for row in answer for note in row.notes if note.code == "rescaled"]

@@ -25,6 +25,9 @@ class Cause(StrEnum):
     BAD_OPERANDS = "bad-operands"
     UNKNOWN_LOOP = "unknown-loop"
     LONG_LOOP = "long-loop"
+    PINNED_SIZE = "pinned-size"
+    PINNED_ABOVE = "pinned-above"  # and that may add work as well as take some away
+    PINNED_OUTPUTS = "pinned-outputs"  # but the MACs are right all the same
     STORED_SHAPE = "stored-shape"
     COSTLIEST_BRANCH = "costliest-branch"
     ASSUMED_LOOP = "assumed-loop"
@@ -47,6 +50,7 @@ INCOMPLETE = frozenset(
         Cause.COMPILED_OPERATOR,
         Cause.UNKNOWN_SHAPE,
         Cause.BAD_OPERANDS,
+        Cause.PINNED_SIZE,
         *OPEN_ENDED,
     }
 )
@@ -70,17 +74,18 @@ def floors(*causes: Cause) -> dict[Cause, Certainty]:
     return dict.fromkeys(causes, Certainty.AT_LEAST)
 
 
+_UNFINISHED = {Cause.PINNED_ABOVE: Certainty.UNKNOWN} | floors(*INCOMPLETE)
 of_the_file = rating({})
-of_the_walk = rating(floors(*INCOMPLETE, Cause.PARTLY_MEASURED))
+of_the_walk = rating(_UNFINISHED | floors(Cause.PARTLY_MEASURED))
 of_a_sum_of_tensors = rating(floors(Cause.PARTLY_MEASURED))
 of_the_stored_size = rating(floors(Cause.OPEN_INPUT))
 of_weights = rating(
     {Cause.HIDDEN_WEIGHTS: Certainty.UNKNOWN} | floors(Cause.NO_OPERATORS, Cause.PARTLY_MEASURED)
 )
-of_some_work = rating(floors(*INCOMPLETE, Cause.UNSIZED_WORK, Cause.PARTLY_MEASURED))
+of_some_work = rating(_UNFINISHED | floors(Cause.UNSIZED_WORK, Cause.PARTLY_MEASURED))
 # An estimate bounds nothing, but in an incomplete count the missing work matters more.
 of_all_work = rating(
-    floors(*INCOMPLETE)
+    _UNFINISHED
     | {Cause.ESTIMATED: Certainty.UNKNOWN}
     | floors(Cause.UNSIZED_WORK, Cause.PARTLY_MEASURED)
 )

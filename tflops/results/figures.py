@@ -160,7 +160,7 @@ class Totals(Lazy):
     other_ops: int
     params: int
     weight_bytes: int
-    file_bytes: int
+    file_bytes: int | None  # None where rescaling has made constants grow
     peak_activation_bytes: int | None
     arena_head_bytes: int | None
     state_bytes: int | None

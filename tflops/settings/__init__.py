@@ -67,6 +67,11 @@ class Settings(NamedTuple):
     target: Annotated[str | None, Option(
         target_named, "Size the arena for a core: cortex-m4.", "NAME", is_inherited=True
     )] = None
+    rescale: Annotated[bool, Option(
+        partial(values.read_switch, "rescale"),
+        "Count at the given sizes as if the model had been exported there.",
+        "", bool, "--rescale", is_inherited=True,
+    )] = False
     rules: Annotated[tuple[tuple[str, CustomRule], ...], Option(values.read_rules)] = ()
     # fmt: on
 
@@ -135,6 +140,7 @@ class Counting(TypedDict, total=False):
     max_visits: int | str | None
     context: int | None
     target: str | None
+    rescale: bool | None
     rules: Mapping[str, CustomRule] | None
 
 

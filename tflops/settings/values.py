@@ -95,3 +95,9 @@ def read_signature(given: object) -> str:
     if not isinstance(given, str):
         raise TflopsError(f"a signature is a name, not {given!r}")
     return given
+
+
+def read_switch(name: str, given: object) -> bool:
+    if not isinstance(given, bool):
+        raise TflopsError(f"{name} is true or false, not {given!r}")
+    return given

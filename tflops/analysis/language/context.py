@@ -1,77 +1,67 @@
 """A language model at another context length, as a new graph that is counted like any other."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
+from tflops.analysis.inputs import declared_inputs
 from tflops.analysis.language.decoders import Decoder
-from tflops.analysis.language.masks import masks_of
 from tflops.analysis.language.placeholders import context_placeholder, without_placeholders
-from tflops.analysis.resize.axes import Axis
-from tflops.analysis.resize.growth import Growth, refusal
-from tflops.errors import NoContext, SizeRefused
-from tflops.graph import OPEN, Model, Signature
-from tflops.ops import RuleTable
+from tflops.analysis.resize import resized
+from tflops.analysis.variant import Variant
+from tflops.errors import NoContext, SizeRefused, TflopsError, about
+from tflops.graph import OPEN, Signature
+from tflops.ops.axes.axis import Axis
+from tflops.ops.axes.factors import scaled
 from tflops.results.report import Note
 
-
-class Sized(NamedTuple):
-    model: Model
-    notes: tuple[Note, ...] = ()
-
-    @property
-    def is_rewritten(self) -> bool:
-        return bool(self.notes)
+_REFUSAL = "its context cannot be changed with certainty"
+_POSITIONAL = ("int32", "int64", "bool")
 
 
-def at_context(
-    model: Model, decoders: Mapping[Signature, Decoder], context: int | None, rules: RuleTable
-) -> Sized:
+def as_loaded(stored: Variant, decoders: Mapping[Signature, Decoder]) -> Variant:
     """With no `context`, placeholders get the sizes that the runtime gives them by default."""
+    context = stored.settings.context
     if not decoders:
         if context is not None:
             raise NoContext("--context is for language models with a KV cache, and this is none")
-        return Sized(model)
-    placeholder = context_placeholder(model, decoders)
+        return stored
+    placeholder = context_placeholder(stored.model, decoders)
     if placeholder and context is not None and context >= placeholder:
         raise SizeRefused(
             f"the runtime takes only a context below its placeholder of {placeholder:,}"
         )
-    model, replaced = without_placeholders(model, rules, placeholder, context)
-    notes = []
-    if replaced:
-        advice = " --context N sets another." if placeholder and context is None else ""
-        message = (
-            f"The file stores placeholder sizes. As in the runtime, {', '.join(replaced)}.{advice}"
+    model, replaced = without_placeholders(stored.model, stored.rules, placeholder, context)
+    if not replaced:
+        return stored
+    advice = " --context N sets another." if placeholder and context is None else ""
+    message = (
+        f"The file stores placeholder sizes. As in the runtime, {', '.join(replaced)}.{advice}"
+    )
+    return stored.in_the_runtime(model, Note("placeholder-size", message))
+
+
+def at_context(variant: Variant, signature: Signature, decoder: Decoder, context: int) -> Variant:
+    """Masks and other inputs wait, and so take the context where they meet the cache."""
+    inputs = declared_inputs(variant.model, signature)
+    graph = variant.model.subgraphs[signature.subgraph]
+    axes = {i: list(map(Axis, each.shape)) for i, each in zip(graph.inputs, inputs, strict=True)}
+    with about(_REFUSAL):
+        if any(OPEN in (graph.tensors[cache.tensor].declared or ()) for cache in decoder.caches):
+            raise TflopsError("its cache has an open size, which --input-shape sets")
+        sizes = {graph.tensors[i].shape[axis] for i, axis in decoder.caches}
+        if len(sizes) > 1:
+            raise TflopsError("its caches differ in length")
+        if (old := sizes.pop()) == context:
+            return variant
+        for i, axis in decoder.caches:
+            axes[i][axis : axis + 1] = [Axis.of(scaled(old, context))]
+        stored = variant.walker.inference(
+            signature.subgraph, tuple(each.operand for each in inputs)
         )
-        notes.append(Note("placeholder-size", message))
-    if (
-        context is not None
-        and not placeholder
-        and (resized := _resized_to(model, decoders, context, rules))
-    ):
-        message = f"The model is counted as if it had been exported with a context of {context:,}."
-        model, notes = resized, [*notes, Note("resized-context", message)]
-    return Sized(model, tuple(notes))
-
-
-def _resized_to(
-    model: Model, decoders: Mapping[Signature, Decoder], context: int, rules: RuleTable
-) -> Model | None:
-    """None if the model has this context already."""
-    caches = [
-        (each.subgraph, Axis(*cache))
-        for each, decoder in decoders.items()
-        for cache in decoder.caches
-    ]
-    tensors = [(model.subgraphs[index].tensors[axis.tensor], axis.axis) for index, axis in caches]
-    sizes = {tensor.shape[axis] for tensor, axis in tensors}
-    if any(OPEN in (tensor.declared or ()) for tensor, _ in tensors):
-        raise refusal("its cache has an open size, which --input-shape sets")
-    if len(sizes) > 1:
-        raise refusal("its caches differ in length")
-    if (old := sizes.pop()) == context:
-        return None
-    growth = Growth(model, rules, old, masks_of(model, rules))
-    growth.spread_from(caches)
-    graphs = (growth.applied(index, context - old) for index in range(len(model.subgraphs)))
-    return model._replace(subgraphs=tuple(graphs))
+        given, masks = [tuple(axes[i]) for i in graph.inputs], variant.masks()
+        result = resized(variant.model, variant.rules, stored, given, masks)
+        for tensor, *_ in result.grown:
+            is_mask = tensor.constant and tensor.constant.place in masks
+            if not (is_mask or tensor.dtype in _POSITIONAL):
+                raise TflopsError(f"the weights {tensor.name[:80]!r} span it")
+    message = f"The model is counted as if it had been exported with a context of {context:,}."
+    return variant.in_the_runtime(result.model, Note("resized-context", message))

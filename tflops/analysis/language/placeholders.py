@@ -7,7 +7,6 @@ from math import isqrt
 from typing import Any
 
 from tflops.analysis.language.decoders import Decoder, named_inputs
-from tflops.analysis.resize.axes import SHAPE_OPERANDS
 from tflops.analysis.walk.calls import reachable
 from tflops.graph import Model, Signature, Subgraph, Tensor
 from tflops.ops import RuleTable
@@ -15,7 +14,7 @@ from tflops.ops.rule import Flow
 
 _SMALLEST = 11
 _STEP = 256
-_SIZE_OPERANDS = SHAPE_OPERANDS | {"RANGE": 1, "SLICE": 2}
+_SIZE_OPERANDS = {"FILL": 0, "RESHAPE": 1, "BROADCAST_TO": 1, "RANGE": 1, "SLICE": 2}
 
 
 def context_placeholder(model: Model, decoders: Mapping[Signature, Decoder]) -> int | None:

@@ -13,7 +13,9 @@ from tflops.results.report import Micro
 from tflops.targets import TARGETS
 
 _ON_NO_TARGET = Micro()
-_NOT_AS_STORED = Unknown("it takes only the stored input size; convert the model at a fixed one")
+_NOT_AS_STORED = Unknown(
+    "it takes only the stored input size; convert the model at this one, or add --rescale"
+)
 
 
 class Firmware:

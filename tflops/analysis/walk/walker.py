@@ -163,6 +163,9 @@ def _inputs_of(graph: Subgraph, op: Op, operands: list[Operand]) -> tuple[Inputs
         if operand and operand.shape != tensors[i].declared:
             as_declared = as_declared and tensors[i].allows(operand.shape)
         inputs.append(operand)
+    for position, shape in op.views:
+        given = operands[op.inputs[position]]
+        inputs[position] = Operand(shape, given.dtype, given.constant)
     return tuple(inputs), as_declared
 
 

@@ -1,0 +1,41 @@
+"""A model in the form in which it is counted: as stored, or written again at other sizes."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from tflops.analysis.micro import Firmware
+from tflops.analysis.parameters import ParameterSearch
+from tflops.analysis.walk.walker import Walker
+from tflops.graph import Model
+from tflops.ops import RuleTable
+from tflops.results.report import Note
+from tflops.settings import Settings
+
+
+@dataclass(frozen=True)
+class Variant:
+    model: Model
+    rules: RuleTable
+    settings: Settings
+    masks: Callable[[], Mapping[Hashable, int]]  # of the stored model
+    notes: tuple[Note, ...] = ()
+    is_exportable: bool = True  # a converter could write it, so a microcontroller could load it
+    is_rescaled: bool = False
+    has_grown: bool = False  # it has constants of another size than the file's
+
+    @cached_property
+    def walker(self) -> Walker:
+        return Walker(self.model, self.rules, self.settings)
+
+    @cached_property
+    def parameters(self) -> ParameterSearch:
+        return ParameterSearch(self.model, self.rules, self.masks())
+
+    @cached_property
+    def firmware(self) -> Firmware:
+        return Firmware(self.model, self.settings.target)
+
+    def in_the_runtime(self, model: Model, note: Note) -> "Variant":
+        """With sizes that are set when a language model is loaded."""
+        return replace(self, model=model, notes=(*self.notes, note), is_exportable=False)

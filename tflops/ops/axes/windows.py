@@ -1,0 +1,174 @@
+"""Convolutions and pools. Kernels never grow, but a pool over a whole axis stays one."""
+
+from math import prod
+
+from tflops.graph import Shape
+from tflops.ops.axes.axis import Axes, Axis, fixed_axis
+from tflops.ops.axes.factors import Factor, NoRule, Origin, fixed, recut, scaled
+from tflops.ops.axes.site import AxisRule, Pin, Seen, Site, new_sizes, old_sizes
+from tflops.ops.node import Node
+from tflops.ops.shapes import STEP_OPTIONS, window_count
+
+_FEW_BINS = 7  # the most that the usual adaptive pools have
+_WINDOW_OPTIONS = ("filter_height", "filter_width")
+_LONGEST_DILATED_LAYER = 16  # operators between SPACE_TO_BATCH_ND and its way back
+
+
+def _slid(site: Site, axis: Axis, window: int, options: tuple[str, str]) -> Axis:
+    number, padding = site.node.options.number, site.node.options.text("padding")
+    stride, dilation = number(options[0]), number(options[1], 1)
+    if stride == 1 and (window == 1 or padding == "SAME"):
+        return axis if window == 1 else site.apart(axis)
+    old, new = (
+        window_count(size, window, stride, dilation, padding)
+        for size in (axis.old, site.apart(axis).new)
+    )
+    # The converter writes SAME for equal pads too, and with an even kernel those round down.
+    reach = (window - 1) * dilation + 1
+    pads = (old - 1) * stride + reach - axis.old
+    may_be_explicit = padding == "SAME" and reach % 2 == 0 and pads > 0 and pads % 2 == 0
+    if may_be_explicit and (axis.new + pads - reach) // stride + 1 != new:
+        raise site.refusal_of_this_size(
+            f"has an even kernel, so the file does not say how it rounds a size of {axis.new}"
+        )
+    return Axis.of(scaled(old, new))
+
+
+def convolution(window: slice, channels: int | None, filters: int) -> AxisRule:
+    """Given the axes of the weights. With no `channels`, the input's cannot change."""
+
+    def follow(site: Site) -> Axes:
+        batch, *x, depth = site.axes(0, len(site.out))
+        weights = site.axes(1, len(site.out))
+        site.see_map(x)
+        if channels is not None and depth.old == weights[channels].old:
+            weights[channels].joined(site.apart(depth))
+        elif depth.is_scaled:
+            raise site.refusal("works on groups of channels, whose number would change")
+        taps = old_sizes(weights[window])
+        result = list(map(_slid, [site] * len(x), x, taps, STEP_OPTIONS[-len(x) :]))
+        for axis, size, out in zip(x, taps, result, strict=True):
+            if size == axis.old > out.old == 1 and axis.is_scaled:
+                site.choose("keeps its kernel, which covers the stored map, and is no dense layer")
+        site.see_map(result)
+        return (batch, *result, fixed_axis(weights[filters].old))
+
+    return follow
+
+
+def _pool_window(node: Node) -> Shape:
+    return tuple(map(node.options.number, _WINDOW_OPTIONS))
+
+
+def _kind_of_pool(node: Node, *, averages: bool) -> Shape:
+    strides = (node.options.number(stride) for stride, _ in STEP_OPTIONS[1:])
+    return (averages, *_pool_window(node), *strides)
+
+
+def _covered(node: Node) -> list[bool]:
+    """For the height and the width, whether the window is the whole axis."""
+    sizes = zip(_pool_window(node), node.shape(0, 4)[1:], node.output.shape[1:], strict=False)
+    return [window == size and out == 1 for window, size, out in sizes]
+
+
+def _repeats_a_window(node: Node, seen: Seen, *, averages: bool) -> bool:
+    """Whether an equal pool has shown that this one's window is fixed."""
+    kind = _kind_of_pool(node, averages=averages)
+    is_repeated = kind in seen.windows
+    if node.output.shape[1:3] != (1, 1):
+        seen.windows.add(kind)
+    return is_repeated
+
+
+def pool(site: Site, *, averages: bool = False) -> list[Axes]:
+    batch, *x, depth = site.axes(0, 4)
+    is_repeated = _repeats_a_window(site.node, site.seen, averages=averages)
+
+    def pooled(axis: Axis, name: str, options: tuple[str, str], covers: bool) -> Axis:
+        if covers and site.apart(axis).is_scaled:
+            if not is_repeated:
+                site.choose("stays a global pool")
+                site.options |= dict.fromkeys((name, options[0]), lambda: axis.new)
+                return fixed_axis(1)
+            site.choose("keeps its window, like the equal pool before it, and is not global")
+        out = _slid(site, axis, window := site.node.options.number(name), options)
+        tiles = window > 1 and window * out.old == axis.old and out.old <= _FEW_BINS
+        if averages and tiles and not is_repeated and axis.is_scaled:
+            return Axis.of((Factor(out.old, out.new, Origin.BINS),))
+        return out
+
+    site.see_map(x)
+    result = list(map(pooled, x, _WINDOW_OPTIONS, STEP_OPTIONS[1:], _covered(site.node)))
+    site.see_map(result)
+    return [(batch, *result, depth)] * len(site.node.outputs)
+
+
+def pool_pins(old: Node, new: Node, seen: Seen, *, averages: bool = False) -> Pin | None:
+    if _repeats_a_window(old, seen, averages=averages):
+        return None
+    sizes = zip(_covered(old), old.shape(0)[1:], new.shape(0)[1:], strict=False)
+    if any(covers and before != after for covers, before, after in sizes):
+        return Pin("was a global pool, and no longer fits its map", is_cut_short=False)
+    return None
+
+
+def transposed(data: int, spelt: int | None, filters: int) -> AxisRule:
+    """Given the positions of its data and of its output's shape, and the weights' axis."""
+
+    def follow(site: Site) -> Axes:
+        batch, *x, depth = site.axes(data, len(site.out))
+        weights = site.axes(1, len(site.out))
+        weights[-1].joined(site.apart(depth))
+        site.see_map(x)
+
+        def grown(axis: Axis, old: int, options: tuple[str, str]) -> Axis:
+            new = old + site.node.options.number(options[0]) * (site.apart(axis).new - axis.old)
+            return Axis(old, lambda: scaled(old, new, Origin.TRANSPOSED))
+
+        sizes = map(grown, x, site.out[1:], STEP_OPTIONS[-len(x) :])
+        result = (batch, *sizes, fixed_axis(weights[filters].old))
+        if spelt is not None:
+            site.spell(spelt, lambda: new_sizes(result))
+        return result
+
+    return follow
+
+
+def transposed_pins(old: Node, new: Node, _: Seen) -> Pin | None:
+    if old.shape(2) != new.shape(2) and old.output.shape == new.output.shape:
+        return Pin("keeps its stored output size")
+    return None
+
+
+def space_to_batch(site: Site) -> Axes:
+    """A dilated layer pads to a multiple of its block, and crops as much on the way back."""
+    block = site.node.ints(1)
+    batch, *x = site.axes(0)
+    pads = list(site.node.ints(2, 2 * len(block)))
+    ahead = site.downstream(_LONGEST_DILATED_LAYER)
+    back = next((each for each in ahead if each.op.type.endswith("BATCH_TO_SPACE_ND")), None)
+    if back is None:
+        raise NoRule
+    crops = list(back.node().ints(2, len(pads)))
+    site.see_map(x[: len(block)])
+    for at, step in enumerate(block):
+        before, after = 2 * at, 2 * at + 1
+        pads[after] -= crops[after]
+        crops[after] = -(site.apart(x[at]).new + pads[before] + pads[after]) % step
+        pads[after] += crops[after]
+        size = (x[at].new + pads[before] + pads[after]) // step
+        x[at] = Axis.of(scaled(site.out[1 + at], size))
+    site.seen.crops[back.op.outputs[0]] = tuple(crops)
+    site.spell(2, lambda: tuple(pads))
+    return (Axis.of(fixed(prod(block)) + batch.factors), *x)
+
+
+def batch_to_space(site: Site) -> Axes:
+    block = site.node.ints(1)
+    blocks, *x = site.axes(0)
+    crops = site.seen.crops.pop(site.op.outputs[0], site.node.ints(2, 2 * len(block)))
+    for at, step in enumerate(block):
+        size = site.apart(x[at]).new * step - sum(crops[2 * at : 2 * at + 2])
+        x[at] = Axis.of(scaled(site.out[1 + at], size))
+    site.spell(2, lambda: crops)
+    return (Axis.of(recut([blocks.factors], (prod(block), site.out[0]))[1]), *x)
