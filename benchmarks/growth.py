@@ -18,7 +18,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 
-from support.builder import chain, mlp  # noqa: E402
+from support.builder import chain, many_signatures, mlp  # noqa: E402
 from support.transformer import Transformer  # noqa: E402
 
 TFLOPS = str(Path(sys.executable).with_name("tflops"))
@@ -51,6 +51,9 @@ def features(scale):
     return {
         "`--context`, on 3 signatures of 100 layers": [language, "--context", 128],
         "A baseline, on the same": ["check", language, "--baseline", language, "--max-increase", 0],
+        "100 signatures with five variables each": [
+            written("steps.tflite", many_signatures(100 * scale))
+        ],
         "`sweep`, over 100 sizes": ["sweep", ROOT / "fixtures/any_size.tflite", *sizes],
         "`--target`, on 2,000 layers": [layers, "--target", "cortex-m4"],
         "`--rescale`, on the same": [layers, "--input-shape", "1x9x9x4", "--rescale"],

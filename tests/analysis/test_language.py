@@ -85,7 +85,7 @@ def with_unknown_scores():
     ],
 )
 def test_a_context_that_cannot_be_counted(build, context, cause, write):
-    assert run(write("m", build()), "--context", context).refused(cause)
+    assert run(write("m", build()), "--context", context, "-f", "json").refused(cause)
 
 
 def test_every_command_takes_a_context(write):
@@ -126,7 +126,7 @@ def test_a_bundle_shows_its_language_model(name, write):
         [32],
     )
     shown = run(name).stdout
-    assert shown.splitlines()[2].split()[-2:] == ["prefill_8", "decode"]
+    assert shown.splitlines()[4].split()[-2:] == ["prefill_8", "decode"]
     assert "embedder" in shown.lower()
     assert tflops.check(name, context=100, max_macs="1G")
 

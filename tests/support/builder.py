@@ -245,3 +245,22 @@ def huge(path, layers=3, width=16384):
     with open(path, "wb") as file:
         file.write(g.build())
         file.truncate(start + layers * size)
+
+
+def many_signatures(count, variables=5):
+    """Each has variables of its own, which it adds its input to. One subgraph sets them all."""
+    model = Model()
+    graphs, start = [model.graph() for _ in range(count)], model.graph()
+    for g in graphs:
+        x = g.input((1, 4))
+        g.connect("CALL_ONCE", [], [], initSubgraphIndex=start.index)
+        for name in (f"{g.index}.{i}" for i in range(variables)):
+            first, handle = (
+                each.op("VAR_HANDLE", [], (), "resource", sharedName=name) for each in (start, g)
+            )
+            start.connect("ASSIGN_VARIABLE", [first, start.ones(1, 4)], [])
+            x = g.like("ADD", x, g.op("READ_VARIABLE", [handle], (1, 4)))
+            g.connect("ASSIGN_VARIABLE", [handle, x], [])
+        g.returns(x)
+        model.signature(f"step_{g.index}", g)
+    return model.build()

@@ -21,11 +21,14 @@ def analyze(model: Source, **counting: Unpack[Counting]) -> Report:
         return report.settled()
 
 
-def report_and_graph(model: Source, settings: Settings) -> tuple[Report, Model]:
+def report_and_graph(
+    model: Source, settings: Settings, *, prefers_decoding: bool = False
+) -> tuple[Report, Model]:
     """The report works out each of its figures when that is first asked for."""
     main, others = main_model(*open_source(model))
     for_others = Settings(convention=settings.convention, rules=settings.rules)
     with about(main.name):
         analysis = Analysis(main.name, main.read(), settings)
         rows = tuple(row for each in others for row in scan_rows(each, for_others))
-        return report_of(analysis, analysis.default_signature, rows), analysis.stored
+        signature = analysis.decoding_signature if prefers_decoding else analysis.default_signature
+        return report_of(analysis, signature, rows), analysis.stored

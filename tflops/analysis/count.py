@@ -89,7 +89,7 @@ def _refuse_surprises(run: Run) -> None:
 
 def refuse_context(run: Run, decoder: Decoder, context: int) -> None:
     tokens, _ = lengths_in(decoder, lambda i: run.operands[i].shape)
-    if tokens > context:
+    if decoder.growing and tokens > context:
         raise SizeRefused(f"it takes {tokens:,} tokens at once, more than a context of {context:,}")
     refuse_mismatches(run, f"a context of {context:,}")
 

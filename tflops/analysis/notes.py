@@ -67,6 +67,7 @@ def notes_on(measures: Measures) -> list[Note]:
         *notes_on_doubts(count),
         *_on_fallbacks(count),
         *_on_arena(measures),
+        *_on_decoders(measures),
         *_on_batch(count.inputs),
         *_on_stored_shapes(count.inputs, count.run),
         *_on_weights(model, measures),
@@ -127,6 +128,14 @@ def _on_arena(measures: Measures) -> Iterator[Note]:
             "arena-at-stored-size",
             "TFLite Micro cannot resize an input, so the arena is for a size of 1 on each open "
             "axis. Convert the model at the size that you need.",
+        )
+
+
+def _on_decoders(measures: Measures) -> Iterator[Note]:
+    if puzzle := measures.analysis.decoders.puzzles.get(measures.counted.signature):
+        yield Note(
+            "unknown-decoder",
+            f"This looks like a language model, but {puzzle}, so there is no cost per token.",
         )
 
 

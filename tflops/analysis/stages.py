@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tflops.analysis.count import Count, count, refuse_context
 from tflops.analysis.inputs import check_names, chosen_signatures, default_signature
 from tflops.analysis.language.context import as_loaded, at_context
-from tflops.analysis.language.decoders import decoders_of
+from tflops.analysis.language.decoders import decoders_of, lengths_in
 from tflops.analysis.language.masks import masks_of
 from tflops.analysis.language.per_token import language_model_of
 from tflops.analysis.parameters.found import Parameters, merged
@@ -37,15 +37,28 @@ class Analysis:
         self.signatures = chosen_signatures(model, settings.signature)
         check_names(model, self.signatures, settings)
         self.rules = rules = RuleTable(settings.rules)
-        self._decoders = decoders_of(model, rules)
+        self.decoders = decoders_of(model, rules)
         self.stored = model
         stored = Variant(model, rules, settings, cache(partial(masks_of, model, rules)))
-        self._loaded = as_loaded(stored, self._decoders)
+        self._loaded = as_loaded(stored, self.decoders)
         self._counts: dict[Signature, Count] = {}
 
     @property
     def default_signature(self) -> Signature:
         return default_signature(self.signatures)
+
+    @property
+    def decoding_signature(self) -> Signature:
+        """That of a language model's fewest tokens, unless the user's flags are for another."""
+        decoders = [each for each in self.signatures if each in self.decoders.understood]
+        if not decoders or self.settings.has_sizes:
+            return self.default_signature
+
+        def tokens(signature: Signature) -> int:
+            tensors = self._loaded.model.subgraphs[signature.subgraph].tensors
+            return lengths_in(self.decoders.understood[signature], lambda i: tensors[i].shape)[0]
+
+        return min(decoders, key=lambda each: (tokens(each), each.name != "decode"))
 
     def count(self, signature: Signature) -> Count:
         """Size the inputs, walk the operators, and apply each one's formula."""
@@ -54,7 +67,7 @@ class Analysis:
         return self._counts[signature]
 
     def _count(self, signature: Signature, settings: Settings) -> Count:
-        decoder = self._decoders.get(signature)
+        decoder = self.decoders.understood.get(signature)
         if not (decoder and settings.context):
             return count(self._loaded, signature, settings)
         variant = at_context(self._loaded, signature, decoder, settings.context)
@@ -63,7 +76,7 @@ class Analysis:
         return counted
 
     def language_model(self, counted: Count) -> LanguageModel | None:
-        if not (decoder := self._decoders.get(counted.signature)):
+        if not (decoder := self.decoders.understood.get(counted.signature)):
             return None
         parameters = counted.parameters
         flops = self._flops(counted).exact

@@ -19,6 +19,7 @@ def _page(report: Report, view: render.View) -> str:
     return report_page(report, view)
 
 
+_FOR_PEOPLE = ("table", "markdown", "html")
 WRITERS = {
     "table": writers.table(render.parts),
     "json": writers.json(render.document),
@@ -43,8 +44,14 @@ def show(
 ) -> int:
     out = output_for(format, output, WRITERS, [model])
     groups = grouping(by) if by else By.SCOPE if depth else By.OP
-    report, graph = report_and_graph(model, settings_from(counting))
-    out.write(WRITERS, report, render.View(groups, depth, top, wide, graph))
+    settings = settings_from(counting)
+    # People want a language model's decoded token. Programs get the signature that they always got.
+    opens_on_a_token = out.format in _FOR_PEOPLE and settings.signature is None
+    report, graph = report_and_graph(model, settings, prefers_decoding=opens_on_a_token)
+    view = render.View(groups, depth, top, wide, graph)
+    if opens_on_a_token and report.language_model and not (by or depth or top or wide):
+        view = render.by_module(report, view)
+    out.write(WRITERS, report, view)
     if out.path or not writers.FORMATS[out.format].has_notes:
         for doubt in report.doubts:
             complain(f"incomplete: {doubt}")

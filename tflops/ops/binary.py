@@ -3,7 +3,7 @@
 from math import prod
 
 from tflops.cost import Cost, Kind
-from tflops.graph import Options, Shape, is_known
+from tflops.graph import Options, Shape, Tensor, is_known
 from tflops.ops.axes import alike
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import Roles, Rule, per_input, per_output
@@ -35,6 +35,11 @@ def weight_bits(options: Options, weights: Shape) -> int:
     if channels <= 0 or len(weights) != 4:
         return 32 * prod(weights)
     return prod(weights) * channels // words(channels)
+
+
+def packed_bits(options: Options, _: int, tensor: Tensor) -> int | None:
+    is_packed = tensor.dtype == "int32" and len(tensor.shape) > 1
+    return weight_bits(options, tensor.shape) if is_packed else None
 
 
 def convolution_shape(node: Node) -> Shape:
@@ -86,6 +91,6 @@ RULES = {
         convolution_shape,
         convolution_cost,
         roles=Roles(window=(1, 2)),
-        packed_weights=weight_bits,
+        packed_weights=packed_bits,
     ).along(alike.by_shape_rule),
 }

@@ -1,7 +1,10 @@
 """Matrix products, and the attention operators that are made of them."""
 
+from fractions import Fraction
+from math import prod
+
 from tflops.cost import Cost, Kind
-from tflops.graph import Shape
+from tflops.graph import Options, Shape, Tensor
 from tflops.ops.axes import layout, products
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import Roles, Rule, layer
@@ -75,6 +78,32 @@ def experts_cost(node: Node) -> Cost:
     return Cost(macs=3 * node.size(0) * active * hidden)
 
 
+def routed_share(node: Node) -> Fraction:
+    """If no two tokens agree, so it can be above 1."""
+    tokens = abs(prod(node.inputs[0].shape[:-1])) if node.inputs and node.inputs[0] else 0
+    active, experts = map(node.options.number, ("num_active_experts", "num_experts"))
+    return Fraction(tokens * active, experts) if min(active, experts) > 0 else Fraction(1)
+
+
+def expert_weights(options: Options, position: int, tensor: Tensor) -> int | None:
+    """Each quantized set is followed by its scales, and int4 may be declared as int8."""
+    weight_type = options.text("weight_type")
+    if weight_type in ("int8", "int4") and position in (4, 6, 8):
+        return 0
+    return 2 * prod(tensor.shape) if weight_type == "int4" and tensor.dtype == "int8" else None
+
+
+def delta_cost(node: Node) -> Cost:
+    """Each step decays the state, reads it for the key, adds to it, and reads it for the query."""
+    cells = node.size(2) * node.shape(1, 4)[3]
+    return Cost(macs=3 * cells, rest=cells + 2 * node.size(2))
+
+
+def triangular_inverse_cost(node: Node) -> Cost:
+    *matrices, _, n = node.shape(0, at_least=2)
+    return Cost(macs=prod(matrices) * ((n - 1) * n * (2 * n - 1) // 6))
+
+
 RULES = {
     "FULLY_CONNECTED": layer(
         Kind.MATMUL,
@@ -104,5 +133,21 @@ RULES = {
         same,
         experts_cost,
         roles=Roles(weights=3),
+        packed_weights=expert_weights,
+        routed=routed_share,
     ).along(products.by_token),
+    "gated_delta_update": Rule(
+        Kind.RECURRENT,
+        "3 · batch · value heads · steps · key depth · value depth MACs",
+        lambda node: [node.shape(2, 4), node.shape(5, 4)],
+        delta_cost,
+        roles=Roles(),
+    ).along(lambda site: [site.axes(2), site.axes(5)]),
+    "gdn_tril_inv": Rule(
+        Kind.MATMUL,
+        "1² + ... + (n - 1)² MACs for each matrix",
+        same,
+        triangular_inverse_cost,
+        roles=Roles(weights=0),
+    ),
 }

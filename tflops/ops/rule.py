@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 from tflops.cost import Cost, Kind, Status
-from tflops.graph import ABSENT, Op, Options, Shape
+from tflops.graph import ABSENT, Op, Options, Shape, Tensor
 from tflops.ops.axes.site import AxisRule, PinRule
 from tflops.ops.node import Node
 from tflops.ops.operand import Operand
@@ -83,7 +84,9 @@ class Rule(NamedTuple):
     traffic: Traffic = Traffic.ALL
     calls: Calls | None = None
     access: Access | None = None
-    packed_weights: Callable[[Options, Shape], int] | None = None  # how many, if not one an element
+    # How many parameters an input holds, given its position, if that is not one for each element.
+    packed_weights: Callable[[Options, int, Tensor], int | None] | None = None
+    routed: Callable[[Node], Fraction] | None = None  # the share of its experts that a run calls on
     axes: AxisRule | None = None  # None: as its shape rule implies, if that is a common one
     pins: PinRule | None = None  # for one with a constant that only suits the stored size
 

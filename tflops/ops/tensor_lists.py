@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tflops import bounds
-from tflops.graph import Shape
+from tflops.cost import Cost, Kind, Status
+from tflops.graph import Shape, is_known
 from tflops.ops.node import Node, require
 from tflops.ops.operand import ListContent, Operand, with_sizes
 from tflops.ops.rule import Output, Rule, Traffic, moves, picks
@@ -52,9 +53,9 @@ def _covers(usual: int, size: int) -> bool:
     return is_unknown(usual) or surely(usual == size)
 
 
-def list_in(node: Node) -> TensorList:
-    length, *usual = node.shape(0, at_least=1)
-    content = node.operand(0).content or ListContent()
+def list_in(node: Node, i: int = 0) -> TensorList:
+    length, *usual = node.shape(i, at_least=1)
+    content = node.operand(i).content or ListContent()
     return TensorList(length, tuple(usual), content.is_blank, dict(content.exceptions))
 
 
@@ -108,6 +109,17 @@ def concatenate(node: Node) -> list[Shape]:
     return [(rows, *rest), (items.length,)]
 
 
+def element_shape(node: Node) -> Shape:
+    """It gives what was announced for the list, and not what the list holds, so it has no fold."""
+    return node.output.shape if is_known(node.output.shape) else (len(list_in(node).usual),)
+
+
+def sum_of_lists(node: Node) -> Operand:
+    """Elements that were never written are left out of the sum."""
+    lists = [list_in(node, i) for i in range(len(node.inputs) or 1)]
+    return next((each for each in lists if not each.is_blank), lists[0]).operand()
+
+
 def handles(shape: Callable[[Node], Output | list[Output]], data: tuple[int, ...] = ()) -> Rule:
     """A list holds references to its elements, so changing it copies none."""
     return moves(shape, data=data, traffic=Traffic.NONE)
@@ -124,6 +136,7 @@ _SHARED = {
     "TensorListPopBack": handles(pop_back, data=(0,)),
     "TensorListStack": picks(stack),
     "TensorListConcatV2": picks(concatenate),
+    "TensorListElementShape": handles(element_shape),
     "TensorListLength": handles(lambda _: ())._replace(fold=lambda node: list_in(node).length),
 }
 
@@ -131,6 +144,14 @@ _SHARED = {
 RULES = {
     **_SHARED,
     **{f"Flex{name}": rule for name, rule in _SHARED.items()},
+    "VariantZerosLike": handles(lambda node: list_in(node).operand()),
+    "VariantAddN": Rule(
+        Kind.ELEMENTWISE,
+        "about (inputs - 1) · out",
+        sum_of_lists,
+        lambda node: Cost(rest=(len(node.inputs) - 1) * node.out),
+        status=Status.ESTIMATED,
+    ),
     "TensorListSetItem": handles(lambda node: set_item(node, grows=True), data=(0, 2)),
     "FlexTensorListSetItem": handles(
         lambda node: set_item(

@@ -4,6 +4,7 @@ from tflops.graph import UNRANKED, Shape
 from tflops.ops.node import Node
 from tflops.ops.rule import per_input
 from tflops.ops.selection import estimate
+from tflops.ops.shapes import same
 from tflops.ops.symbolic import Undetermined, surely, unknown
 
 
@@ -24,6 +25,7 @@ def padded_shape(node: Node) -> Shape:
 TOKENIZER = estimate("in", decided_by_the_text, per_input(1))._replace(pure=False)
 
 RULES = {
+    "FlexStringToHashBucketFast": estimate("in", same, per_input(1)),
     "NGramHash": TOKENIZER,
     "TFSentencepieceTokenizeOp": TOKENIZER,
     "RaggedTensorToTensor": estimate("in", padded_shape, per_input(1, position=1)),

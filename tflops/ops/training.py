@@ -104,4 +104,7 @@ _RULES = {
     ),
     **dict.fromkeys(("Save", "SaveV2", "Restore", "RestoreV2"), _CHECKPOINT),
 }
-RULES = {f"Flex{name}": rule for name, rule in _RULES.items()}
+RULES = {
+    **{f"Flex{name}": rule for name, rule in _RULES.items()},
+    "BroadcastGradientArgs": _RULES["BroadcastGradientArgs"],  # LiteRT has its own
+}

@@ -78,3 +78,8 @@ def total_intensity(report: Counted) -> str:
 def and_more(text: str) -> str:
     """A part of a count whose rest is not known. To know of nothing says nothing."""
     return "?" if text in ("0", "0 B") else f"{text} + ?"
+
+
+def has_exact_model_params(report: Counted) -> bool:
+    is_whole = all(each.complete for each in report.signatures)
+    return is_whole and report.certainty.params is Certainty.EXACT

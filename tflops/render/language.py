@@ -1,45 +1,74 @@
 """What a token costs, with a language model's signatures side by side."""
 
-from tflops.render.figures import cell, mflops, phrase
+from tflops.render.figures import cell, has_exact_model_params, mflops, phrase
 from tflops.render.layout import Column, Line, Paragraph, Table
 from tflops.results.figures import FIGURES, Reading
-from tflops.results.report import Report
+from tflops.results.report import EntryPoint, LanguageModel, Report
 from tflops.results.scan_row import ScanRow
 from tflops.units import format_bytes, format_count
 
 _MOST_COLUMNS = 6
 
 
+def decoders(report: Report) -> list[tuple[EntryPoint, LanguageModel]]:
+    """From the longest prefill to the decode."""
+    found = [(each, each.language_model) for each in report.signatures if each.language_model]
+    return sorted(found, key=lambda pair: -pair[1].tokens)
+
+
+def whole_model(report: Report) -> dict[str, str]:
+    """A language model's size, by title. No one signature need have all of it."""
+    if not (found := decoders(report)):
+        return {}
+    floor = "" if has_exact_model_params(report) else "at least "
+    active = found[-1][1].active_params
+    return {
+        "Parameters of the whole model": floor + format_count(report.model_params),
+        **({"Active for one token": floor + format_count(active)} if active else {}),
+        "Weights of the whole model": floor + format_bytes(report.model_weight_bytes),
+    }
+
+
+def lead(report: Report) -> Paragraph:
+    figures = "   ".join(f"{title} {text}" for title, text in whole_model(report).items())
+    return (Line(figures, "strong"),) if figures else ()
+
+
 def token_table(report: Report) -> Table:
-    entries = [(each, each.language_model) for each in report.signatures if each.language_model]
-    entries.sort(key=lambda pair: -pair[1].tokens)
+    entries = decoders(report)
     if len(entries) > _MOST_COLUMNS:  # the longest prefills and the decode; all are listed below
         entries = entries[: _MOST_COLUMNS - 1] + entries[-1:]
-    titles = [
-        "Tokens in one run",
-        "Context",
-        "KV cache",
-        "One run",
-        "FLOPs per token",
-        "Bytes read per token",
-    ]
+    has_parts = any(figures.fixed_cache_bytes for _, figures in entries)
+    cells = [_cells(entry, figures, has_parts=has_parts) for entry, figures in entries]
     columns = [
-        Column(
-            str(entry.name),
-            [
-                f"{figures.tokens:,}",
-                f"{figures.context:,}",
-                format_bytes(figures.kv_cache_bytes),
-                phrase(FIGURES["flops"], Reading(entry.flops, entry.certainty)),
-                "unknown"
-                if figures.flops_per_token is None
-                else format_count(figures.flops_per_token, "FLOPs"),
-                format_bytes(figures.read_bytes_per_token),
-            ],
-        )
-        for entry, figures in entries
+        Column(str(entry.name or "main"), list(each.values()))
+        for (entry, _), each in zip(entries, cells, strict=True)
     ]
-    return [Column("Language model", titles, numeric=False), *columns] if columns else []
+    return [Column("Language model", list(cells[0]), numeric=False), *columns] if columns else []
+
+
+def _cells(entry: EntryPoint, figures: LanguageModel, *, has_parts: bool) -> dict[str, str]:
+    flops = figures.flops_per_token
+    parts = {
+        "  grows with the context": format_bytes(
+            figures.kv_cache_bytes - figures.fixed_cache_bytes
+        ),
+        "  fixed in size": format_bytes(figures.fixed_cache_bytes),
+    }
+    return {
+        "Tokens in one run": f"{figures.tokens:,}",
+        "Context": f"{figures.context:,}" if figures.context else "any",
+        "KV cache": format_bytes(figures.kv_cache_bytes),
+        **(parts if has_parts else {}),
+        "One run": phrase(FIGURES["flops"], Reading(entry.flops, entry.certainty)),
+        "FLOPs per token": "unknown" if flops is None else format_count(flops, "FLOPs"),
+        "Bytes read per token": format_bytes(figures.read_bytes_per_token),
+    }
+
+
+def of_signature(report: Report) -> str:
+    """What a heading ends with where the page is about several signatures."""
+    return f" in {report.signature}" if report.signature and decoders(report) else ""
 
 
 def other_models(report: Report) -> Paragraph:

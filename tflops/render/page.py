@@ -12,7 +12,7 @@ from tflops.budget.sweep import SweepResult
 from tflops.render import charts, firmware, scan, scan_status, summary, sweep
 from tflops.render.escape import for_html
 from tflops.render.figures import headlines, mflops, total_phrase
-from tflops.render.language import other_models, token_table
+from tflops.render.language import of_signature, other_models, token_table, whole_model
 from tflops.render.layout import Code, Column, Line, Paragraph, Part, Style, Table
 from tflops.render.names import told_apart, without_shared_folder
 from tflops.render.report import View, group_table, operator_table, short_names, traffic
@@ -47,12 +47,15 @@ def report_page(report: Report, view: View) -> str:
         operators.append(Column("Name", [row.name for row in rows], numeric=False))
     # The names come last, so that it is they that a narrow window hides.
     operators[-1] = operators[-1]._replace(brief=short_names(rows, _OPERATOR_NAME_WIDTH))
+    where = for_html(of_signature(report))
     shown = view.by if view.by in _ROLLUPS else By.KIND
     return _page(
         report.model,
         _lines([Line(summary.heading(report)[0].text.removeprefix(report.model))]),
         _lines([line for line in notes if line.tone != "plain"]),
-        _table(tokens) if (tokens := token_table(report)) else "",
+        _cards(whole_model(report)),
+        as_html(token_table(report)),
+        where and f"<h2>One run{where}</h2>",
         _cards(headlines(report, Shown.ON_THE_PAGE)),
         _lines(
             [
@@ -62,20 +65,20 @@ def report_page(report: Report, view: View) -> str:
                 *other_models(report),
             ]
         ),
-        "<h2>FLOPs for each operator</h2>",
+        f"<h2>FLOPs for each operator{where}</h2>",
         charts.bars([row.flops for row in rows], name, "", "compute"),
-        "<h2>Live activations</h2>",
+        f"<h2>Live activations{where}</h2>",
         live,
         _lines(summary.memory(report)),
         *map(as_html, firmware.parts(report.micro)),
         _lines([line for line in notes if line.tone == "plain"]),
-        "<h2>Where the cost is</h2>",
+        f"<h2>Where the cost is{where}</h2>",
         *(
             f"<details{' open' if by is shown else ''}><summary>By {by}</summary>"
             f"{_table(group_table(report, View(by, view.depth), _EXACT))}</details>"
             for by in _ROLLUPS
         ),
-        "<h2>Operators</h2>",
+        f"<h2>Operators{where}</h2>",
         _searchable(operators),
     )
 
@@ -166,7 +169,7 @@ def _cards(figures: Mapping[str, str]) -> str:
         f"<div><dt>{for_html(name)}</dt><dd>{for_html(text)}</dd></div>"
         for name, text in figures.items()
     )
-    return f"<dl>{''.join(cards)}</dl>"
+    return f"<dl>{''.join(cards)}</dl>" if figures else ""
 
 
 def _searchable(table: Table) -> str:

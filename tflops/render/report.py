@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from tflops.cost import Status
 from tflops.graph import Model, Shape
 from tflops.ops import builtin_rule
-from tflops.render import firmware, summary
+from tflops.render import firmware, language, summary
 from tflops.render.figures import and_more, intensity
 from tflops.render.language import other_models, token_table
-from tflops.render.layout import Column, Part, Style, Table, shortened
+from tflops.render.layout import Column, Line, Part, Style, Table, shortened
 from tflops.render.names import told_apart
 from tflops.results.certainty import Certainty
 from tflops.results.records import field_names, plain
@@ -20,6 +20,8 @@ from tflops.results.row import Row, RowOptions, number_of
 from tflops.units import format_shape, format_share
 
 _NAME_WIDTH = 60
+_MOST_MODULES = 48
+_IN_WORDS = {By.OP: "operator", By.SCOPE: "module"}
 _MARKED = (Status.UNKNOWN, Status.ESTIMATED, Status.SETUP)
 
 
@@ -32,9 +34,12 @@ class View(NamedTuple):
 
 
 def parts(report: Report, view: View, style: Style) -> list[Part]:
+    where, by = language.of_signature(report), _IN_WORDS.get(view.by, view.by)
     return [
         summary.heading(report),
+        language.lead(report),
         token_table(report),
+        (Line(f"One run{where}, by {by}", "strong"),) if where else (),
         table(report, view, style),
         summary.totals(report, style),
         summary.traffic(report) if view.wide or view.by is not By.OP else (),
@@ -44,6 +49,16 @@ def parts(report: Report, view: View, style: Style) -> list[Part]:
         other_models(report),
         summary.notes(report.notes, style),
     ]
+
+
+def by_module(report: Report, view: View) -> View:
+    """As deep as fits on a screen or two."""
+    depths = (
+        depth
+        for depth in (3, 2)
+        if len(list(_indented(rollup(report, By.SCOPE, depth)))) <= _MOST_MODULES
+    )
+    return view._replace(by=By.SCOPE, depth=next(depths, 1))
 
 
 def table(report: Report, view: View, style: Style) -> Table:

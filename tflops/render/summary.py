@@ -4,9 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from tflops.cost import Convention
-from tflops.render.figures import headlines, mflops, phrase, total_intensity, total_phrase
+from tflops.render.figures import (
+    has_exact_model_params,
+    headlines,
+    mflops,
+    phrase,
+    total_intensity,
+    total_phrase,
+)
+from tflops.render.language import of_signature
 from tflops.render.layout import Line, Paragraph, Style, shortened
-from tflops.results.certainty import Certainty
 from tflops.results.figures import FIGURES, Reading, Shown
 from tflops.results.report import EntryPoint, Input, Note, Report
 from tflops.results.row import label_of
@@ -59,8 +66,9 @@ def totals(report: Report, style: Style) -> Paragraph:
         lines.append(
             Line(f"Not in the total: {others} other operations (--convention all adds them)")
         )
-    sizes = headlines(report, Shown.UNDER_THE_TABLE).items()
-    return (*lines, Line("   ".join(f"{title} {text}" for title, text in sizes)))
+    sizes = [f"{title} {text}" for title, text in headlines(report, Shown.UNDER_THE_TABLE).items()]
+    subject = f"Used{where}: " if (where := of_signature(report)) else ""
+    return (*lines, Line(subject + "   ".join(sizes)))
 
 
 def traffic(report: Report) -> Paragraph:
@@ -105,10 +113,7 @@ def other_signatures(report: Report) -> Paragraph:
     if len(report.signatures) < 2:
         return ()
     shared = f"{format_count(report.model_params)} parameters in all, with shared ones counted once"
-    is_sure = report.certainty.params is Certainty.EXACT and all(
-        each.complete for each in report.signatures
-    )
-    shared = shared if is_sure else f"at least {shared}"
+    shared = shared if has_exact_model_params(report) else f"at least {shared}"
     return (Line(f"Signatures ({shared}); --signature picks one:"), *map(line, report.signatures))
 
 

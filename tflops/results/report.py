@@ -67,13 +67,15 @@ class Memory(Lazy):
 
 @dataclass(frozen=True, slots=True)
 class LanguageModel:
-    """What a token costs in one signature. The last two are None unless the FLOPs are exact."""
+    """What a token costs in one signature. The figures per token need exact FLOPs."""
 
     tokens: int  # in one run
-    context: int
-    kv_cache_bytes: int
+    context: int  # 0 if no state grows with it
+    kv_cache_bytes: int  # all of the state
     flops_per_token: int | None
-    read_bytes_per_token: int | None  # of weights and cache
+    read_bytes_per_token: int | None  # of weights, cache and adapters
+    fixed_cache_bytes: int = 0  # the part of the state that does not grow with the context
+    active_params: int | None = None  # those that one token uses, if it picks among experts
 
 
 @dataclass(frozen=True, slots=True)

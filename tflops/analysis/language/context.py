@@ -1,9 +1,7 @@
 """A language model at another context length, as a new graph that is counted like any other."""
 
-from collections.abc import Mapping
-
 from tflops.analysis.inputs import declared_inputs
-from tflops.analysis.language.decoders import Decoder
+from tflops.analysis.language.decoders import Decoder, Decoders, lengths_in
 from tflops.analysis.language.placeholders import context_placeholder, without_placeholders
 from tflops.analysis.resize import resized
 from tflops.analysis.variant import Variant
@@ -17,14 +15,15 @@ _REFUSAL = "its context cannot be changed with certainty"
 _POSITIONAL = ("int32", "int64", "bool")
 
 
-def as_loaded(stored: Variant, decoders: Mapping[Signature, Decoder]) -> Variant:
+def as_loaded(stored: Variant, decoders: Decoders) -> Variant:
     """With no `context`, placeholders get the sizes that the runtime gives them by default."""
     context = stored.settings.context
-    if not decoders:
-        if context is not None:
+    placeholder = context_placeholder(stored.model)
+    if context is not None and not placeholder:
+        for puzzle in decoders.puzzles.values():
+            raise TflopsError(f"{_REFUSAL}: {puzzle}")
+        if not decoders.understood:
             raise NoContext("--context is for language models with a KV cache, and this is none")
-        return stored
-    placeholder = context_placeholder(stored.model, decoders)
     if placeholder and context is not None and context >= placeholder:
         raise SizeRefused(
             f"the runtime takes only a context below its placeholder of {placeholder:,}"
@@ -41,19 +40,27 @@ def as_loaded(stored: Variant, decoders: Mapping[Signature, Decoder]) -> Variant
 
 def at_context(variant: Variant, signature: Signature, decoder: Decoder, context: int) -> Variant:
     """Masks and other inputs wait, and so take the context where they meet the cache."""
+    if not decoder.growing:
+        return variant
     inputs = declared_inputs(variant.model, signature)
     graph = variant.model.subgraphs[signature.subgraph]
     axes = {i: list(map(Axis, each.shape)) for i, each in zip(graph.inputs, inputs, strict=True)}
     with about(_REFUSAL):
-        if any(OPEN in (graph.tensors[cache.tensor].declared or ()) for cache in decoder.caches):
+        if any(OPEN in (graph.tensors[cache.tensor].declared or ()) for cache in decoder.growing):
             raise TflopsError("its cache has an open size, which --input-shape sets")
-        sizes = {graph.tensors[i].shape[axis] for i, axis in decoder.caches}
+        sizes = {graph.tensors[i].shape[axis] for i, axis in decoder.growing}
         if len(sizes) > 1:
             raise TflopsError("its caches differ in length")
-        if (old := sizes.pop()) == context:
+        old, (_, stored_context) = (
+            sizes.pop(),
+            lengths_in(decoder, lambda i: graph.tensors[i].shape),
+        )
+        if stored_context == context:
             return variant
-        for i, axis in decoder.caches:
-            axes[i][axis : axis + 1] = [Axis.of(scaled(old, context))]
+        if (new := old + context - stored_context) < 1:
+            raise SizeRefused(f"a context of {context:,} leaves no room for earlier tokens")
+        for i, axis in decoder.growing:
+            axes[i][axis : axis + 1] = [Axis.of(scaled(old, new))]
         stored = variant.walker.inference(
             signature.subgraph, tuple(each.operand for each in inputs)
         )

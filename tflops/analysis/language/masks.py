@@ -1,12 +1,14 @@
 """Find attention masks, which are constants and no parameters.
 
-A mask has a row for each query and a column for each key, and no axis for heads, as a learned bias
-would. It reaches a softmax and no layer before that, which an embedding table fails.
+A mask has a row for each query and a column for each key, and perhaps an axis for windows. It has
+no axis for heads, as a learned bias would. It reaches a softmax and no layer before that, which an
+embedding table fails.
 """
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from enum import IntEnum
+from functools import cache
 from itertools import repeat
 
 from tflops import bounds
@@ -33,9 +35,10 @@ def masks_of(model: Model, rules: RuleTable) -> dict[Hashable, int]:
     tracer, masks, others = _Tracer(model, rules), {}, set()
     for index, graph in enumerate(model.subgraphs):
         for i, tensor in enumerate(graph.tensors):
-            if tensor.constant and _is_shaped_like_one(tensor):
+            if tensor.constant and (_is_shaped_like_one(tensor) or _is_stack_of_squares(tensor)):
                 ends = tracer.ends(index)
-                if ends[i] is _End.SOFTMAX and tensor.shape[-1] in tracer.key_counts:
+                is_mask = _is_shaped_like_one(tensor) or i in tracer.for_all_heads(index)
+                if is_mask and ends[i] is _End.SOFTMAX and tensor.shape[-1] in tracer.key_counts:
                     masks[tensor.constant.place] = tensor.constant.size
                 elif ends[i] is not _End.NOWHERE:
                     others.add(tensor.constant.place)
@@ -49,11 +52,17 @@ def _is_shaped_like_one(tensor: Tensor) -> bool:
     return shape.count(shape[-1]) == 2 or (len(shape) == 4 and shape[:2] == (1, 1))
 
 
+def _is_stack_of_squares(tensor: Tensor) -> bool:
+    """As the masks of shifted windows are, and also the biases of heads."""
+    return len(tensor.shape) > 2 and tensor.shape[-2] == tensor.shape[-1] > 1
+
+
 class _Tracer:
     def __init__(self, model: Model, rules: RuleTable) -> None:
         self._model = model
         self._rules = rules
         self._ends: dict[int, defaultdict[int, _End]] = {}
+        self.for_all_heads = cache(self._for_all_heads)
         self.key_counts: set[int] = set()  # the lengths of the rows that go into a softmax
 
     def ends(self, index: int, depth: int = 0) -> defaultdict[int, _End]:
@@ -67,6 +76,19 @@ class _Tracer:
                 ):
                     ends[tensor] = max(ends[tensor], end)
         return self._ends[index]
+
+    def _for_all_heads(self, index: int) -> set[int]:
+        """The tensors that come to be shaped [windows, 1, queries, keys], before any layer."""
+        graph = self._model.subgraphs[index]
+        found = {
+            i
+            for i, tensor in enumerate(graph.tensors)
+            if len(tensor.shape) > 3 and tensor.shape[-3] == 1 < tensor.shape[-4]
+        }
+        for op in reversed(graph.ops):
+            if not (found.isdisjoint(op.outputs) or self._rules[op.type].roles):
+                found.update(op.inputs)
+        return found
 
     def _through(
         self, graph: Subgraph, op: Op, ends: Mapping[int, _End], depth: int

@@ -1,69 +1,113 @@
 """What one token of a language model costs."""
 
-from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
+from fractions import Fraction
 from math import prod
+from typing import NamedTuple
 
 from tflops.analysis.language.decoders import Decoder, lengths_in
 from tflops.analysis.parameters.found import Parameters
 from tflops.analysis.patterns.storage import Origins, origins_in, passed_to, stored_weights
 from tflops.analysis.walk.trace import Run
-from tflops.graph import byte_size, is_known
+from tflops.graph import Tensor, byte_size, is_known
 from tflops.ops import RuleTable
+from tflops.ops.node import Node
 from tflops.results.report import LanguageModel
+
+_STEERING_TYPES = ("int32", "int64", "bool")
+
+
+class _Picked(NamedTuple):
+    """The share of each table that one run picks, by its buffer. It can be above 1."""
+
+    embeddings: dict[Hashable, Fraction]
+    experts: dict[Hashable, Fraction]
 
 
 def language_model_of(
     decoder: Decoder, run: Run, parameters: Parameters, rules: RuleTable, flops: int | None
 ) -> LanguageModel | None:
     """`flops` is None unless it is exact."""
-    shapes = {
-        i: run.operands[i].shape for i in (decoder.tokens, *(c.tensor for c in decoder.caches))
-    }
-    sizes = [
-        byte_size(shapes[cache.tensor], run.operands[cache.tensor].dtype)
-        for cache in decoder.caches
-    ]
-    tokens = prod(shapes[decoder.tokens][:2])
-    context = lengths_in(decoder, lambda i: shapes[i])[1]
-    if None in sizes or not (tokens and context) or not is_known(shapes[decoder.tokens]):
+    shape = run.operands[decoder.tokens].shape
+    tokens, context = prod(shape[:2]), lengths_in(decoder, lambda i: run.operands[i].shape)[1]
+    growing = _bytes_of(run, [cache.tensor for cache in decoder.growing])
+    fixed, others = _bytes_of(run, decoder.fixed), _bytes_of(run, _read_each_run(decoder, run))
+    if growing is None or fixed is None or not (tokens and is_known(shape)):
         return None
-    cache_bytes = sum(filter(None, sizes))
-    read_bytes = cache_bytes + parameters.bytes - _unread_table_bytes(run, parameters, rules)
+    if decoder.growing and not context:
+        return None
+    picked, weights = _picked(run, rules), parameters.weights
+    unread = sum(
+        int(weights[place].bytes * _rest(share))
+        for place, share in (picked.embeddings | picked.experts).items()
+        if place in weights
+    )
+    idle = sum(
+        int(weights[place].elements * _rest(share / tokens))
+        for place, share in picked.experts.items()
+        if place in weights
+    )
+    read = growing + fixed + (others or 0) + parameters.bytes - unread
     return LanguageModel(
         tokens=tokens,
         context=context,
-        kv_cache_bytes=cache_bytes,
+        kv_cache_bytes=growing + fixed,
         flops_per_token=None if flops is None else flops // tokens,
-        read_bytes_per_token=None if flops is None else read_bytes // tokens,
+        read_bytes_per_token=None if flops is None or others is None else read // tokens,
+        fixed_cache_bytes=fixed,
+        active_params=parameters.elements - idle if idle else None,
     )
 
 
-def _unread_table_bytes(entry: Run, parameters: Parameters, rules: RuleTable) -> int:
+def _rest(share: Fraction) -> Fraction:
+    return max(Fraction(0), 1 - share)
+
+
+def _bytes_of(run: Run, tensors: Iterable[int]) -> int | None:
+    sizes = [byte_size(run.operands[i].shape, run.operands[i].dtype) for i in tensors]
+    return None if None in sizes else sum(filter(None, sizes))
+
+
+def _read_each_run(decoder: Decoder, run: Run) -> list[int]:
+    """Inputs that serve as weights do: adapters, and the keys and values of cross-attention."""
+    graph = run.graph
+    read = {i for op in graph.ops for i in op.inputs}
+    known = {decoder.tokens, *decoder.fixed, *(cache.tensor for cache in decoder.growing)}
+    return [
+        i
+        for i in read.intersection(graph.inputs) - known - set(decoder.steering)
+        if graph.tensors[i].dtype not in _STEERING_TYPES
+    ]
+
+
+def _picked(entry: Run, rules: RuleTable) -> _Picked:
     """A lookup reads only its rows, unless a layer reads the whole table, as a tied head does."""
-    looked_up, multiplied = Counter[Hashable](), set[Hashable]()
+    found, whole = _Picked({}, {}), set[Hashable]()
+
+    def pick(shares: dict[Hashable, Fraction], table: Tensor, share: Fraction) -> None:
+        if table.constant:
+            shares[table.constant.place] = shares.get(table.constant.place, 0) + share
 
     def visit(run: Run, passed: Origins) -> None:
         origins = origins_in(run.graph, rules, passed)
         for i, op in enumerate(run.graph.ops):
             weights = stored_weights(op, rules[op.type], origins)
-            if weights and weights.constant and rules[op.type].roles:
-                multiplied.add(weights.constant.place)
-            elif weights and weights.constant:
-                looked_up[weights.constant.place] += sum(
-                    abs(prod(each.shape)) for each in run.outcomes[i].outputs[:1]
+            if routed := rules[op.type].routed:
+                share = routed(Node(run.outcomes[i].inputs, op.options, ()))
+                for tensor in origins.keys() & op.inputs:
+                    pick(found.experts, origins[tensor], share)
+            elif weights and weights.constant and rules[op.type].roles:
+                whole.add(weights.constant.place)
+            elif weights and (size := abs(prod(weights.shape))):
+                rows = sum(abs(prod(each.shape)) for each in run.outcomes[i].outputs[:1])
+                holds_matrices = len(weights.shape) - weights.shape.count(1) > 2
+                pick(
+                    found.experts if holds_matrices else found.embeddings,
+                    weights,
+                    Fraction(rows, size),
                 )
             for callee, _ in run.calls.get(i, ())[:2]:
                 visit(callee, passed_to(callee.graph, op, origins))
 
     visit(entry, {})
-    tables = [
-        (parameters.weights.get(place), count)
-        for place, count in looked_up.items()
-        if place not in multiplied
-    ]
-    return sum(
-        table.bytes - table.bytes * count // table.elements
-        for table, count in tables
-        if table and count < table.elements
-    )
+    return _Picked(*({k: share for k, share in each.items() if k not in whole} for each in found))

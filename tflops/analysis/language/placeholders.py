@@ -1,12 +1,12 @@
 """Replace the prime numbers that stand for sizes, in the way that LiteRT does when it loads."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cache
 from itertools import starmap
 from math import isqrt
 from typing import Any
 
-from tflops.analysis.language.decoders import Decoder, named_inputs
+from tflops.analysis.language.state import named_inputs
 from tflops.analysis.walk.calls import reachable
 from tflops.graph import Model, Signature, Subgraph, Tensor
 from tflops.ops import RuleTable
@@ -17,16 +17,18 @@ _STEP = 256
 _SIZE_OPERANDS = {"FILL": 0, "RESHAPE": 1, "BROADCAST_TO": 1, "RANGE": 1, "SLICE": 2}
 
 
-def context_placeholder(model: Model, decoders: Mapping[Signature, Decoder]) -> int | None:
+def context_placeholder(model: Model) -> int | None:
     """The last axis of the masks, if all agree. A split cache's masks only look like one."""
-    sizes, caches = set[int](), set[int]()
-    for signature, decoder in decoders.items():
-        if str(signature.name).startswith(("prefill", "decode")):
-            tensors = model.subgraphs[signature.subgraph].tensors
-            sizes.update(_last_sizes(model, signature, "mask"))
-            caches.update(tensors[cache.tensor].shape[cache.axis] for cache in decoder.caches)
+    sizes = {
+        size
+        for signature in model.signatures
+        if str(signature.name).startswith(("prefill", "decode"))
+        and 0 <= signature.subgraph < len(model.subgraphs)
+        and not any("kv_slice" in name for _, name in signature.output_names)
+        for size in _last_sizes(model, signature, "mask")
+    }
     primes = set(filter(_is_placeholder, sizes))
-    return primes.pop() if len(primes) == 1 and primes <= caches else None
+    return primes.pop() if len(primes) == 1 else None
 
 
 def without_placeholders(

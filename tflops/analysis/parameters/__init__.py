@@ -1,11 +1,11 @@
 """Which constants are parameters, and which operator uses each first."""
 
 from collections.abc import Hashable, Mapping
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from tflops.analysis.parameters.found import Parameters
 from tflops.analysis.parameters.search import Search
-from tflops.analysis.parameters.variables import add_variables
+from tflops.analysis.parameters.variables import add_variables, initializers_of
 from tflops.analysis.patterns.training import trained_variables
 from tflops.analysis.walk.handles import Variable
 from tflops.graph import Model
@@ -19,6 +19,7 @@ class ParameterSearch:
         self._model = model
         self._masks = masks
         self._rules = rules
+        self._initializers = cache(partial(initializers_of, model, rules))
         self._found: dict[int, Parameters] = {}
 
     def of(self, entry: int) -> Parameters:
@@ -26,7 +27,8 @@ class ParameterSearch:
             search = Search(self._model, self._rules, entry)
             search.uses(entry, {}, depth=0)
             if search.initializers:
-                add_variables(search, self._trained)
+                initializers = self._initializers(tuple(sorted(search.initializers)))
+                add_variables(search, initializers, self._trained)
             masks = {
                 key: size for key, size in self._masks.items() if search.weights.pop(key, None)
             }

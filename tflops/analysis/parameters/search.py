@@ -126,10 +126,12 @@ class Search:
             self.weights[key] = Weight(elements, stored_bytes(graph, tensor), tensor.dtype, use)
 
     def _elements(self, tensor: Tensor, user: User) -> int:
-        if tensor.dtype == "int32" and len(tensor.shape) > 1:
-            op = self.model.subgraphs[user.subgraph].ops[user.operator]
-            if packed := self.rules[op.type].packed_weights:
-                return abs(packed(op.options, tensor.shape))
+        op = self.model.subgraphs[user.subgraph].ops[user.operator]
+        if packed := self.rules[op.type].packed_weights:
+            tensors = self.model.subgraphs[user.subgraph].tensors
+            position = next((at for at, i in enumerate(op.inputs) if tensors[i] is tensor), -1)
+            if (count := packed(op.options, position, tensor)) is not None:
+                return abs(count)
         return abs(prod(tensor.shape))
 
     def _add_encoded(self, graph: Subgraph, op: Op, user: User) -> None:

@@ -1,32 +1,54 @@
 """Resource variables that hold weights: those that are trained, or set once and then only read."""
 
 from math import prod
+from typing import NamedTuple
 
 from tflops.analysis.parameters.found import User, Weight
 from tflops.analysis.parameters.search import Search, stored_bytes
 from tflops.analysis.walk.handles import Variable, handles_in, uses_in
-from tflops.graph import ABSENT, Subgraph
+from tflops.graph import ABSENT, Model, Subgraph
 from tflops.ops import RuleTable
 from tflops.ops.rule import Access, data_inputs
 
 
-def add_variables(search: Search, trained: set[Variable]) -> None:
+class Initializer(NamedTuple):
+    """A subgraph that gives variables their first values. Many signatures can share it."""
+
+    written: dict[Variable | None, list[int]]  # the tensors, by variable
+    makers: dict[int, int]  # the operator, by tensor
+
+
+def initializers_of(
+    model: Model, rules: RuleTable, indices: tuple[int, ...]
+) -> dict[int, Initializer]:
+    found = {}
+    for index, uses in uses_in(model, rules, indices).items():
+        ops = model.subgraphs[index].ops
+        found[index] = Initializer(
+            {}, {tensor: i for i, op in enumerate(ops) for tensor in op.outputs}
+        )
+        for access, variable, tensor in uses:
+            if access is Access.WRITE:
+                found[index].written.setdefault(variable, []).append(tensor)
+    return found
+
+
+def add_variables(
+    search: Search, initializers: dict[int, Initializer], trained: set[Variable]
+) -> None:
     """Their values are what the initializers write, which may be unpacked from other constants."""
     users = _users(search, trained)
-    for index, uses in uses_in(search.model, search.rules, sorted(search.initializers)).items():
+    for index, (written, makers) in initializers.items():
         graph, untrained = search.model.subgraphs[index], dict[int, User]()
-        makers = {tensor: i for i, op in enumerate(graph.ops) for tensor in op.outputs}
-        made_from: dict[int, list[int]] = {}
-        for access, variable, tensor in uses:
-            if access is not Access.WRITE or variable not in users:
-                continue
-            if tensor not in made_from:
-                made_from[tensor] = _sources(graph, search.rules, makers, tensor)
-            sources = made_from[tensor]
-            if variable in trained:  # several may start from one buffer, and go on to differ
-                search.weights[variable] = _trained(graph, tensor, sources, users[variable])
-            else:
-                untrained |= dict.fromkeys(sources, users[variable])
+        made_from, taken = dict[int, list[int]](), set[int]()
+        for variable, user in users.items():
+            for tensor in written.get(variable, ()):
+                if tensor not in made_from:
+                    made_from[tensor] = _sources(graph, search.rules, makers, taken, tensor)
+                if variable in trained:  # several may start from one buffer, and go on to differ
+                    search.weights[variable] = _trained(graph, tensor, made_from[tensor], user)
+                else:
+                    untrained |= dict.fromkeys(made_from[tensor], user)
         search.collect(index, untrained)
 
 
@@ -48,12 +70,15 @@ def _users(search: Search, trained: set[Variable]) -> dict[Variable | None, User
     }
 
 
-def _sources(graph: Subgraph, rules: RuleTable, makers: dict[int, int], tensor: int) -> list[int]:
+def _sources(
+    graph: Subgraph, rules: RuleTable, makers: dict[int, int], taken: set[int], tensor: int
+) -> list[int]:
     """A tensor, and all that its values are made from. Each maker is taken only once."""
     found = [tensor]
     for each in found:
-        if (maker := makers.pop(each, None)) is not None:
-            op = graph.ops[maker]
+        if each in makers and each not in taken:
+            taken.add(each)
+            op = graph.ops[makers[each]]
             found += [i for i in data_inputs(op, rules[op.type]) if i != ABSENT]
     return list(dict.fromkeys(found))
 

@@ -4,6 +4,7 @@ from contextlib import suppress
 from math import prod
 
 from tflops.analysis.patterns.wiring import Wiring
+from tflops.graph import Shape
 from tflops.ops.node import Node, ShapeMismatch
 from tflops.ops.reduction import reduced_axes
 from tflops.ops.symbolic import Undetermined
@@ -29,6 +30,12 @@ def norm_type(wiring: Wiring, x: int, average: int, gamma: int | None) -> str:
         return _BATCH if 0 in axes else _INSTANCE
     if len(source) < 3 or scales == averaged or (axes == {last} and view == source):
         return LAYER
+    if (
+        scales == 1
+        and {axis for axis in axes if view[axis] > 1} == {last}
+        and _is_transposed(view, source)
+    ):
+        return LAYER
     statistics = prod(source[1:]) // (averaged or 1)  # for each sample
     channels = (scales,) if scales > 1 else (source[1], source[-1])
     if averaged == source[-1] and scales == 1:
@@ -37,6 +44,11 @@ def norm_type(wiring: Wiring, x: int, average: int, gamma: int | None) -> str:
         return _INSTANCE
     grouped = view != source and statistics > 0 and any(c % statistics == 0 for c in channels)
     return _GROUP if grouped else LAYER
+
+
+def _is_transposed(view: Shape, source: Shape) -> bool:
+    """The channels were moved to the end, which is where a layer norm wants them."""
+    return view != source and view == (source[0], *source[2:], source[1])
 
 
 def named_type(composite: str) -> str | None:

@@ -5,15 +5,19 @@ goes to the module that owns its weights, and any other operator to the first na
 """
 
 import re
+from collections.abc import Container, Hashable
 from functools import lru_cache
 
+from tflops.cost import Kind
 from tflops.graph import ABSENT, Op, Subgraph
 from tflops.ops import RuleTable
 from tflops.text import shared_start
 
 _DEEPEST = 32
 _MOST_NAMES = 16
-_PYTORCH_LEVEL = re.compile(r"(?:\w+\.)+(_*[A-Z]\w*)")  # package.module.Class_attribute
+_PYTORCH_LEVEL = re.compile(
+    r"(?:(?:\w+|<locals>)\.)+(_*[A-Z]\w*)"
+)  # package.module.Class_attribute
 _PYTORCH_LAYER = re.compile(r"(?:^|/)[^_/]*(?:Linear|Conv|Dense)[^/]*$")
 _TENSORFLOW_LAYER = re.compile(r"/(?:Conv[23]D|convolution|depthwise|\w*MatMul|conv\w*)\w*$")
 HEAD = "lm_head"
@@ -23,6 +27,12 @@ def scopes_of(graph: Subgraph, rules: RuleTable) -> list[str]:
     """For each operator, levels joined by `/`, or nothing if the names do not tell."""
     results, claimed = set(graph.outputs), set[str]()
     scopes, heads = list[str](), list[int]()
+    tables = {
+        _stored_in(graph, i)
+        for op in graph.ops
+        if rules[op.type].kind is Kind.LOOKUP
+        for i in op.inputs
+    } - {None}
     for op in graph.ops:
         name = graph.tensors[op.outputs[0]].name if op.outputs else ""
         roles = rules[op.type].roles
@@ -32,13 +42,22 @@ def scopes_of(graph: Subgraph, rules: RuleTable) -> list[str]:
             weights = _weights_name(graph, op, roles.weights if roles else 1)
             # The converter renames a model's outputs, but not the last layer's weights.
             scope = _scope_in(weights.replace("/ReadVariableOp", ""))
-        if not scope and roles and "logits" in name:
+        if not scope and roles and ("logits" in name or _is_tied(graph, op, roles.weights, tables)):
             heads.append(len(scopes))  # its weights are the embedding table, which has no path
         scopes.append(scope)
     for i in heads:
         shared = shared_start(scope.split("/") for scope in set(scopes) if scope)
         scopes[i] = "/".join([*shared, HEAD])
     return scopes
+
+
+def _is_tied(graph: Subgraph, op: Op, weights: int, tables: Container[Hashable]) -> bool:
+    return any(_stored_in(graph, i) in tables for i in op.inputs[weights:][:1])
+
+
+def _stored_in(graph: Subgraph, i: int) -> Hashable:
+    constant = None if i == ABSENT else graph.tensors[i].constant
+    return constant and constant.place
 
 
 def _weights_name(graph: Subgraph, op: Op, position: int) -> str:

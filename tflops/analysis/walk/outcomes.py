@@ -31,7 +31,7 @@ def _remembering(rule_for: Callable[[str], Rule], assumed_macs: Mapping[str, int
         if op_type in assumed_macs and not rule.calls:
             outcome = assumed(outcome, op_type, assumed_macs[op_type])
         folds = can_fold(rule, outcome.outputs) and not outcome.mismatch
-        return outcome._replace(folds=folds, moved=moved_by(rule, outcome))
+        return outcome._replace(folds=folds, moved=moved_by(rule, outcome, node.options))
 
     return outcome_of
 

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 from tflops.analysis.walk.trace import Call, Inputs, Operands, Outcome, Sum
 from tflops.cost import Kind, Status
-from tflops.graph import byte_size
+from tflops.graph import NO_OPTIONS, Options, byte_size
+from tflops.ops.node import Node
 from tflops.ops.operand import Operand
 from tflops.ops.rule import Rule, Traffic
 
 
-def moved_by(rule: Rule, outcome: Outcome) -> int | None:
+def moved_by(rule: Rule, outcome: Outcome, options: Options = NO_OPTIONS) -> int | None:
     """In one run, without the subgraphs that it calls. None if that cannot be known."""
     if rule.traffic is Traffic.NONE or outcome.status is Status.SETUP:
         return 0
@@ -22,6 +23,11 @@ def moved_by(rule: Rule, outcome: Outcome) -> int | None:
             if (size := byte_size(operand.shape, operand.dtype)) is None:
                 return None
             moved += size
+    if rule.routed and rule.roles and (share := rule.routed(Node(inputs, options, ()))) < 1:
+        experts = [
+            byte_size(each.shape, each.dtype) or 0 for each in inputs[rule.roles.weights :] if each
+        ]
+        moved -= int(sum(experts) * (1 - share))
     return moved
 
 

@@ -1,11 +1,11 @@
 """Resource variables during a walk: what each holds."""
 
 from collections import defaultdict
-from functools import cached_property
+from collections.abc import Collection, Iterable
 
-from tflops.analysis.walk.calls import called_by, reachable
-from tflops.analysis.walk.handles import Use, Variable, handles_in, uses_in, variable_of
-from tflops.analysis.walk.trace import Operands, Outcome, Walk
+from tflops.analysis.walk.calls import called_by
+from tflops.analysis.walk.handles import Variable, handles_in, uses_in, variable_of
+from tflops.analysis.walk.trace import Operands, Outcome
 from tflops.graph import UNRANKED, Model, Op, Shape, is_known
 from tflops.ops import RuleTable
 from tflops.ops.operand import Operand, join
@@ -14,20 +14,17 @@ from tflops.ops.rule import Access, Flow
 UNSET = Operand(UNRANKED, "unset")
 
 
-class Variables:
-    """The variables of a model. A handle's value is its variable's place among them."""
+Held = dict[Variable, Operand]
 
-    def __init__(self, model: Model, rules: RuleTable) -> None:
-        self._model = model
-        self._graphs = model.subgraphs
-        self._rules = rules
-        self._places: dict[Variable, int] = {}
-        for graph in self._graphs if "VAR_HANDLE" in model.op_types else ():
-            for variable in handles_in(graph).values():
-                self._places.setdefault(variable, len(self._places))
+
+class Variables:
+    """The variables that one entry point can reach. A handle's value is its variable's place."""
+
+    def __init__(self, names: Iterable[Variable] = ()) -> None:
+        self.places = {name: place for place, name in enumerate(names)}
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self.places)
 
     def access(
         self, access: Access, op: Op, outcome: Outcome, variables: Operands
@@ -35,7 +32,7 @@ class Variables:
         """The operator's outputs, and the variables after it."""
         outputs = outcome.outputs
         if access is Access.HANDLE:
-            value = (self._places.get(variable_of(op)),)
+            value = (self.places.get(variable_of(op)),)
             return tuple(each._replace(value=value) for each in outputs), variables
         handle, written, *_ = *outcome.inputs, None, None
         place = place_in(handle, variables)
@@ -48,54 +45,51 @@ class Variables:
             return outputs, (*variables[:place], written, *variables[place + 1 :])
         return outputs, variables
 
-    def at_start(self, walk: Walk, entry: int) -> Operands:
-        """What the variables hold before any inference from this entry point."""
-        variables = (UNSET,) * len(self)
-        reached = reachable(self._model, self._rules, [entry])
-        initializers = called_by(self._model, self._rules, reached, [Flow.ONCE])
-        for index in sorted(initializers):
-            if not self._graphs[index].inputs:
-                variables = walk(index, variables).variables
-        held = dict(zip(self._places, variables, strict=True))
-        once = called_by(self._model, self._rules, range(len(self._graphs)), [Flow.ONCE])
-        for index, use in self._uses:
-            if use.access is Access.WRITE and index not in once:
-                for name in [use.variable] if use.variable else held:
-                    held[name] = held[name]._replace(value=None)
-                    if index not in reached:
-                        held[name] = self._after_another_signature(name, held[name], index, use)
-        return tuple(held.values())
 
-    def at_next_start(self, before: Operands, after: Operands) -> Operands:
-        """What holds before an inference, whether or not another one came first."""
-        return tuple(
-            old
-            if old == UNSET or old._replace(value=None) == new._replace(value=None)
-            else join((old, new))
-            for old, new in zip(before, after, strict=True)
-        )
+class Accesses:
+    """Who reads and writes each variable of a model. It is gone over once, for all signatures."""
 
-    def _after_another_signature(
-        self, name: Variable, held: Operand, index: int, write: Use
-    ) -> Operand:
-        """It may write any shape that its tensor declares, unless the variable's own is fixed."""
-        if held == UNSET or self._read_shapes[name] == {held.shape}:
-            return held
-        declared = self._graphs[index].tensors[write.tensor].declared
-        return join((held, Operand(UNRANKED if declared is None else declared, held.dtype)))
+    def __init__(self, model: Model, rules: RuleTable) -> None:
+        self._graphs = graphs = model.subgraphs
+        self._handles = [handles_in(graph).values() for graph in graphs]
+        self._uses = uses_in(model, rules, range(len(graphs)))
+        self._read_shapes = defaultdict[Variable | None, set[Shape | None]](set)
+        # The subgraphs that write it after the start, by the shape that they declare.
+        self._writers = defaultdict[Variable | None, dict[Shape | None, set[int]]](dict)
+        initializers = called_by(model, rules, range(len(graphs)), [Flow.ONCE])
+        for index, uses in self._uses.items():
+            for access, variable, tensor in uses:
+                declared = graphs[index].tensors[tensor].declared
+                if access is Access.READ:
+                    self._read_shapes[variable].add(declared)
+                elif index not in initializers:
+                    self._writers[variable].setdefault(declared, set()).add(index)
 
-    @cached_property
-    def _uses(self) -> list[tuple[int, Use]]:
-        found = uses_in(self._model, self._rules, range(len(self._graphs)))
-        return [(index, use) for index, uses in found.items() for use in uses]
+    def names_in(self, subgraphs: Collection[int]) -> tuple[Variable, ...]:
+        """A handle that cannot be traced may name any variable of the model."""
+        if any(use.variable is None for index in subgraphs for use in self._uses[index]):
+            subgraphs = range(len(self._graphs))
+        return tuple({name: None for index in sorted(subgraphs) for name in self._handles[index]})
 
-    @cached_property
-    def _read_shapes(self) -> dict[Variable | None, set[Shape | None]]:
-        shapes = defaultdict[Variable | None, set[Shape | None]](set)
-        for index, use in self._uses:
-            if use.access is Access.READ:
-                shapes[use.variable].add(self._graphs[index].tensors[use.tensor].declared)
-        return shapes
+    def at_start(self, name: Variable, held: Operand, reached: set[int]) -> Operand:
+        """What a variable holds before an inference, given what the initializers left in it."""
+        for declared, writers in (*self._writers[name].items(), *self._writers[None].items()):
+            held = held._replace(value=None)
+            # Another signature may write any shape that it declares, unless this one is fixed.
+            is_fixed = held == UNSET or self._read_shapes[name] == {held.shape}
+            if not (is_fixed or writers <= reached):
+                held = join((held, Operand(UNRANKED if declared is None else declared, held.dtype)))
+        return held
+
+
+def at_next_start(before: Operands, after: Operands) -> Operands:
+    """What holds before an inference, whether or not another one came first."""
+    return tuple(
+        old
+        if old == UNSET or old._replace(value=None) == new._replace(value=None)
+        else join((old, new))
+        for old, new in zip(before, after, strict=True)
+    )
 
 
 def _read(held: Operand, declared: Operand) -> Operand:

@@ -1,5 +1,7 @@
 """Walk a subgraph: look up each operator's rule, apply it, and follow its calls."""
 
+from collections import defaultdict
+from functools import cached_property
 from itertools import chain
 from typing import cast
 
@@ -7,13 +9,15 @@ import numpy as np
 
 from tflops import bounds
 from tflops.analysis.walk.branches import branch, inline, per_element
+from tflops.analysis.walk.calls import called_by, reachable
 from tflops.analysis.walk.folds import folded
+from tflops.analysis.walk.handles import Variable
 from tflops.analysis.walk.loops import Loop
 from tflops.analysis.walk.outcomes import for_the_formula, outcomes_for
 from tflops.analysis.walk.plan import Plan, plan_of
 from tflops.analysis.walk.trace import Call, Called, Doubt, Inputs, Operands, Outcome, Run
 from tflops.analysis.walk.traffic import moved_in, with_outputs
-from tflops.analysis.walk.variables import Variables
+from tflops.analysis.walk.variables import UNSET, Accesses, Held, Variables, at_next_start
 from tflops.analysis.walk.work_limit import WorkLimit, visits_in_values
 from tflops.cost import total
 from tflops.errors import TflopsError, damaged
@@ -32,24 +36,56 @@ class Walker:
         self.model = model
         self.rules = rules
         self.work = WorkLimit(model, settings.max_visits)
-        self.variables = Variables(model, self.rules)
         self._settings = settings
         self._outcome = outcomes_for(rules, settings)
         self._plans: dict[int, Plan] = {}
-        self._runs: dict[tuple[int, Operands], Run] = {}
         self._stack: list[int] = []
+        self._initialized: dict[tuple[int, ...], Held] = {}
+        # A run holds only for the variables that it was walked with.
+        self._runs_with = defaultdict[tuple[Variable, ...], dict[tuple[int, Operands], Run]](dict)
+        self._take_up(())
 
     def inference(self, entry: int, inputs: Operands) -> Run:
         """One run from an entry point, with the variables as any earlier run may leave them."""
         with np.errstate(all="ignore"):  # folds overflow and divide by zero as the kernels do
-            if not self.variables:
+            if "VAR_HANDLE" not in self.model.op_types:
                 return self.walk(entry, inputs)
-            before = self.variables.at_start(self.walk, entry)
+            before = self._at_start(entry)
             while True:
                 run = self.walk(entry, inputs + before)
-                if (after := self.variables.at_next_start(before, run.variables)) == before:
+                if (after := at_next_start(before, run.variables)) == before:
                     return run
                 before = after
+
+    def _take_up(self, names: tuple[Variable, ...]) -> None:
+        self.variables, self._runs = Variables(names), self._runs_with[names]
+
+    def _at_start(self, entry: int) -> Operands:
+        """Take up the variables that an entry point reaches, and give what they hold."""
+        self.model.subgraph(entry)  # it must exist
+        reached = reachable(self.model, self.rules, [entry])
+        initializers = tuple(sorted(called_by(self.model, self.rules, reached, [Flow.ONCE])))
+        if initializers not in self._initialized:
+            self._initialized[initializers] = self._initialize(initializers)
+        held, names = self._initialized[initializers], self._accesses.names_in(reached)
+        self._take_up(names)
+        return tuple(
+            self._accesses.at_start(name, held.get(name, UNSET), reached) for name in names
+        )
+
+    def _initialize(self, initializers: tuple[int, ...]) -> Held:
+        self._take_up(
+            names := self._accesses.names_in(reachable(self.model, self.rules, initializers))
+        )
+        variables = (UNSET,) * len(names)
+        for index in initializers:
+            if not self.model.subgraphs[index].inputs:
+                variables = self.walk(index, variables).variables
+        return dict(zip(names, variables, strict=True))
+
+    @cached_property
+    def _accesses(self) -> Accesses:
+        return Accesses(self.model, self.rules)
 
     def walk(self, index: int, inputs: Operands) -> Run:
         if index in self._stack:

@@ -26,10 +26,19 @@ def reshaped(site: Site, axes: Axes, shape: Shape) -> Axes:
     if len(axes) == len(shape) and _spanning(old_sizes(axes)) == _spanning(shape):
         ones, others = ([axis for axis in axes if (axis.old == 1) is it] for it in (True, False))
         return tuple([(ones if size == 1 else others).pop(0) for size in shape])
+    if len(axes) == len(shape) and _is_swap(axes, shape):
+        ones, others = ([axis for axis in axes if (axis.old == 1) is it] for it in (True, False))
+        return tuple([ones.pop(0) if size == 1 else others.pop() for size in shape])
     result: list[Axis] = []
     for given, sizes in _groups(axes, shape):
         result += _regrouped(site, given, sizes, is_leading=not result)
     return tuple(result)
+
+
+def _is_swap(axes: Axes, shape: Shape) -> bool:
+    """With one KV head, the converter writes the keys' transpose as a reshape."""
+    before, after = _spanning(old_sizes(axes)), _spanning(shape)
+    return len(shape) == 4 and len(before) == 2 and before == after[::-1]
 
 
 def _spanning(shape: Shape) -> list[int]:
