@@ -102,6 +102,10 @@ class Options:
         value = self.values.get(name)
         return int(value) if isinstance(value, int) else default
 
+    def real(self, name: str) -> float:
+        value = self.values.get(name)
+        return value if isinstance(value, int | float) else 0.0
+
     def numbers(self, name: str) -> tuple[int, ...]:
         value = self.values.get(name)
         return value if isinstance(value, tuple) else ()
@@ -132,7 +136,10 @@ class Constant(NamedTuple):
 
 class Quantization(NamedTuple):
     scales: int  # how many it has
-    zero_point: int | None  # the first, if it lists any
+    zero_points: int
+    scale: float  # the first
+    zero_point: int  # the first, or 0
+    axis: int  # along which it has several
 
 
 class Tensor(NamedTuple):

@@ -12,6 +12,7 @@ _OPTIONS = {
     "DEPTHWISE_CONV_2D": "DepthwiseConv2D",
     "CONV_3D_TRANSPOSE": "Conv3D",
     "BATCH_MATMUL": "BatchMatMul",
+    "L2_NORMALIZATION": "L2Norm",
     "UNIDIRECTIONAL_SEQUENCE_RNN": "SequenceRNN",
     "BIDIRECTIONAL_SEQUENCE_RNN": "BidirectionalSequenceRNN",
     "UNIDIRECTIONAL_SEQUENCE_LSTM": "UnidirectionalSequenceLSTM",

@@ -19,7 +19,7 @@ def _child():
     return pool
 
 
-def _in_child(function, *arguments):
+def in_a_helper(function, *arguments):
     try:
         return _child().submit(function, *arguments).result()
     except BrokenProcessPool:
@@ -29,7 +29,7 @@ def _in_child(function, *arguments):
 
 def litert(model, *input_shapes):
     """Run on all-ones inputs. Returns the outputs, and every tensor's shape by its index."""
-    return _in_child(_run_litert, model, input_shapes)
+    return in_a_helper(_run_litert, model, input_shapes)
 
 
 def _interpreter(model):
@@ -62,7 +62,7 @@ def _run_litert(model, input_shapes):
 
 def litert_outputs(model, inputs):
     """The outputs of one inference after another, for a model with one input."""
-    return _in_child(_run_in_turn, model, inputs)
+    return in_a_helper(_run_in_turn, model, inputs)
 
 
 def _run_in_turn(model, inputs):
@@ -78,7 +78,7 @@ def _run_in_turn(model, inputs):
 
 
 def micro_arena_head(model):
-    return _in_child(_run_micro, model)
+    return in_a_helper(_run_micro, model)
 
 
 def _run_micro(model):

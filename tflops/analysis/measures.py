@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tflops.analysis.count import stale_tensors
 from tflops.analysis.inputs import has_fixed_sizes
 from tflops.analysis.liveness import Liveness, liveness_of
+from tflops.analysis.micro import Firmware
 from tflops.analysis.parameters.found import Parameters
 from tflops.analysis.prepared import prepared_by
 from tflops.analysis.stages import Analysis
@@ -102,11 +103,18 @@ class Measures:
     @property
     def arena_head(self) -> int | Unknown:
         is_as_stored = not self._is_resized and has_fixed_sizes(self.counted.inputs)
-        return self.counted.variant.firmware.arena_head(is_as_stored=is_as_stored)
+        return self._firmware.arena_head(is_as_stored=is_as_stored)
 
     @cached_property
     def micro(self) -> Micro:
-        return self.counted.variant.firmware.report(is_as_stored=not self._is_resized)
+        return self._firmware.report(is_as_stored=not self._is_resized)
+
+    @cached_property
+    def _firmware(self) -> Firmware:
+        firmware = self.counted.variant.firmware
+        if not self.analysis.settings.rules:  # the user's rules prove nothing about the kernels
+            firmware.learn_from(self.counted.run)
+        return firmware
 
     @property
     def _is_resized(self) -> bool:

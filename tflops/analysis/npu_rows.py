@@ -3,7 +3,8 @@
 from tflops.cost import Convention, Status
 from tflops.graph import Program
 from tflops.ops.ethos_u import cost_of, kind_of
-from tflops.results.row import Row, RowOptions
+from tflops.results.records import ReadOnly
+from tflops.results.row import Row
 
 
 def with_npu_layers(operator: Row, program: Program, convention: Convention) -> list[Row]:
@@ -32,9 +33,7 @@ def with_npu_layers(operator: Row, program: Program, convention: Convention) -> 
                 inputs=(),
                 outputs=(layer.output,),
                 precision=dtype,
-                options=RowOptions(
-                    zip(("filter_height", "filter_width"), layer.window, strict=True)
-                ),
+                options=ReadOnly(zip(("filter_height", "filter_width"), layer.window, strict=True)),
                 runs=count * operator.runs,
                 depth=operator.depth + 1,
                 params=0,

@@ -21,6 +21,7 @@ from tflops.graph import UNRANKED, Op, Options, Shape
 from tflops.ops.operand import Operand, join
 from tflops.ops.rule import Rule
 from tflops.results.certainty import INCOMPLETE, OPEN_ENDED, of_row
+from tflops.results.records import ReadOnly
 from tflops.results.report import Block, Hint
 from tflops.results.row import Row, RowOptions
 
@@ -249,4 +250,4 @@ def _shape(operand: Operand | None) -> Shape | None:
 def _row_options(options: Options) -> RowOptions:
     """Without the floats, which decide no count and may be NaN, which JSON cannot hold."""
     items = options.values.items()
-    return RowOptions((name, value) for name, value in items if not isinstance(value, float))
+    return ReadOnly((name, value) for name, value in items if not isinstance(value, float))

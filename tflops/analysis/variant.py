@@ -34,7 +34,7 @@ class Variant:
 
     @cached_property
     def firmware(self) -> Firmware:
-        return Firmware(self.model, self.settings.target)
+        return Firmware(self.model, self.settings.target, is_the_file=not self.has_grown)
 
     def in_the_runtime(self, model: Model, note: Note) -> "Variant":
         """With sizes that are set when a language model is loaded."""

@@ -20,6 +20,7 @@ from tflops.compare.pairing import (
 from tflops.compare.sides import Saved, Side, Uncounted
 from tflops.cost import Convention
 from tflops.errors import about
+from tflops.results.arena import ArenaPart, advice, largest
 from tflops.results.certainty import Cause, Certainty
 from tflops.results.figures import FIGURES, Reading, limited_on
 from tflops.results.report import Note
@@ -76,6 +77,8 @@ class Judge:
         assert shown
         if any(check.figure == "arena_head_bytes" for check in checks):
             notes.append(_ONLY_THE_HEAD)
+        if shown.micro.parts and any(map(_is_over_the_arena, checks)):
+            notes.append(Note("arena-part", advice(shown.micro.parts)))
         if reason := shown.micro.reason:
             notes.append(Note("no-arena", f"It may not run on {shown.micro.target}: {reason}."))
         return ModelCheck(
@@ -106,8 +109,13 @@ class Judge:
     def _blamed(self, checks: list[LimitCheck], signature: str | None) -> list[LimitCheck]:
         if all(each.verdict is not Verdict.OVER for each in checks):
             return checks
-        rows = self._model.counted(signature, self._terms.settings, rows=True).ops
-        return [_with_costliest(each, rows) for each in checks]
+        report = self._model.counted(signature, self._terms.settings, rows=True)
+        # Operators with many live bytes are at fault only for an arena that is mostly tensors.
+        is_elsewhere = report.micro.parts and largest(report.micro.parts) is not ArenaPart.TENSORS
+        return [
+            each if is_elsewhere and _is_over_the_arena(each) else _with_costliest(each, report.ops)
+            for each in checks
+        ]
 
     @property
     def _is_allowed_as_new(self) -> bool:
@@ -199,6 +207,10 @@ def bundle_check(bundle: Bundle, limit: int) -> ModelCheck:
     size = Reading(bundle.size, Certainty.EXACT)
     check = compared("max_size", FIGURES["file_bytes"], size, limit, doubt=None, allow=False)
     return ModelCheck(bundle.name, check.verdict, limits=(replace(check, label="bundle size"),))
+
+
+def _is_over_the_arena(check: LimitCheck) -> bool:
+    return check.figure == "arena_bytes" and check.verdict is Verdict.OVER
 
 
 def _blamed_amount(check: LimitCheck, row: Row | None) -> int:

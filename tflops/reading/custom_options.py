@@ -58,7 +58,7 @@ def _raw(names: tuple[str, ...], data: bytes) -> Items:
 
 
 def _top_level(root: Any) -> Items:
-    """The integers, flags, short texts and short vectors of integers in a map."""
+    """The numbers, flags, short texts and short vectors of integers in a map."""
     entries = root.AsMap
     keys, values = entries.Keys, entries.Values
     for i in range(min(len(values), _MOST_ITEMS)):
@@ -69,6 +69,8 @@ def _top_level(root: Any) -> Items:
 def _value(entry: Any) -> OptionValue | None:
     if entry.IsInt or entry.IsBool:
         return int(entry.AsInt)
+    if entry.IsFloat:
+        return float(entry.AsFloat)
     if entry.IsString:
         text = entry.AsStringBytes
         return text.decode(errors="replace") if len(text) <= _MOST_ITEMS else None

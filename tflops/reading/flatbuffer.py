@@ -13,6 +13,7 @@ from typing import Any, Self, TypeVar
 from tflops.errors import TflopsError, damaged
 from tflops.reading.data import Bytes, Result, Span, out_of_bounds
 
+_FLOAT = Struct("<f")
 _MOST_FIELDS = 24  # more than any table of the schema has
 _LONGEST_VTABLE = 4 + 2 * _MOST_FIELDS
 _TABLE_COST = 20  # a table takes as much of our memory as this many bytes of vectors
@@ -22,6 +23,10 @@ _TABLE_COST = 20  # a table takes as much of our memory as this many bytes of ve
 def layout_of(code: str, count: int = 1) -> Struct:
     """Type codes are those of `struct`."""
     return Struct(f"<{count}{code}")
+
+
+def _as_float(word: int) -> float:
+    return float(_FLOAT.unpack(word.to_bytes(4, "little"))[0])
 
 
 def _misaligned() -> TflopsError:
@@ -98,6 +103,9 @@ class Flatbuffer:
     def long_at(self, position: int) -> int:
         """It may be aligned only as a word is."""
         return self._words[position // 4] + self._signed_words[position // 4 + 1] * 2**32
+
+    def float_at(self, position: int) -> float:
+        return _as_float(self._words[position // 4])
 
     def scalar(self, table: int, field: int, code: str, default: Any = 0) -> Any:
         return self.data.unpack(layout_of(code), table + field)[0] if field else default

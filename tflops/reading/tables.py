@@ -72,6 +72,7 @@ class QuantizationFields(Fields):
     zero_point: int
     details_type: int
     details: int
+    quantized_dimension: int
 
 
 class BlockwiseFields(Fields):

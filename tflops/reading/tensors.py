@@ -33,8 +33,6 @@ _STRUCT_CODES = {
 }
 _MOST_FOLDED_BYTES = {dtype: byte_size((n,), dtype) or 0 for dtype, n in FOLDABLE.items()}
 
-_quantization_of = lru_cache(maxsize=4096)(Quantization)
-
 
 class TensorReader:
     def __init__(
@@ -122,8 +120,15 @@ def _quantized(
         return None, constant
     start, end = file.span(table, fields.scale, 4)
     first, last = file.span(table, fields.zero_point, 8)
-    zero_point = file.long_at(first) if last > first else None
-    return _quantization_of((end - start) // 4, zero_point) if end > start else None, constant
+    if end == start:
+        return None, constant
+    zero_point, axis = (
+        file.long_at(first) if last > first else 0,
+        file.word(table, fields.quantized_dimension),
+    )
+    return Quantization(
+        (end - start) // 4, (last - first) // 8, file.float_at(start), zero_point, axis
+    ), constant
 
 
 def _scales(file: Flatbuffer, table: int) -> tuple[int, ...]:

@@ -13,15 +13,18 @@ from tflops.render.figures import (
     total_phrase,
 )
 from tflops.render.language import of_signature
-from tflops.render.layout import Line, Paragraph, Style, shortened
+from tflops.render.layout import Column, Line, Paragraph, Style, Table, shortened
+from tflops.render.names import told_apart
 from tflops.results.figures import FIGURES, Reading, Shown
-from tflops.results.report import EntryPoint, Input, Note, Report
+from tflops.results.report import EntryPoint, Input, LiveTensor, Note, Report
 from tflops.results.row import label_of
 from tflops.results.summary import Counted
+from tflops.text import plural
 from tflops.units import format_count, format_shape
 
 _MOST_HINTS = 3
 _MOST_TENSORS = 4
+_NAME_WIDTH = 56
 
 
 def describe_inputs(inputs: Sequence[Input]) -> str:
@@ -99,6 +102,23 @@ def memory(report: Report) -> Paragraph:
     if counts := Counter(block.type for block in report.blocks):
         lines.append("Normalization: " + ", ".join(f"{n} x {kind}" for kind, n in counts.items()))
     return tuple(map(Line, lines))
+
+
+def tensor_table(title: str, tensors: Sequence[LiveTensor], most: int | None = None) -> Table:
+    shown, rest = tensors[:most], tensors[len(tensors[:most]) :]
+    names = told_apart([each.name.partition(";")[0] for each in shown], _NAME_WIDTH)
+    rows = [
+        (name, f"{format_shape(t.shape)} {t.dtype}", t.bytes)
+        for name, t in zip(names, shown, strict=True)
+    ]
+    if rest:
+        rows.append((plural(len(rest), "other"), "", sum(each.bytes for each in rest)))
+    columns = [
+        Column(title, [name for name, _, _ in rows], numeric=False),
+        Column("Shape", [shape for _, shape, _ in rows], numeric=False),
+        Column("Bytes", [f"{size:,}" for _, _, size in rows]),
+    ]
+    return columns if rows else []
 
 
 def other_signatures(report: Report) -> Paragraph:

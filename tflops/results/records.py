@@ -1,14 +1,15 @@
 """What all results have in common: fields by name, plain values for JSON, and laziness."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar, get_args
 
 from tflops.settings import Settings
 
 SCHEMA = 1
+Value = TypeVar("Value")
 
 
 class Lazy:
@@ -38,6 +39,38 @@ class Lazy:
                 raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
             object.__setattr__(self, name, value := self._work_out(name))
             return value
+
+
+class ReadOnly(Mapping[str, Value]):
+    """Values by name, for a field of an immutable record."""
+
+    def __init__(self, items: Iterable[tuple[str, Value]]) -> None:
+        self._items = dict(items)
+
+    def __getitem__(self, name: str) -> Value:
+        return self._items[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._items.items()))
+
+    def __repr__(self) -> str:
+        return repr(self._items)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: object, schema_of: Any) -> Any:
+        from pydantic_core.core_schema import no_info_after_validator_function
+
+        holds_counts = get_args(source) == (int,)
+        saved = dict[str, int] if holds_counts else dict[str, str | bool | int | tuple[int, ...]]
+        return no_info_after_validator_function(
+            lambda found: cls(found.items()), schema_of.generate_schema(saved)
+        )
 
 
 def plain(value: Any) -> Any:

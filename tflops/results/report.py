@@ -8,7 +8,7 @@ from tflops.displayed import Displayed
 from tflops.graph import Shape
 from tflops.results.certainty import Cause, Certainty
 from tflops.results.figures import Certainties, Reading, Totals
-from tflops.results.records import SCHEMA, Lazy, plain
+from tflops.results.records import SCHEMA, Lazy, ReadOnly, plain
 from tflops.results.row import Row, cost_from
 from tflops.results.scan_row import ScanRow
 from tflops.settings import Settings
@@ -90,6 +90,10 @@ class Micro:
     operators: tuple[str, ...] | None = None  # the methods of the resolver that register them
     npu: str | None = None
     npu_sram_bytes: int | None = None
+    variables: int | None = None  # how many resource variables it has
+    parts: ReadOnly[int] | None = None  # the arena's bytes, by `ArenaPart`
+    peak_tensors: tuple[LiveTensor, ...] = ()  # those that make up `parts["tensors"]`
+    flash: ReadOnly[int] | None = None  # the file's bytes: weights, quantization and graph
 
 
 @dataclass(frozen=True, slots=True)

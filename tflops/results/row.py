@@ -1,42 +1,16 @@
 """One operator of a report."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tflops.cost import Cost, Kind, Status
 from tflops.graph import OptionValue, Shape
 from tflops.results.certainty import Certainty
+from tflops.results.records import ReadOnly
 
 _HIDING_WEIGHTS = (Kind.COMPILED, Kind.OPAQUE)
 
 
-class RowOptions(Mapping[str, OptionValue]):
-    """An operator's options by name. Read-only, because equal operators share them."""
-
-    def __init__(self, items: Iterable[tuple[str, OptionValue]]) -> None:
-        self._items = dict(items)
-
-    def __getitem__(self, name: str) -> OptionValue:
-        return self._items[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._items)
-
-    def __len__(self) -> int:
-        return len(self._items)
-
-    def __hash__(self) -> int:
-        return hash(frozenset(self._items.items()))
-
-    def __repr__(self) -> str:
-        return repr(self._items)
-
-    @classmethod
-    def __get_pydantic_core_schema__(cls, _: object, schema_of: Any) -> Any:
-        from pydantic_core.core_schema import no_info_after_validator_function
-
-        saved = schema_of.generate_schema(dict[str, str | bool | int | tuple[int, ...]])
-        return no_info_after_validator_function(lambda options: cls(options.items()), saved)
+RowOptions = ReadOnly[OptionValue]  # equal operators share them
 
 
 class Row(NamedTuple):

@@ -65,7 +65,7 @@ class Settings(NamedTuple):
         is_inherited=True, is_swept=True,
     )] = None
     target: Annotated[str | None, Option(
-        target_named, "Size the arena for a core: cortex-m4.", "NAME", is_inherited=True
+        target_named, "Size the arena for a chip: cortex-m4, esp32-s3.", "NAME", is_inherited=True
     )] = None
     rescale: Annotated[bool, Option(
         partial(values.read_switch, "rescale"),

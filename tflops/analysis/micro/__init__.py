@@ -4,12 +4,15 @@ from dataclasses import replace
 from functools import cached_property
 
 from tflops.analysis.micro.arena import Arena, arena_for, arena_head
-from tflops.analysis.micro.kernels import KERNELS, resolver_method
+from tflops.analysis.micro.kernels import resolver_method
 from tflops.analysis.micro.npu import npu_of
+from tflops.analysis.micro.prepare import variable_count
+from tflops.analysis.walk.trace import Run
 from tflops.cost import Unknown
 from tflops.graph import Model
 from tflops.reading.ethos_u import ETHOS_U
-from tflops.results.report import Micro
+from tflops.results.records import ReadOnly
+from tflops.results.report import LiveTensor, Micro
 from tflops.targets import TARGETS
 
 _ON_NO_TARGET = Micro()
@@ -21,32 +24,65 @@ _NOT_AS_STORED = Unknown(
 class Firmware:
     """What one model needs on a microcontroller. All of its signatures share that."""
 
-    def __init__(self, model: Model, target: str | None) -> None:
+    def __init__(self, model: Model, target: str | None, *, is_the_file: bool) -> None:
         self._model = model
         self._target = target
+        self._is_the_file = is_the_file
+        self._sound: set[int] = set()
+
+    def learn_from(self, entry: Run) -> None:
+        """Where a walk came to the stored shapes, they need not be checked again."""
+        for run in entry.with_callees():
+            has_stored_shapes = [each.shape for each in run.operands] == [
+                each.shape for each in run.graph.tensors
+            ]
+            if has_stored_shapes and not run.doubts:
+                self._sound.add(run.index)
 
     def arena_head(self, *, is_as_stored: bool) -> int | Unknown:
         return self._head if is_as_stored else _NOT_AS_STORED
 
     def report(self, *, is_as_stored: bool) -> Micro:
-        micro, types = _ON_NO_TARGET, self._model.op_types
-        if ETHOS_U in types:
-            micro = replace(micro, **npu_of(self._model)._asdict())
+        micro, model = _ON_NO_TARGET, self._model
+        if ETHOS_U in model.op_types:
+            micro = replace(micro, **npu_of(model)._asdict())
         if self._target is None:
             return micro
-        micro = replace(micro, target=self._target)
-        if types <= KERNELS.keys():
-            micro = replace(micro, operators=tuple(sorted(map(resolver_method, types))))
+        flash = _flash(model) if self._is_the_file else None
+        micro = replace(micro, target=self._target, variables=variable_count(model), flash=flash)
         arena = self._arena if is_as_stored else _NOT_AS_STORED
         if isinstance(arena, Unknown):
             return replace(micro, reason=str(arena))
-        return replace(micro, arena_bytes=arena.total, head_bytes=arena.head, tail_bytes=arena.tail)
+        return replace(
+            micro,
+            arena_bytes=arena.total,
+            head_bytes=arena.head,
+            tail_bytes=arena.tail,
+            operators=tuple(sorted(map(resolver_method, model.op_types))),
+            parts=ReadOnly((str(part), size) for part, size in arena.parts.items()),
+            peak_tensors=tuple(
+                LiveTensor(t.name, t.shape, t.dtype, size) for t, size in arena.peak.tensors
+            ),
+        )
 
     @cached_property
     def _head(self) -> int | Unknown:
-        return arena_head(self._model)
+        return arena_head(self._model, self._sound)
 
     @cached_property
     def _arena(self) -> Arena | Unknown:
         assert self._target
-        return arena_for(self._model, TARGETS[self._target])
+        return arena_for(self._model, TARGETS[self._target], self._sound)
+
+
+def _flash(model: Model) -> ReadOnly[int]:
+    """Tensors can share their tables, so no part may be more than what is left of the file."""
+    tensors = [tensor for graph in model.subgraphs for tensor in graph.tensors]
+    stored = {each.constant.place: each.constant.size for each in tensors if each.constant}
+    weights = min(sum(stored.values()), model.file_bytes)
+    listed = sum(
+        4 * each.scales + 8 * each.zero_points for t in tensors if (each := t.quantization)
+    )
+    quantization = min(listed, model.file_bytes - weights)
+    graph = model.file_bytes - weights - quantization
+    return ReadOnly({"weights": weights, "quantization": quantization, "graph": graph}.items())

@@ -1,21 +1,46 @@
 """The head of TFLite Micro's arena: the buffers that its allocator plans, and when they live."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from tflops import bounds
-from tflops.analysis.micro.kernel import bytes_of, rounded_up
-from tflops.analysis.micro.layers import is_inline
+from tflops.analysis.micro.kernel import bytes_of, is_inline, rounded_up
 from tflops.analysis.micro.planner import ONLINE, Buffer
 from tflops.analysis.micro.prepare import Prepared
 from tflops.analysis.walk.handles import handles_in
 from tflops.cost import Unknown
-from tflops.graph import Model
+from tflops.graph import Model, Tensor
 from tflops.ops import RULES
 from tflops.ops.rule import Flow
 
 _CALLS = {name: rule.calls for name, rule in RULES.items() if rule.calls}
 _NEVER = 0  # the tick of a tensor that no operator reaches; the first real one is 1
+
+
+class Peak(NamedTuple):
+    """What is in use when the most is."""
+
+    tensors: list[tuple[Tensor, int]]  # each with its bytes, largest first
+    scratch: int
+
+
+class Head(NamedTuple):
+    buffers: list[Buffer]  # the tensors in file order, and then the scratch requests
+    tensors: list[Tensor]  # of those first buffers
+
+    def peak(self) -> Peak:
+        changes = Counter[int]()
+        for size, first, last, _ in self.buffers:
+            changes[first] += size
+            changes[last + 1] -= size
+        ticks = sorted(changes)
+        in_use = dict(zip(ticks, accumulate(changes[tick] for tick in ticks), strict=True))
+        tick = max(ticks, key=in_use.__getitem__, default=_NEVER)
+        sizes = [each.size if each.first <= tick <= each.last else 0 for each in self.buffers]
+        alive = [pair for pair in zip(self.tensors, sizes, strict=False) if pair[1]]
+        return Peak(sorted(alive, key=lambda pair: -pair[1]), sum(sizes[len(self.tensors) :]))
 
 
 def offline_offsets(model: Model) -> list[Sequence[int]]:
@@ -28,11 +53,10 @@ def offline_offsets(model: Model) -> list[Sequence[int]]:
     return [model.offline_plan[start:end] for start, end in pairwise([0, *accumulate(counts)])]
 
 
-def planned_buffers(model: Model, prepared: Sequence[Prepared]) -> list[Buffer]:
-    """The tensors in file order, and then the scratch requests."""
+def head_of(model: Model, prepared: Sequence[Prepared]) -> Head:
     clock = _Clock(model)
     clock.walk(0, depth=0)
-    buffers, scratch = [], []
+    buffers, owners, scratch = [], [], []
     for index, offsets in enumerate(offline_offsets(model)):
         tensors, needs = prepared[index]
         handles = handles_in(model.subgraphs[index])
@@ -45,12 +69,13 @@ def planned_buffers(model: Model, prepared: Sequence[Prepared]) -> list[Buffer]:
                 first = _NEVER if tensor.is_variable else firsts[i]
                 last = lasts[i] if lasts[i] > first else first
                 buffers.append(Buffer(size, first, last, offsets[i]))
-        for tick, (_, requests) in zip(clock.ticks[index], needs, strict=True):
-            for size in requests:
+                owners.append(tensor)
+        for tick, each in zip(clock.ticks[index], needs, strict=True):
+            for size in each.scratch:
                 if tick == _NEVER:
                     raise Unknown("scratch in a subgraph that never runs has an undefined size")
                 scratch.append(Buffer(rounded_up(size), tick, tick, ONLINE))
-    return buffers + scratch
+    return Head(buffers + scratch, owners)
 
 
 class _Clock:

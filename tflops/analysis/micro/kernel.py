@@ -1,19 +1,23 @@
 """The vocabulary of the kernel table."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from math import prod
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from tflops.cost import Unknown
 from tflops.graph import ABSENT, Op, Tensor, byte_size
-from tflops.targets import Build
+from tflops.targets import Build, Library
 
-_LETTERS = {"f": "float32", "b": "int8", "s": "int16", "i": "int32", "l": "int64", "o": "bool"}
-_LETTERS |= {"u": "uint8", "w": "uint32", "q": "uint64", "h": "float16"}
+Types = frozenset[str]
+F32, F16, BOOL = (frozenset([name]) for name in ("float32", "float16", "bool"))
+I8, I16, I32, I64 = (frozenset([f"int{bits}"]) for bits in (8, 16, 32, 64))
+U8, U32, U64 = (frozenset([f"uint{bits}"]) for bits in (8, 32, 64))
+ANY = F32 | F16 | BOOL | I8 | I16 | I32 | I64 | U8 | U32
+
 # A narrow element takes a whole byte, and a resource's handle four.
 _HELD_AS = {"int4": "int8", "uint4": "int8", "int2": "int8", "resource": "int32"}
-ANY = "fbsilouwh"
+_TFLITE_TENSOR, _TFLITE_TENSOR_WITH_WIDE_ENUMS = 32, 40
+_AFFINE_QUANTIZATION = 16  # with the length of its list of zero points
 
 
 class Refused(Exception):
@@ -26,7 +30,6 @@ class KernelCall(NamedTuple):
     tensors: Sequence[Tensor]
     op: Op
     build: Build
-    pointer_bytes: int = 4
 
     def has(self, i: int) -> bool:
         return i < len(self.op.inputs) and self.op.inputs[i] != ABSENT
@@ -49,7 +52,19 @@ class KernelCall(NamedTuple):
 
     @property
     def has_cmsis_nn(self) -> bool:
-        return self.build is not Build.REFERENCE
+        return self.build.library is Library.CMSIS_NN
+
+    @property
+    def has_esp_nn(self) -> bool:
+        return self.build.library in (Library.ESP_NN, Library.ESPHOME)
+
+    def values(self, i: int) -> tuple[int, ...] | None:
+        """Those of an input that is a small constant."""
+        constant = self.input(i).constant
+        return cast("tuple[int, ...] | None", constant and constant.value)
+
+    def described(self, *tensors: Tensor) -> int:
+        return described(self.build, tensors)
 
     def number(self, option: str, default: int = 0) -> int:
         return self.op.options.number(option, default)
@@ -61,37 +76,70 @@ def of_rank(tensor: Tensor, rank: int) -> Tensor:
     return tensor
 
 
+def refuse_unless(condition: object, why: str) -> None:
+    if not condition:
+        raise Refused(why)
+
+
 class Needs(NamedTuple):
     """What a kernel allocates in Prepare, in bytes and in order."""
 
     blocks: Sequence[int] = ()  # these stay, in the tail
     scratch: Sequence[int] = ()  # these are planned with the tensors, in the head
+    channels: int = 0  # before its blocks, it keeps a multiplier and a shift for each of these
+
+
+class Struct(NamedTuple):
+    """The C structure into which an operator's options are parsed."""
+
+    size: int
+    align: int
+    with_wide_enums: int | None = None  # its size then, if it holds an enum
+
+    def on(self, build: Build) -> "Struct":
+        is_wide = build.has_wide_enums and self.with_wide_enums
+        return Struct(self.with_wide_enums or 0, align=4) if is_wide else self
+
+
+class ByLibrary(NamedTuple):
+    """Bytes that differ between libraries. One that is left out has the reference's kernel."""
+
+    reference: int
+    cmsis_nn: int | None = None
+    esp_nn: int | None = None
+    esphome: int | None = None
+
+    def on(self, build: Build) -> int:
+        return getattr(self, build.library.name.lower()) or self.reference
+
+
+Check = Callable[[KernelCall], None]  # raises `Refused`
 
 
 class Kernel(NamedTuple):
     """All that tflops knows about one of TFLite Micro's kernels."""
 
-    types: str = ""  # letters for the data operand's types that run; empty if it has none
-    options: tuple[int, int] = (0, 1)  # the bytes and the alignment of its parsed options
-    init: int | tuple[int, int] = 0  # its state: with reference kernels, and with CMSIS-NN
+    types: Types = frozenset()  # those of the data operand that run; empty if it has none
+    checks: tuple[Check, ...] = ()  # what else it asks for, as it prepares or as it runs
+    options: Struct = Struct(size=0, align=1)
+    state: int | ByLibrary = 0  # what Init allocates
+    tables: Callable[[KernelCall], list[int]] | None = None  # and what it allocates after that
     prepare: Callable[[KernelCall], Needs] | None = None
-    accepts: Callable[[KernelCall], None] | None = None  # raises `Refused`
-    data: int | None = None  # the position of the data operand, if not that of the activation
+    data: int = 0  # the position of the data operand
+    keeps_type: bool = True  # its outputs have the data operand's type
     constants: tuple[int, ...] = ()  # inputs that must be constant
     recomputes: bool = False  # it works out its output's shape, and keeps that
-    more_init: Callable[[KernelCall], list[int]] | None = None
     # The arena that it holds while it prepares, given the tail before and after its blocks.
     preparing: Callable[[KernelCall, int, int], int] | None = None
 
 
-@cache
-def types_in(letters: str) -> frozenset[str]:
-    return frozenset(_LETTERS[letter] for letter in letters)
-
-
-def require_type(tensor: Tensor, letters: str, role: str) -> None:
-    if tensor.dtype not in types_in(letters):
+def require_type(tensor: Tensor, types: Types, role: str) -> None:
+    if tensor.dtype not in types:
         raise Refused(f"{tensor.dtype} {role}")
+
+
+def is_inline(tensor: Tensor) -> bool:
+    return tensor.constant is not None and tensor.constant.inline
 
 
 def is_quantized(tensor: Tensor) -> bool:
@@ -113,12 +161,18 @@ def bytes_of(tensor: Tensor) -> int:
     return size
 
 
-def described(*tensors: Tensor) -> int:
+def described(build: Build, tensors: Sequence[Tensor]) -> int:
     """The bytes of the structs that describe these tensors to a kernel or to the application."""
+    own = _TFLITE_TENSOR_WITH_WIDE_ENUMS if build.has_wide_enums else _TFLITE_TENSOR
     scaled = [
-        scale_count(t) for t in tensors if t.quantization and t.quantization.zero_point is not None
+        t.quantization.scales for t in tensors if t.quantization and t.quantization.zero_points
     ]
-    return 32 * len(tensors) + sum(16 + 4 * scales for scales in scaled)
+    return own * len(tensors) + sum(_AFFINE_QUANTIZATION + 4 * scales for scales in scaled)
+
+
+def dimensions(tensor: Tensor) -> int:
+    """The bytes of a copy of its shape."""
+    return 4 + 4 * len(tensor.shape)
 
 
 def rounded_up(size: int, alignment: int = 16) -> int:

@@ -1,43 +1,62 @@
-"""TFLite Micro's kernels: the types that each runs, and what each allocates."""
+"""TFLite Micro's kernels: what each runs, and what each allocates."""
 
 from collections.abc import Callable
-from math import prod
 
-from tflops import bounds
-from tflops.analysis.micro import layers
+from tflops.analysis.micro import checks, esp_nn, layers, scales
+from tflops.analysis.micro.checks import broadcasting, makes, one_type, ranks, takes
 from tflops.analysis.micro.kernel import (
     ANY,
+    BOOL,
+    F32,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U32,
+    ByLibrary,
     Kernel,
     KernelCall,
     Needs,
-    Refused,
-    bytes_of,
+    Struct,
     count_of,
-    described,
     is_quantized,
-    require_type,
-    rounded_up,
+    refuse_unless,
 )
-from tflops.targets import Build
+from tflops.analysis.micro.signal import SIGNAL_KERNELS
+from tflops.targets import Library, Simd
 
 
 def _reduction(k: KernelCall) -> Needs:
     x = k.input(0)
     sums = [4 * count_of(k.output())] if k.op.type in ("MEAN", "SUM") and is_quantized(x) else []
-    return Needs(scratch=[*sums, 4 * len(x.shape), 4 * count_of(k.input(1))])
+    is_old = k.build.library is Library.ESPHOME
+    return Needs(scratch=sums if is_old else [*sums, 4 * len(x.shape), 4 * count_of(k.input(1))])
+
+
+def _while_averaging(k: KernelCall, _: int, after: int) -> int:
+    if k.build.library is not Library.ESPHOME:
+        return 0
+    outputs = [k.output()] * (2 if k.input(0).dtype == "int8" else 1)
+    return after + 2 * k.described(k.input(0), k.input(1)) + k.described(*outputs)
+
+
+def _softmax(k: KernelCall) -> Needs:
+    lookup_tables = _blocks_for("int16", 1026, 1026)(k)
+    return lookup_tables._replace(scratch=esp_nn.softmax(k)) if k.has_esp_nn else lookup_tables
 
 
 def _average_pool(k: KernelCall) -> Needs:
-    has_sums = k.build is Build.DSP and is_quantized(k.input(0))
+    has_sums = k.build.simd is Simd.DSP and is_quantized(k.input(0))
     return Needs(scratch=[4 * k.input(0, 4).shape[3]] if has_sums else [])
 
 
 def _while_pooling(k: KernelCall, _: int, after: int) -> int:
-    return after + 2 * described(k.input(0), k.output()) if k.has_cmsis_nn else 0
+    return after + 2 * k.described(k.input(0), k.output()) if k.has_cmsis_nn else 0
 
 
 def _while_in_tanh(k: KernelCall, _: int, after: int) -> int:
-    return after + 2 * described(k.input(0)) + described(k.output())
+    return after + 2 * k.described(k.input(0)) + k.described(k.output())
 
 
 def _blocks_for(dtype: str, *blocks: int) -> Callable[[KernelCall], Needs]:
@@ -45,7 +64,7 @@ def _blocks_for(dtype: str, *blocks: int) -> Callable[[KernelCall], Needs]:
 
 
 def _add_n(k: KernelCall) -> Needs:
-    return _blocks_for("int8", 40)(k)._replace(scratch=[k.pointer_bytes * len(k.op.inputs)])
+    return _blocks_for("int8", 40)(k)._replace(scratch=[k.build.pointer_bytes * len(k.op.inputs)])
 
 
 def _detection(k: KernelCall) -> Needs:
@@ -56,196 +75,247 @@ def _detection(k: KernelCall) -> Needs:
 
 
 def _ethos_u(k: KernelCall) -> Needs:
+    refuse_unless(not k.has_esp_nn, "Espressif's chips have no Ethos-U")
     count = len(k.op.inputs) + len(k.op.outputs)
     return Needs(scratch=[8 * count, 4 * count])
-
-
-def _makes(letters: str) -> Callable[[KernelCall], None]:
-    return lambda k: require_type(k.output(), letters, "output")
-
-
-def _takes(position: int, letters: str, role: str) -> Callable[[KernelCall], None]:
-    return lambda k: require_type(k.input(position), letters, role)
-
-
-def _quantizes(k: KernelCall) -> None:
-    made = {"float32": "bs", "int8": "bsiu", "int16": "bsi", "int32": "bs", "uint8": "b"}
-    require_type(k.output(), made[k.input(0).dtype], f"output from {k.input(0).dtype}")
-
-
-def _prelu(k: KernelCall) -> None:
-    require_type(k.input(1), "f" if k.input(0).dtype == "float32" else "b", "alpha")
-
-
-def _adds(k: KernelCall) -> None:
-    if k.has_cmsis_nn and len({tensor.dtype for tensor in k.all}) > 1:
-        raise Refused("its tensors differ in type")
-
-
-def _broadcasts(k: KernelCall) -> None:
-    if len(k.output().shape) > 5:
-        raise Refused("a rank above 5")
-
-
-def _reshapes(k: KernelCall) -> None:
-    if count_of(k.input(0)) != count_of(k.output()):
-        raise Refused("its stored shapes differ in size")
-
-
-def _queue(length: int) -> int:
-    return 24 + 4 * length
-
-
-def _queues(k: KernelCall, length: int) -> Needs:
-    count = prod(k.input(0).shape[:-1])
-    bounds.enforce("a signal operator's channels", count, bounds.TENSORS)
-    return Needs([4 * count] * 2 + [_queue(length)] * count)
-
-
-def _overlap_add(k: KernelCall) -> Needs:
-    x = k.input(0)
-    count = prod(x.shape[:-2])
-    bounds.enforce("a signal operator's channels", count, bounds.TENSORS)
-    return Needs([4 * count] + [bytes_of(x._replace(shape=x.shape[-1:]))] * count)
-
-
-def _fft_tables(k: KernelCall) -> list[int]:
-    return [276 + (5 if k.input(0).dtype == "int16" else 10) * k.number("fft_length")]
-
-
-def _fft_scratch(k: KernelCall) -> Needs:
-    return Needs(scratch=[bytes_of(k.input(0)._replace(shape=(max(0, k.number("fft_length")),)))])
-
-
-def _stacked(k: KernelCall) -> list[int]:
-    frames = k.number("stacker_left_context") + k.number("stacker_right_context") + 1
-    return [_queue(k.number("num_channels") * frames)]
 
 
 def _each(names: str, kernel: Kernel) -> dict[str, Kernel]:
     return dict.fromkeys(names.split(), kernel)
 
 
+_LAYER = F32 | I8 | I16
+_NUMBERS = F32 | I8 | I16 | I32
+_ONE_ENUM = Struct(size=1, align=1, with_wide_enums=4)
+_ENUM_AND_FLAG = Struct(size=2, align=1, with_wide_enums=8)
+_FLAG, _TWO_FLAGS = Struct(size=1, align=1), Struct(size=2, align=1)
+_WORD, _TWO_WORDS = Struct(size=4, align=4), Struct(size=8, align=4)
+_INT32_INDICES = takes(1, I32, "indices")
+_INT32_AXIS = takes(1, I32, "axis")
+
 _CONVOLUTION = Kernel(
-    "fbs", (28, 4), (56, 60), layers.convolution, preparing=layers.while_convolving(0)
+    _LAYER,
+    options=Struct(size=28, align=4),
+    state=ByLibrary(reference=56, cmsis_nn=60, esp_nn=60),
+    prepare=layers.convolution,
+    preparing=layers.while_convolving(activation=0, bias=2),
 )
-_POOL = Kernel("fbs", (40, 4), (32, 36))
-_REDUCTION = Kernel("fbs", (1, 1), 44, _reduction)
-_OPEN = layers.while_all_are_open
+_POOL = Kernel(
+    _LAYER, (scales.kept_by_a_pool,), Struct(size=40, align=4), ByLibrary(reference=32, cmsis_nn=36)
+)
+_REDUCTION = Kernel(_LAYER, (_INT32_AXIS, scales.are_given), _FLAG, state=44, prepare=_reduction)
+_SUM = Kernel(_NUMBERS, (broadcasting, scales.of_a_sum, scales.none_on_int32), _ENUM_AND_FLAG)
+_COMPARISON = Kernel(
+    F32 | I8 | I32 | I64,
+    (one_type(), makes(BOOL), broadcasting, scales.of_a_comparison),
+    state=32,
+    keeps_type=False,
+)
+_BLOCKS = Kernel(F32 | I8, (ranks(3, most=4), _INT32_INDICES, takes(2, I32, "margins")))
+_INT16_ACTIVATION = Kernel(_LAYER, (scales.are_given, scales.symmetric_int16), state=28)
+_SQUASHING = Kernel(_LAYER, (scales.symmetric_int16, scales.of_a_squashing), state=16)
 
 KERNELS: dict[str, Kernel] = {
     "CONV_2D": _CONVOLUTION,
-    "DEPTHWISE_CONV_2D": _CONVOLUTION._replace(prepare=layers.depthwise),
-    "TRANSPOSE_CONV": Kernel(
-        "fbs", (16, 4), (72, 76), layers.transposed, preparing=layers.while_convolving(2)
+    "DEPTHWISE_CONV_2D": _CONVOLUTION._replace(
+        state=ByLibrary(reference=56, cmsis_nn=60, esp_nn=60, esphome=60), prepare=layers.depthwise
     ),
-    "FULLY_CONNECTED": Kernel("fbs", (5, 1), (48, 72), layers.dense, preparing=_OPEN),
-    "BATCH_MATMUL": Kernel("fbs", (3, 1), (16, 36), layers.product),
-    "SVDF": Kernel("fb", (8, 4), (36, 40), layers.svdf, preparing=_OPEN),
+    "TRANSPOSE_CONV": Kernel(
+        _LAYER,
+        options=Struct(size=16, align=4, with_wide_enums=20),
+        state=ByLibrary(reference=72, cmsis_nn=76),
+        prepare=layers.transposed,
+        data=2,
+        preparing=layers.while_convolving(activation=2, bias=3),
+    ),
+    "FULLY_CONNECTED": Kernel(
+        _LAYER,
+        options=Struct(size=5, align=1, with_wide_enums=16),
+        state=ByLibrary(reference=48, cmsis_nn=72),
+        prepare=layers.dense,
+        preparing=layers.while_all_are_open,
+    ),
+    "BATCH_MATMUL": Kernel(
+        _LAYER,
+        (ranks(2, most=5), scales.symmetric_int16),
+        Struct(size=3, align=1),
+        ByLibrary(reference=16, cmsis_nn=36),
+        prepare=layers.product,
+        preparing=layers.while_all_are_open,
+    ),
+    "SVDF": Kernel(
+        F32 | I8,
+        options=Struct(size=8, align=4, with_wide_enums=12),
+        state=ByLibrary(reference=36, cmsis_nn=40),
+        prepare=layers.svdf,
+        preparing=layers.while_all_are_open,
+    ),
     "UNIDIRECTIONAL_SEQUENCE_LSTM": Kernel(
-        "fbs", (16, 4), (688, 912), layers.lstm, preparing=_OPEN
+        _LAYER,
+        options=Struct(size=16, align=4),
+        state=ByLibrary(reference=688, cmsis_nn=912),
+        prepare=layers.lstm,
+        preparing=layers.while_all_are_open,
     ),
     "AVERAGE_POOL_2D": _POOL._replace(prepare=_average_pool, preparing=_while_pooling),
     "MAX_POOL_2D": _POOL,
-    "L2_POOL_2D": Kernel("f", (40, 4), recomputes=True),
-    "ADD": Kernel("fbsi", (2, 1), 60, accepts=_adds),
-    "SUB": Kernel("fbsi", (2, 1), 52),
-    "MUL": Kernel("fbsi", (1, 1), 36),
-    "DIV": Kernel("fbi", (1, 1), 28),
-    "ADD_N": Kernel("fb", prepare=_add_n),
-    "SOFTMAX": Kernel("fbs", (4, 4), (56, 64), _blocks_for("int16", 1026, 1026)),
-    "LOG_SOFTMAX": Kernel("fb", prepare=_blocks_for("int8", 28)),
-    "CUMSUM": Kernel("fb", (2, 1), prepare=_blocks_for("int8", 36)),
-    **_each("MEAN SUM", _REDUCTION),
-    **_each("REDUCE_MAX REDUCE_MIN", _REDUCTION._replace(types="fb")),
-    "REDUCE_ALL": _REDUCTION._replace(types="o"),
-    **_each("ARG_MAX ARG_MIN", Kernel("fb", (1, 1), accepts=_makes("i"))),
-    "L2_NORMALIZATION": Kernel("fb", (1, 1), 4),
-    "CONCATENATION": Kernel("fbsilo", (8, 4), 24),
-    "STRIDED_SLICE": Kernel("fbsio", (24, 4), 84, constants=(1, 2, 3)),
-    "SLICE": Kernel("fbsio"),
-    "RESHAPE": Kernel(ANY, (36, 4), accepts=_reshapes, recomputes=True),
-    "SQUEEZE": Kernel(ANY, (36, 4)),
-    **_each("EXPAND_DIMS TRANSPOSE", Kernel("fbs", constants=(1,))),
-    "BROADCAST_TO": Kernel(ANY, accepts=_broadcasts, constants=(1,)),
-    "BROADCAST_ARGS": Kernel("il"),
-    "SHAPE": Kernel(ANY, (1, 1)),
-    "FILL": Kernel("fbi", data=1, constants=(0,)),
-    "ZEROS_LIKE": Kernel("fbil"),
-    "PACK": Kernel("fbsil", (8, 4)),
-    "UNPACK": Kernel("fbsi", (8, 4)),
-    "SPLIT": Kernel("fbsi", (4, 4), data=1, constants=(0,)),
-    "SPLIT_V": Kernel("fbsi", (4, 4), constants=(2,)),
-    **_each("PAD PADV2", Kernel("fbsi", init=56, constants=(1,))),
-    "MIRROR_PAD": Kernel(
-        "fb", (1, 1), 20, lambda k: Needs(scratch=[4 * len(k.input(0).shape)] * 2)
+    "L2_POOL_2D": Kernel(F32, options=_POOL.options, recomputes=True),
+    "ADD": _SUM._replace(checks=(checks.addends, *_SUM.checks), state=60, keeps_type=False),
+    "SUB": _SUM._replace(checks=(one_type(), *_SUM.checks), state=52),
+    "MUL": Kernel(
+        _NUMBERS, (one_type(), broadcasting, scales.symmetric_int16), _ONE_ENUM, state=36
     ),
-    "REVERSE_V2": Kernel("fbsilou"),
-    "DYNAMIC_UPDATE_SLICE": Kernel("fbsi"),
-    "GATHER": Kernel("fb", (8, 4), accepts=_takes(1, "i", "indices"), recomputes=True),
-    "GATHER_ND": Kernel("fb", accepts=_takes(1, "i", "indices"), recomputes=True),
-    "EMBEDDING_LOOKUP": Kernel("fb", prepare=lambda _: Needs([8]), data=1, recomputes=True),
-    **_each("DEPTH_TO_SPACE SPACE_TO_DEPTH", Kernel("fb", (4, 4), recomputes=True)),
-    "SPACE_TO_BATCH_ND": Kernel("fb", init=4),
-    "BATCH_TO_SPACE_ND": Kernel("fb"),
-    "RESIZE_BILINEAR": Kernel("fb", (2, 1), constants=(1,)),
-    "RESIZE_NEAREST_NEIGHBOR": Kernel("fbs", (2, 1), constants=(1,)),
-    "CAST": Kernel("fbsiwo", (2, 1), accepts=_makes("fbsiw")),
-    "QUANTIZE": Kernel("fbsiu", init=32, accepts=_quantizes),
-    "DEQUANTIZE": Kernel("bsu", init=32),
-    **_each("CEIL EXP ROUND COS SIN LOG SQRT SQUARE NEG FLOOR FLOOR_DIV FLOOR_MOD", Kernel("f")),
-    **_each("MAXIMUM MINIMUM", Kernel("fbsil")),
-    "LOGICAL_NOT": Kernel("o"),
-    **_each("LOGICAL_AND LOGICAL_OR", Kernel(ANY)),  # they check no type
-    **_each("EQUAL NOT_EQUAL", Kernel("fbilo", init=32)),
-    **_each("LESS LESS_EQUAL GREATER_EQUAL", Kernel("fbil", init=32)),
-    "GREATER": Kernel("fbsil", init=32),
-    "SELECT_V2": Kernel("fbs", init=1, data=1),
-    "SQUARED_DIFFERENCE": Kernel("fbsi", init=112),
-    **_each("ABS RSQRT RELU", Kernel("fbs", init=28)),
-    "PRELU": Kernel("fbs", init=28, accepts=_prelu),
-    "RELU6": Kernel("fbs", init=8),
-    "LEAKY_RELU": Kernel("fbs", (4, 4), 24),
-    "LOGISTIC": Kernel("fbs", init=16),
-    "TANH": Kernel("fbs", init=16, preparing=_while_in_tanh),
-    "HARD_SWISH": Kernel("fb", init=20),
-    "ELU": Kernel("fb", init=256),
-    "CALL_ONCE": Kernel(options=(4, 4), init=8),
-    **_each("IF WHILE", Kernel(options=(8, 4), init=8)),
-    "VAR_HANDLE": Kernel(options=(8, 4), init=4),
-    "ASSIGN_VARIABLE": Kernel(ANY, data=1),
-    "READ_VARIABLE": Kernel(accepts=_makes(ANY)),
-    "CIRCULAR_BUFFER": Kernel("b", init=8),
-    "TFLite_Detection_PostProcess": Kernel("f", init=112, prepare=_detection),
-    "TFLM_DECODE": Kernel(),
-    "ethos-u": Kernel(init=12, prepare=_ethos_u),
-    "SignalFftAutoScale": Kernel("s"),
-    "SignalFilterBankSquareRoot": Kernel("q"),
-    **_each("SignalEnergy SignalWindow", Kernel("s", init=8)),
-    "SignalFilterBankLog": Kernel("w", init=8),
-    "SignalPCAN": Kernel("w", init=4),
-    "SignalFilterBank": Kernel(
-        "w", init=36, more_init=lambda k: [8 * k.number("num_channels") + 8]
+    "DIV": Kernel(
+        F32 | I8 | I32, (one_type(), broadcasting, scales.none_on_int32), _ONE_ENUM, state=28
     ),
-    "SignalFilterBankSpectralSubtraction": Kernel(
-        "w", init=44, more_init=lambda k: [4 * k.number("num_channels")]
+    "ADD_N": Kernel(F32 | I8, (one_type(), checks.equal_shapes, scales.of_a_sum), prepare=_add_n),
+    **_each("FLOOR_DIV FLOOR_MOD", Kernel(F32, (one_type(), broadcasting))),
+    **_each("MAXIMUM MINIMUM", Kernel(_NUMBERS | I64, (one_type(), broadcasting))),
+    "SQUARED_DIFFERENCE": Kernel(
+        _NUMBERS,
+        (one_type(), broadcasting, scales.symmetric_int16, scales.of_a_difference),
+        state=112,
     ),
-    "SignalStacker": Kernel("s", init=36, more_init=_stacked),
-    "SignalRfft": Kernel("fsi", init=32, prepare=_fft_scratch, more_init=_fft_tables),
-    "SignalIrfft": Kernel("fsi", init=24, more_init=_fft_tables),
-    "SignalDelay": Kernel(
-        "s",
-        init=20,
-        prepare=lambda k: _queues(k, prod(k.input(0).shape[-1:]) + k.number("delay_length")),
+    **_each(
+        "LOGICAL_AND LOGICAL_OR", Kernel(ANY, (broadcasting,), keeps_type=False)
+    ),  # they check no type
+    **_each("LESS LESS_EQUAL GREATER_EQUAL", _COMPARISON),
+    **_each("EQUAL NOT_EQUAL", _COMPARISON._replace(types=_COMPARISON.types | BOOL)),
+    "GREATER": _COMPARISON._replace(types=_COMPARISON.types | I16),
+    "SELECT_V2": Kernel(
+        _LAYER, (takes(0, BOOL, "condition"), one_type(1, 2), broadcasting), state=1, data=1
     ),
-    "SignalFramer": Kernel(
-        "s",
-        init=28,
-        prepare=lambda k: _queues(
-            k, rounded_up(k.number("frame_size"), k.number("frame_step") or 1)
+    "SOFTMAX": Kernel(
+        _LAYER,
+        (ranks(1, most=32), scales.symmetric_int16, scales.of_a_softmax),
+        _WORD,
+        ByLibrary(reference=56, cmsis_nn=64, esp_nn=64, esphome=64),
+        prepare=_softmax,
+        keeps_type=False,
+    ),
+    "LOG_SOFTMAX": Kernel(
+        F32 | I8, (ranks(1, most=32), scales.of_a_log_softmax), prepare=_blocks_for("int8", 28)
+    ),
+    "CUMSUM": Kernel(
+        F32 | I8, (_INT32_AXIS, scales.of_a_sum), _TWO_FLAGS, prepare=_blocks_for("int8", 36)
+    ),
+    "MEAN": _REDUCTION._replace(
+        state=ByLibrary(reference=44, esphome=40), preparing=_while_averaging
+    ),
+    "SUM": _REDUCTION,
+    **_each(
+        "REDUCE_MAX REDUCE_MIN",
+        _REDUCTION._replace(types=F32 | I8, checks=(_INT32_AXIS, scales.equal_for_int8(0))),
+    ),
+    "REDUCE_ALL": _REDUCTION._replace(types=BOOL),
+    **_each(
+        "ARG_MAX ARG_MIN", Kernel(F32 | I8, (_INT32_AXIS, makes(I32)), _ONE_ENUM, keeps_type=False)
+    ),
+    "L2_NORMALIZATION": Kernel(
+        F32 | I8, (ranks(1, most=4), checks.no_activation), _ONE_ENUM, state=4
+    ),
+    "CONCATENATION": Kernel(
+        _NUMBERS | I64 | BOOL,
+        (
+            checks.few_inputs,
+            one_type(),
+            checks.no_activation,
+            ranks(most=6),
+            scales.equal_for_int8(),
+            scales.symmetric_int16,
+        ),
+        _TWO_WORDS,
+        state=24,
+    ),
+    "STRIDED_SLICE": Kernel(
+        _NUMBERS | BOOL,
+        (ranks(most=4), checks.plain_slice, _INT32_INDICES, one_type(1, 2, 3)),
+        Struct(size=24, align=4),
+        state=84,
+        constants=(1, 2, 3),
+    ),
+    "SLICE": Kernel(_NUMBERS | BOOL, (ranks(most=5), one_type(1, 2))),
+    "RESHAPE": Kernel(ANY, (checks.equal_sizes,), Struct(size=36, align=4), recomputes=True),
+    "SQUEEZE": Kernel(ANY, options=Struct(size=36, align=4)),
+    "EXPAND_DIMS": Kernel(_LAYER, (_INT32_AXIS,), constants=(1,)),
+    "TRANSPOSE": Kernel(_LAYER, (ranks(most=5), _INT32_AXIS, checks.positive_axes), constants=(1,)),
+    "BROADCAST_TO": Kernel(ANY, (ranks(most=5),), constants=(1,)),
+    "BROADCAST_ARGS": Kernel(I32 | I64, (one_type(),)),
+    "SHAPE": Kernel(ANY, (makes(I32),), _ONE_ENUM, keeps_type=False),
+    "FILL": Kernel(F32 | I8 | I32, (checks.scalar_value,), data=1, constants=(0,)),
+    "ZEROS_LIKE": Kernel(F32 | I8 | I32 | I64),
+    "PACK": Kernel(_NUMBERS | I64, (one_type(),), _TWO_WORDS),
+    "UNPACK": Kernel(_NUMBERS, options=_TWO_WORDS),
+    "SPLIT": Kernel(_NUMBERS, options=_WORD, data=1, constants=(0,)),
+    "SPLIT_V": Kernel(_NUMBERS, options=_WORD, constants=(2,)),
+    **_each(
+        "PAD PADV2",
+        Kernel(
+            _NUMBERS,
+            (ranks(most=5), takes(1, I32, "paddings"), one_type(0, 2), scales.of_a_padding),
+            state=56,
+            constants=(1,),
         ),
     ),
-    "SignalOverlapAdd": Kernel("fs", init=24, prepare=_overlap_add),
+    "MIRROR_PAD": Kernel(
+        F32 | I8,
+        (),
+        _ONE_ENUM,
+        state=20,
+        prepare=lambda k: Needs(scratch=[4 * len(k.input(0).shape)] * 2),
+    ),
+    "REVERSE_V2": Kernel(
+        _NUMBERS | I64 | BOOL | U8, (ranks(most=6), _INT32_AXIS, checks.neighbouring_axes)
+    ),
+    "DYNAMIC_UPDATE_SLICE": Kernel(_NUMBERS, (one_type(0, 1), ranks(1, most=6))),
+    "GATHER": Kernel(F32 | I8, (_INT32_INDICES,), _TWO_WORDS, recomputes=True),
+    "GATHER_ND": Kernel(F32 | I8, (_INT32_INDICES, checks.few_indices), recomputes=True),
+    "EMBEDDING_LOOKUP": Kernel(
+        F32 | I8,
+        (takes(0, I32, "indices"), checks.rows_of_a_table, scales.of_a_table),
+        prepare=lambda _: Needs([8]),
+        data=1,
+        keeps_type=False,
+        recomputes=True,
+    ),
+    **_each("DEPTH_TO_SPACE SPACE_TO_DEPTH", Kernel(F32 | I8, options=_WORD, recomputes=True)),
+    "SPACE_TO_BATCH_ND": _BLOCKS._replace(state=4),
+    "BATCH_TO_SPACE_ND": _BLOCKS,
+    "RESIZE_BILINEAR": Kernel(
+        F32 | I8, (takes(1, I32, "size"), checks.one_alignment), _TWO_FLAGS, constants=(1,)
+    ),
+    "RESIZE_NEAREST_NEIGHBOR": Kernel(_LAYER, (takes(1, I32, "size"),), _TWO_FLAGS, constants=(1,)),
+    "CAST": Kernel(
+        _NUMBERS | U32 | BOOL,
+        (makes(_NUMBERS | U32),),
+        Struct(size=2, align=1, with_wide_enums=8),
+        keeps_type=False,
+    ),
+    "QUANTIZE": Kernel(
+        _NUMBERS | U8, (checks.quantizing, scales.of_the_output), state=32, keeps_type=False
+    ),
+    "DEQUANTIZE": Kernel(I8 | I16 | U8, (makes(F32),), state=32, keeps_type=False),
+    **_each("CEIL EXP ROUND COS SIN LOG SQRT SQUARE NEG FLOOR", Kernel(F32)),
+    "LOGICAL_NOT": Kernel(BOOL),
+    **_each("ABS RSQRT RELU", _INT16_ACTIVATION),
+    "PRELU": Kernel(_LAYER, (checks.alpha, broadcasting), state=28),
+    "RELU6": Kernel(_LAYER, state=8),
+    "LEAKY_RELU": Kernel(_LAYER, options=_WORD, state=24),
+    "LOGISTIC": _SQUASHING,
+    "TANH": _SQUASHING._replace(preparing=_while_in_tanh),
+    "HARD_SWISH": Kernel(F32 | I8, (scales.of_a_hard_swish,), state=20),
+    "ELU": Kernel(F32 | I8, state=256),
+    "CALL_ONCE": Kernel(options=_WORD, state=8),
+    "IF": Kernel(checks=(takes(0, BOOL, "condition"),), options=_TWO_WORDS, state=8),
+    "WHILE": Kernel(options=_TWO_WORDS, state=8),
+    "VAR_HANDLE": Kernel(options=_TWO_WORDS, state=4),
+    "ASSIGN_VARIABLE": Kernel(ANY, data=1, keeps_type=False),
+    "READ_VARIABLE": Kernel(checks=(makes(ANY),)),
+    "CIRCULAR_BUFFER": Kernel(I8, (checks.one_new_row,), state=8),
+    "TFLite_Detection_PostProcess": Kernel(F32, (checks.boxes,), state=112, prepare=_detection),
+    "TFLM_DECODE": Kernel(),
+    "ethos-u": Kernel(state=12, prepare=_ethos_u),
+    **SIGNAL_KERNELS,
 }
 
 _IRREGULAR_METHODS = {

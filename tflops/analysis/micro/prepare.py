@@ -1,24 +1,41 @@
 """Go through a model as TFLite Micro's Prepare does: refuse operands, and note what it takes."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Container, Iterator, Sequence
 from math import prod
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-from tflops.analysis.micro.kernel import Kernel, KernelCall, Needs, Refused, count_of, require_type
+from tflops.analysis.micro import scales
+from tflops.analysis.micro.esp_nn import ESPHOME_OPERATORS, ESPHOME_VARIABLES
+from tflops.analysis.micro.kernel import (
+    Kernel,
+    KernelCall,
+    Needs,
+    Refused,
+    count_of,
+    dimensions,
+    is_inline,
+    refuse_unless,
+    require_type,
+)
 from tflops.analysis.micro.kernels import KERNELS
-from tflops.analysis.micro.layers import dimensions, is_inline
+from tflops.analysis.walk.handles import handles_in
+from tflops.analysis.walk.outcomes import built_in_outcome
 from tflops.cost import Unknown
-from tflops.graph import BITS, OPEN, Model, Shape, Tensor, is_known
+from tflops.graph import ABSENT, BITS, OPEN, Model, Shape, Tensor, is_known
 from tflops.ops import builtin_rule
-from tflops.ops.node import Node, ShapeMismatch
+from tflops.ops.node import Node
 from tflops.ops.operand import Operand
 from tflops.ops.shapes import with_size
-from tflops.ops.symbolic import Undetermined
-from tflops.targets import Build
+from tflops.targets import Build, Library
+from tflops.units import format_shape
 
 _NOTHING = Needs()
 _STORABLE = {dtype for dtype in BITS if not dtype.startswith(("int2", "uint4", "float8"))}
+_WEIGHTS_OUTSIDE = (
+    "its weights lie outside the flatbuffer, where TFLite Micro never loads them, so it would "
+    "compute garbage with no error; save the model with its buffers inside, for example by "
+    "reading and writing it with LiteRT's flatbuffer_utils"
+)
 
 
 class Prepared(NamedTuple):
@@ -28,56 +45,105 @@ class Prepared(NamedTuple):
     needs: list[Needs]  # of each operator
 
 
-def prepare(model: Model, build: Build, pointer_bytes: int) -> list[Prepared]:
-    """Raises `Unknown` with every operator that TFLite Micro would not run."""
+def prepare(model: Model, build: Build, sound: Container[int] = ()) -> list[Prepared]:
+    """Raises `Unknown` with every reason why TFLite Micro would not run the model.
+
+    The stored shapes of the `sound` subgraphs are known to suit their operators.
+    """
     if any(graph.damage for graph in model.subgraphs):
         raise Unknown("one of its subgraphs is damaged")
-    refusals: dict[str, None] = {}
-    prepared = []
-    for graph in model.subgraphs:
-        tensors, needs = list(graph.tensors), []
+    refusals, prepared = set(_refusals_of_the_whole(model, build)), []
+    for index, graph in enumerate(model.subgraphs):
+        tensors, needs, is_sound = list(graph.tensors), [], index in sound
         for op in graph.ops:
             if (kernel := KERNELS.get(op.type)) is None:
-                refusals[f"there is no kernel for {op.type}"] = None
+                refusals.add(f"there is no kernel for {op.type}")
                 continue
             try:
-                needs.append(_needs(kernel, KernelCall(tensors, op, build, pointer_bytes), tensors))
-            except (Refused, ShapeMismatch) as why:
-                refusals[f"{op.type} is refused ({why})"] = None
-        for dtype in {tensor.dtype for tensor in tensors} - _STORABLE:
-            refusals[f"it has no type {dtype}"] = None
+                needs.append(
+                    _needs(kernel, KernelCall(tensors, op, build), tensors, is_sound=is_sound)
+                )
+            except Refused as why:
+                refusals.add(f"{op.type} is refused ({why})")
         prepared.append(Prepared(tensors, needs))
     if refusals:
         raise Unknown("; ".join(sorted(refusals)))
     return prepared
 
 
-def _needs(kernel: Kernel, k: KernelCall, tensors: list[Tensor]) -> Needs:
+def variable_count(model: Model) -> int:
+    graphs = model.subgraphs if "VAR_HANDLE" in model.op_types else ()
+    return len({name for graph in graphs for name in handles_in(graph).values()})
+
+
+def _refusals_of_the_whole(model: Model, build: Build) -> Iterator[str]:
+    tensors = [tensor for graph in model.subgraphs for tensor in graph.tensors]
+    for dtype in {tensor.dtype for tensor in tensors} - _STORABLE:
+        yield f"it has no type {dtype}"
+    if not all(tensor.constant.inline for tensor in tensors if tensor.constant):
+        yield _WEIGHTS_OUTSIDE
+    if build.library is Library.ESPHOME:
+        for name in (model.op_types & KERNELS.keys()) - ESPHOME_OPERATORS:
+            yield f"ESPHome does not register {name}"
+        if variable_count(model) > ESPHOME_VARIABLES:
+            yield f"ESPHome has room for only {ESPHOME_VARIABLES} variables"
+
+
+def _needs(kernel: Kernel, k: KernelCall, tensors: list[Tensor], *, is_sound: bool) -> Needs:
     if kernel.types:
-        if not k.op.outputs and not builtin_rule(k.op.type).access:
-            raise Refused("it has no output")
-        require_type(k.input(_data_position(k.op.type)), kernel.types, "data")
+        data = k.input(kernel.data)
+        require_type(data, kernel.types, "data")
+        if kernel.keeps_type:
+            for output in [k.output(), *[tensors[i] for i in k.op.outputs[1:]]]:
+                if output.dtype != data.dtype:
+                    raise Refused(f"{output.dtype} output from {data.dtype}")
     for position in kernel.constants:
-        if not is_inline(k.input(position)):
-            raise Refused(f"input {position} must be a constant")
+        refuse_unless(is_inline(k.input(position)), f"input {position} must be a constant")
     shape = _recomputed(k) if kernel.recomputes else None
     if shape is not None:
         tensors[k.op.outputs[0]] = k.output()._replace(shape=shape)
-    if kernel.accepts:
-        kernel.accepts(k)
+    for check in kernel.checks:
+        check(k)
+    scales.of_an_activation(k)
     needs = kernel.prepare(k) if kernel.prepare else _NOTHING
-    for size in (*needs.blocks, *needs.scratch):
-        if size < 0:
-            raise Refused("a size is negative")
+    if kernel.types and not (is_sound or kernel.recomputes):
+        _hold_to_its_shapes(k)
+    for size in (*needs.blocks, *needs.scratch, needs.channels):
+        refuse_unless(size >= 0, "a size is negative")
     return (
         needs if shape is None else needs._replace(blocks=[dimensions(k.output()), *needs.blocks])
     )
 
 
-@cache
-def _data_position(op_type: str) -> int:
-    roles = builtin_rule(op_type).roles
-    return KERNELS[op_type].data or (roles.activation if roles else 0)
+def _hold_to_its_shapes(k: KernelCall) -> None:
+    """A kernel takes the stored shapes on trust, and halts or overruns where they are wrong.
+
+    An open size is stored as 1, so a graph that has some cannot be held to them.
+    """
+    if any(OPEN in (each.declared or ())[1:] for each in k.all):
+        return
+    for i, shape in zip(k.op.outputs, _by_its_rule(k), strict=True):
+        stored = k.tensors[i].shape
+        if is_known(shape) and shape != stored:
+            raise Refused(
+                f"it makes {format_shape(shape)}, but the file stores {format_shape(stored)}"
+            )
+
+
+def _by_its_rule(k: KernelCall) -> list[Shape]:
+    """The shapes of the outputs, for the stored ones of the inputs."""
+    if builtin_rule(k.op.type).access:
+        return [k.tensors[i].shape for i in k.op.outputs]
+    inputs = tuple([None if i == ABSENT else _as_stored(k.tensors[i]) for i in k.op.inputs])
+    outputs = tuple([_as_stored(k.tensors[i]) for i in k.op.outputs])
+    outcome = built_in_outcome(k.op.type, Node(inputs, k.op.options, outputs, as_declared=True))
+    refuse_unless(not outcome.mismatch, str(outcome.mismatch))
+    return [each.shape for each in outcome.outputs]
+
+
+def _as_stored(tensor: Tensor) -> Operand:
+    constant = None if tensor.is_variable else tensor.constant
+    return Operand(tensor.shape, tensor.dtype, bool(constant), constant.value if constant else None)
 
 
 def _recomputed(k: KernelCall) -> Shape | None:
@@ -86,13 +152,8 @@ def _recomputed(k: KernelCall) -> Shape | None:
         if stored.count(OPEN) != 1 or 0 in stored:
             return None
         return with_size(stored, stored.index(OPEN), count_of(k.input(0)) // -prod(stored))
-    inputs = tuple(
-        Operand(each.shape, each.dtype) for each in map(k.input, range(len(k.op.inputs)))
-    )
-    shape_rule = builtin_rule(k.op.type).shape
-    if not (shape_rule and all(is_known(each.shape) for each in inputs)):
-        raise Refused("an input has no fixed size")
-    try:
-        return cast("Shape", shape_rule(Node(inputs, k.op.options, (Operand(stored, ""),))))
-    except Undetermined:
-        raise Refused("its options are missing") from None
+    refuse_unless(is_known(shape := _by_its_rule(k)[0]), "its output has no fixed size")
+    # It writes the new sizes over a copy of the stored ones.
+    fits = len(shape) == len(stored) or (len(shape) < len(stored) and "GATHER" in k.op.type)
+    refuse_unless(fits, "the file stores its output with another rank")
+    return shape

@@ -20,7 +20,7 @@ def outcomes_for(rules: RuleTable, settings: Settings) -> Outcomes:
     """What follows from the built-in rules alone holds for every model."""
     if settings.rules or settings.assume:
         return _remembering(lambda op_type: rules[op_type], dict(settings.assume))
-    return _BUILT_IN
+    return built_in_outcome
 
 
 def _remembering(rule_for: Callable[[str], Rule], assumed_macs: Mapping[str, int]) -> Outcomes:
@@ -36,7 +36,7 @@ def _remembering(rule_for: Callable[[str], Rule], assumed_macs: Mapping[str, int
     return outcome_of
 
 
-_BUILT_IN = _remembering(builtin_rule, {})
+built_in_outcome = _remembering(builtin_rule, {})
 
 
 def for_the_formula(rule: Rule, inputs: Inputs) -> Inputs:
