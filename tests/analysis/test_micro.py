@@ -28,7 +28,7 @@ MEASURED = {
         (8560, 1940, 10512),
     ],
     "cnn_outside": [None, None, None, None],
-    "growing_loop": [(160, 976, 2288), (160, 1008, 2320), (160, 1008, 2320), (160, 1008, 2320)],
+    "growing_loop": [None, None, None, None],  # it allocates, and then overruns its carry
     "lstm": [(2192, 3264, 7184), (2192, 3360, 7280), (2192, 3360, 7280), (2192, 3360, 7280)],
     "nested_loops": [(240, 1488, 3488), (240, 1520, 3520), (240, 1520, 3520), (240, 1520, 3520)],
     "norms": [(3744, 6064, 11824), (3744, 5744, 11504), (3744, 5744, 11504), (3744, 5744, 11504)],
@@ -78,9 +78,9 @@ def test_an_unpredictable_kernel_is_called_so():
         g.input((1, 1, 9, 1), "int8", zero_point=0),
         g.ones(1, 1, 3, 4, dtype="int8", zero_point=0),
     )
-    g.op(
-        "DEPTHWISE_CONV_2D", [x, w, g.ones(4, dtype="int32")], (1, 1, 9, 4), "int8", **UNIT_STRIDES
-    )
+    y = g.tensor((1, 1, 9, 4), "int8", zero_point=0)
+    bias = g.ones(4, dtype="int32")
+    g.connect("DEPTHWISE_CONV_2D", [x, w, bias], [y], depthMultiplier=4, **UNIT_STRIDES)
     assert "unpredictable" in tflops.analyze(g.build(), target="cortex-m55").micro.reason
     assert tflops.analyze(g.build(), target="cortex-m4").micro.arena_bytes
 
@@ -90,7 +90,9 @@ def test_cores_that_build_alike():
         return tflops.analyze(fixture("cnn_int8"), target=target).micro.arena_bytes
 
     assert list(map(arena, ("Cortex-M0+", "cortex_m7", "M85"))) == list(map(arena, TARGETS[1:]))
-    assert run(fixture("cnn"), "--target", "esp32").refused("cortex-m4")
+    assert list(map(arena, ("RP2040", "rp2350"))) == list(map(arena, TARGETS[1:3]))
+    assert "Pico's own port" in run(fixture("cnn"), "--target", "rp2040").stdout
+    assert run(fixture("cnn"), "--target", "avr").refused("Cortex-M: cortex-m0", "Espressif: esp32")
 
 
 def test_what_to_paste():

@@ -3,6 +3,7 @@
 import os
 import pickle
 import re
+import resource
 import signal
 import tempfile
 
@@ -12,8 +13,12 @@ import tflops
 from support.kernels import Case
 from support.runtimes import in_a_helper
 
-# The wheel is newer than the version that tflops describes, and has learnt these since.
-NEWER = {}
+# The wheel does not check these, and can be right by chance. Other builds assert most of them.
+UNCHECKED = {
+    **dict.fromkeys(("BATCH_TO_SPACE_ND", "SPACE_TO_BATCH_ND", "PAD", "PADV2"), ("(int64 ",)),
+    "DEPTHWISE_CONV_2D": ["its depth multiplier", "int64 bias"],
+    "FULLY_CONNECTED": ["its weights have a zero point", "int64 bias"],
+}
 
 
 def forked(function, *arguments):
@@ -23,6 +28,9 @@ def forked(function, *arguments):
             try:
                 os.dup2(log.fileno(), 2)
                 signal.alarm(10)
+                resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+                resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+                resource.setrlimit(resource.RLIMIT_FSIZE, (2**24, 2**24))
                 result.write(pickle.dumps(function(*arguments)))
                 result.flush()
             finally:
@@ -89,6 +97,6 @@ def trial(seed):
         return ["a figure"], [fault] * (ours != head)
     if not agrees:
         return ["refused, and fails" if head is None else "refused, and not confirmed"], []
-    if any(words in reason for words in NEWER.get(case.name, ())):
-        return ["refused, and runs in the newer wheel"], []
+    if any(words in reason for words in UNCHECKED.get(case.name, ())):
+        return ["refused, and unchecked in the wheel"], []
     return ["fault"], [f"{case.name} runs, but {reason}"]

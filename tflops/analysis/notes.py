@@ -129,6 +129,12 @@ def _on_arena(measures: Measures) -> Iterator[Note]:
             "TFLite Micro cannot resize an input, so the arena is for a size of 1 on each open "
             "axis. Convert the model at the size that you need.",
         )
+    elif measures.micro.arena_bytes and stale_tensors(measures.counted.run):
+        yield Note(
+            "arena-at-stored-size",
+            "Some tensors have other sizes as it runs than the file stores. TFLite Micro goes by "
+            "the stored ones, so it allocates this arena, but may then halt or compute garbage.",
+        )
 
 
 def _on_decoders(measures: Measures) -> Iterator[Note]:

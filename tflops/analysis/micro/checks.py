@@ -35,6 +35,18 @@ def takes(position: int, types: Types, role: str) -> Check:
     return lambda k: require_type(k.input(position), types, role)
 
 
+def reads_as_int32(position: int, role: str) -> Check:
+    """It does not look at the type, so int64 values do if their halves happen to be the same."""
+
+    def check(k: KernelCall) -> None:
+        values = k.values(position) if k.input(position).dtype == "int64" else None
+        halves = tuple(half for value in values or () for half in (value, value >> 32))
+        if not values or halves[: len(values)] != values:
+            require_type(k.input(position), I32, role)
+
+    return check
+
+
 def one_type(*positions: int) -> Check:
     """Of these inputs, or else of all."""
 
@@ -56,6 +68,12 @@ def ranks(least: int = 0, *, most: int) -> Check:
 def broadcasting(k: KernelCall) -> None:
     if (rank := len(k.output().shape)) > _MOST_BROADCAST_AXES:
         refuse_unless(len({each.shape for each in k.all}) == 1, f"it broadcasts at rank {rank}")
+
+
+def summing(k: KernelCall) -> None:
+    is_plain = k.output().dtype == "float32" or (k.op.type, k.output().dtype) == ("ADD", "int32")
+    if is_plain and k.input(0).shape == k.input(1).shape:
+        ranks(most=7)(k)
 
 
 def rows_of_a_table(k: KernelCall) -> None:

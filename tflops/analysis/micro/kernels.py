@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from tflops.analysis.micro import checks, esp_nn, layers, scales
-from tflops.analysis.micro.checks import broadcasting, makes, one_type, ranks, takes
+from tflops.analysis.micro.checks import broadcasting, makes, one_type, ranks, reads_as_int32, takes
 from tflops.analysis.micro.kernel import (
     ANY,
     BOOL,
@@ -104,14 +104,18 @@ _POOL = Kernel(
     _LAYER, (scales.kept_by_a_pool,), Struct(size=40, align=4), ByLibrary(reference=32, cmsis_nn=36)
 )
 _REDUCTION = Kernel(_LAYER, (_INT32_AXIS, scales.are_given), _FLAG, state=44, prepare=_reduction)
-_SUM = Kernel(_NUMBERS, (broadcasting, scales.of_a_sum, scales.none_on_int32), _ENUM_AND_FLAG)
+_SUM = Kernel(
+    _NUMBERS, (broadcasting, checks.summing, scales.of_a_sum, scales.none_on_int32), _ENUM_AND_FLAG
+)
 _COMPARISON = Kernel(
     F32 | I8 | I32 | I64,
     (one_type(), makes(BOOL), broadcasting, scales.of_a_comparison),
     state=32,
     keeps_type=False,
 )
-_BLOCKS = Kernel(F32 | I8, (ranks(3, most=4), _INT32_INDICES, takes(2, I32, "margins")))
+_BLOCKS = Kernel(
+    F32 | I8, (ranks(3, most=4), reads_as_int32(1, "block sizes"), reads_as_int32(2, "margins"))
+)
 _INT16_ACTIVATION = Kernel(_LAYER, (scales.are_given, scales.symmetric_int16), state=28)
 _SQUASHING = Kernel(_LAYER, (scales.symmetric_int16, scales.of_a_squashing), state=16)
 
@@ -176,9 +180,7 @@ KERNELS: dict[str, Kernel] = {
         (one_type(), broadcasting, scales.symmetric_int16, scales.of_a_difference),
         state=112,
     ),
-    **_each(
-        "LOGICAL_AND LOGICAL_OR", Kernel(ANY, (broadcasting,), keeps_type=False)
-    ),  # they check no type
+    **_each("LOGICAL_AND LOGICAL_OR", Kernel(ANY, (broadcasting,), keeps_type=False)),
     **_each("LESS LESS_EQUAL GREATER_EQUAL", _COMPARISON),
     **_each("EQUAL NOT_EQUAL", _COMPARISON._replace(types=_COMPARISON.types | BOOL)),
     "GREATER": _COMPARISON._replace(types=_COMPARISON.types | I16),
@@ -236,7 +238,7 @@ KERNELS: dict[str, Kernel] = {
     ),
     "SLICE": Kernel(_NUMBERS | BOOL, (ranks(most=5), one_type(1, 2))),
     "RESHAPE": Kernel(ANY, (checks.equal_sizes,), Struct(size=36, align=4), recomputes=True),
-    "SQUEEZE": Kernel(ANY, options=Struct(size=36, align=4)),
+    "SQUEEZE": Kernel(ANY, (ranks(most=8),), options=Struct(size=36, align=4)),
     "EXPAND_DIMS": Kernel(_LAYER, (_INT32_AXIS,), constants=(1,)),
     "TRANSPOSE": Kernel(_LAYER, (ranks(most=5), _INT32_AXIS, checks.positive_axes), constants=(1,)),
     "BROADCAST_TO": Kernel(ANY, (ranks(most=5),), constants=(1,)),
@@ -252,7 +254,7 @@ KERNELS: dict[str, Kernel] = {
         "PAD PADV2",
         Kernel(
             _NUMBERS,
-            (ranks(most=5), takes(1, I32, "paddings"), one_type(0, 2), scales.of_a_padding),
+            (ranks(most=5), reads_as_int32(1, "paddings"), one_type(0, 2), scales.of_a_padding),
             state=56,
             constants=(1,),
         ),

@@ -91,7 +91,7 @@ def transposed(k: KernelCall) -> Needs:
     x = k.input(2, 4)
     w = of_rank(_weights(k, x), 4)
     channels, sums, scratch = w.shape[0], count_of(k.output()), []
-    _bias(k, x, 3, channels, I16 | I32 | I64)
+    _bias(k, x, 3, channels, I16 | _wide_biases(k))
     if is_quantized(x):
         scales.of_channels(x, w, 0)
     if x.dtype == "int16":

@@ -30,6 +30,7 @@ from tflops.targets import Build, Library
 from tflops.units import format_shape
 
 _NOTHING = Needs()
+_ASSERTING = ("CONCATENATION",)  # in Espressif's builds, these compare their operands' sizes
 _STORABLE = {dtype for dtype in BITS if not dtype.startswith(("int2", "uint4", "float8"))}
 _WEIGHTS_OUTSIDE = (
     "its weights lie outside the flatbuffer, where TFLite Micro never loads them, so it would "
@@ -118,26 +119,26 @@ def _needs(kernel: Kernel, k: KernelCall, tensors: list[Tensor], *, is_sound: bo
 def _hold_to_its_shapes(k: KernelCall) -> None:
     """A kernel takes the stored shapes on trust, and halts or overruns where they are wrong.
 
-    An open size is stored as 1, so a graph that has some cannot be held to them.
+    An open size is stored as 1, so only the rank is sure to be wrong where there is one.
     """
-    if any(OPEN in (each.declared or ())[1:] for each in k.all):
-        return
-    for i, shape in zip(k.op.outputs, _by_its_rule(k), strict=True):
+    is_open = any(OPEN in (each.declared or ())[1:] for each in k.all)
+    shapes = _by_its_rule(k, is_strict=not is_open or (k.has_esp_nn and k.op.type in _ASSERTING))
+    for i, shape in zip(k.op.outputs, shapes, strict=True):
         stored = k.tensors[i].shape
-        if is_known(shape) and shape != stored:
+        if is_known(shape) and (len(shape) != len(stored) if is_open else shape != stored):
             raise Refused(
                 f"it makes {format_shape(shape)}, but the file stores {format_shape(stored)}"
             )
 
 
-def _by_its_rule(k: KernelCall) -> list[Shape]:
+def _by_its_rule(k: KernelCall, *, is_strict: bool = True) -> list[Shape]:
     """The shapes of the outputs, for the stored ones of the inputs."""
     if builtin_rule(k.op.type).access:
         return [k.tensors[i].shape for i in k.op.outputs]
     inputs = tuple([None if i == ABSENT else _as_stored(k.tensors[i]) for i in k.op.inputs])
     outputs = tuple([_as_stored(k.tensors[i]) for i in k.op.outputs])
     outcome = built_in_outcome(k.op.type, Node(inputs, k.op.options, outputs, as_declared=True))
-    refuse_unless(not outcome.mismatch, str(outcome.mismatch))
+    refuse_unless(not (is_strict and outcome.mismatch), str(outcome.mismatch))
     return [each.shape for each in outcome.outputs]
 
 

@@ -6,6 +6,7 @@ from tflops.analysis.micro.kernel import Check, KernelCall, is_quantized, refuse
 from tflops.graph import Quantization, Tensor
 
 _NONE = Quantization(scales=0, zero_points=0, scale=0.0, zero_point=0, axis=0)
+_LARGEST_BOUND = {"RELU": 0, "RELU_N1_TO_1": 1, "RELU6": 6}
 _GATE_SCALE = 2**-12  # of what an LSTM's gates compute
 
 
@@ -105,8 +106,9 @@ def of_a_hard_swish(k: KernelCall) -> None:
 
 def of_an_activation(k: KernelCall) -> None:
     """It turns the bounds of a fused activation into integers."""
-    if k.op.options.activation and k.op.outputs and is_quantized(y := k.output()):
-        refuse_unless(6 / _scale(y) < 2**31, "its output's scale is too small")
+    bound = _LARGEST_BOUND.get(k.op.options.activation or "")
+    if bound is not None and k.op.outputs and is_quantized(y := k.output()):
+        refuse_unless(bound / _scale(y) < 2**31, "its output's scale is too small")
 
 
 def _output_is(k: KernelCall, scale: float, zero_point: int, tolerance: float = 0.0) -> None:
