@@ -27,6 +27,7 @@ import tflops
 from support import NAMES, ROOT, c_array, fixture
 from support.arena_cases import ARENA_CASES
 from support.builder import graph, mlp, packed, unpacked
+from support.logs import delegated_run, micro_run
 from support.models import (
     NPU_CONVOLUTION,
     blockwise,
@@ -57,7 +58,8 @@ from tflops.sources.members import split_address
 from tflops.sources.paged import Paged
 from tflops.sources.paths import is_glob
 from tflops.sources.remote.pages import RemotePages
-from tflops.units import parse_percent, parse_quantity, parse_shape
+from tflops.targets import TARGETS as CHIPS
+from tflops.units import parse_percent, parse_quantity, parse_rate, parse_shape
 from tflops.urls import without_secrets
 
 SECONDS, MEMORY = 30, 2**31
@@ -292,7 +294,8 @@ def count(draw, data, **given):
         {"batch": draw.choice([2, 2**31 - 1])},
         {"batch": 3, "rescale": True},
         {"loop_iterations": 10**9},
-        {"target": draw.choice(["reference", "cortex-m3", "cortex-m4", "cortex-m55"])},
+        {"target": draw.choice(sorted(CHIPS))},
+        {"zeros": True, "rate": "30ms"},
     ]
     flags = given or draw.choice(choices)
     # To follow every endless loop to the usual bound would take half of the whole run.
@@ -354,8 +357,27 @@ def compare(_, text):
     tflops.check(fixture("two_signatures"), baseline=data, max_increase="5%", convention="bias")
 
 
+def mutated_log(draw):
+    model, log, *_ = draw.choice([delegated_run, micro_run])(draw)
+    lines = log.splitlines(keepends=True)
+    if draw.random() < 0.5:
+        lines.insert(
+            draw.randrange(len(lines)), lines.pop(draw.randrange(len(lines))) * draw.randrange(3)
+        )
+    is_other = draw.random() < 0.2
+    return mutated_graph(draw) if is_other else model, mutated_text(draw, "".join(lines))
+
+
+def read_a_log(_, given):
+    report = tflops.analyze(given[0], profile=given[1].encode(), max_visits=2000)
+    assert tflops.load_report(json.dumps(report.to_dict(), allow_nan=False).encode()) == report
+    assert str(report) and report_page(report, render_report.View())
+
+
 def parse(draw, text):
-    draw.choice([parse_shape, parse_percent, lambda given: parse_quantity(given, "bytes")])(text)
+    draw.choice(
+        [parse_shape, parse_rate, parse_percent, lambda given: parse_quantity(given, "bytes")]
+    )(text)
 
 
 def configure(_, text):
@@ -378,9 +400,12 @@ TARGETS = [
     (1, lambda draw: mutated_text(draw, draw.choice(["1,2,4", "2..6:2"])), sweep),
     (1, lambda draw: mutated_text(draw, "https://me:word@[::1]:8/*.zip?sig=1::net"), split_url),
     (4, mutated_report, compare),
+    (6, mutated_log, read_a_log),
     (
         4,
-        lambda draw: mutated_text(draw, draw.choice(["1.5 MiB", "5%", "[1, 8]", "6e8", "1x2"])),
+        lambda draw: mutated_text(
+            draw, draw.choice(["1.5 MiB", "5%", "[1, 8]", "6e8", "1x2", "10ms"])
+        ),
         parse,
     ),
     (

@@ -89,10 +89,12 @@ def test_every_json_key_is_documented():
 
 
 def test_every_field_of_a_result_is_listed():
-    rows = dict(re.findall(r"^\| `(\w+)` \| (.*)", (ROOT / "docs/api.md").read_text("utf-8"), re.M))
-    for name in set(tflops.__all__) - {"CustomRule", "Operator"}:
-        if is_dataclass(record := getattr(tflops, name)) or record is tflops.Row:
-            assert [field for field in field_names(record) if f"`{field}`" not in rows[name]] == []
+    api, formats = ((ROOT / "docs" / page).read_text("utf-8") for page in ("api.md", "formats.md"))
+    for name in tflops.__all__:
+        assert re.search(f"`{name}[`(]|tflops.{name}", api), name
+        is_result = name not in ("CustomRule", "Operator")
+        if is_result and (is_dataclass(record := getattr(tflops, name)) or record is tflops.Row):
+            assert set(field_names(record)) <= set(re.findall(r"\w+", formats)), name
 
 
 def test_the_limits_are_documented():

@@ -18,7 +18,9 @@ __all__ = [
     "EntryPoint",
     "FigureChange",
     "FolderDiff",
+    "Group",
     "GroupChange",
+    "GroupedRow",
     "Hint",
     "Input",
     "Kind",
@@ -32,6 +34,7 @@ __all__ = [
     "Note",
     "OpChange",
     "Operator",
+    "Profile",
     "Report",
     "Row",
     "ScanRow",
@@ -40,6 +43,7 @@ __all__ = [
     "SweepRow",
     "TflopsError",
     "Totals",
+    "Unassigned",
     "Verdict",
     "analyze",
     "check",
@@ -83,8 +87,11 @@ if TYPE_CHECKING:
         Memory,
         Micro,
         Note,
+        Profile,
         Report,
+        Unassigned,
     )
+    from tflops.results.rollup import Group, GroupedRow
     from tflops.results.row import Row
     from tflops.results.scan_row import ScanRow
     from tflops.saved.reports import load_report
@@ -107,8 +114,10 @@ else:
         "results.certainty": "Certainty",
         "results.figures": "Certainties Totals",
         "results.report": (
-            "Block EntryPoint Hint Input LanguageModel LiveTensor Memory Micro Note Report"
+            "Block EntryPoint Hint Input LanguageModel LiveTensor Memory Micro Note Profile Report "
+            "Unassigned"
         ),
+        "results.rollup": "Group GroupedRow",
         "results.row": "Row",
         "results.scan_row": "ScanRow",
         "saved.reports": "load_report",

@@ -29,6 +29,9 @@ C_SOURCE_BYTES = 2**30
 COMMAND_STREAM_BYTES = 2**26  # all that the first payload format can hold
 SWEEP_SIZES = 10_000
 SAVED_BYTES = 2**30
+LOG_BYTES = 2**25
+LOG_READINGS = 256  # the operators that one event of TFLite Micro's could be
+MEASURING_SECONDS = 300
 
 
 def exceeded(what: str, limit: int) -> TflopsError:

@@ -51,3 +51,8 @@ def no_such(what: str, given: str, known: Iterable[str], *, list_all: bool = Tru
     if names and list_all:
         message += f"; choose from {', '.join(names)}"
     return TflopsError(message)
+
+
+def install_advice(extra: str) -> str:
+    """tflops is on no package index, so its bare name would fetch nothing, or a stranger's code."""
+    return f"in a checkout of tflops, run `pip install '.[{extra}]'`"

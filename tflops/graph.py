@@ -132,6 +132,8 @@ class Constant(NamedTuple):
     value: tuple[float, ...] | None = None  # only for the small ones that can feed a shape
     scales: tuple[int, ...] = ()  # the tensors with its blockwise scales and zero points
     is_sparse: bool = False
+    index_bytes: int = 0  # the part of its size that a sparse tensor's index arrays take
+    nonzero: int | None = None  # how many of its elements are not zero, if they were counted
 
 
 class Quantization(NamedTuple):
@@ -160,6 +162,8 @@ class Tensor(NamedTuple):
         if constant and constant.value is not None:
             is_enough = len(constant.value) >= prod(shape)
             constant = constant._replace(value=constant.value[: prod(shape)] if is_enough else None)
+        if constant and shape != self.shape:
+            constant = constant._replace(nonzero=None)
         return self._replace(shape=shape, declared=declared, constant=constant)
 
     def allows(self, shape: Shape) -> bool:

@@ -20,6 +20,8 @@ _SPELLINGS = {
     "visits": ("visit", "visits"),
     "bytes": ("b", "byte", "bytes"),
 }
+_RATES = {"": 1, "fps": 1, "hz": 1, "/s": 1, "khz": 1000}
+_PERIODS = {"s": 1, "ms": 10**3, **dict.fromkeys(("us", "µs", "μs"), 10**6)}
 _LARGEST_QUANTITY = 10**40
 _QUANTITY = r"([0-9.][0-9.,_]{0,60})(e[+-]?[0-9]{1,2})?\s*([a-z\s]*|%)"
 _NUMBER = r"([1-9][0-9]{0,2}(,[0-9]{3})+|[0-9]+(_[0-9]+)*)(\.[0-9]*)?|\.[0-9]+"
@@ -47,6 +49,27 @@ def as_integer(given: object) -> int | None:
         return int(given) if re.fullmatch(r"\s*-?[0-9]{1,100}\s*", given) else None
     is_scalar = isinstance(given, SupportsIndex) and not isinstance(given, bool | Iterable)
     return index(cast("SupportsIndex", given)) if is_scalar else None
+
+
+def parse_rate(given: str | float) -> int | float:
+    """Inferences in a second, from `30`, `30fps`, `100Hz`, or the time between two: `10ms`."""
+    found = re.fullmatch(r"(.*?)\s*(fps|k?hz|/s|[muµμ]?s)?", str(given).strip().lower()[:99], re.S)
+    assert found
+    digits, unit = found.groups("")
+    number, rest = _split(digits) if digits[:1] in tuple("0123456789.") else (0, "")
+    if "," in digits:
+        raise _ambiguous(given)
+    rate = number and (_PERIODS[unit] / number if unit in _PERIODS else number * _RATES[unit])
+    if rest or not 10**-6 <= rate <= 10**9:
+        raise TflopsError(f"{given!r} is not a rate; write it like 30, 30fps, 100Hz or 10ms")
+    return int(rate) if rate == int(rate) else float(rate)
+
+
+def exact_rate(rate: float) -> "Fraction":
+    """One in 30 ms is 100/3, which a float only comes near to."""
+    from fractions import Fraction
+
+    return Fraction(rate).limit_denominator(10**7)
 
 
 def parse_percent(given: str) -> "Fraction":
@@ -129,10 +152,17 @@ def format_millions(amount: int) -> str:
     return f"{amount / 1e6:.{min(6, max(1, 10 - len(str(abs(amount))))) if amount else 0}f}"
 
 
-def format_share(part: int | None, whole: int | None, *, signed: bool = False) -> str:
+def format_share(part: float | None, whole: float | None, *, signed: bool = False) -> str:
     if part is None or not whole:
         return ""
     return f"{part / whole:{'+' if signed else ''}.1%}"
+
+
+def format_time(time: float, unit: str) -> str:
+    """`unit` is `us` or `ticks`."""
+    if unit != "us":
+        return f"{time:,.0f} {unit}"
+    return f"{time:.1f} us" if time < 1000 else f"{time / 1000:,.2f} ms"
 
 
 def format_bytes(amount: int | None) -> str:

@@ -37,7 +37,7 @@ def test_every_builtin_is_listed():
 
 def test_ops_by_name():
     assert [each["type"] for each in run("ops", "conv_2d", "-f", "json").json] == ["CONV_2D"]
-    assert run("ops", "CONV2D_").refused("did you mean 'CONV_2D'")
+    assert run("ops", "CONVV_2D").refused("did you mean 'CONV_2D'")
 
 
 def rnn_weights(g):

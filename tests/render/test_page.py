@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 
+import tflops
 from support import FIXTURES, NAMES, fixture
-from support.builder import chain, graph, mlp
+from support.builder import chain, fan, graph, mlp, with_mystery
 from support.command import run
+from support.logs import micro_log
 from support.models import HOSTILE
 
 pytestmark = pytest.mark.browser
@@ -115,3 +117,87 @@ def test_text_from_a_model_stays_text(visit, command, write):
     page = visit(command, write("<img src=x>.tflite", g.build()))
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
     assert '<img src=x onerror="alert(1)">' in page.locator("body").inner_text()
+
+
+def test_the_filter_matches_what_is_shown_from_the_start_of_a_word(visit, write):
+    name = "net/block{}/MatMul;net/depthwise/Relu"
+    page = visit(write("m", mlp(2, 2, 2, names=name)))
+    for words, count in {"depthwise": 0, "block1": 1, "connected 1x2": 2, "(": 0}.items():
+        page.fill("#filter", words)
+        assert len(column(page, "Name")) == count
+
+
+def test_a_scan_tells_precisions_and_statuses_apart(visit, write):
+    for dtype in ("int8", "uint8"):
+        g = graph()
+        g.op("FULLY_CONNECTED", [g.input((1, 2), dtype), g.ones(2, 2, dtype=dtype)], (1, 2), dtype)
+        write(f"zoo/{len(dtype)}.tflite", g.build())
+    write("zoo/odd.tflite", with_mystery(2, 2))
+    page = visit("scan", "zoo")
+    assert column(page, "Precision") == ["int8", "uint8", "float32"]
+    assert "Mystery" in column(page, "Reason")[2]
+    for words, count in {"int8": 1, "uint8": 1, "complete": 2, "incomplete": 1}.items():
+        page.fill("#filter", words)
+        assert len(column(page, "Model")) == count
+
+
+def test_the_axis_has_the_operators_own_numbers(visit):
+    page = visit(fixture("lstm"))
+    last = max(row.index for row in tflops.analyze(fixture("lstm")).ops if not row.depth)
+    chart = page.locator(".bars").last
+    bars = {
+        bar.text_content().split("#")[1].split(": ")[0]: bar for bar in chart.locator("rect").all()
+    }
+    ticks = chart.locator("text.x").all()
+    assert int(ticks[-1].text_content()) > last // 2
+    for tick in ticks:
+        label, bar = tick.bounding_box(), bars[tick.text_content()].bounding_box()
+        assert bar["x"] < label["x"] + label["width"] / 2 < bar["x"] + bar["width"]
+
+
+def test_unknown_work_is_neither_zero_nor_one(visit, write):
+    chart = visit(write("m", with_mystery(4))).locator(".bars").first
+    assert chart.locator("text.y").all_text_contents() == ["0"]
+    assert "not known" in chart.locator("rect.unknown").text_content()
+    chart = visit(fixture("pooled_rows"), "--convention", "all").locator(".bars").first
+    assert chart.locator("rect.unknown").count()
+
+
+def test_the_peak_s_tensors_have_names(visit, write):
+    text = visit(write("m", fan(12))).locator("table", has_text="Tensors at the peak").inner_text()
+    assert all(f"t{i}\t" in text for i in range(1, 13)) and "more" not in text
+
+
+def test_sorting_goes_to_the_top_and_puts_the_unknown_last(visit, write):
+    page = visit(write("m", with_mystery(*range(2, 60))))
+    for _ in "down", "up":
+        page.evaluate("document.getElementById('rows').parentElement.scrollTop = 500")
+        page.get_by_role("button", name="MACs").click()
+        assert page.evaluate("document.getElementById('rows').parentElement.scrollTop") == 0
+        assert column(page, "MACs")[-1] == "?"
+
+
+def test_the_filter_holds_after_back(visit, write):
+    page = visit(write("m", mlp(2, 2, 2)))
+    page.fill("#filter", "layer1")
+    page.goto(Path(write("other.html", "<p>Elsewhere")).absolute().as_uri())
+    page.go_back()
+    page.wait_for_selector("#shown:has-text('1 of 2')")
+    assert column(page, "Name") == ["layer1"]
+
+
+@pytest.mark.parametrize(("command", "name"), [("show", "Name"), ("scan", "Model")])
+def test_a_phone_shows_a_name_with_its_cost(visit, write, command, name):
+    model = mlp(900, 900, 900, names="net/" + "a_long_block_name/" * 3 + "{}/MatMul")
+    path = write("a_model_with_a_long_name_" * 3 + ".tflite", model)
+    page = visit(command, path, viewport={"width": 390, "height": 740})
+    for title in (name, "FLOPs"):
+        box = page.get_by_role("button", name=title, exact=True).locator("..").bounding_box()
+        assert box["x"] >= 0 and box["x"] + box["width"] <= 390
+
+
+def test_the_page_has_the_times(visit, write):
+    log = write("log", micro_log([("FULLY_CONNECTED", time) for time in (5, 70)]))
+    page = visit(write("m", mlp(2, 2, 2)), "--profile", log, "--sort", "time")
+    assert page.locator("rect.time").count() == 2
+    assert column(page, "Time (ticks)") == ["70", "5"]

@@ -15,7 +15,7 @@ def certainty(model, **keywords):
 
 
 def test_an_ordinary_model_is_exact_in_every_figure():
-    report = tflops.analyze(fixture("cnn"), target="cortex-m4").to_dict()
+    report = tflops.analyze(fixture("cnn"), target="cortex-m4", zeros=True, rate=1).to_dict()
     figures = report["totals"].keys() ^ {"complete", "arena_bytes"}
     assert report["certainty"] == dict.fromkeys(figures, "exact")
 

@@ -39,10 +39,12 @@ def spelt(value, certainty, *, in_words=False):
 
 @pytest.mark.parametrize(("name", "convention"), list(product(NAMES, tflops.Convention)))
 def test_every_command_agrees(name, convention, write):
-    path, keywords = fixture(name), {"convention": convention, "target": TARGET}
+    path, keywords = fixture(name), {"convention": convention, "target": TARGET, "rate": 30}
     report = tflops.analyze(path, **keywords)
     keywords["signature"] = report.signature
     flags = [f"--{key}={value}" for key, value in keywords.items() if value]
+    report, flags = tflops.analyze(path, zeros=True, **keywords), [*flags, "--zeros"]
+    keywords["zeros"] = True
     expected = {figure: report.figure(figure) for figure in FIGURES}
 
     (row,) = tflops.scan(path, **keywords)
@@ -55,7 +57,7 @@ def test_every_command_agrees(name, convention, write):
     } == expected
 
     titles, _, cells = markdown_rows(run("scan", path, "-f", "markdown", *flags).stdout)
-    for figure in figures_on(TARGET, Shown.IN_A_SCAN):
+    for figure in figures_on(TARGET, Shown.IN_A_SCAN, FIGURES):
         assert cells[titles.index(figure.column)] == spelt(*expected[figure.name])
 
     limits = dict.fromkeys(LIMITED, "1P")
@@ -115,7 +117,7 @@ def test_an_older_report_rates_its_arena_and_lacks_what_is_prepared():
 
 def test_a_figure_is_worked_out_only_when_it_is_asked_for(monkeypatch):
     planned = []
-    monkeypatch.setattr("tflops.analysis.micro.arena_head", lambda model: planned.append(1) or 0)
+    monkeypatch.setattr("tflops.analysis.micro.arena_head", lambda *_: planned.append(1) or 0)
     run(fixture("cnn")), run("check", fixture("cnn"), "--max-flops", "1G")
     assert not planned
     run(fixture("cnn"), "--wide")

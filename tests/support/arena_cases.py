@@ -43,6 +43,7 @@ def packed_weights(g):
 
 def detection(g):
     options = {"max_detections": 7, "max_classes_per_detection": 1, "num_classes": 3}
+    options["nms_iou_threshold"] = 0.5
     outputs = [g.tensor(shape) for shape in ((1, 7, 4), (1, 7), (1, 7), (1,))]
     operands = [g.input((1, 50, 4)), g.input((1, 50, 4)), g.ones(50, 4)]
     g.connect("TFLite_Detection_PostProcess", operands, outputs, custom=flexbuffers.Dumps(options))

@@ -9,6 +9,7 @@ from tflops.analysis.liveness import Liveness, liveness_of
 from tflops.analysis.micro import Firmware
 from tflops.analysis.parameters.found import Parameters
 from tflops.analysis.prepared import prepared_by
+from tflops.analysis.rows import Layout
 from tflops.analysis.stages import Analysis
 from tflops.analysis.state import state_bytes
 from tflops.cost import Kind, Unknown
@@ -85,6 +86,17 @@ class Measures:
         prepared = prepared_by(self.counted.run, self.counted.variant.model, self.analysis.rules)
         return _part(prepared.bytes, is_whole=prepared.is_whole)
 
+    def nonzero_macs(self) -> Amount:
+        if not self.analysis.settings.zeros:
+            return Amount(None)
+        counts = [row.nonzero_macs for row in self.layout.rows]
+        # The branch with the most FLOPs is counted, but another may have fewer zeros.
+        is_whole = None not in counts and Cause.COSTLIEST_BRANCH not in self._causes
+        return _part(sum(filter(None, counts)), is_whole=is_whole)
+
+    def flops_per_second(self) -> Amount:
+        return Amount(self.analysis.settings.per_second(self.amount("flops").value or 0))
+
     def _of_weights(self, value: int, is_hidden: bool) -> Amount:
         """An operator that tflops does not know may hold weights in its options."""
         if is_hidden:
@@ -99,6 +111,10 @@ class Measures:
     def liveness(self) -> Liveness | Unknown:
         is_compiled = Kind.COMPILED in self.parameters.kinds
         return liveness_of(self.counted.run, self.analysis.rules, is_compiled=is_compiled)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.counted, None if isinstance(self.liveness, Unknown) else self.liveness)
 
     @property
     def arena_head(self) -> int | Unknown:

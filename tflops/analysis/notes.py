@@ -25,7 +25,7 @@ _MESSAGES = {
     ),
     Cause.UNKNOWN_OPERATOR: "{subject} is not counted: {detail}. Give its cost with {assume}.",
     Cause.COMPILED_OPERATOR: (
-        "{subject} is {detail}, so its work is hidden. "
+        "{subject} is {detail}, so its work, weights and tensors are hidden. "
         "Count the model from before compilation, or give {assume}."
     ),
     Cause.UNKNOWN_SHAPE: (
@@ -71,6 +71,7 @@ def notes_on(measures: Measures) -> list[Note]:
         *_on_batch(count.inputs),
         *_on_stored_shapes(count.inputs, count.run),
         *_on_weights(model, measures),
+        *_on_zeros(measures),
         *_on_other_ops(measures, settings.convention),
         *_on_settings(model, count.run, settings),
     ]
@@ -221,6 +222,16 @@ def _is_short(tensor: Tensor) -> bool:
         and not stored.is_sparse
         and stored.size < (byte_size(tensor.shape, tensor.dtype) or 0)
     )
+
+
+def _on_zeros(measures: Measures) -> Iterator[Note]:
+    rows = measures.layout.rows if measures.analysis.settings.zeros else ()
+    if unread := [label_of(row) for row in rows if row.macs and row.nonzero_macs is None]:
+        yield Note(
+            "unread-weights",
+            f"The nonzero MACs leave out {some_of(unread)}, whose weights are not plain stored "
+            "tensors of this file.",
+        )
 
 
 def _on_other_ops(measures: Measures, convention: Convention) -> Iterator[Note]:

@@ -7,13 +7,21 @@ from tflops.results.records import ReadOnly
 from tflops.results.row import Row
 
 
-def with_npu_layers(operator: Row, program: Program, convention: Convention) -> list[Row]:
+def with_npu_layers(
+    operator: Row, program: Program, convention: Convention, *, counts_zeros: bool
+) -> list[Row]:
     """Like any caller, the operator leaves the cost to the rows below it.
 
     Vela cuts a layer into stripes, and equal commands share one row with their number of runs.
     """
     caller = operator._replace(
-        status=Status.FREE, flops=0, macs=0, other_ops=0, bias_ops=0, converter_ops=0
+        status=Status.FREE,
+        flops=0,
+        macs=0,
+        other_ops=0,
+        bias_ops=0,
+        converter_ops=0,
+        nonzero_macs=0 if counts_zeros else None,
     )
     rows = [caller]
     for index, (layer, count) in enumerate(program.layers):
@@ -37,6 +45,7 @@ def with_npu_layers(operator: Row, program: Program, convention: Convention) -> 
                 runs=count * operator.runs,
                 depth=operator.depth + 1,
                 params=0,
+                nonzero_macs=None if cost.macs or not counts_zeros else 0,
             )
         )
     return rows

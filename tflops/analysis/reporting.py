@@ -1,13 +1,12 @@
 """From measures to results: a report, a summary, or the rows of a scan."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from tflops.analysis.liveness import peak_row
 from tflops.analysis.measures import Measures
 from tflops.analysis.notes import first_doubt, note_on_hint, notes_on
-from tflops.analysis.rows import Layout
 from tflops.analysis.stages import Analysis
 from tflops.cost import Unknown
 from tflops.errors import NoContext, TflopsError
@@ -59,23 +58,20 @@ class _Parts:
         }
 
     def of_a_report(self) -> Recipes:
-        analysis, layout = self._analysis, self._layout
+        analysis, measures = self._analysis, self._measures
         return self.of_a_summary() | {
-            "ops": lambda: tuple(layout.rows),
-            "blocks": lambda: tuple(layout.blocks),
-            "hints": lambda: tuple(layout.hints),
+            "ops": lambda: tuple(measures.layout.rows),
+            "blocks": lambda: tuple(measures.layout.blocks),
+            "hints": lambda: tuple(measures.layout.hints),
             "model_params": lambda: analysis.listing.parameters.elements,
             "model_weight_bytes": lambda: analysis.listing.parameters.bytes,
             "language_model": lambda: analysis.language_model(self._measures.counted),
+            "profile": lambda: None,
             "notes": lambda: (
                 *self._notes(),
-                *(note_on_hint(hint, layout.rows) for hint in layout.hints),
+                *(note_on_hint(hint, measures.layout.rows) for hint in measures.layout.hints),
             ),
         }
-
-    @cached_property
-    def _layout(self) -> Layout:
-        return Layout(self._measures)
 
     def _total(self, name: str) -> int | None:
         measures = self._measures
@@ -88,7 +84,7 @@ class _Parts:
         if isinstance(liveness := self._measures.liveness, Unknown):
             return getattr(Memory(None, (), str(liveness), None), name)
         if name == "peak_op":
-            return peak_row(self._layout.rows, liveness.peak)
+            return peak_row(self._measures.layout.rows, liveness.peak)
         return liveness.tensors_at_peak() if name == "peak_tensors" else None
 
     def _notes(self) -> tuple[Note, ...]:
@@ -107,7 +103,7 @@ def scanned(
     """Each row of a scan, with a way to its full report if it could be counted."""
     note = ""
     try:
-        model = member.read()
+        model = member.read(zeros=settings.zeros)
         try:
             analysis = Analysis(member.name, model, settings)
         except NoContext:

@@ -7,16 +7,22 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from tflops import bounds
-from tflops.analysis.liveness import Frame
-from tflops.analysis.measures import Measures
+from tflops.analysis.count import Count
+from tflops.analysis.liveness import Frame, Liveness
 from tflops.analysis.npu_rows import with_npu_layers
 from tflops.analysis.patterns.fusion import find_fusions
 from tflops.analysis.patterns.norm_types import LAYER, named_type
 from tflops.analysis.patterns.norms import find_norms
 from tflops.analysis.patterns.scopes import scopes_of
-from tflops.analysis.patterns.storage import Origins, origins_in, passed_to, stored_weights
+from tflops.analysis.patterns.storage import (
+    Origins,
+    nonzero_macs,
+    origins_in,
+    passed_to,
+    stored_weights,
+)
 from tflops.analysis.walk.trace import Outcome, Run
-from tflops.cost import Status, Unknown, total
+from tflops.cost import Status, total
 from tflops.graph import UNRANKED, Op, Options, Shape
 from tflops.ops.operand import Operand, join
 from tflops.ops.rule import Rule
@@ -42,13 +48,14 @@ class _Caller(NamedTuple):
 
 
 class Layout:
-    def __init__(self, measures: Measures) -> None:
-        entry = measures.counted.run
-        self._rules = measures.analysis.rules
-        self._convention = measures.analysis.settings.convention
-        self._liveness = None if isinstance(measures.liveness, Unknown) else measures.liveness
+    def __init__(self, counted: Count, liveness: Liveness | None) -> None:
+        entry, variant = counted.run, counted.variant
+        self._rules, self._convention = variant.rules, variant.settings.convention
+        self._counts_zeros = variant.settings.zeros
+        self._has_variables = "VAR_HANDLE" in variant.model.op_types
+        self._liveness = liveness
         shown = {run.index for run in entry.with_callees(counted_only=True)}
-        self._params = measures.parameters.by_operator(shown)
+        self._params = counted.parameters.by_operator(shown)
         self.rows: list[Row] = []
         self.blocks: list[Block] = []
         self.hints: list[Hint] = []
@@ -85,9 +92,12 @@ class Layout:
                 params=self._params.pop((run.index, i), 0),
                 live_bytes=live[i],
                 weight_type=weights.dtype if weights else None,
+                nonzero_macs=self._nonzero(shared.macs, op, outcome, origins),
             )
             if (program := op.options.program) and row.reason == program.npu:
-                self.rows += with_npu_layers(row, program, self._convention)
+                self.rows += with_npu_layers(
+                    row, program, self._convention, counts_zeros=self._counts_zeros
+                )
             else:
                 self.rows.append(row)
             if i in callees:
@@ -135,6 +145,12 @@ class Layout:
             ),
             moved_bytes=outcome.moved and outcome.moved * times,
         )
+
+    def _nonzero(self, macs: int | None, op: Op, outcome: Outcome, origins: Origins) -> int | None:
+        if macs is None or not self._counts_zeros:
+            return None
+        rule = self._rules[op.type]
+        return nonzero_macs(macs, op, rule, outcome, origins, has_variables=self._has_variables)
 
     def _add_callees(self, op: Op, callees: Mapping[int, Passes], caller: _Caller) -> None:
         start, composite = len(self.rows) - 1, _composite(op)

@@ -92,7 +92,9 @@ class _Checker:
                 raise job.budgets
             model = None
             for applied in job.budgets:
-                model = model or Uncounted(member.name, member.read())
+                model = model or Uncounted(
+                    member.name, member.read(zeros=applied.terms.settings.zeros)
+                )
                 with about("baseline"):
                     former = self._former(job, model, applied)
                 limit = applied.terms.limits.get("max_size")

@@ -22,7 +22,7 @@ from tflops.cost import Convention
 from tflops.errors import about
 from tflops.results.arena import ArenaPart, advice, largest
 from tflops.results.certainty import Cause, Certainty
-from tflops.results.figures import FIGURES, Reading, limited_on
+from tflops.results.figures import FIGURES, LIMITED, Reading, limited_on
 from tflops.results.report import Note
 from tflops.results.row import Row
 from tflops.results.summary import Counted
@@ -77,6 +77,7 @@ class Judge:
         assert shown
         if any(check.figure == "arena_head_bytes" for check in checks):
             notes.append(_ONLY_THE_HEAD)
+        notes += map(self._on_the_rate, sorted(terms.per_second))
         if shown.micro.parts and any(map(_is_over_the_arena, checks)):
             notes.append(Note("arena-part", advice(shown.micro.parts)))
         if reason := shown.micro.reason:
@@ -98,13 +99,22 @@ class Judge:
 
     def limits(self, counted: Counted) -> list[LimitCheck]:
         checks, figures = [], limited_on(counted.micro.target)
-        for name, limit in self._terms.limits.items():
+        for name in self._terms.limits:
+            limit = self._terms.for_one_inference(name)
             figure, most = figures[name], self._most(name, counted)
             reading, doubt = most.figure(figure.name), why_unsure(figure, most)
             checks.append(
                 compared(name, figure, reading, limit, doubt, self._terms.allow_incomplete)
             )
         return checks
+
+    def _on_the_rate(self, key: str) -> Note:
+        terms, spell = self._terms, LIMITED[key].unit.spell
+        return Note(
+            "per-second",
+            f"At {terms.settings.rate:g} inferences a second, {spell(terms.limits[key])} a second "
+            f"leave {spell(terms.for_one_inference(key))} for each.",
+        )
 
     def _blamed(self, checks: list[LimitCheck], signature: str | None) -> list[LimitCheck]:
         if all(each.verdict is not Verdict.OVER for each in checks):

@@ -103,7 +103,7 @@ def sweep(model: Source, sizes: str | Iterable[int], **keywords: Any) -> SweepRe
             "put N where the size goes, as in --input-shape 1xNxNx3, --batch N or --context N"
         )
     settings = terms_from(_at(1, given)).settings
-    name, graph = only_model(*open_source(model))
+    name, graph = only_model(*open_source(model), zeros=settings.zeros)
     with about(name):
         signature = default_signature(chosen_signatures(graph, settings.signature))
     rows = tuple(

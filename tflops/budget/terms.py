@@ -7,14 +7,15 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 from tflops.errors import TflopsError, about, no_such
-from tflops.results.figures import LIMITED
+from tflops.results.figures import LIMITED, Unit
 from tflops.results.report import Report
 from tflops.settings import OPTIONS, Settings, settings_from
 from tflops.settings.values import named_values, read_switch
 from tflops.sources.members import Source
-from tflops.units import parse_percent, parse_quantity
+from tflops.units import exact_rate, parse_percent, parse_quantity
 
 _SWITCHES = ("allow_incomplete", "allow_new", "tracked")
+_PER_SECOND = re.compile(r"([^/]*)/\s*s(?:ec(?:ond)?)?\s*", re.I)
 KEYS = (*LIMITED, "baseline", "max_increase", *_SWITCHES, *OPTIONS)
 
 
@@ -28,12 +29,20 @@ class Increase(NamedTuple):
 
 class Terms(NamedTuple):
     limits: dict[str, int]
+    per_second: frozenset[str]  # the limits that are for a second, and not for one inference
     baseline: Source | Report | None
     increases: dict[str, Increase]  # by the name of the limit on the same figure
     settings: Settings
     allow_incomplete: bool
     allow_new: bool
     tracked: bool
+
+    def for_one_inference(self, key: str) -> int:
+        if key not in self.per_second:
+            return self.limits[key]
+        if self.settings.rate is None:
+            raise TflopsError(f"{flag(key)} is per second, so it needs a --rate, such as 30")
+        return self.limits[key] // exact_rate(self.settings.rate)
 
 
 def flag(key: str) -> str:
@@ -45,10 +54,14 @@ def terms_from(keywords: Mapping[str, Any]) -> Terms:
     for key in keywords:
         if key not in KEYS:
             raise no_such("limit or setting", key, KEYS)
-    limits, increases = {}, {}
+    limits, per_second, increases = {}, set(), {}
     for key in filter(keywords.__contains__, LIMITED):
         with about(flag(key)):
-            limits[key] = parse_quantity(keywords[key], LIMITED[key].unit)
+            given, unit = keywords[key], LIMITED[key].unit
+            if unit in (Unit.FLOPS, Unit.MACS) and (found := _PER_SECOND.fullmatch(str(given))):
+                given = found[1]
+                per_second.add(key)
+            limits[key] = parse_quantity(given, unit)
     if "max_increase" in keywords:
         with about("max-increase"):
             for key, each in increases_in(keywords).items():
@@ -62,7 +75,9 @@ def terms_from(keywords: Mapping[str, Any]) -> Terms:
         raise TflopsError("the baseline's path is empty")
     switches = {key: read_switch(flag(key), keywords.get(key, False)) for key in _SWITCHES}
     counting = {key: keywords[key] for key in OPTIONS if key in keywords}
-    return Terms(limits, baseline, increases, settings_from(counting), **switches)
+    return Terms(
+        limits, frozenset(per_second), baseline, increases, settings_from(counting), **switches
+    )
 
 
 def whole(terms: Terms) -> Terms:

@@ -4,7 +4,6 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 
 from tflops.cli.commands import COMMANDS
@@ -46,7 +45,9 @@ def _discard_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def run(arguments: Sequence[str]) -> int:
+def run(arguments: list[str]) -> int:
+    if arguments[:1] == ["help"] and not os.path.isfile("help"):
+        arguments = [*arguments[1:2], "--help"]
     try:
         if len(arguments) == 1 and arguments[0] not in COMMANDS and arguments[0][:1] != "-":
             # With no options to parse, loading typer would take longer than the count.

@@ -14,6 +14,7 @@ from tflops.saved.files import refuse_overwriting, save
 from tflops.sources.files import STDIN
 
 _BY_EXTENSION = {extension: name for name, each in FORMATS.items() for extension in each.extensions}
+_NOT_WRITTEN = "xlsx xls ods docx pdf png jpg svg parquet"  # plain text under these would not open
 
 
 class Output(NamedTuple):
@@ -49,7 +50,11 @@ def output_for(
     if path is None and sys.stdout is None:
         raise TflopsError("standard output is closed")
     if format is None:
-        format = _BY_EXTENSION.get(os.path.splitext(path or "")[1].lower(), "table")
+        extension = os.path.splitext(path or "")[1].lower()
+        if extension[1:] in _NOT_WRITTEN.split():
+            known = ", ".join(each for each, name in _BY_EXTENSION.items() if name in formats)
+            raise TflopsError(f"{path}: tflops writes no {extension}; use {known} or .txt")
+        format = _BY_EXTENSION.get(extension, "table")
     format = _BY_EXTENSION.get(f".{format.lower()}", format.lower())
     if format not in formats:
         raise no_such("format", format, formats)

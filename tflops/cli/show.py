@@ -2,14 +2,15 @@
 
 from typing import Unpack
 
-from tflops.analysis import report_and_graph
+from tflops.analysis import Clock, report_and_graph
 from tflops.cli.exits import complain
 from tflops.cli.output import output_for
+from tflops.errors import TflopsError
 from tflops.render import report as render
 from tflops.render import writers
 from tflops.render.other_tools import classic, overlay
 from tflops.results.report import Report
-from tflops.results.rollup import By, grouping
+from tflops.results.rollup import By, grouping, sorting
 from tflops.settings import Counting, settings_from
 
 
@@ -38,17 +39,24 @@ def show(
     depth: int | None = None,
     top: int | None = None,
     wide: bool = False,
+    sort: str | None = None,
+    profile: str | None = None,
+    measure: bool = False,
+    threads: int | None = None,
     format: str | None = None,
     output: str | None = None,
     **counting: Unpack[Counting],
 ) -> int:
-    out = output_for(format, output, WRITERS, [model])
+    out = output_for(format, output, WRITERS, filter(None, [model, profile]))
     groups = grouping(by) if by else By.SCOPE if depth else By.OP
-    settings = settings_from(counting)
+    settings, clock = settings_from(counting), Clock(profile, measure, threads)
+    order = None if sort is None else sorting(sort)
+    if order == "time" and profile is None and not measure:
+        raise TflopsError("--sort time needs times; add --profile LOG or --measure")
     # People want a language model's decoded token. Programs get the signature that they always got.
-    opens_on_a_token = out.format in _FOR_PEOPLE and settings.signature is None
-    report, graph = report_and_graph(model, settings, prefers_decoding=opens_on_a_token)
-    view = render.View(groups, depth, top, wide, graph)
+    opens_on_a_token = out.format in _FOR_PEOPLE and settings.signature is None and not profile
+    report, graph = report_and_graph(model, settings, clock, prefers_decoding=opens_on_a_token)
+    view = render.View(groups, depth, top, wide, order, graph)
     if opens_on_a_token and report.language_model and not (by or depth or top or wide):
         view = render.by_module(report, view)
     out.write(WRITERS, report, view)

@@ -4,9 +4,8 @@ from typing import Any, Unpack
 
 from tflops.compare.many_models import diff_of_many, the_two_sides
 from tflops.compare.two_models import diff_of_two
-from tflops.errors import TflopsError
 from tflops.results.report import Report
-from tflops.results.rollup import By, grouping
+from tflops.results.rollup import GROUPINGS, grouping
 from tflops.settings import Counting, settings_from
 from tflops.settings.values import whole_number
 from tflops.sources.members import Source
@@ -25,11 +24,9 @@ def diff(
     Folders, globs, saved scans and `git:REF` give a `FolderDiff`, with a row for each model.
     A model is counted as a saved result was.
     """
-    settings, groups = settings_from(counting), grouping(by)
-    if groups is By.OP:
-        raise TflopsError("a diff always lists operators; group by type, kind, scope or precision")
+    settings, groups = settings_from(counting), grouping(by, GROUPINGS)
     depth = whole_number("the depth", depth, 1, 1000)
-    sides = the_two_sides(old, new)
+    sides = the_two_sides(old, new, settings)
     if sides is None:
         return diff_of_many(old, new, settings)
     keeps_convention = counting.get("convention") is None

@@ -6,7 +6,7 @@ from typing import Literal
 
 from tflops.compare.alignment import changed_pairs
 from tflops.results.certainty import Certainty
-from tflops.results.figures import figures_on
+from tflops.results.figures import figures_on, requested_of
 from tflops.results.report import Report
 from tflops.results.rollup import By, Group, leaves, rollup, summed
 from tflops.results.row import Row
@@ -61,7 +61,7 @@ def _exact(figure: int | None, certainty: Certainty) -> int | None:
 
 def total_changes(old: Counted, new: Counted) -> dict[str, Change]:
     target = new.micro.target if old.micro.target == new.micro.target else None
-    names = [figure.name for figure in figures_on(target)]
+    names = [figure.name for figure in figures_on(target, requested=requested_of([old, new]))]
     return {name: _change(old.figure(name).exact, new.figure(name).exact) for name in names}
 
 

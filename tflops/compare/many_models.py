@@ -45,17 +45,19 @@ class FolderDiff(Displayed):
         return {"schema": SCHEMA, **plain(self)}
 
 
-def the_two_sides(old: Source | Report, new: Source | Report) -> tuple[Side, Side] | None:
+def the_two_sides(
+    old: Source | Report, new: Source | Report, settings: Settings
+) -> tuple[Side, Side] | None:
     """None unless each side is one model. In git, that is the one at the other side's path."""
     if git_ref_in(old) is not None and git_ref_in(new) is not None:
         raise TflopsError("one side must be a path, as in `tflops diff git:main models/`")
     if any(_is_searched(side) for side in (old, new) if git_ref_in(side) is None):
         return None
     if git_ref_in(new) is not None:
-        sides = the_two_sides(new, old)
+        sides = the_two_sides(new, old, settings)
         return sides and (sides[1], sides[0])
     if git_ref_in(old) is None:
-        before, after = open_side(old), open_side(new)
+        before, after = open_side(old, settings), open_side(new, settings)
         return (before, after) if before and after else None
     return _in_git_and_now(str(old), _path_of(new))
 

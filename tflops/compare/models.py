@@ -11,7 +11,7 @@ from tflops.compare.sides import Saved, Side, side_of
 from tflops.errors import TflopsError
 from tflops.graph import DEFAULT_SIGNATURE
 from tflops.results.certainty import Certainty
-from tflops.results.figures import Reading, figures_on
+from tflops.results.figures import Reading, figures_on, requested_of
 from tflops.results.summary import Counted
 from tflops.settings import Settings
 from tflops.sources.members import Member
@@ -94,7 +94,8 @@ def _has_same_figures(model: Old, new: Side, settings: Settings) -> bool:
 def moved_figures(old: Counted | None, new: Counted | None) -> tuple[FigureChange, ...]:
     targets = {side.micro.target for side in (old, new) if side}
     found = []
-    for figure in figures_on(targets.pop() if len(targets) == 1 else None):
+    target = targets.pop() if len(targets) == 1 else None
+    for figure in figures_on(target, requested=requested_of([old, new])):
         a, b = (side.figure(figure.name) if side else _NOTHING for side in (old, new))
         if a.value != b.value and not (old and new and None in (a.value, b.value)):
             change = None if a.exact is None or b.exact is None else b.exact - a.exact

@@ -82,7 +82,7 @@ class Saved(NamedTuple):
 Side = Uncounted | Saved
 
 
-def open_side(source: Source | Report) -> Side | None:
+def open_side(source: Source | Report, settings: Settings) -> Side | None:
     """None for a saved scan."""
     if isinstance(source, Report):
         return saved_report(source)
@@ -92,7 +92,7 @@ def open_side(source: Source | Report) -> Side | None:
             return None
         if is_json(whole.data):
             return saved_report(report_in(whole.data))
-    return Uncounted(*only_model(whole, wanted))
+    return Uncounted(*only_model(whole, wanted, zeros=settings.zeros))
 
 
 def saved_report(report: Report) -> Saved:
@@ -127,5 +127,5 @@ def saved_rows(rows: Sequence[ScanRow], wanted: Settings) -> Saved:
 def side_of(model: Member | Report | Sequence[ScanRow], settings: Settings) -> Side:
     if isinstance(model, Member):
         with about(model.name):
-            return Uncounted(model.name, model.read())
+            return Uncounted(model.name, model.read(zeros=settings.zeros))
     return saved_report(model) if isinstance(model, Report) else saved_rows(model, settings)

@@ -21,6 +21,7 @@ from tflops.reading.tables import (
     TensorMapFields,
 )
 from tflops.reading.tensors import TensorReader
+from tflops.reading.zeros import with_nonzero
 from tflops.text import UniqueNames
 
 _OFFLINE_PLAN, _COMPRESSION = "OfflineMemoryAllocation", "COMPRESSION_METADATA"
@@ -37,8 +38,11 @@ class _Outline(NamedTuple):
     outputs: tuple[int, ...]
 
 
-def read_model(data: Bytes, weights_size: int | None = None) -> Model:
-    """Read a model, given the size of its separate weights section if it has one."""
+def read_model(data: Bytes, weights_size: int | None = None, *, zeros: bool = False) -> Model:
+    """Read a model, given the size of its separate weights section if it has one.
+
+    With `zeros`, the weights are read too, to count those that are not zero.
+    """
     with Flatbuffer(data) as file:
         model = file.fields(ModelFields, root := file.root())
         file.span(root, model.description)  # it is unused, but a cut may fall here
@@ -48,7 +52,8 @@ def read_model(data: Bytes, weights_size: int | None = None) -> Model:
         buffers = read_buffers(file, root, model)
         external = read_external_buffers(file, root, model, weights_size)
         tensors = TensorReader(file, buffers, external)
-        subgraphs = _subgraphs(file, outlines, tensors, read_operator_types(file, root, model))
+        types = read_operator_types(file, root, model)
+        subgraphs = _subgraphs(file, outlines, tensors, types, zeros=zeros)
         # Of several entries with one name the last holds, as in TFLite Micro.
         metadata = dict(file.each(partial(_metadata, file), root, model.metadata))
         signatures = _signatures(file, root, model)
@@ -80,13 +85,19 @@ def _outline(file: Flatbuffer, table: int) -> _Outline:
 
 
 def _subgraphs(
-    file: Flatbuffer, outlines: list[_Outline], reader: TensorReader, types: list[str]
+    file: Flatbuffer,
+    outlines: list[_Outline],
+    reader: TensorReader,
+    types: list[str],
+    *,
+    zeros: bool,
 ) -> tuple[Subgraph, ...]:
     tensor_lists = [each.tensors for each in outlines]
     op_lists = [each.operators for each in outlines]
     bounds.enforce("tensors", sum(map(_length, tensor_lists)), bounds.TENSORS)
     bounds.enforce("operators", sum(map(_length, op_lists)), bounds.OPERATORS)
-    tensors = iter(file.each_in(reader.read, tensor_lists))
+    found = file.each_in(reader.read, tensor_lists)
+    tensors = with_nonzero(file, tensor_lists, found) if zeros else iter(found)
     ops = iter(file.each_in(partial(read_operator, file, types), op_lists))
     graphs = [
         _subgraph(

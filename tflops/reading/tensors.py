@@ -140,7 +140,9 @@ def _scales(file: Flatbuffer, table: int) -> tuple[int, ...]:
 def _sparse(file: Flatbuffer, table: int, constant: Constant) -> Constant:
     dimensions = file.fields(SparsityFields, table).dim_metadata
     index_bytes = sum(file.each(partial(_index_bytes, file), table, dimensions))
-    return constant._replace(size=constant.size + index_bytes, is_sparse=True)
+    return constant._replace(
+        size=constant.size + index_bytes, is_sparse=True, index_bytes=index_bytes
+    )
 
 
 def _index_bytes(file: Flatbuffer, dimension: int) -> int:

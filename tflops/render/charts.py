@@ -1,14 +1,21 @@
 """Charts as inline SVG. Positions are percentages, so text keeps its size at any width."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from math import ceil, floor, log10
 from typing import NamedTuple
 
 from tflops.render.escape import for_html
 from tflops.render.layout import shortened
+from tflops.results.row import Row
 from tflops.units import scale_of
 
-_MOST_BARS = 300
+_MOST_BARS, _MOST_TICKS = 300, 10
+
+
+class Bar(NamedTuple):
+    name: str
+    value: float
+    is_exact: bool = True  # if not, there may be more
 
 
 class Point(NamedTuple):
@@ -44,31 +51,45 @@ def _round_step(span: float) -> int:
     return int(next(power * n for n in (1, 2, 5, 10) if power * n * 4 >= span))
 
 
-def bars(values: Sequence[int | None], name: Callable[[int], str], unit: str, kind: str) -> str:
-    """One bar for each row, or the tallest of each few when they are too many to see."""
-    count = len(values) or 1
-    tallest = max(filter(None, values), default=1)
+def bars(values: Sequence[Bar], ticks: Mapping[int, str], unit: str, kind: str) -> str:
+    """One for each row, or the tallest of each few when they are too many to see.
+
+    `ticks` has the labels that the axis may show, by position.
+    """
+    count, tallest = len(values) or 1, max([bar.value for bar in values], default=0)
     step = _round_step(tallest)
     top = step * ceil(tallest / step)
-    marks = [_y_tick(100 - 100 * v / top, _tick(v, unit)) for v in range(0, top + 1, step)]
-    marks += [_x_tick(100 * (i + 0.5) / count, str(i)) for i in range(0, count, _round_step(count))]
+    marks = [_y_tick(100 - 100 * v / (top or 1), _tick(v, unit)) for v in range(0, top + 1, step)]
+    free = 0.0
+    for i, label in ticks.items():
+        if i >= free:
+            marks.append(_x_tick(100 * (i + 0.5) / count, for_html(label)))
+            free = i + count / _MOST_TICKS
     each = ceil(count / _MOST_BARS)
     for start in range(0, len(values), each):
-        span = range(start, min(start + each, len(values)))
-        i = max(span, key=lambda i: (values[i] is None, values[i] or 0))
-        if (value := values[i]) != 0:
-            height = 100 if value is None else max(0.5, 100 * value / top)
-            text = "not known" if value is None else f"{value:,} {unit}"
-            marks.append(
-                f'<rect class="{"unknown" if value is None else kind}" '
-                f'x="{100 * (start + 0.1 * each) / count:.3f}%" width="{80 * each / count:.3f}%" '
-                f'y="{100 - height:.2f}%" height="{height:.2f}%">'
-                f"<title>{for_html(name(i))}: {text}</title></rect>"
-            )
+        span = values[start : start + each]
+        place = f'x="{100 * (start + 0.1 * each) / count:.3f}%" width="{80 * each / count:.3f}%"'
+        if unsure := next((bar for bar in span if not bar.is_exact), None):
+            text = f"{unsure.value:,} {unit} or more" if unsure.value else "not known"
+            marks.append(_rect("unknown", place, 100, f"{unsure.name}: {text}"))
+        if (bar := max(span, key=lambda bar: bar.value)).value:
+            text = f"{bar.name}: {bar.value:,} {unit}" + " or more" * (not bar.is_exact)
+            marks.append(_rect(kind, place, max(0.5, 100 * bar.value / top), text))
     captions = [f"Each bar is the tallest of {each} operators."] if each > 1 else []
-    if None in values:
-        captions.append("Shaded bars could not be counted.")
+    if not all(bar.is_exact for bar in values):
+        captions.append("A shaded column could not be counted in full, and has no height.")
     return _svg(f"{kind} for each operator", marks, "bars") + f"<p>{' '.join(captions)}</p>"
+
+
+def _rect(kind: str, place: str, height: float, title: str) -> str:
+    size = f'y="{100 - height:.2f}%" height="{height:.2f}%"'
+    return f'<rect class="{kind}" {place} {size}><title>{for_html(title)}</title></rect>'
+
+
+def operator_ticks(rows: Sequence[Row]) -> dict[int, str]:
+    """By the operators' own numbers, which the rows of subgraphs push apart."""
+    step = _round_step(sum(not row.depth for row in rows))
+    return {i: str(r.index) for i, r in enumerate(rows) if not r.depth and not r.index % step}
 
 
 def scatter(points: Sequence[Point]) -> str:

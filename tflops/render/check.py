@@ -9,9 +9,10 @@ from tflops.compare.changes import OpChange
 from tflops.cost import Convention
 from tflops.graph import DEFAULT_SIGNATURE
 from tflops.render import changes, summary
-from tflops.render.diff import changed_operators
+from tflops.render.diff import SPARE, changed_operators, named_rows
 from tflops.render.figures import phrase
 from tflops.render.layout import Column, Line, Paragraph, Part, Style, Table, Tone
+from tflops.render.names import with_names
 from tflops.results.figures import FIGURES, Reading
 from tflops.results.report import Note
 from tflops.results.row import Row, label_of
@@ -128,12 +129,13 @@ def culprits(model: ModelCheck, style: Style) -> Iterator[Table]:
     blamed.pop(((), ()), None)
     for (costliest, changed), labels in blamed.items():
         if costliest:
-            first, *others = _costliest(costliest, style)
+            (first, *others), rows = _costliest(costliest, style), costliest
         else:
             largest = max(max(op.flops.old or 0, op.flops.new or 0) for op in changed)
             first, *others = changed_operators(changed, style.counts(10 * largest), style)
+            rows = named_rows(changed)
         title = f"{first.title} for {', '.join(labels)}" if len(blamed) > 1 else first.title
-        yield [first._replace(title=title), *others]
+        yield with_names([first._replace(title=title), *others], rows, style, at=1, spare=SPARE)
 
 
 def figure_text(check: LimitCheck) -> str:

@@ -8,9 +8,12 @@ from tflops.compare.two_models import Diff
 from tflops.render import changes, summary
 from tflops.render.figures import total_intensity, total_phrase
 from tflops.render.layout import Column, Line, Part, Style, Table
+from tflops.render.names import with_names
 from tflops.results.figures import figures_on
 from tflops.results.row import Row, number_of
 from tflops.units import format_shape, format_share
+
+SPARE = ("Old MFLOPs", "Moved", "New MFLOPs", "Params")  # where a name needs their room
 
 
 def parts(diff: Diff | FolderDiff, top: int | None, style: Style) -> Iterator[Part]:
@@ -40,7 +43,8 @@ def _one_signature(diff: Diff, top: int | None, style: Style) -> Iterator[Part]:
         )
         yield [names, layers, *_figures(groups, count, style), _moved(groups, style)]
     if shown := diff.ops[:top]:
-        yield [*changed_operators(shown, count, style), _moved(shown, style)]
+        table = [*changed_operators(shown, count, style), _moved(shown, style)]
+        yield with_names(table, named_rows(shown), style, at=1, spare=SPARE)
     if len(diff.ops) > len(shown):
         yield (Line(f"{len(diff.ops) - len(shown):,} smaller changes are not shown."),)
     if not diff.ops and diff.groups:
@@ -54,13 +58,17 @@ def changed_operators(
     return [*_operators(ops), *_figures(ops, count, style)]
 
 
+def named_rows(ops: Sequence[OpChange]) -> tuple[Row, ...]:
+    return tuple(row for op in ops if (row := op.new or op.old))
+
+
 def _signed(text: str, change: int | None) -> str:
     return "+" + text if change and change > 0 else text
 
 
 def _totals(diff: Diff) -> Table:
     rows: list[tuple[str, ...]] = []
-    for figure in figures_on(diff.new.micro.target):
+    for figure in figures_on(diff.new.micro.target, requested=diff.totals):
         if (change := diff.totals.get(figure.name)) is None:
             continue
         spell = figure.unit.spell

@@ -1,19 +1,23 @@
 """Figures in words. One that is not exact always says so."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
 
 from tflops.render.layout import Column, Style
 from tflops.results.certainty import Certainty, least_certain
-from tflops.results.figures import FIGURES, Figure, Reading, Shown, Unit, figures_on
+from tflops.results.figures import (
+    FIGURES,
+    Figure,
+    HasFigures,
+    Reading,
+    Shown,
+    Unit,
+    figures_on,
+    requested_of,
+)
 from tflops.results.summary import Counted
 from tflops.units import format_count, format_millions
 
 Spell = Callable[[int], str]
-
-
-class HasFigures(Protocol):
-    def figure(self, name: str) -> Reading: ...
 
 
 def phrase(figure: Figure, reading: Reading, spell: Spell | None = None) -> str:
@@ -43,7 +47,7 @@ def total_phrase(source: HasFigures, name: str, spell: Spell | None = None) -> s
 def headlines(report: Counted, shown: Shown) -> dict[str, str]:
     """The figures of a report that this view shows, by title."""
     found = {}
-    for figure in figures_on(report.micro.target, shown):
+    for figure in figures_on(report.micro.target, shown, requested_of([report])):
         reading = report.figure(figure.name)
         if reading.value != 0 or Shown.UNLESS_ZERO not in figure.shown:
             spell = None if figure.unit is Unit.BYTES else format_count
@@ -56,7 +60,8 @@ def figure_column(figure: Figure, rows: Sequence[HasFigures | None], style: Styl
     is_work = figure.unit in (Unit.FLOPS, Unit.MACS)
     spell = str if style.exact else format_millions if is_work else None
     cells = [cell(figure, row.figure(figure.name), spell) if row else "" for row in rows]
-    return Column(style.unit(figure.column) if is_work else figure.column, cells)
+    *words, unit = figure.column.split()
+    return Column(" ".join([*words, style.unit(unit) if is_work else unit]), cells)
 
 
 def mflops(flops: int) -> str:

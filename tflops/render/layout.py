@@ -115,6 +115,17 @@ def _padded(cells: list[str], *, on_the_left: bool) -> list[str]:
     ]
 
 
+def room_beside(table: Table, width: int, spare: Sequence[str], wanted: int) -> tuple[Table, int]:
+    """The width that is left for one more column. Spare ones go, in order, until it is enough."""
+    widths = {
+        c.title: 2 + max(map(display_width, map(printable, {c.title, *c.cells}))) for c in table
+    }
+    for title in spare:
+        if width - sum(widths.values()) < wanted:
+            widths.pop(title, None)
+    return [each for each in table if each.title in widths], width - sum(widths.values())
+
+
 def display_width(text: str) -> int:
     """In a terminal's cells, of which a Chinese character takes two."""
     if text.isascii():

@@ -4,8 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from tflops.render.layout import shortened
-from tflops.text import shared_start
+from tflops.analysis.patterns.scopes import is_pytorch
+from tflops.render.layout import Column, Style, Table, display_width, room_beside, shortened
+from tflops.results.row import Row
+from tflops.text import printable, shared_start
+
+_WIDEST_TABLE, _NARROWEST_NAME = 100, 16
+_PYTORCH_CLASS = re.compile(r"^_*[A-Z][A-Za-z0-9]*_")  # before the name of its attribute
 
 
 def without_shared_folder(names: Sequence[str]) -> tuple[str, list[str]]:
@@ -29,3 +34,38 @@ def told_apart(names: Sequence[str], width: int) -> list[str]:
         for name in group:
             shown[name] = "..." * bool(start) + shortened(name[start:], width - 3)
     return [shown[name] for name in names]
+
+
+def layer_name(row: Row, width: int = 40) -> str:
+    """What the user's code calls an operator: the last levels of its scope, without the model's."""
+    root, *levels = (row.scope or row.name.partition(";")[0]).split("/")
+    between = "." if row.scope and is_pytorch(row.name) else "/"
+    if between == ".":
+        levels = [_PYTORCH_CLASS.sub("", level) for level in levels]
+    name = levels.pop() if levels else root
+    while levels and len(levels[-1]) + len(name) < width:
+        name = levels.pop() + between + name
+    return name
+
+
+def with_names(
+    table: Table, rows: Sequence[Row], style: Style, *, at: int, spare: Sequence[str] = ()
+) -> Table:
+    """A column of names for these rows, in the room that the others leave."""
+    width = min(style.width or _WIDEST_TABLE, _WIDEST_TABLE)
+    wanted = min(_NARROWEST_NAME, max([len(layer_name(row)) for row in rows], default=0))
+    if not wanted:
+        return table
+    table, room = (table, 40) if style.exact else room_beside(table, width, spare, wanted)
+    room = max(room, 8)
+    names = told_apart([printable(layer_name(row, room)) for row in rows], room)
+    names = [_cut_to(name, room) for name in names]
+    names += [""] * (len(table[0].cells) - len(rows))
+    return [*table[:at], Column("Name", names, numeric=False), *table[at:]]
+
+
+def _cut_to(name: str, cells: int) -> str:
+    """Some characters take two cells."""
+    while display_width(name) > cells:
+        name = "..." + name[4:]
+    return name

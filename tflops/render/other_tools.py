@@ -1,6 +1,7 @@
 """A report in the formats of tflite-flops and of Model Explorer."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 from tflops.graph import Model
@@ -9,6 +10,7 @@ from tflops.results.certainty import Certainty
 from tflops.results.report import Report
 from tflops.text import printable
 
+_Node = tuple[int, int]  # a subgraph, and an operator in it
 _RULE = "-" * 30
 _GRADIENT = [{"stop": 0, "bgColor": "#ffffff"}, {"stop": 1, "bgColor": "#e8590c"}]
 
@@ -25,29 +27,37 @@ def classic(report: Report) -> str:
 
 
 def overlay(report: Report, model: Model) -> dict[str, Any]:
-    """For `model-explorer --node_data_paths`. A figure that is not exact is given as text."""
-    flops = defaultdict[int, Counter[int]](Counter)
-    unsure = set[tuple[int, int]]()
-    index = 0
+    """For `model-explorer --node_data_paths`: the times if there are any, and else the FLOPs."""
+    if report.profile:
+        name, values = f"Time ({report.profile.unit})", _times(report)
+    else:
+        name, values = "FLOPs" if report.totals.complete else "FLOPs (incomplete)", _flops(report)
+    results, ids = defaultdict[str, dict[str, Any]](dict), _graph_ids(model)
+    for (subgraph, index), value in values.items():
+        results[ids[subgraph]][str(index)] = {"value": value}
+    return {
+        graph: {"name": name, "results": nodes, "gradient": _GRADIENT}
+        for graph, nodes in results.items()
+    }
+
+
+def _times(report: Report) -> Mapping[_Node, float | str]:
+    times = defaultdict[_Node, float](float)
+    for row in report.ops:
+        if row.time is not None:
+            times[row.subgraph, row.index] += row.time
+    return times
+
+
+def _flops(report: Report) -> Mapping[_Node, float | str]:
+    """A figure that is not exact is given as text."""
+    flops, unsure, index = Counter[_Node](), set[_Node](), 0
     for row in report.ops:
         index = index if row.is_npu_layer else row.index  # such a layer is no node of its own
-        flops[row.subgraph][index] += row.flops or 0
+        flops[row.subgraph, index] += row.flops or 0
         if row.certainty is not Certainty.EXACT:
             unsure.add((row.subgraph, index))
-
-    def value(subgraph: int, index: int) -> int | str:
-        count = flops[subgraph][index]
-        return and_more(str(count)) if (subgraph, index) in unsure else count
-
-    ids = _graph_ids(model)
-    return {
-        ids[subgraph]: {
-            "name": "FLOPs" if report.totals.complete else "FLOPs (incomplete)",
-            "results": {str(index): {"value": value(subgraph, index)} for index in operators},
-            "gradient": _GRADIENT,
-        }
-        for subgraph, operators in flops.items()
-    }
+    return {node: and_more(str(n)) if node in unsure else n for node, n in flops.items()}
 
 
 def _graph_ids(model: Model) -> list[str]:

@@ -2,15 +2,14 @@
 const table = document.getElementById("rows");
 const rows = [...table.tBodies[0].rows];
 const headers = [...table.tHead.rows[0].cells];
+const filter = document.getElementById("filter"), shown = document.getElementById("shown");
 
-const fullText = (cell) => cell.title || cell.textContent;
-
+// A figure that is not known has no key, and comes last in either order.
 function sortKey(row, position, column) {
-  const text = fullText(row.cells[column]).trim();
-  if (headers[column].classList.contains("text")) return text.toLowerCase();
+  const text = row.cells[column].textContent.trim();
+  if (headers[column].classList.contains("text")) return text.toLowerCase() || null;
   if (headers[column].textContent === "#") return position;
-  // What is not known may be anything, so it sorts as the largest.
-  return text === "?" ? Infinity : Number(text.replace(/[^\d.]/g, ""));
+  return /\d/.test(text) ? Number(text.replace(/[^\d.]/g, "")) : null;
 }
 
 headers.forEach((header, column) => header.addEventListener("click", () => {
@@ -19,19 +18,30 @@ headers.forEach((header, column) => header.addEventListener("click", () => {
   headers.forEach((each) => each.removeAttribute("aria-sort"));
   header.setAttribute("aria-sort", ascending ? "ascending" : "descending");
   const keyed = rows.map((row, position) => [sortKey(row, position, column), row]);
-  keyed.sort(([a], [b]) => ((a > b) - (a < b)) * (ascending ? 1 : -1));
+  keyed.sort(([a], [b]) => (a === null) - (b === null) || ((a > b) - (a < b)) * (ascending ? 1 : -1));
   const body = table.tBodies[0];
   body.replaceChildren();
   keyed.forEach(([, row]) => body.append(row));
+  table.parentElement.scrollTop = 0;
 }));
+if (shown.dataset.sort) headers.find((each) => each.textContent.startsWith(shown.dataset.sort)).click();
 
-const texts = rows.map((row) => [...row.cells].map(fullText).join(" ").toLowerCase());
-document.getElementById("filter").addEventListener("input", (event) => {
-  const words = event.target.value.toLowerCase().split(/\s+/);
-  rows.forEach((row, i) => { row.hidden = !words.every((word) => texts[i].includes(word)); });
-  const shown = rows.filter((row) => !row.hidden).length;
-  document.getElementById("shown").value = `${shown} of ${rows.length} rows`;
+// A word matches where one starts, so "int8" is not in "uint8", but "net" is in "MobileNet".
+const texts = rows.map((row) => {
+  const text = [...row.cells].map((cell) => cell.textContent).join(" ");
+  return `${text} ${text.replace(/([a-z])([A-Z])/g, "$1 $2")}`.toLowerCase();
 });
+function applyFilter() {
+  const patterns = filter.value.toLowerCase().split(/\s+/).filter(Boolean).map((word) => new RegExp(
+    (/^[a-z]/.test(word) ? "(?<![a-z])" : "") + word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&")
+  ));
+  rows.forEach((row, i) => { row.hidden = !patterns.every((pattern) => pattern.test(texts[i])); });
+  const count = rows.filter((row) => !row.hidden).length;
+  shown.value = patterns.length ? `${count} of ${rows.length} rows` : "";
+}
+filter.addEventListener("input", applyFilter);
+// After Back, the browser puts the text back with no input event, and may do so after this one.
+addEventListener("pageshow", () => setTimeout(applyFilter));
 
 // Move each label to a free place beside its point. One that has none shows on hover.
 function placeLabels() {

@@ -2,20 +2,22 @@
 
 import re
 from base64 import b64encode
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import cast
 
 from tflops.budget.sweep import SweepResult
-from tflops.render import charts, firmware, scan, scan_status, summary, sweep
+from tflops.render import charts, columns, firmware, scan, scan_status, summary, sweep
+from tflops.render.charts import Bar
 from tflops.render.escape import for_html
 from tflops.render.figures import headlines, mflops, total_phrase
 from tflops.render.language import of_signature, other_models, token_table, whole_model
-from tflops.render.layout import Code, Column, Line, Paragraph, Part, Style, Table
-from tflops.render.names import told_apart, without_shared_folder
-from tflops.render.report import View, group_table, operator_table, short_names, traffic
+from tflops.render.layout import Code, Column, Line, Paragraph, Part, Style, Table, shortened
+from tflops.render.names import layer_name, told_apart, without_shared_folder
+from tflops.render.report import View, group_table, measures, unassigned
+from tflops.results.certainty import Certainty
 from tflops.results.figures import Shown
 from tflops.results.report import Report
 from tflops.results.rollup import By
@@ -25,28 +27,19 @@ from tflops.units import format_bytes
 
 _EXACT = Style(exact=True)
 _OPERATOR_NAME_WIDTH, _MODEL_NAME_WIDTH = 36, 48
+_MOST_TENSORS = 500
+_SORTED_COLUMNS = {
+    "flops": "FLOPs",
+    "params": "Params",
+    "moved_bytes": "Moved",
+    "live_bytes": "Live",
+    "time": "Time",
+}
 _ROLLUPS = (By.KIND, By.TYPE, By.PRECISION, By.SCOPE)
 
 
 def report_page(report: Report, view: View) -> str:
-    rows, totals = report.ops, report.totals
-
-    def name(i: int) -> str:
-        return label_of(rows[i])
-
-    live = ""
-    if totals.peak_activation_bytes is not None:
-        live = charts.bars([row.live_bytes for row in rows], name, "B", "memory")
     notes = summary.notes(report.notes, _EXACT)
-    operators = operator_table(rows, totals.flops, _EXACT, wide=view.wide)
-    if not view.wide:
-        operators += traffic(rows, _EXACT)
-        operators.append(
-            Column("Live bytes", list(map(_EXACT.integers(), (r.live_bytes for r in rows))))
-        )
-        operators.append(Column("Name", [row.name for row in rows], numeric=False))
-    # The names come last, so that it is they that a narrow window hides.
-    operators[-1] = operators[-1]._replace(brief=short_names(rows, _OPERATOR_NAME_WIDTH))
     where = for_html(of_signature(report))
     shown = view.by if view.by in _ROLLUPS else By.KIND
     return _page(
@@ -65,28 +58,70 @@ def report_page(report: Report, view: View) -> str:
                 *other_models(report),
             ]
         ),
-        f"<h2>FLOPs for each operator{where}</h2>",
-        charts.bars([row.flops for row in rows], name, "", "compute"),
-        f"<h2>Live activations{where}</h2>",
-        live,
+        *_charts(report, where),
         _lines(summary.memory(report)),
+        as_html(summary.peak_tensors(report, _MOST_TENSORS)),
         *map(as_html, firmware.parts(report.micro)),
         _lines([line for line in notes if line.tone == "plain"]),
         f"<h2>Where the cost is{where}</h2>",
         *(
             f"<details{' open' if by is shown else ''}><summary>By {by}</summary>"
-            f"{_table(group_table(report, View(by, view.depth), _EXACT))}</details>"
+            f"{_table(group_table(report, View(by, view.depth, sort=view.sort), _EXACT))}</details>"
             for by in _ROLLUPS
         ),
         f"<h2>Operators{where}</h2>",
-        _searchable(operators),
+        _searchable(_operators(report, view), sort=_SORTED_COLUMNS.get(view.sort or "", "")),
+        as_html(unassigned(report)),
     )
+
+
+def _charts(report: Report, where: str) -> Iterator[str]:
+    rows, ticks = report.ops, charts.operator_ticks(report.ops)
+    work = [Bar(label_of(r), r.flops or 0, r.certainty is Certainty.EXACT) for r in rows]
+    yield f"<h2>FLOPs for each operator{where}</h2>"
+    yield charts.bars(work, ticks, "", "compute")
+    if report.profile:
+        times = [Bar(label_of(row), row.time or 0) for row in rows]
+        yield f"<h2>Time for each operator, in {report.profile.unit}</h2>"
+        yield charts.bars(times, ticks, "", "time")
+    yield f"<h2>Live activations{where}</h2>"
+    if report.totals.peak_activation_bytes is not None:
+        live = [Bar(label_of(r), r.live_bytes or 0, r.live_bytes is not None) for r in rows]
+        yield charts.bars(live, ticks, "B", "memory")
+
+
+def _operators(report: Report, view: View) -> Table:
+    """A name and its cost come first, so that a phone shows them together."""
+    rows = report.ops
+    number, operator, *shapes = columns.identity(rows, _EXACT)
+    params, macs, *costs = measures(report, rows, View(), _EXACT)
+    names = [shortened(layer_name(row), _OPERATOR_NAME_WIDTH) for row in rows]
+    return [
+        number,
+        operator,
+        Column("Name", [row.name for row in rows], numeric=False, brief=names),
+        *costs,
+        macs,
+        params,
+        *shapes,
+        Column("Precision", [row.precision for row in rows], numeric=False),
+        *columns.traffic(rows, _EXACT),
+        *columns.live(rows, _EXACT),
+        *columns.statuses(rows),
+        *(columns.details(rows, _EXACT)[:-1] if view.wide else []),
+    ]
 
 
 def scan_page(rows: Sequence[ScanRow], by: By | None) -> str:
     names, *figures, statuses = scan.table(rows, by, _EXACT)
     folder, rest = without_shared_folder(names.cells)
-    table = [names._replace(brief=told_apart(rest, _MODEL_NAME_WIDTH)), statuses, *figures]
+    lead = [each for each in figures if each.title in ("FLOPs", by and by.title())]
+    table = [names._replace(brief=told_apart(rest, _MODEL_NAME_WIDTH)), *lead, statuses]
+    table += [each for each in figures if each not in lead]
+    if not by:
+        reasons = [row.error or row.reason or "" for row in rows]
+        table.append(Column("Precision", [row.precision or "" for row in rows], numeric=False))
+        table += [Column("Reason", reasons, numeric=False)] * any(reasons)
     # One point for each model: its costliest signature.
     readable = {row.model: row for row in sorted(rows, key=lambda r: r.flops or 0) if not row.error}
     points = [
@@ -116,14 +151,14 @@ def scan_page(rows: Sequence[ScanRow], by: By | None) -> str:
 
 def sweep_page(result: SweepResult) -> str:
     _, table, *verdict = sweep.parts(result, _EXACT)
-    flops = [
-        row.totals.flops if row.totals and row.totals.complete else None for row in result.sizes
-    ]
+    readings = [(row.size, row.figure("flops")) for row in result.sizes]
+    flops = [Bar(f"N = {n}", each.value or 0, each.exact is not None) for n, each in readings]
+    ticks = {i: str(row.size) for i, row in enumerate(result.sizes)}
     return _page(
         result.model,
         *(_lines(cast("Paragraph", lines)) for lines in verdict),
         "<h2>FLOPs for each size, in order</h2>",
-        charts.bars(flops, lambda i: f"N = {result.sizes[i].size}", "", "compute"),
+        charts.bars(flops, ticks, "", "compute"),
         _searchable(cast("Table", table)),
     )
 
@@ -172,9 +207,10 @@ def _cards(figures: Mapping[str, str]) -> str:
     return f"<dl>{''.join(cards)}</dl>" if figures else ""
 
 
-def _searchable(table: Table) -> str:
+def _searchable(table: Table, sort: str = "") -> str:
+    """`sort` is how the title starts of the column to sort by at first."""
     search = '<input type="search" id="filter" placeholder="Filter" aria-label="Filter the rows">'
-    return f'{search}<output id="shown"></output>{_table(table, sortable=True)}'
+    return f'{search}<output id="shown" data-sort="{sort}"></output>{_table(table, sortable=True)}'
 
 
 def _table(table: Table, *, sortable: bool = False) -> str:
@@ -182,7 +218,9 @@ def _table(table: Table, *, sortable: bool = False) -> str:
     def cell(text: str, numeric: bool) -> str:
         if not numeric:
             return f'<td class="text">{for_html(text)}</td>'
-        return f"<td>{for_html(re.sub('[0-9]{4,}', lambda n: f'{int(n[0]):,}', text))}</td>"
+        return (
+            f"<td>{for_html(re.sub('(?<![.0-9])[0-9]{4,}', lambda n: f'{int(n[0]):,}', text))}</td>"
+        )
 
     def header(column: Column) -> str:
         title = f"<button>{for_html(column.title)}</button>" if sortable else for_html(column.title)

@@ -1,28 +1,28 @@
 """A report as a table of operators or of groups, or as flat records."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 from tflops.cost import Status
-from tflops.graph import Model, Shape
-from tflops.ops import builtin_rule
-from tflops.render import firmware, language, summary
-from tflops.render.figures import and_more, intensity
+from tflops.graph import Model
+from tflops.render import columns, firmware, language, summary
 from tflops.render.language import other_models, token_table
-from tflops.render.layout import Column, Line, Part, Style, Table, shortened
-from tflops.render.names import told_apart
+from tflops.render.layout import Column, Line, Paragraph, Part, Style, Table, shortened
+from tflops.render.names import with_names
 from tflops.results.certainty import Certainty
 from tflops.results.records import field_names, plain
 from tflops.results.report import Report
-from tflops.results.rollup import By, Group, costliest, leaves, rollup, without_setup
-from tflops.results.row import Row, RowOptions, number_of
-from tflops.units import format_shape, format_share
+from tflops.results.rollup import By, Group, largest_first, leaves, rollup, summed
+from tflops.results.row import Row
+from tflops.text import plural, some_of
+from tflops.units import format_share
 
-_NAME_WIDTH = 60
 _MOST_MODULES = 48
+_LONG_TABLE = 30  # rows
+_TIME_THAT_MATTERS = 0.01
+_MOST_UNASSIGNED, _MOST_TYPES, _MOST_TENSORS = 12, 5, 12
 _IN_WORDS = {By.OP: "operator", By.SCOPE: "module"}
-_MARKED = (Status.UNKNOWN, Status.ESTIMATED, Status.SETUP)
 
 
 class View(NamedTuple):
@@ -30,6 +30,7 @@ class View(NamedTuple):
     depth: int | None = None
     top: int | None = None
     wide: bool = False
+    sort: str | None = None  # a field of a row
     graph: Model | None = None  # for a format that names its subgraphs
 
 
@@ -40,10 +41,12 @@ def parts(report: Report, view: View, style: Style) -> list[Part]:
         language.lead(report),
         token_table(report),
         (Line(f"One run{where}, by {by}", "strong"),) if where else (),
-        table(report, view, style),
+        *tables(report, view, style),
+        unassigned(report, None if style.exact or view.wide else _MOST_UNASSIGNED),
         summary.totals(report, style),
         summary.traffic(report) if view.wide or view.by is not By.OP else (),
         summary.memory(report) if view.wide or report.micro.target else summary.peak_reason(report),
+        summary.peak_tensors(report, _MOST_TENSORS) if view.wide else (),
         *firmware.parts(report.micro),
         summary.other_signatures(report),
         other_models(report),
@@ -61,159 +64,144 @@ def by_module(report: Report, view: View) -> View:
     return view._replace(by=By.SCOPE, depth=next(depths, 1))
 
 
-def table(report: Report, view: View, style: Style) -> Table:
+def tables(report: Report, view: View, style: Style) -> list[Part]:
     if view.by is not By.OP:
-        return group_table(report, view, style)
+        return [group_table(report, view, style)]
+    rows = in_order(report.ops, view.sort or ("flops" if view.top else None))
     if view.top:
-        rows, others = costliest(report, view.top)
-    else:
-        rows, others = (
-            (list(report.ops), None) if view.wide or style.exact else without_setup(report)
-        )
-    columns = operator_table(rows, report.totals.flops, style, wide=view.wide)
-    if others is None:
-        return columns
-    figures = figure_columns([others], report.totals.flops, style) + traffic([others], style)
-    folded = {column.title: column.cells for column in figures}
-    folded["Operator"] = [others.name]
-    folded["Status"] = ["incomplete" if others.unknown else ""]
-    return [c._replace(cells=[*c.cells, *folded.get(c.title, [""])]) for c in columns]
+        others = rows[view.top :]
+        return [
+            operator_table(
+                report, rows[: view.top], others, plural(len(others), "other"), view, style
+            )
+        ]
+    if view.wide or style.exact:
+        return [operator_table(report, rows, [], "", view, style)]
+    is_long = (
+        len(rows) > _LONG_TABLE and report.totals.flops and view.sort in (None, "flops", "time")
+    )
+    hidden = _without_work(report) if is_long else _setup(report)
+    shown, folded = ([row for row in rows if (id(row) in hidden) is each] for each in (False, True))
+    if not (is_long and folded):
+        return [
+            operator_table(
+                report, shown, folded, plural(len(folded), "setup operator"), view, style
+            )
+        ]
+    label = f"{len(folded):,} with no FLOPs"
+    return [operator_table(report, shown, folded, label, view, style), _by_type(folded)]
 
 
-def operator_table(rows: Sequence[Row], total: int, style: Style, *, wide: bool = False) -> Table:
-    shapes = cache(_shapes)
-    columns = [
-        Column("#", list(map(number_of, rows))),
-        Column("Operator", ["  " * row.depth + row.type for row in rows], numeric=False),
-        Column("Output", [shapes(row.outputs[:1]) for row in rows], numeric=False),
-    ]
-    if any(row.runs != 1 for row in rows):
-        columns.append(Column("Runs", list(map(style.integers(), [row.runs for row in rows]))))
-    columns += figure_columns(rows, total, style)
-    columns += traffic(rows, style) if wide else []
-    statuses = [_status(row) for row in rows]
-    if any(statuses):
-        columns.append(Column("Status", statuses, numeric=False))
-    return columns + _details(rows, style) if wide else columns
+def in_order(rows: Sequence[Row], sort: str | None) -> list[Row]:
+    return sorted(rows, key=largest_first(sort)) if sort else list(rows)
 
 
-def _status(row: Row) -> str:
-    if row.status in _MARKED:
-        return str(row.status)
-    return row.reason or ""
+def _has_time(row: Row, report: Report) -> bool:
+    return bool(report.profile and (row.time or 0) > _TIME_THAT_MATTERS * report.profile.total)
 
 
-def figure_columns(items: Sequence[Row] | Sequence[Group], total: int, style: Style) -> Table:
-    count, share = style.counts(total), cache(lambda flops: format_share(flops or None, total))
-    integer = style.integers()
-
-    @cache
-    def work(amount: int | None, certainty: Certainty) -> str:
-        is_said = certainty is Certainty.EXACT or amount is None
-        return count(amount) if is_said else and_more(count(amount))
-
-    def params(item: Row | Group) -> str:
-        return and_more(integer(item.params)) if item.hides_weights else integer(item.params)
-
-    return [
-        Column("Params", list(map(params, items))),
-        Column(style.unit("MACs"), [work(item.macs, item.certainty) for item in items]),
-        Column(style.unit("FLOPs"), [work(item.flops, item.certainty) for item in items]),
-        Column("Share", [share(item.flops) for item in items]),
-    ]
+def _setup(report: Report) -> set[int]:
+    """By identity, because to compare rows is slow."""
+    return {id(r) for r in report.ops if r.status is Status.SETUP and not _has_time(r, report)}
 
 
-def traffic(items: Sequence[Row] | Sequence[Group], style: Style) -> Table:
-    def moved(item: Row | Group) -> str:
-        text = style.bytes(item.moved_bytes)
-        is_said = item.certainty is Certainty.EXACT or item.moved_bytes is None
-        return text if is_said else and_more(text)
-
-    ratios = [intensity(item.flops, item.moved_bytes, item.certainty) for item in items]
-    return [Column("Moved", list(map(moved, items))), Column("FLOPs/B", ratios)]
-
-
-def _shapes(shapes: tuple[Shape | None, ...]) -> str:
-    known = [format_shape(shape) for shape in shapes if shape is not None]
-    return ", ".join(known) if known or not shapes else "?"
+def _without_work(report: Report) -> set[int]:
+    """A row stays if it is in doubt, or calls one that stays."""
+    hidden, depth_below = set(), 0
+    for row in reversed(report.ops):
+        is_sure = row.certainty is Certainty.EXACT or row.status in (Status.FREE, Status.SETUP)
+        if row.flops == 0 and is_sure and row.depth >= depth_below and not _has_time(row, report):
+            hidden.add(id(row))
+        else:
+            depth_below = row.depth
+    return hidden
 
 
-def _details(rows: Sequence[Row], style: Style) -> Table:
-    names = [row.name for row in rows] if style.exact else short_names(rows, _NAME_WIDTH)
-    cells = {
-        "Inputs": [shortened(_shapes(row.inputs), 200) for row in rows],
-        "Kernel": list(map(_kernel, rows)),
-        "Stride": [_per_axis(row.options, "stride_{}") for row in rows],
-        "Padding": [_word(row.options, "padding") for row in rows],
-        "Dilation": [_per_axis(row.options, "dilation_{}_factor") for row in rows],
-        "Activation": [_word(row.options, "fused_activation_function") for row in rows],
-        "Name": names,
-    }
-    return [Column(title, column, numeric=False) for title, column in cells.items()]
+def _by_type(rows: Sequence[Row]) -> Paragraph:
+    counts = [f"{n:,} {name}" for name, n in Counter(row.type for row in rows).most_common()]
+    lines = (
+        f"Folded (--wide lists them): {some_of(counts, most)}" + " types" * (most < len(counts))
+        for most in range(_MOST_TYPES, 0, -1)
+    )
+    return (Line(next((line for line in lines if len(line) <= 100), "--wide lists them.")),)
 
 
-def short_names(rows: Sequence[Row], width: int) -> list[str]:
-    def own(row: Row) -> str:
-        """The converter joins the names of fused operators with semicolons."""
-        names, module = row.name.split(";"), row.scope.rpartition("/")[2]
-        return next((name for name in names if name.endswith(module)), names[0])
-
-    return told_apart(list(map(own, rows)), width)
-
-
-def _kernel(row: Row) -> str:
-    roles = builtin_rule(row.type).roles
-    if roles and roles.window and (weights := next(iter(row.inputs[roles.weights :]), None)):
-        return format_shape([weights[axis] for axis in roles.window if axis < len(weights)])
-    sizes = (row.options.get(f"filter_{side}") for side in ("height", "width"))
-    return "x".join(str(size) for size in sizes if size is not None)
-
-
-def _per_axis(options: RowOptions, pattern: str) -> str:
-    return "x".join(str(options[name]) for name in map(pattern.format, "dhw") if name in options)
+def operator_table(
+    report: Report, rows: Sequence[Row], others: Sequence[Row], label: str, view: View, style: Style
+) -> Table:
+    """The `others` take one row, with this label."""
+    items: columns.Items = [*rows, summed(label, others)] if others else rows
+    table = columns.identity(rows, style)
+    if others:
+        table = [c._replace(cells=[*c.cells, label * (c.title == "Operator")]) for c in table]
+    table += measures(report, items, view, style)
+    table += columns.traffic(items, style) if view.wide else []
+    table += columns.statuses(items)
+    if view.wide:
+        details = columns.details(rows, style)
+        return table + [c._replace(cells=[*c.cells, *[""] * bool(others)]) for c in details]
+    spare = [style.unit("MACs"), *["Params"] * (view.sort != "params"), "Output", "Runs"]
+    return with_names(table, rows, style, at=2, spare=spare)
 
 
-def _word(options: RowOptions, name: str) -> str:
-    value = options.get(name)
-    return value if isinstance(value, str) and value != "NONE" else ""
+def measures(report: Report, items: columns.Items, view: View, style: Style) -> Table:
+    """The counts, and what the flags add to them."""
+    flops, is_plain = report.totals.flops, view.by is By.OP and not view.wide
+    table = columns.figure_columns(items, flops, style)
+    table += columns.nonzero(items, flops, style) if report.settings.zeros else []
+    table += columns.times(items, report.profile) if report.profile else []
+    table += columns.traffic(items, style)[:1] if view.sort == "moved_bytes" and is_plain else []
+    return table + (columns.live(items, style) if view.sort == "live_bytes" else [])
+
+
+def unassigned(report: Report, most: int | None = None) -> Table:
+    if not (report.profile and (found := report.profile.unassigned)):
+        return []
+    shown, rest = found[:most], found[len(found[:most]) :]
+    rows = [(shortened(each.name, columns.NAME_WIDTH), each.time) for each in shown]
+    rows += [(plural(len(rest), "other"), sum(each.time for each in rest))] * bool(rest)
+    names = Column("Not tied to an operator", [name for name, _ in rows], numeric=False)
+    return [names, *columns.time_and_share([time for _, time in rows], report.profile)]
+
+
+def groups_in(report: Report, view: View) -> tuple[Group, ...]:
+    return rollup(report, view.by, view.depth, view.top, view.sort or "flops")
 
 
 def group_table(report: Report, view: View, style: Style) -> Table:
-    tree = list(_indented(rollup(report, view.by, view.depth, view.top)))
-    groups, totals = [group for _, group in tree], report.totals
-    params, *figures = figure_columns(groups, totals.flops, style)
-    params_share = Column(
-        "Param share", [format_share(g.params or None, totals.params) for g in groups]
-    )
+    tree = list(_indented(groups_in(report, view)))
+    groups = [group for _, group in tree]
+    params, *figures = measures(report, groups, view, style)
+    shares = [format_share(group.params or None, report.totals.params) for group in groups]
     return [
         Column(view.by.title(), [name for name, _ in tree], numeric=False),
         Column("Layers", list(map(style.integers(), [group.layers for group in groups]))),
         params,
-        params_share,
+        Column("Param share", shares),
         *figures,
-        *traffic(groups, style),
+        *columns.traffic(groups, style),
     ]
 
 
 def _indented(groups: Sequence[Group], indent: str = "") -> Iterator[tuple[str, Group]]:
     for group in groups:
-        yield indent + shortened(group.name, _NAME_WIDTH), group
+        yield indent + shortened(group.name, columns.NAME_WIDTH), group
         yield from _indented(group.children, indent + "  ")
 
 
 def document(report: Report, view: View) -> dict[str, Any]:
     if view.by is By.OP:
         return report.to_dict()
-    groups = plain(rollup(report, view.by, view.depth))
+    groups = plain(groups_in(report, view._replace(top=None)))
     return report.to_dict() | {"by": view.by.value, "groups": groups}
 
 
 def records(report: Report, view: View) -> tuple[list[dict[str, Any]], list[str]]:
     """Rows that sum to the totals, and their columns. Each says whether that sum is complete."""
     if view.by is By.OP:
-        found, names = plain(report.ops), field_names(Row)
+        found, names = plain(tuple(in_order(report.ops, view.sort))), field_names(Row)
     else:
-        found = plain(tuple(leaves(rollup(report, view.by, view.depth))))
+        found = plain(tuple(leaves(groups_in(report, view._replace(top=None)))))
         names = tuple(name for name in field_names(Group) if name != "children")
     # `complete` keeps its place among the columns, and newer ones come after it.
     at = names.index("certainty")

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from tflops.errors import no_such
 from tflops.render import scan_groups
 from tflops.render.figures import figure_column
-from tflops.render.layout import Column, Line, Part, Style, Table, shortened
+from tflops.render.layout import Column, Line, Part, Style, Table, room_beside, shortened
 from tflops.render.names import told_apart
 from tflops.render.scan_status import problems, status, tally
 from tflops.render.writers import Records
-from tflops.results.figures import FIGURES, Shown, figures_on, limited_on
+from tflops.results.figures import FIGURES, Shown, figures_on, limited_on, requested_of
 from tflops.results.records import field_names
 from tflops.results.rollup import By
 from tflops.results.scan_row import ScanRow
@@ -19,6 +19,7 @@ from tflops.text import printable
 COLUMNS = field_names(ScanRow)
 _SHORT_NAMES = {"name": "model", "mflops": "flops", "mmacs": "macs"}
 _NARROWEST_NAME = 24
+_SPARE = ("Arena head", "Peak", "FLOPs/B", "Moved", "Params", "Size", "MMACs", "Input")
 
 
 def column_named(given: str, target: str | None) -> str:
@@ -68,7 +69,10 @@ def table(rows: Sequence[ScanRow], by: By | None, style: Style) -> Table:
     return [
         Column("Model", names, numeric=False),
         Column("Input", [_first_input(row) for row in rows], numeric=False),
-        *(figure_column(each, counted, style) for each in figures_on(target, Shown.IN_A_SCAN)),
+        *(
+            figure_column(each, counted, style)
+            for each in figures_on(target, Shown.IN_A_SCAN, requested_of(counted))
+        ),
         Column("Status", list(map(status, rows)), numeric=False),
     ]
 
@@ -83,11 +87,6 @@ def _fitted(columns: Table, width: int) -> Table:
     names, *others = columns
     labels = list(map(printable, names.cells))
 
-    def room() -> int:
-        return width - sum(2 + max(map(len, [each.title, *each.cells])) for each in others)
-
-    for spare in ("Arena head", "Peak", "FLOPs/B", "Moved", "Params", "Size", "MMACs", "Input"):
-        if room() < min(_NARROWEST_NAME, max(map(len, labels))):
-            others = [each for each in others if each.title != spare]
-    widest = max(8, room())
-    return [names._replace(cells=told_apart(labels, widest)), *others]
+    wanted = min(_NARROWEST_NAME, max(map(len, labels)))
+    others, room = room_beside(others, width, _SPARE, wanted)
+    return [names._replace(cells=told_apart(labels, max(8, room))), *others]

@@ -3,14 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from tflops.render.columns import figure_columns, traffic
 from tflops.render.layout import Column, Style, Table
-from tflops.render.report import figure_columns, traffic
 from tflops.results.records import plain
 from tflops.results.rollup import By, Group, GroupedRow
 from tflops.results.scan_row import ScanRow
 from tflops.units import format_share
 
-GROUPINGS = (By.TYPE, By.KIND, By.PRECISION)
 _FIGURES = ("layers", "params", "macs", "flops", "other_ops", "moved_bytes", "certainty")
 _OF_THE_MODEL = ("complete", "reason", "error", "inputs", "precision")
 COLUMNS = ("model", "signature", "group", *_FIGURES, "params_certainty", *_OF_THE_MODEL)

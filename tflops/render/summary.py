@@ -14,16 +14,16 @@ from tflops.render.figures import (
 )
 from tflops.render.language import of_signature
 from tflops.render.layout import Column, Line, Paragraph, Style, Table, shortened
-from tflops.render.names import told_apart
+from tflops.render.names import layer_name, told_apart
+from tflops.results.certainty import Cause
 from tflops.results.figures import FIGURES, Reading, Shown
 from tflops.results.report import EntryPoint, Input, LiveTensor, Note, Report
 from tflops.results.row import label_of
 from tflops.results.summary import Counted
 from tflops.text import plural
-from tflops.units import format_count, format_shape
+from tflops.units import format_count, format_shape, format_time
 
 _MOST_HINTS = 3
-_MOST_TENSORS = 4
 _NAME_WIDTH = 56
 
 
@@ -69,6 +69,14 @@ def totals(report: Report, style: Style) -> Paragraph:
         lines.append(
             Line(f"Not in the total: {others} other operations (--convention all adds them)")
         )
+    if (rate := report.settings.rate) is not None:
+        work = total_phrase(report, "flops_per_second", lambda n: format_count(n, "FLOP/s"))
+        macs = total_phrase(
+            report, "macs", lambda n: format_count(report.settings.per_second(n) or 0, "MAC/s")
+        )
+        lines.append(Line(f"At {rate:g} inferences a second: {work}, {macs}"))
+    if profile := report.profile:
+        lines.append(Line(f"Time: {format_time(profile.total, profile.unit)}", "strong"))
     sizes = [f"{title} {text}" for title, text in headlines(report, Shown.UNDER_THE_TABLE).items()]
     subject = f"Used{where}: " if (where := of_signature(report)) else ""
     return (*lines, Line(subject + "   ".join(sizes)))
@@ -81,7 +89,7 @@ def traffic(report: Report) -> Paragraph:
 
 
 def peak_reason(report: Report) -> Paragraph:
-    reason = report.memory.peak_reason
+    reason = None if _is_compiled(report.notes) else report.memory.peak_reason
     return (Line(f"Peak activations are unknown: {reason}"),) if reason else ()
 
 
@@ -89,19 +97,26 @@ def memory(report: Report) -> Paragraph:
     found, arena = report.memory, report.totals.arena_head_bytes
     lines = [line.text for line in peak_reason(report)]
     if found.peak_op is not None:
-        row, tensors = report.ops[found.peak_op], found.peak_tensors
-        alive = [f"{format_shape(each.shape)} {each.dtype}" for each in tensors[:_MOST_TENSORS]]
-        if len(tensors) > len(alive):
-            alive.append(f"{len(tensors) - len(alive):,} more")
-        lines.append(f"Peak at {label_of(row)}: {' + '.join(alive) or 'no tensor'}")
-    if arena is None and not report.micro.target:
+        row, count = report.ops[found.peak_op], plural(len(found.peak_tensors), "tensor")
+        name = f" ({name})" if (name := layer_name(row)) else ""
+        lines.append(f"Peak at {label_of(row)}{name}, with {count} alive")
+    if arena is None and not (report.micro.target or _is_compiled(report.notes)):
         lines.append(f"TFLite Micro arena head is unknown: {found.arena_reason}")
-    elif not report.micro.target:
+    elif arena is not None and not report.micro.target:
         scope = "reference kernels, without the persistent tail; --target gives the whole arena"
         lines.append(f"TFLite Micro arena head {arena:,} bytes ({scope})")
     if counts := Counter(block.type for block in report.blocks):
         lines.append("Normalization: " + ", ".join(f"{n} x {kind}" for kind, n in counts.items()))
     return tuple(map(Line, lines))
+
+
+def _is_compiled(listed: Sequence[Note]) -> bool:
+    """That note gives the one cause of all that is unknown, so nothing need repeat it."""
+    return any(note.code == Cause.COMPILED_OPERATOR for note in listed)
+
+
+def peak_tensors(report: Report, most: int) -> Table:
+    return tensor_table("Tensors at the peak", report.memory.peak_tensors, most)
 
 
 def tensor_table(title: str, tensors: Sequence[LiveTensor], most: int | None = None) -> Table:
@@ -143,10 +158,11 @@ def notes(listed: Sequence[Note], style: Style) -> Paragraph:
 
 def _note_lines(listed: Sequence[Note], most_hints: int | None) -> Iterator[Line]:
     hints = [note for note in listed if note.code == "foldable"]
+    said = ("foldable", Cause.HIDDEN_WEIGHTS) if _is_compiled(listed) else ("foldable",)
     for note in listed:
         if note.incomplete:
             yield Line(f"Incomplete: {note.message}", "warning")
-        elif note.code != "foldable":
+        elif note.code not in said:
             yield Line(f"Note: {note.message}")
     yield from (Line(f"Hint: {note.message}") for note in hints[:most_hints])
     if most_hints and len(hints) > most_hints:

@@ -8,7 +8,7 @@ from tflops.graph import DEFAULT_SIGNATURE
 from tflops.render.figures import figure_column
 from tflops.render.layout import Column, Line, Part, Style
 from tflops.render.writers import Records
-from tflops.results.figures import FIGURES, Shown, Totals, figures_on
+from tflops.results.figures import FIGURES, Shown, Totals, figures_on, requested_of
 from tflops.results.records import field_names
 from tflops.text import plural
 
@@ -45,7 +45,8 @@ def parts(result: SweepResult, style: Style) -> Iterator[Part]:
     target = next((row.micro.target for row in rows if row.totals), None)
     counted = [row if row.totals else None for row in rows]
     columns += [
-        figure_column(each, counted, style) for each in figures_on(target, Shown.IN_A_SWEEP)
+        figure_column(each, counted, style)
+        for each in figures_on(target, Shown.IN_A_SWEEP, requested_of(counted))
     ]
     if verdicts := [row.verdict for row in rows if row.verdict]:
         columns.append(Column("Fits", [_FITS.get(each, "no") for each in verdicts], numeric=False))

@@ -4,11 +4,11 @@ To add one, give it a row, a field in each record below and in `ScanRow`, and a 
 name in `analysis/measures.py`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from enum import Flag, StrEnum, auto
 from operator import attrgetter
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, Protocol, TypedDict
 
 from tflops.cost import Convention
 from tflops.results import certainty as rated
@@ -38,6 +38,7 @@ class Shown(Flag):
     IN_A_SCAN = auto()
     IN_A_SWEEP = auto()
     UNLESS_ZERO = auto()  # most models have none of it
+    ON_REQUEST = auto()  # it is None without its flag, and then no view has it
 
     IN_A_REPORT = UNDER_THE_TABLE | ON_THE_PAGE
     IN_LISTS = IN_A_SCAN | IN_A_SWEEP
@@ -117,19 +118,36 @@ _ROWS = (
         "prepared_bytes", "prepared", Unit.BYTES, rated.of_a_sum_of_tensors,
         Shown.IN_A_REPORT | Shown.UNLESS_ZERO,
     ),
+    Figure(
+        "nonzero_macs", "nonzero MACs", Unit.MACS, rated.of_the_walk,
+        _EVERYWHERE | Shown.ON_REQUEST, "Nonzero MACs",
+    ),
+    Figure(
+        "flops_per_second", "FLOPs per second", Unit.FLOPS, rated.of_flops,
+        Shown.ON_THE_PAGE | Shown.IN_LISTS | Shown.ON_REQUEST, "FLOP/s",
+    ),
 )  # fmt: skip
 FIGURES = {figure.name: figure for figure in _ROWS}
 _HEAD, _ARENA = FIGURES["arena_head_bytes"], FIGURES["arena_bytes"]
 
 
-def figures_on(target: str | None, shown: Shown = Shown.NOWHERE_ELSE) -> list[Figure]:
+def figures_on(
+    target: str | None, shown: Shown = Shown.NOWHERE_ELSE, requested: Container[str] = ()
+) -> list[Figure]:
     """Only a target has a whole arena. In a view with little room, it takes the head's place."""
     left_out = _ARENA if not target else _HEAD if shown else None
     return [
         each._replace(label=f"arena on {target}") if each is _ARENA else each
         for each in _ROWS
         if each is not left_out and shown in each.shown
+        if each.name in requested or Shown.ON_REQUEST not in each.shown
     ]
+
+
+def requested_of(sources: Iterable["HasFigures | None"]) -> set[str]:
+    """The figures that need a flag, and that any of these has."""
+    names = [each.name for each in _ROWS if Shown.ON_REQUEST in each.shown]
+    return {n for each in sources if each for n in names if each.figure(n).value is not None}
 
 
 def limited_on(target: str | None) -> dict[str, Figure]:
@@ -151,6 +169,10 @@ class Reading(NamedTuple):
         return self.value if self.certainty is Certainty.EXACT else None
 
 
+class HasFigures(Protocol):
+    def figure(self, name: str) -> Reading: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Totals(Lazy):
     """Unless `complete`, the counts are only what could be counted."""
@@ -167,6 +189,8 @@ class Totals(Lazy):
     complete: bool
     moved_bytes: int | None = None  # read and written by all operators
     prepared_bytes: int | None = None  # made by setup operators, and then read by each inference
+    nonzero_macs: int | None = None  # with `zeros`: those whose weight is not zero
+    flops_per_second: int | None = None  # with `rate`, and rounded up
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,6 +209,8 @@ class Certainties(Lazy):
     moved_bytes: Certainty = Certainty.UNKNOWN
     arena_bytes: Certainty = Certainty.UNKNOWN
     prepared_bytes: Certainty = Certainty.UNKNOWN
+    nonzero_macs: Certainty = Certainty.UNKNOWN
+    flops_per_second: Certainty = Certainty.UNKNOWN
 
     def __getitem__(self, figure: str) -> Certainty:
         certainty: Certainty = getattr(self, FIGURES[figure].name)

@@ -9,9 +9,11 @@ from tflops.graph import Shape
 from tflops.results.certainty import Cause, Certainty
 from tflops.results.figures import Certainties, Reading, Totals
 from tflops.results.records import SCHEMA, Lazy, ReadOnly, plain
+from tflops.results.rollup import GROUPINGS, Group, grouping, rollup
 from tflops.results.row import Row, cost_from
 from tflops.results.scan_row import ScanRow
 from tflops.settings import Settings
+from tflops.settings.values import whole_number
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +128,23 @@ class Note:
     incomplete: bool = False  # this is a reason why the count is incomplete
 
 
+@dataclass(frozen=True, slots=True)
+class Unassigned:
+    """Measured time that the log does not prove to be one operator's."""
+
+    name: str
+    time: float
+
+
+@dataclass(frozen=True, slots=True)
+class Profile:
+    """A measurement. The rows' times and the unassigned ones add up to its total."""
+
+    unit: str  # `us` or `ticks`
+    total: float  # the mean for one inference
+    unassigned: tuple[Unassigned, ...]
+
+
 class Figures(Lazy):
     """What a report and a summary have in common."""
 
@@ -176,9 +195,18 @@ class Report(Figures, Displayed):
     language_model: LanguageModel | None = None
     other_models: tuple[ScanRow, ...] = ()  # in the same bundle
     micro: Micro = Micro()
+    profile: Profile | None = None
 
     def __repr__(self) -> str:
         return f"Report({self.model!r}, signature={self.signature!r}, {self.totals})"
+
+    def groups(self, by: str, depth: int | None = None) -> tuple[Group, ...]:
+        """The rows summed by `type`, `kind`, `scope` or `precision`, costliest first.
+
+        Scopes form a tree, which `depth` cuts off after that many levels.
+        """
+        depth = whole_number("the depth", depth, 1, 1000)
+        return rollup(self, grouping(by, GROUPINGS), depth)
 
     def to_dict(self) -> dict[str, Any]:
         """What `tflops show --format json` prints."""

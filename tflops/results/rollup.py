@@ -1,14 +1,16 @@
 """Group a report's rows. At every level, the groups sum to the whole."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
+from functools import partial
+from math import inf
+from typing import Any, Protocol
 
 from tflops.cost import Kind, Status
 from tflops.errors import no_such
 from tflops.results.certainty import Certainty, of_a_group
-from tflops.results.report import Report
 from tflops.results.row import Row
 from tflops.results.scan_row import ScanRow
 from tflops.text import plural
@@ -26,8 +28,36 @@ class By(StrEnum):
     PRECISION = auto()
 
 
+GROUPINGS = (By.TYPE, By.KIND, By.SCOPE, By.PRECISION)
+FLAT_GROUPINGS = (By.TYPE, By.KIND, By.PRECISION)
+# What `--sort` can name, and the field of a row or a group that it orders by.
+SORTS = {
+    "flops": "flops",
+    "params": "params",
+    "moved": "moved_bytes",
+    "memory": "live_bytes",
+    "time": "time",
+}
+
+
+class _Block(Protocol):
+    @property
+    def ops(self) -> Sequence[int]: ...
+
+
+class Rows(Protocol):
+    """What a rollup needs of a report."""
+
+    @property
+    def ops(self) -> Sequence[Row]: ...
+    @property
+    def blocks(self) -> Sequence[_Block]: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Group:
+    """The sum of some of a report's rows."""
+
     name: str
     layers: int
     unknown: int  # how many of the layers are not counted
@@ -39,6 +69,10 @@ class Group:
     certainty: Certainty = Certainty.EXACT  # of its FLOPs and MACs
     params_certainty: Certainty = Certainty.EXACT
     moved_bytes: int | None = 0  # None unless those of all its layers are known
+    nonzero_macs: int | None = None  # likewise
+    live_bytes: int | None = None  # the most during any of its layers
+    time: float | None = None  # of those of its layers that have one
+    untimed_flops: int | None = None  # those of the others, if any has one
 
     @property
     def hides_weights(self) -> bool:
@@ -52,15 +86,20 @@ class GroupedRow(ScanRow):
     groups: tuple[Group, ...] = ()
 
 
-def grouping(given: str) -> By:
-    try:
-        return By(str(given).lower())
-    except ValueError:
-        raise no_such("grouping", str(given), By) from None
+def grouping(given: str, allowed: Collection[By] = tuple(By)) -> By:
+    if (name := str(given).lower()) not in allowed:
+        raise no_such("grouping", str(given), allowed)
+    return By(name)
+
+
+def sorting(given: str) -> str:
+    if (name := given.strip().lower()) not in (*SORTS, *SORTS.values()):
+        raise no_such("order", given, SORTS)
+    return SORTS.get(name, name)
 
 
 def rollup(
-    report: Report, by: By, depth: int | None = None, top: int | None = None
+    report: Rows, by: By, depth: int | None = None, top: int | None = None, sort: str = "flops"
 ) -> tuple[Group, ...]:
     """By anything but `By.OP`, costliest first.
 
@@ -69,11 +108,14 @@ def rollup(
     """
     path_of = _paths(report, by)
     placed = [(path_of(i, row), row) for i, row in enumerate(report.ops)]
-    return _groups(placed, depth, top, composites_are_one=by in (By.TYPE, By.SCOPE))
+    return _groups(
+        placed, depth, top, sort, partial(summed, composites_are_one=by in (By.TYPE, By.SCOPE))
+    )
 
 
 def summed(name: str, rows: Sequence[Row], *, composites_are_one: bool = False) -> Group:
     flops, params = sum(row.flops or 0 for row in rows), sum(row.params for row in rows)
+    times = [row.time for row in rows if row.time is not None]
     return Group(
         name,
         layers=sum(not (composites_are_one and row.is_inside_a_composite) for row in rows),
@@ -86,33 +128,28 @@ def summed(name: str, rows: Sequence[Row], *, composites_are_one: bool = False) 
         params_certainty=of_a_group(
             [Certainty.AT_LEAST for row in rows if row.hides_weights], params
         ),
-        moved_bytes=_all_moved(rows),
+        moved_bytes=_of_all(sum, [row.moved_bytes for row in rows]),
+        nonzero_macs=_of_all(sum, [row.nonzero_macs for row in rows]),
+        live_bytes=_of_all(partial(max, default=0), [row.live_bytes for row in rows]),
+        time=round(sum(times), 3) if times else None,
+        untimed_flops=sum(r.flops or 0 for r in rows if r.time is None) if times else None,
     )
 
 
-def _all_moved(rows: Sequence[Row]) -> int | None:
-    if any(row.moved_bytes is None for row in rows):
-        return None
-    return sum([row.moved_bytes or 0 for row in rows])
+def _of_all(combine: Callable[[list[Any]], int], counts: list[int | None]) -> int | None:
+    return None if None in counts else combine(counts)
 
 
-def costliest(report: Report, count: int) -> tuple[list[Row], Group | None]:
-    """The top rows, and the others as one. What is unknown may cost anything, so it leads."""
-    ranked = sorted(
-        report.ops,
-        key=lambda row: (row.flops is not None, -(row.flops or 0), -(row.other_ops or 0)),
-    )
-    others = ranked[count:]
-    return ranked[:count], summed(plural(len(others), "other"), others) if others else None
+def largest_first(sort: str) -> Callable[[Row | Group], tuple[float, ...]]:
+    """A key to sort by. Work that is unknown may be anything, so by FLOPs it leads."""
 
+    def key(item: Row | Group) -> tuple[float, ...]:
+        is_unknown = item.unknown if isinstance(item, Group) else item.flops is None
+        value = getattr(item, sort)
+        first = not is_unknown if sort == "flops" else inf if value is None else -value
+        return first, -(item.flops or 0), -(item.other_ops or 0), -item.params
 
-def without_setup(report: Report) -> tuple[list[Row], Group | None]:
-    """The rows that an inference runs, and the others as one."""
-    if Status.SETUP not in {row.status for row in report.ops}:
-        return list(report.ops), None
-    setup = [row for row in report.ops if row.status is Status.SETUP]
-    rest = [row for row in report.ops if row.status is not Status.SETUP]
-    return rest, summed(plural(len(setup), "setup operator"), setup)
+    return key
 
 
 def leaves(groups: Sequence[Group], above: str = "") -> Iterator[Group]:
@@ -124,7 +161,7 @@ def leaves(groups: Sequence[Group], above: str = "") -> Iterator[Group]:
         )
 
 
-def _paths(report: Report, by: By) -> Callable[[int, Row], Path]:
+def _paths(report: Rows, by: By) -> Callable[[int, Row], Path]:
     in_blocks = {i for block in report.blocks for i in block.ops}
     paths: dict[By, Callable[[int, Row], Path]] = {
         By.TYPE: lambda _, row: (row.composite or row.type,),
@@ -143,7 +180,11 @@ def _precision(row: Row) -> str:
 
 
 def _groups(
-    placed: list[tuple[Path, Row]], depth: int | None, top: int | None, *, composites_are_one: bool
+    placed: list[tuple[Path, Row]],
+    depth: int | None,
+    top: int | None,
+    sort: str,
+    add_up: Callable[[str, list[Row]], Group],
 ) -> tuple[Group, ...]:
     below = defaultdict[str, list[tuple[Path, Row]]](list)
     for path, row in placed:
@@ -152,24 +193,16 @@ def _groups(
     left = depth - 1 if depth and branches else depth
     groups: list[tuple[Group, list[tuple[Path, Row]]]] = []
     for name, members in below.items():
-        group = summed(name, [row for _, row in members], composites_are_one=composites_are_one)
+        group = add_up(name, [row for _, row in members])
         has_children = left != 0 and any(path for path, _ in members)
-        children = (
-            _groups(members, left, top, composites_are_one=composites_are_one)
-            if has_children
-            else ()
-        )
+        children = _groups(members, left, top, sort, add_up) if has_children else ()
         if len(children) == 1:  # a chain of single children is one group
             name, children = f"{name}/{children[0].name}", children[0].children
         groups.append((replace(group, name=name, children=children), members))
-    groups.sort(key=lambda each: _costliest_first(each[0]))
+    key = largest_first(sort)
+    groups.sort(key=lambda each: key(each[0]))
     shown = tuple(group for group, _ in groups[:top])
     if top is None or len(groups) <= top:
         return shown
     others = [row for _, members in groups[top:] for _, row in members]
-    rest = summed(plural(len(groups) - top, "other"), others, composites_are_one=composites_are_one)
-    return (*shown, rest)
-
-
-def _costliest_first(group: Group) -> tuple[bool, int, int, int]:
-    return not group.unknown, -group.flops, -group.other_ops, -group.params
+    return (*shown, add_up(plural(len(groups) - top, "other"), others))

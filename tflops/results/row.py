@@ -42,6 +42,9 @@ class Row(NamedTuple):
     certainty: Certainty = Certainty.UNKNOWN  # of its FLOPs and MACs
     weight_type: str | None = None  # as the file stores a layer's weights or a lookup's table
     moved_bytes: int | None = None  # its operands read and its outputs written
+    nonzero_macs: int | None = None  # with `zeros`: those whose weight is not zero
+    time: float | None = None  # with a profile: its own mean for one inference
+    delegated: bool | None = None  # if the profile is of a run with a delegate
 
     @property
     def is_npu_layer(self) -> bool:
@@ -50,6 +53,11 @@ class Row(NamedTuple):
     @property
     def is_inside_a_composite(self) -> bool:
         return self.composite is not None and self.type != self.composite
+
+    @property
+    def fell_off(self) -> bool:
+        """Whether a delegate ran, and left this operator's work to the runtime."""
+        return self.delegated is False and self.kind is not Kind.CONTROL
 
     @property
     def hides_weights(self) -> bool:

@@ -35,6 +35,8 @@ class ScanRow:
     inputs: str | None = None  # their shapes, such as "1x224x224x3 1x10"
     precision: str | None = None  # the type that most of the parameters are stored in
     prepared_bytes: int | None = None
+    nonzero_macs: int | None = None
+    flops_per_second: int | None = None
 
     def figure(self, name: str) -> Reading:
         """A figure with its certainty."""

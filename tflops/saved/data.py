@@ -48,7 +48,8 @@ def as_csv(records: Iterable[Record], columns: Sequence[str]) -> Iterator[str]:
 def _unsure(record: Record) -> str:
     """Names only the figures that apply and are not exact."""
     target = (record.get("micro") or record.get("settings") or {}).get("target")
-    stated = {each.name: record["certainty"].get(each.name) for each in figures_on(target)}
+    figures = figures_on(target, requested=[key for key in record if record[key] is not None])
+    stated = {each.name: record["certainty"].get(each.name) for each in figures}
     unsure = [f"{name}={each}" for name, each in stated.items() if each != Certainty.EXACT]
     return " ".join(unsure) or Certainty.EXACT
 

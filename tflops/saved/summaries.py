@@ -25,10 +25,11 @@ def under(report: Report, convention: Convention) -> Report:
     rows = [row if row.flops is None else row._replace(flops=flops(row.cost)) for row in report.ops]
     signatures = [_entry_under(convention, report, each) for each in report.signatures]
     own = next(each for each in signatures if each.name == report.signature)
+    per_second = report.settings.per_second(own.flops)
     return replace(
         report,
         convention=convention,
-        totals=replace(report.totals, flops=own.flops),
+        totals=replace(report.totals, flops=own.flops, flops_per_second=per_second),
         ops=rows_rated(rows, report.convention, convention),
         blocks=tuple(
             replace(block, flops=sum(rows[i].flops or 0 for i in block.ops))
@@ -36,7 +37,11 @@ def under(report: Report, convention: Convention) -> Report:
         ),
         signatures=tuple(signatures),
         settings=report.settings._replace(convention=convention),
-        certainty=replace(report.certainty, flops=own.certainty),
+        certainty=replace(
+            report.certainty,
+            flops=own.certainty,
+            flops_per_second=of_value(per_second, own.certainty),
+        ),
     )
 
 
@@ -79,7 +84,7 @@ def as_scanned(row: ScanRow, convention: Convention) -> Summary:
             certainty = figure.certainty(value, causes_in_scan(row, name), Convention.MACS)
         readings[name] = Reading(value, of_value(value, certainty))
     if row.settings is None or convention is not settings.convention:
-        readings["flops"] = _NOT_SAVED
+        readings["flops"] = readings["flops_per_second"] = _NOT_SAVED
         # A scan lacks the counts that the other conventions need.
         is_derivable = convention is Convention.MACS or (
             convention is Convention.ALL and row.other_ops is not None

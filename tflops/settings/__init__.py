@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from math import ceil
 from typing import Annotated, Any, NamedTuple, TypedDict, cast, get_type_hints
 
 from tflops import bounds
@@ -11,6 +12,7 @@ from tflops.graph import Shape
 from tflops.ops.custom import CustomRule
 from tflops.settings import values
 from tflops.targets import target_named
+from tflops.units import exact_rate, parse_rate
 
 
 class Option(NamedTuple):
@@ -72,6 +74,14 @@ class Settings(NamedTuple):
         "Count at the given sizes as if the model had been exported there.",
         "", bool, "--rescale", is_inherited=True,
     )] = False
+    rate: Annotated[float | None, Option(
+        parse_rate, "Add the cost per second, at a rate such as 30, 100Hz or 10ms.", "RATE",
+        is_inherited=True,
+    )] = None
+    zeros: Annotated[bool, Option(
+        partial(values.read_switch, "zeros"),
+        "Read the weights, and count the MACs whose weight is not zero.", "", bool, "--zeros",
+    )] = False
     rules: Annotated[tuple[tuple[str, CustomRule], ...], Option(values.read_rules)] = ()
     # fmt: on
 
@@ -83,6 +93,9 @@ class Settings(NamedTuple):
     def suits_all_signatures(self) -> bool:
         """Sizes hold for every signature if none was picked, and each shape names its input."""
         return self.signature is None and all(name for name, _ in self.input_shapes)
+
+    def per_second(self, count: int) -> int | None:
+        return None if self.rate is None else ceil(count * exact_rate(self.rate))
 
     def without_sizes(self) -> "Settings":
         return self._replace(input_shapes=(), batch=None)
@@ -141,6 +154,8 @@ class Counting(TypedDict, total=False):
     context: int | None
     target: str | None
     rescale: bool | None
+    rate: float | str | None
+    zeros: bool | None
     rules: Mapping[str, CustomRule] | None
 
 

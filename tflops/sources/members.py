@@ -77,8 +77,8 @@ class Member(NamedTuple):
             raise self.content
         return self.content
 
-    def read(self) -> Model:
-        return read_model(self.data, self.weights_size)
+    def read(self, *, zeros: bool = False) -> Model:
+        return read_model(self.data, self.weights_size, zeros=zeros)
 
     def digest(self) -> bytes | None:
         """Equal for equal models. None for a hosted one, which that would download."""
@@ -159,10 +159,10 @@ def main_model(whole: Member, wanted: str = "") -> tuple[Member, list[Member]]:
     return mains[0], [each for each in found if each is not mains[0]]
 
 
-def only_model(whole: Member, wanted: str = "") -> tuple[str, Model]:
+def only_model(whole: Member, wanted: str = "", *, zeros: bool = False) -> tuple[str, Model]:
     main, _ = main_model(whole, wanted)
     with about(main.name):
-        return main.name, main.read()
+        return main.name, main.read(zeros=zeros)
 
 
 def _listed(names: list[str]) -> str:

@@ -6,14 +6,14 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Unpack
 
 from tflops.errors import TflopsError
-from tflops.results.rollup import By
+from tflops.results.rollup import FLAT_GROUPINGS, By, grouping
 from tflops.results.scan_row import ScanRow
 from tflops.settings import Counting, Settings, settings_from
 from tflops.settings.values import whole_number
 from tflops.sources.folders import Candidate
 from tflops.sources.paths import expand, no_model_in, patterns_from
 from tflops.urls import is_url
-from tflops.zoo.rows import Job
+from tflops.zoo.rows import Job, with_groups
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -25,6 +25,7 @@ _HANDFUL = 16  # files that are counted before a pool would have started
 
 def scan(
     *paths: Path | Iterable[Path],
+    by: str | None = None,
     jobs: int | None = 1,
     executor: "Executor | None" = None,
     progress: Callable[[int, int], None] | None = None,
@@ -34,9 +35,11 @@ def scan(
 
     A bad file yields a row with its `error`. `jobs` is a number of processes, or None for one on
     each core. `executor` does the work instead of them. `progress` is called with the number of
-    files that are done, and of all.
+    files that are done, and of all. With `by`, which is `type`, `kind` or `precision`, each row is
+    a `GroupedRow`.
     """
-    return scan_by(None, paths, jobs, executor, progress, settings_from(counting))
+    groups = None if by is None else grouping(by, FLAT_GROUPINGS)
+    return scan_by(groups, paths, jobs, executor, progress, settings_from(counting))
 
 
 def scan_by(
@@ -47,7 +50,6 @@ def scan_by(
     progress: Callable[[int, int], None] | None,
     settings: Settings,
 ) -> Generator[ScanRow, None, None]:
-    """With `by`, each row that could be counted is a `GroupedRow`."""
     patterns = patterns_from(paths)
     if not patterns:
         raise TflopsError("name a file, a folder or a glob to scan")
@@ -72,7 +74,7 @@ def _rows(
     for files, rows in _work(job, candidates, jobs, executor):
         for row in rows:
             found = True
-            yield row
+            yield with_groups(row, ()) if job.by and row.error else row
         done += files
         if progress:
             progress(done, max(done, total))

@@ -7,7 +7,7 @@ from tflops.analysis.reporting import scanned
 from tflops.errors import TflopsError
 from tflops.results.records import field_names
 from tflops.results.report import Report
-from tflops.results.rollup import By, GroupedRow, rollup
+from tflops.results.rollup import By, Group, GroupedRow, rollup
 from tflops.results.scan_row import ScanRow
 from tflops.settings import Settings
 from tflops.sources.folders import Candidate
@@ -24,12 +24,15 @@ class Job(NamedTuple):
     def rows(self, candidate: Candidate) -> Iterator[ScanRow]:
         for member in candidate.members(self.folder):
             for row, report in scanned(member, self.settings):
-                yield _with_groups(row, report, self.by) if self.by and report else row
+                yield _grouped(row, report, self.by) if self.by and report else row
 
 
-def _with_groups(row: ScanRow, report: Callable[[], Report], by: By) -> ScanRow:
+def _grouped(row: ScanRow, report: Callable[[], Report], by: By) -> ScanRow:
     try:
-        fields = {name: getattr(row, name) for name in field_names(ScanRow)}
-        return GroupedRow(**fields, groups=rollup(report(), by))
+        return with_groups(row, rollup(report(), by))
     except TflopsError as error:
         return ScanRow(row.model, row.signature, error=str(error))
+
+
+def with_groups(row: ScanRow, groups: tuple[Group, ...]) -> GroupedRow:
+    return GroupedRow(**{name: getattr(row, name) for name in field_names(ScanRow)}, groups=groups)

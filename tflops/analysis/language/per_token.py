@@ -95,7 +95,7 @@ def _picked(entry: Run, rules: RuleTable) -> _Picked:
             if routed := rules[op.type].routed:
                 share = routed(Node(run.outcomes[i].inputs, op.options, ()))
                 for tensor in origins.keys() & op.inputs:
-                    pick(found.experts, origins[tensor], share)
+                    pick(found.experts, origins[tensor].tensor, share)
             elif weights and weights.constant and rules[op.type].roles:
                 whole.add(weights.constant.place)
             elif weights and (size := abs(prod(weights.shape))):

@@ -36,7 +36,7 @@ def scopes_of(graph: Subgraph, rules: RuleTable) -> list[str]:
     for op in graph.ops:
         name = graph.tensors[op.outputs[0]].name if op.outputs else ""
         roles = rules[op.type].roles
-        scope = _owner(name, _weights_name(graph, op, roles.weights), claimed) if roles else ""
+        scope = _owner(op, name, _weights_name(graph, op, roles.weights), claimed) if roles else ""
         scope = scope or _scope_in(name)
         if not scope and not results.isdisjoint(op.outputs):
             weights = _weights_name(graph, op, roles.weights if roles else 1)
@@ -65,13 +65,13 @@ def _weights_name(graph: Subgraph, op: Op, position: int) -> str:
     return tensors[0].name if tensors and tensors[0].constant else ""
 
 
-def _owner(name: str, weights: str, claimed: set[str]) -> str:
+def _owner(op: Op, name: str, weights: str, claimed: set[str]) -> str:
     names = [
         each
         for each in name.split(";", 2 * _MOST_NAMES)[: 2 * _MOST_NAMES]
         if "/" in each or "." in each
     ]
-    if names and _is_pytorch(names[0]):
+    if names and is_pytorch(names[0]):
         # PyTorch's weights can bear a neighbour's name too, but each module runs its own layer.
         layers = [scope for scope in map(_scope_in, names) if _PYTORCH_LAYER.search(scope)]
         owner = next(
@@ -79,13 +79,14 @@ def _owner(name: str, weights: str, claimed: set[str]) -> str:
         )
         claimed.add(owner)
         return owner
-    layers = [_scope_in(each) for each in names if _TENSORFLOW_LAYER.search(each[-64:])]
-    if len(set(layers)) > 1:
-        layers = [scope for scope in layers if f"{scope}/" in weights]
-    return layers[0] if len(set(layers)) == 1 else ""
+    named = {_scope_in(each): each for each in names if _TENSORFLOW_LAYER.search(each[-64:])}
+    owners = list(named) if len(named) < 2 else [s for s in named if f"{s}/" in weights]
+    if len(owners) != 1 and op.type == "DEPTHWISE_CONV_2D":
+        owners = [scope for scope, each in named.items() if "depthwise" in each.split("/")[-1]]
+    return owners[0] if len(owners) == 1 else ""
 
 
-def _is_pytorch(name: str) -> bool:
+def is_pytorch(name: str) -> bool:
     first = name[:512].partition("/")[0]
     return "." in first and bool(_PYTORCH_LEVEL.fullmatch(first))
 
@@ -99,7 +100,7 @@ def _scope_in(name: str) -> str:
 @lru_cache(maxsize=4096)
 def _scope_of_path(path: str) -> str:
     levels = path.split("/", _DEEPEST)
-    if _is_pytorch(path):
+    if is_pytorch(path):
         return "/".join(_without_package(level) for level in levels[:_DEEPEST] if level)
     return "/".join(filter(None, levels[:-1]))  # TensorFlow ends with the operation's own name
 

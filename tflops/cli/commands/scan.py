@@ -15,10 +15,9 @@ from tflops.cli.options import (
     taking,
 )
 from tflops.cli.output import output_for
-from tflops.errors import no_such
 from tflops.render import scan as render
-from tflops.render import scan_groups, writers
-from tflops.results.rollup import By, grouping
+from tflops.render import writers
+from tflops.results.rollup import FLAT_GROUPINGS, By, grouping
 from tflops.results.scan_row import ScanRow
 from tflops.settings import settings_from
 from tflops.text import plural
@@ -63,9 +62,7 @@ def scan(
       tflops scan "zoo/**/*.tflite" app.apk -o zoo.csv
     """
     out = output_for(shared.pop("format"), shared.pop("output"), WRITERS, paths)
-    if by and by.lower() not in scan_groups.GROUPINGS:
-        raise no_such("grouping", by, scan_groups.GROUPINGS)
-    groups, settings = grouping(by) if by else None, settings_from(shared)
+    groups, settings = grouping(by, FLAT_GROUPINGS) if by else None, settings_from(shared)
     column = render.column_named(sort, settings.target) if sort else None
     # Rows that stream to the terminal show progress themselves, and a bar would break into them.
     streams = writers.FORMATS[out.format].streams and not (column or out.path)

@@ -1,0 +1,144 @@
+"""Read the text or the CSV of `benchmark_model --enable_op_profiling`, as people paste it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import isfinite
+from typing import NamedTuple
+
+from tflops.errors import TflopsError
+from tflops.profiles.timing import cut_short
+
+_NUMBER = r"(?:-?nan|\d{1,12}(?:\.\d{1,12})?(?:e[+-]?\d{1,2})?)"
+_GAP = r"[\s,;|\"]"
+# Whatever a logger puts before a row, the row is found by its two percentages.
+_ROW = re.compile(
+    rf" (?P<mean>{_NUMBER}) (?P<share>{_NUMBER})% (?P<cumulative>{_NUMBER})% -?{_NUMBER} "
+    rf"(?P<calls>\d{{1,12}})(?: |$)",
+    re.I,
+)
+_SECTION = re.compile(
+    r"(?P<setup>profiling info for benchmark initialization)"
+    r"|(?P<runs>profiling info for regular benchmark runs)"
+    r"|(?P<inner>delegate internal)"
+    r"|(?P<graph>(?:primary graph|subgraph \(index: (?P<index>\d{1,9})).{0,999} profile:)"
+    r"|(?P<start>= run order =)"
+    r"|(?P<end>= top by |= summary by )"
+    r"|number of nodes executed: (?P<nodes>\d{1,9})"
+    rf"|timings \(microseconds\): count=(?P<count>\d{{1,9}}) .{{0,200}}"
+    rf"(?:avg=(?P<mean>{_NUMBER})|curr=(?P<only>{_NUMBER})(?:\(all| ?$))"
+    rf"|model file size \(mb\): (?P<megabytes>{_NUMBER})",
+    re.I,
+)
+_NAME = re.compile(r"\[(?P<outputs>.*)\](?::(?P<index>\d{1,9}))?")
+_DELEGATE = "delegate/"
+
+
+class Entry(NamedTuple):
+    """One node of a subgraph, over one inference."""
+
+    type: str
+    time: float  # in microseconds, with the subgraphs that it calls
+    calls: int
+    index: int | None = None  # type: ignore[assignment]
+    outputs: str | None = None  # their names, `squeezed`
+    is_kernel: bool = False  # a step inside a delegate, which numbers them in its own way
+
+
+class Run(NamedTuple):
+    tables: Mapping[int, Sequence[Entry]]  # by subgraph, in the order of running
+    file_bytes: float | None = None  # to six digits
+    keeps_order: bool = False  # the delegate was told not to regroup the operators
+
+
+@dataclass
+class _Table:
+    """The Run Order table of one subgraph, and the lines that follow it."""
+
+    rows: list[re.Match[str]] = field(default_factory=list)
+    is_closed: bool = False
+    nodes: int | None = None
+    runs: int | None = None
+    mean: float | None = None
+
+
+def squeezed(names: str) -> str:
+    """Logs change the commas and spaces in names."""
+    return re.sub(_GAP, "", names).lower()
+
+
+def run_in(text: str, entry: int) -> Run | None:
+    """A table with no heading is that of `entry`."""
+    tables, megabytes = _tables(text, entry)
+    if not tables:
+        return None
+    runs = tables[entry].runs if entry in tables else None
+    entries = {
+        index: [_entry(row, table, runs) for row in _whole(table)]
+        for index, table in tables.items()
+    }
+    keeps_order = bool(re.search(r"disable delegate clustering: \[1\]", text, re.I))
+    return Run(entries, megabytes and megabytes * 1e6, keeps_order)
+
+
+def _tables(text: str, entry: int) -> tuple[dict[int, _Table], float | None]:
+    tables, table, subgraph = dict[int, _Table](), _Table(), entry
+    is_wanted, is_inner, megabytes = True, False, None
+    for written in text.split("\n"):
+        line = re.sub(f"{_GAP}+", " ", written).strip()
+        if row := _ROW.search(line):
+            table.rows += [] if table.is_closed else [row]
+        elif found := _SECTION.search(line):
+            if found["setup"] or found["runs"]:
+                is_wanted, subgraph = bool(found["runs"]), entry
+            elif found["inner"]:  # it repeats time that the table before it has counted
+                is_inner = True
+            elif found["graph"]:
+                subgraph = int(found["index"] or 0)
+            elif found["start"]:
+                table = _Table()
+                if is_wanted and not is_inner and tables.setdefault(subgraph, table) is not table:
+                    raise TflopsError("it holds several profiles; cut it down to one")
+                is_inner = False
+            elif found["megabytes"]:
+                megabytes = float(found["megabytes"])
+            else:
+                table.is_closed = True
+                table.nodes = int(found["nodes"]) if found["nodes"] else table.nodes
+                if found["count"] and table.runs is None:
+                    table.runs = int(found["count"])
+                    table.mean = float(found["mean"] or found["only"])
+    return tables, megabytes
+
+
+def _whole(table: _Table) -> list[re.Match[str]]:
+    rows = table.rows
+    if table.nodes is not None and table.nodes > len(rows):
+        raise cut_short(f"a table has {len(rows):,} of its {table.nodes:,} rows")
+    shares = sum(float(row["share"]) for row in rows)
+    if not rows or (table.nodes is None and shares < 99.9 - len(rows) / 2000):
+        raise cut_short(f"a table's rows come to {shares:.0f}% of the time")
+    if table.nodes is None and not (table.is_closed or _NAME.search(rows[-1].string)):
+        raise cut_short("it ends inside a row")
+    return rows
+
+
+def _entry(row: re.Match[str], table: _Table, runs: int | None) -> Entry:
+    calls, name = int(row["calls"]), row.string[row.end() :]
+    time = 1000 * float(row["mean"]) * calls
+    if table.mean is not None and table.runs and runs:
+        # The mean is rounded to a microsecond for each call, and the calls to a whole number.
+        finer = float(row["share"]) / 100 * table.mean * table.runs / runs
+        slack = calls + 1000 * float(row["mean"]) * (calls != 1 or table.runs != runs)
+        time = finer if abs(finer - time) <= slack + finer / 100 else time
+    if not isfinite(time):
+        raise TflopsError(f"a row's time is not a number: {row.string[:80]}")
+    if name.lower().startswith(_DELEGATE):
+        kernel = re.sub(r":\d+$", "", name[len(_DELEGATE) :])
+        return Entry(kernel, time, calls, is_kernel=True)
+    words = row.string[: row.start()].split()
+    op_type = next((word for word in reversed(words) if not re.fullmatch(_NUMBER, word)), "")
+    if not (named := _NAME.fullmatch(name)):  # it is wrapped, or no operator's
+        return Entry(op_type, time, calls)
+    index = int(named["index"]) if named["index"] else None
+    return Entry(op_type, time, calls, index, squeezed(named["outputs"]))

@@ -1,0 +1,94 @@
+"""Time a model on this machine. LiteRT can crash, so `litert.py` runs it in a child process."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from tflops import bounds
+from tflops.errors import TflopsError, install_advice
+from tflops.graph import Model, Signature, is_known
+from tflops.profiles import timed
+from tflops.profiles.benchmark import Entry, Run
+from tflops.profiles.matching import timing_of
+from tflops.results.report import Note, Report
+from tflops.sources.members import Member
+from tflops.text import plural
+
+_RUNTIME = "ai-edge-litert"
+_OLDEST, _TOO_NEW = (2, 1, 6), (2, 5)  # its C interface is not stable
+
+
+def measured(
+    report: Report, member: Member, model: Model, signature: Signature, threads: int
+) -> Report:
+    version = _version()
+    if member.weights_size is not None:
+        raise TflopsError("--measure cannot run a model whose weights are in another section")
+    for each in report.inputs:
+        if each.shape is None or not is_known(each.shape):
+            raise TflopsError(f"--measure needs a size for input {each.name!r}; add --input-shape")
+    shapes = [(each.name, each.shape) for each in report.inputs]
+    found = _run(member, {"signature": signature.name, "shapes": shapes, "threads": threads})
+    tables = {int(i): [Entry(**each) for each in rows] for i, rows in found["tables"].items()}
+    if signature.subgraph not in tables:
+        raise TflopsError("LiteRT ran no operator, so there is nothing to measure")
+    note = Note(
+        "measured",
+        f"The times are the mean of {plural(found['runs'], 'run')} on {_processor()}, with "
+        f"{_RUNTIME} {version} and {plural(threads, 'thread')}. Other devices differ. "
+        "A step of less than a microsecond counts as 0.",
+    )
+    return timed(report, timing_of(Run(tables, keeps_order=True), model, signature.subgraph), note)
+
+
+def _version() -> str:
+    try:
+        version = metadata.version(_RUNTIME)
+    except metadata.PackageNotFoundError:
+        raise TflopsError(f"--measure needs {_RUNTIME}; {install_advice('measure')}") from None
+    if not _OLDEST <= tuple(map(int, re.findall(r"\d+", version)[:3])) < _TOO_NEW:
+        raise TflopsError(
+            f"--measure knows {_RUNTIME} 2.1.6 to 2.4, and not {version}; "
+            f"{install_advice('measure')}"
+        )
+    return version
+
+
+def _run(member: Member, job: dict[str, Any]) -> Any:
+    with TemporaryDirectory(prefix="tflops-") as folder:
+        model, result = Path(folder, "model.tflite"), Path(folder, "result.json")
+        with model.open("wb") as file:
+            file.writelines(member.data.chunks())
+        # With -P, nothing is imported from the script's folder or the working one.
+        command = [sys.executable, "-P", os.fspath(Path(__file__).with_name("litert.py"))]
+        try:
+            done = subprocess.run(
+                [*command, model, result],
+                input=json.dumps(job).encode(),
+                capture_output=True,
+                timeout=bounds.MEASURING_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise bounds.exceeded("the seconds of --measure", bounds.MEASURING_SECONDS) from None
+        if done.returncode == 0:
+            return json.loads(result.read_bytes())
+    lines = done.stderr.decode(errors="replace").splitlines()
+    errors = [line.removeprefix("ERROR:").strip() for line in lines if line.startswith("ERROR")]
+    cause = next((each for each in errors if not each.startswith("[")), "".join(lines[-1:]))
+    if done.returncode < 0:
+        cause = f"it crashed with signal {-done.returncode}"
+    raise TflopsError(f"LiteRT cannot run it at this size on this machine: {cause[:300]}")
+
+
+def _processor() -> str:
+    """On Linux, `platform` knows only the architecture. A Raspberry Pi names its board."""
+    info = Path("/proc/cpuinfo")
+    named = info.exists() and re.search(r"^(?:model name|Model)\s*: (.+)", info.read_text(), re.M)
+    return named[1] if named else platform.processor() or platform.machine()

@@ -1,0 +1,83 @@
+"""Count the elements of each constant that are not zero. Nothing else reads the weights."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from tflops.errors import damaged
+from tflops.graph import BITS, Tensor, byte_size, is_known
+from tflops.reading.data import Bytes, Span
+from tflops.reading.flatbuffer import Flatbuffer
+from tflops.reading.tables import QuantizationFields, TensorFields
+
+_CHUNK = 2**18
+_MOST_PASSES = 8  # over the file, if tensors of several types or zero points share their bytes
+
+
+def with_nonzero(
+    file: Flatbuffer, lists: Sequence[Span], tensors: Sequence[Tensor]
+) -> Iterator[Tensor]:
+    """`lists` are the vectors that the tensors were read from."""
+    counts: dict[object, int | None] = {}
+    allowance = _MOST_PASSES * file.size
+    all_zero_points = file.each_in(partial(_zero_points, file), lists)
+    for tensor, zero_points in zip(tensors, all_zero_points, strict=True):
+        if stored := tensor.constant:
+            axis = tensor.quantization.axis if tensor.quantization else 0
+            layout = (tensor.shape, axis) if len(zero_points) > 1 else prod(tensor.shape)
+            if (key := (stored, tensor.dtype, zero_points, layout)) not in counts:
+                if (allowance := allowance - stored.size * isinstance(stored.place, int)) < 0:
+                    raise damaged("its tensors describe far more weights than the file holds")
+                counts[key] = _nonzero(file.data, tensor, zero_points, axis)
+            tensor = tensor._replace(constant=stored._replace(nonzero=counts[key]))
+        yield tensor
+
+
+def _zero_points(file: Flatbuffer, tensor: int) -> tuple[int, ...]:
+    """One, unless they differ between channels."""
+    if not (table := file.table(tensor, file.fields(TensorFields, tensor).quantization)):
+        return (0,)
+    found = file.numbers(table, file.fields(QuantizationFields, table).zero_point, "q")
+    return found if len(set(found)) > 1 else found[:1] or (0,)
+
+
+def _nonzero(data: Bytes, tensor: Tensor, zero_points: tuple[int, ...], axis: int) -> int | None:
+    """None for bytes that are in another file, or are not simply the tensor's elements."""
+    stored, bits, shape = tensor.constant, BITS.get(tensor.dtype), tensor.shape
+    if not (stored and isinstance(stored.place, int) and bits and is_known(shape)):
+        return None
+    if "complex" in tensor.dtype or len(stored.scales) > 1:  # its zero points are a tensor
+        return None
+    size, is_float = stored.size - stored.index_bytes, "float" in tensor.dtype
+    zeros = np.array((0,) if is_float else zero_points)
+    if stored.is_sparse and (zeros.any() or bits < 8 or 8 * size % bits):
+        return None
+    if not stored.is_sparse and size != byte_size(shape, tensor.dtype):
+        return None
+    if len(zeros) > 1 and shape[axis:][:1] != (len(zeros),):
+        return None
+    count, done, elements = 0, 0, 8 * size // bits if stored.is_sparse else prod(shape)
+    for at in range(0, size, _CHUNK):
+        chunk = data.read(stored.place + at, min(_CHUNK, size - at))
+        values = _values(chunk, tensor.dtype, bits)[: elements - done]
+        if len(zeros) > 1:
+            channels = np.arange(done, done + len(values)) // prod(shape[axis + 1 :]) % len(zeros)
+        count += int(np.count_nonzero(values != zeros[channels if len(zeros) > 1 else 0]))
+        done += len(values)
+    return count
+
+
+def _values(chunk: bytes, dtype: str, bits: int) -> Any:
+    """Integers as they are, and floats as their bits without the sign."""
+    if "float" in dtype:
+        return np.frombuffer(chunk, f"<u{bits // 8}") << 1
+    kind = "i" if dtype.startswith("int") else "u"
+    values = np.frombuffer(chunk, f"<{kind}{max(1, bits // 8)}")
+    if bits >= 8:
+        return values
+    # The first element is in a byte's lowest bits. The shift to the right extends the sign.
+    shifts = np.arange(8 - bits, -1, -bits, dtype=values.dtype)
+    return ((values[:, None] << shifts) >> (8 - bits)).ravel()

@@ -1,0 +1,163 @@
+"""The columns that tables of operators and of groups are made of."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from tflops.cost import Status
+from tflops.graph import Shape
+from tflops.ops import builtin_rule
+from tflops.render.figures import and_more, intensity
+from tflops.render.layout import Column, Style, Table, shortened
+from tflops.render.names import told_apart
+from tflops.results.certainty import Certainty
+from tflops.results.report import Profile
+from tflops.results.rollup import Group
+from tflops.results.row import Row, RowOptions, number_of
+from tflops.units import format_shape, format_share
+
+NAME_WIDTH = 60
+_MARKED = (Status.UNKNOWN, Status.ESTIMATED, Status.SETUP)
+_SHORTEST = 2  # microseconds; profilers round each run down to a whole one
+Items = Sequence[Row | Group]
+
+
+def identity(rows: Sequence[Row], style: Style) -> Table:
+    shapes = cache(_shapes)
+    columns = [
+        Column("#", list(map(number_of, rows))),
+        Column("Operator", ["  " * row.depth + row.type for row in rows], numeric=False),
+        Column("Output", [shapes(row.outputs[:1]) for row in rows], numeric=False),
+    ]
+    if any(row.runs != 1 for row in rows):
+        columns.append(Column("Runs", list(map(style.integers(), [row.runs for row in rows]))))
+    return columns
+
+
+def statuses(items: Items) -> Table:
+    cells = list(map(_status, items))
+    return [Column("Status", cells, numeric=False)] if any(cells) else []
+
+
+def _status(item: Row | Group) -> str:
+    if isinstance(item, Group):
+        return "incomplete" if item.unknown else ""
+    if item.status in _MARKED:
+        return str(item.status)
+    return "off delegate" if item.fell_off else item.reason or ""
+
+
+def nonzero(items: Items, total: int, style: Style) -> Table:
+    count = style.counts(total)
+    cells = [
+        count(item.nonzero_macs)
+        if item.certainty is Certainty.EXACT or item.nonzero_macs is None
+        else and_more(count(item.nonzero_macs))
+        for item in items
+    ]
+    return [Column(f"Nonzero {style.unit('MACs')}", cells)]
+
+
+def live(items: Items, style: Style) -> Table:
+    return [Column("Live bytes", list(map(style.integers(), [item.live_bytes for item in items])))]
+
+
+def times(items: Items, profile: Profile) -> Table:
+    """A tick has no known length, so it gives no rate."""
+    columns = time_and_share([item.time for item in items], profile)
+    return columns + [Column("GFLOP/s", list(map(_rate, items)))] * (profile.unit == "us")
+
+
+def time_and_share(times: Sequence[float | None], profile: Profile) -> Table:
+    digits = 1 if profile.unit == "us" else 0
+    cells = ["" if time is None else f"{time:.{digits}f}" for time in times]
+    return [
+        Column(f"Time ({profile.unit})", cells),
+        Column("Time %", [format_share(time, profile.total) for time in times]),
+    ]
+
+
+def _rate(item: Row | Group) -> str:
+    """Of a group, only if all of its work was timed."""
+    is_whole = isinstance(item, Row) or not item.untimed_flops
+    if not (item.time and item.flops and is_whole and item.certainty is Certainty.EXACT):
+        return ""
+    if item.time < _SHORTEST * (item.runs if isinstance(item, Row) else item.layers):
+        return ""
+    rate = item.flops / item.time / 1000
+    return f"{rate:.{1 if rate >= 10 else 2 if rate >= 0.1 else 4}f}"
+
+
+def figure_columns(items: Items, total: int, style: Style) -> Table:
+    count, share = style.counts(total), cache(lambda flops: format_share(flops or None, total))
+    integer = style.integers()
+
+    @cache
+    def work(amount: int | None, certainty: Certainty) -> str:
+        is_said = certainty is Certainty.EXACT or amount is None
+        return count(amount) if is_said else and_more(count(amount))
+
+    def params(item: Row | Group) -> str:
+        return and_more(integer(item.params)) if item.hides_weights else integer(item.params)
+
+    return [
+        Column("Params", list(map(params, items))),
+        Column(style.unit("MACs"), [work(item.macs, item.certainty) for item in items]),
+        Column(style.unit("FLOPs"), [work(item.flops, item.certainty) for item in items]),
+        Column("Share", [share(item.flops) for item in items]),
+    ]
+
+
+def traffic(items: Items, style: Style) -> Table:
+    def moved(item: Row | Group) -> str:
+        text = style.bytes(item.moved_bytes)
+        is_said = item.certainty is Certainty.EXACT or item.moved_bytes is None
+        return text if is_said else and_more(text)
+
+    ratios = [intensity(item.flops, item.moved_bytes, item.certainty) for item in items]
+    return [Column("Moved", list(map(moved, items))), Column("FLOPs/B", ratios)]
+
+
+def _shapes(shapes: tuple[Shape | None, ...]) -> str:
+    known = [format_shape(shape) for shape in shapes if shape is not None]
+    return ", ".join(known) if known or not shapes else "?"
+
+
+def details(rows: Sequence[Row], style: Style) -> Table:
+    names = (
+        [row.name for row in rows]
+        if style.exact
+        else told_apart(list(map(_own_name, rows)), NAME_WIDTH)
+    )
+    cells = {
+        "Inputs": [shortened(_shapes(row.inputs), 200) for row in rows],
+        "Kernel": list(map(_kernel, rows)),
+        "Stride": [_per_axis(row.options, "stride_{}") for row in rows],
+        "Padding": [_word(row.options, "padding") for row in rows],
+        "Dilation": [_per_axis(row.options, "dilation_{}_factor") for row in rows],
+        "Activation": [_word(row.options, "fused_activation_function") for row in rows],
+        "Name": names,
+    }
+    return [Column(title, column, numeric=False) for title, column in cells.items()]
+
+
+def _kernel(row: Row) -> str:
+    roles = builtin_rule(row.type).roles
+    if roles and roles.window and (weights := next(iter(row.inputs[roles.weights :]), None)):
+        return format_shape([weights[axis] for axis in roles.window if axis < len(weights)])
+    sizes = (row.options.get(f"filter_{side}") for side in ("height", "width"))
+    return "x".join(str(size) for size in sizes if size is not None)
+
+
+def _per_axis(options: RowOptions, pattern: str) -> str:
+    return "x".join(str(options[name]) for name in map(pattern.format, "dhw") if name in options)
+
+
+def _word(options: RowOptions, name: str) -> str:
+    value = options.get(name)
+    return value if isinstance(value, str) and value != "NONE" else ""
+
+
+def _own_name(row: Row) -> str:
+    """The converter joins the names of fused operators with semicolons."""
+    names, module = row.name.split(";"), row.scope.rpartition("/")[2]
+    return next((name for name in names if name.endswith(module)), names[0])
