@@ -31,7 +31,7 @@ def with_log(report: Report, model: Model, entry: int, log: Source) -> Report:
     with about(whole.name):
         data = whole.data
         bounds.enforce("a profile log's bytes", data.size, bounds.LOG_BYTES)
-        if form_of(data.read(0, HEAD_BYTES)) is not Form.TEXT:
+        if data.size and form_of(data.read(0, HEAD_BYTES)) is not Form.TEXT:
             raise TflopsError(f"this is not a text log; {_WHAT_TO_GIVE}")
         text = _COLOURS.sub("", decode(data.read(0, data.size)))
         return timed(report, _timing_in(text, model, entry))

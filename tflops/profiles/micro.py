@@ -19,13 +19,14 @@ from tflops.profiles.matching import callees_of, name_of
 from tflops.profiles.timing import Place, Timed, Timing, cut_short, of_another_model
 
 _TAG = r"(?P<tag>[a-z][\w.-]{0,99})"
-_COMMA = r"[\" ]{0,9}[,;\t][\" ]{0,9}"
+_COMMA = r"[\" ]{0,9}[,;\t][,;\t\" ]{0,9}"
 _FORMS = (
     re.compile(
         rf"(?<![\w.-]){_TAG}\s{{1,9}}took\s{{1,9}}(?P<time>\d{{1,20}})\s(?P<unit>ticks|us)\b", re.I
     ),
     re.compile(
-        rf"\d{_COMMA}{_TAG}{_COMMA}(?P<time>\d{{1,20}})(?P<unit>)[\" \t,;]{{0,99}}$", re.I | re.M
+        rf"\d{_COMMA}{_TAG}{_COMMA}(?P<time>\d{{1,20}})(?P<unit>)(?:\.0)?[\" \t,;]{{0,99}}$",
+        re.I | re.M,
     ),
 )
 Places = frozenset[Place]
@@ -59,9 +60,10 @@ def timing_of(events: Sequence[Event], model: Model, entry: int) -> Timing:
     if not any(event.time for event in events):
         raise TflopsError("every time is 0; give TFLite Micro the board's timer, in micro_time.cc")
     ways, own, unsure = _Ways(model, entry), Counter[Place](), Counter[str]()
-    inferences = 0
+    inferences, in_doubt = 0, set[Place]()
     for event, places in zip(events, ways.places_of(events), strict=True):
         inferences += ways.start in places
+        in_doubt |= places if len(places) > 1 else set()
         if (place := _caller_or_self(places, event)) is None:
             continue
         if place in places:
@@ -73,7 +75,11 @@ def timing_of(events: Sequence[Event], model: Model, entry: int) -> Timing:
             caller = place
         own[caller] -= event.time
     times = [
-        Timed(name_of(ways.op(place), place[-1]), max(0, time) / inferences, place)
+        Timed(
+            name_of(ways.op(place), place[-1]),
+            max(0, time) / inferences,
+            None if place in in_doubt else place,
+        )
         for place, time in own.items()
         if place and not ways.is_setup(place)
     ]
