@@ -22,10 +22,13 @@ PLANNER_STEPS = 1_000_000
 PLANNER_STEPS_PER_BUFFER = 100
 
 FOLDER_DEPTH = 32  # on a web server, whose links can lead in circles
+PAGE_BYTES = 2**26  # of its list of a folder
 ARCHIVE_DEPTH = 8
 ARCHIVE_MEMBERS = 200_000
 UNPACKED_BYTES = 32 * 2**30
 C_SOURCE_BYTES = 2**30
+FIRMWARE_BYTES = 2**30
+LINKED_MODELS = 1000  # places in a firmware image that hold the identifier
 COMMAND_STREAM_BYTES = 2**26  # all that the first payload format can hold
 SWEEP_SIZES = 10_000
 SAVED_BYTES = 2**30

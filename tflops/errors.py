@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from tflops.urls import without_secrets
+from tflops.urls import scrubbed
 
 
 class TflopsError(Exception):
     """Wrong usage, or an input that cannot be read. The message is one line and names the cause."""
 
     def __init__(self, message: object = "", *more: object) -> None:
-        super().__init__(without_secrets(message) if isinstance(message, str) else message, *more)
+        super().__init__(scrubbed(message) if isinstance(message, str) else message, *more)
 
 
 class SizeRefused(TflopsError):

@@ -221,6 +221,7 @@ class Model(NamedTuple):
     states_ranks: bool  # if not, an empty shape may be a scalar's or an unknown one
     offline_plan: tuple[int, ...] | None = None  # TFLite Micro's arena offset for each tensor
     is_compressed: bool = False  # TFLite Micro unpacks its weights as it runs
+    is_linked: bool = False  # into a firmware image, so `file_bytes` is only a lower bound
 
     def subgraph(self, index: int) -> Subgraph:
         """For an index that comes from the file."""

@@ -1,41 +1,89 @@
 """Tell URLs from paths, and keep their secrets out of everything that is printed or saved."""
 
 import re
+from typing import NamedTuple
 
-# A scheme has two letters or more, because one letter is a drive.
-_ORIGIN = re.compile(r"[a-z][a-z0-9+.-]+://[^/]*", re.I)
-# A password may hold a slash that its owner did not escape. After hf://, an @ starts a revision.
-_CREDENTIALS = re.compile(r"(?<=\w://)(?<!\bhf://)(?:[^/\s]*|[^/:@\[\s]*:(?!\d*/)[^@\s]*)@")
-_WEB_QUERY = re.compile(r"(https?://[^?\n]{0,4096})\?(?:(?!::|[:,.']?(?:\s|$)).)*", re.I)
+SEPARATOR = "::"  # between a file and a member of it
+
+# A password may hold anything that its owner did not escape, but it does not look like a port.
+_CREDENTIALS = r"[^/?#{0}]*@|[^/?#:@\[\s]*:(?!\d+(?:[/?#]|[:,.']?(?:\s|$)|::)|/)[^@\n]*@"
+# A scheme has two letters or more, because one letter is a drive. After hf://, @ starts a revision.
+_START = re.compile(
+    rf"(hf://|[a-z][a-z0-9+.-]+://)((?<!\bhf://)(?:{_CREDENTIALS.format('')}))?([^/?#]*)", re.I
+)
 # Other schemes have no queries of their own, so there a bare ? belongs to a glob.
-_SIGNED_QUERY = re.compile(r"(\w://[^?\s]{0,4096})\?[\w-]+=(?:(?!::|[:,.']?(?:\s|$)).)*")
+_WEB_QUERY, _SIGNED_QUERY = re.compile(r"[?#]"), re.compile(r"\?(?=[\w-]+=)")
+_HAS_NO_MEMBERS = re.compile(r"(/|\.(tflite|lite|tfl|litert)(\.gz|\.xz|\.bz2)?)$", re.I)
+
+_CREDENTIALS_IN_TEXT = re.compile(r"(?<=\w://)(?<!\bhf://)(?:" + _CREDENTIALS.format(r"\s") + ")")
+_QUERY_IN_TEXT = re.compile(
+    r"(?:(https?://[^?#\s]{0,4096})(?:\?|#(?!\d+\b))|(\w://[^?\s]{0,4096})\?[\w-]+=)"
+    r"(?:(?![:,.']?(?:\s|$)).)*",
+    re.I,
+)
 
 
-def origin_of(address: str) -> str:
-    """The scheme and the host. It is empty for a path."""
-    found = _ORIGIN.match(address)
-    return found[0] if found else ""
+class Url(NamedTuple):
+    """An address as it was typed. Each part keeps its punctuation, and may be empty."""
+
+    scheme: str
+    credentials: str
+    host: str
+    path: str
+    query: str  # with any fragment
+    member: str
+
+    @property
+    def origin(self) -> str:
+        return self.scheme + self.credentials + self.host
+
+    @property
+    def file(self) -> str:
+        return self.origin + self.path + self.query
+
+
+def url_in(address: str) -> Url | None:
+    """None for a path."""
+    if not (start := _START.match(address)):
+        return None
+    rest = address[start.end() :]
+    path, mark, member = rest.partition(SEPARATOR)
+    found = (_WEB_QUERY if is_web(address) else _SIGNED_QUERY).search(path)
+    path, query = (path[: found.start()], path[found.start() :]) if found else (path, "")
+    if query and (_HAS_NO_MEMBERS.search(path) or re.search("[=&]", member)):
+        query, mark, member = rest[len(path) :], "", ""  # so this :: is a part of the query
+    return Url(start[1], start[2] or "", start[3], path, query, mark + member)
 
 
 def is_url(address: str) -> bool:
-    return bool(origin_of(address))
+    return bool(_START.match(address))
 
 
 def is_web(address: str) -> bool:
     return address.lower().startswith(("http://", "https://"))
 
 
-def split_query(url: str) -> tuple[str, str]:
+def origin_of(address: str) -> str:
+    """All that stands before a URL's path. It is empty for a path."""
+    return url.origin if (url := url_in(address)) else ""
+
+
+def split_query(address: str) -> tuple[str, str]:
     """The query keeps its question mark."""
-    path, mark, query = url.partition("?")
-    return (path, mark + query) if is_web(url) or "=" in query else (url, "")
+    return (url.origin + url.path, url.query) if (url := url_in(address)) else (address, "")
 
 
-def without_secrets(text: str) -> str:
-    """Every URL in the text, without its user, its password and its query."""
+def without_secrets(address: str) -> str:
+    """A path as it is, or a URL without its user, password, query and fragment."""
+    url = url_in(address)
+    return url.scheme + url.host + url.path + url.member if url else address
+
+
+def scrubbed(text: str) -> str:
+    """A last defence, for a message that quotes a URL. It cannot know where one ends."""
     if "://" not in text:
         return text
-    return _SIGNED_QUERY.sub(r"\1", _WEB_QUERY.sub(r"\1", _CREDENTIALS.sub("", text)))
+    return _QUERY_IN_TEXT.sub(r"\1\2", _CREDENTIALS_IN_TEXT.sub("", text))
 
 
 def git_ref_in(address: object) -> str | None:

@@ -4,17 +4,15 @@ import csv
 import io
 import os
 import shutil
-import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 
 import tflops
 from support import ROOT, fixture
-from support.builder import Model, chain, graph, huge, mlp
+from support.builder import Model, graph, huge, mlp
 from support.command import COMMAND, run, run_process
 from support.packing import litertlm, zipped
 
@@ -255,18 +253,6 @@ def test_a_full_temporary_folder_is_no_damaged_archive(write):
     assert run_process("check", "m.zip", "--max-macs", "9M", preexec_fn=no_room).refused(
         "temporary folder"
     )
-
-
-@posix
-def test_sigterm_leaves_no_draft(write):
-    write("zoo/0", chain(500))
-    for i in range(1, 2000):
-        os.link("zoo/0", f"zoo/{i}")
-    with subprocess.Popen([*COMMAND, "scan", "zoo", "-o", "out.csv"]) as process:
-        while len(os.listdir()) == 1:
-            time.sleep(0.01)
-        process.send_signal(signal.SIGTERM)
-    assert (process.returncode, os.listdir()) == (143, ["zoo"])
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")

@@ -2,9 +2,11 @@
 
 import base64
 import io
+import random
 import struct
 import tarfile
 import zipfile
+from itertools import product
 
 import pytest
 
@@ -13,6 +15,7 @@ from support import c_array
 from support.builder import mlp
 from support.command import run
 from support.packing import zipped
+from tflops.sources.c.lists import listed_bytes
 
 MODEL = mlp(4, 8)
 MODEL += bytes(-len(MODEL) % 8)
@@ -100,3 +103,41 @@ def test_a_hard_link_in_a_tar(write):
 def test_weights_that_look_like_a_zip64_record():
     member = MODEL + b"PK\x06\x06" + b"\xff" * 60
     assert tflops.analyze(zipped({"m": member}, zipfile.ZIP_STORED)).totals.macs == 32
+
+
+@pytest.mark.parametrize("cut", ["", '"\n"'])
+def test_any_character_of_the_identifier_may_be_escaped(cut, write):
+    before, after = ("".join(map(OCTAL, part)) for part in (MODEL[:4], MODEL[8:]))
+    for spellings in product([chr, OCTAL, lambda byte: HEX(byte) + '""'], repeat=4):
+        identifier = cut.join(spell(byte) for spell, byte in zip(spellings, b"TFL3", strict=True))
+        write("zoo/m.c", f'const char m[] = "{before}{identifier}{after}";')
+        assert [row.macs for row in tflops.scan("zoo")] == [32], identifier
+
+
+@pytest.mark.parametrize("name", ["README.md", "README", "a.ipynb", "a.RST", "a.html", "how.txt"])
+@pytest.mark.parametrize("rest", [", ...};", "};", ""])
+def test_a_document_may_quote_an_array(name, rest, write):
+    quote = f"It makes:\nunsigned char m[] = {{{listed(data=MODEL[:24])}{rest}"
+    write("zoo/m.tflite", MODEL), write(f"zoo/{name}", quote), write("zoo/z", zipped({name: quote}))
+    assert run("check", "zoo", "--max-macs", "32").returncode == 0
+    assert run("check", f"zoo/{name}", "--max-macs", "32").returncode == 2
+
+
+def test_a_whole_array_counts_in_plain_text_but_not_in_a_document(write):
+    write("zoo/m.txt", c_array(MODEL)), write("zoo/README.md", c_array(OTHER))
+    assert [row.macs for row in tflops.scan("zoo")] == [32]
+    assert [row.macs for row in tflops.scan("zoo/README.md")] == [4]
+
+
+LONG = random.Random(0).randbytes(50_000)
+
+
+@pytest.mark.parametrize("pattern", ["0x{:02x}", "{:#x}", "\n\t{}u ", "0{:o}", "(char) {}"])
+def test_a_long_list_gives_every_byte(pattern):
+    assert listed_bytes(listed(pattern, LONG), 1) == LONG
+
+
+@pytest.mark.parametrize("item", ["1 2", "", "256", "0x", "09", "1 2,", "é", "\0" + "1", "1;"])
+def test_a_long_list_is_as_strict_as_a_short_one(item):
+    with pytest.raises(tflops.TflopsError, match="not a byte"):
+        listed_bytes(f"{listed(data=LONG)}, {item}, 0", 1)

@@ -64,7 +64,9 @@ class Measures:
         return self._of_weights(self.parameters.bytes, self.parameters.hides_bytes)
 
     def file_bytes(self) -> Amount:
-        return Amount(None if self.counted.variant.has_grown else self.analysis.stored.file_bytes)
+        if self.counted.variant.has_grown:
+            return Amount(None)
+        return _part(self.analysis.stored.file_bytes, is_whole=not self.analysis.stored.is_linked)
 
     def peak_activation_bytes(self) -> Amount:
         return Amount(None if isinstance(self.liveness, Unknown) else self.liveness.peak)

@@ -57,6 +57,10 @@ _MESSAGES = {
     Cause.ASSUMED_LOOP: "{subject} is assumed to run {detail}.",
     Cause.ASSUMED_OPERATOR: "Each uncounted {subject} is assumed to cost {detail} MACs.",
 }
+_LINKED = Note(
+    "linked-model",
+    "A firmware image does not say where its model ends, so the file size is a lower bound.",
+)
 _CODES = {Cause.PINNED_OUTPUTS: Cause.PINNED_SIZE.value}
 
 
@@ -72,6 +76,7 @@ def notes_on(measures: Measures) -> list[Note]:
         *_on_stored_shapes(count.inputs, count.run),
         *_on_weights(model, measures),
         *_on_zeros(measures),
+        *[_LINKED] * model.is_linked,
         *_on_other_ops(measures, settings.convention),
         *_on_settings(model, count.run, settings),
     ]

@@ -12,16 +12,15 @@ from tflops.errors import TflopsError, about
 from tflops.results.report import Note
 from tflops.sources.keys import Key, absolute_key, file_of
 from tflops.sources.members import (
-    SEPARATOR,
     Member,
     Source,
     each_model,
-    may_hold_a_model,
     split_address,
 )
+from tflops.sources.names import may_hold_a_model
 from tflops.sources.paths import expand, matcher, no_model_in, patterns_from
 from tflops.text import plural, some_of
-from tflops.urls import is_url, without_secrets
+from tflops.urls import SEPARATOR, is_url, without_secrets
 
 if TYPE_CHECKING:
     from tflops.sources.git import Repository
@@ -55,6 +54,7 @@ class Coverage:
         self._real_folder = cache(os.path.realpath)
         self._untracked: dict[str, None] = {}
         self._unmatched: list[str] = []
+        self._skipped: dict[str | None, None] = {}
         self.used_config = False
         self._applied = [self._apply(number, budget) for number, budget in enumerate(budgets, 1)]
 
@@ -76,6 +76,7 @@ class Coverage:
             Note("unmatched-budget", f"The budget for {pattern} in {self._config} matches no file.")
             for pattern in self._unmatched
         ]
+        notes += [Note("skipped-firmware", why) for why in self._skipped if why]
         if names := list(self._untracked):
             count = plural(len(names), "model file")
             notes.append(
@@ -191,6 +192,7 @@ class Coverage:
             elif only_tracked and not candidate.error and not self._is_tracked(candidate.address):
                 found = found or candidate.name in self._untracked
             else:
+                self._skipped[candidate.why_skipped()] = None
                 for member in candidate.members():
                     found = True
                     yield from () if excludes(member.name) else [member]

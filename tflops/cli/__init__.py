@@ -2,12 +2,12 @@
 
 import gc
 import os
-import signal
 import sys
 from contextlib import suppress
 
 from tflops.cli.commands import COMMANDS
-from tflops.cli.exits import BAD_INPUT, INTERRUPTED, TERMINATED, complain
+from tflops.cli.exits import BAD_INPUT, complain
+from tflops.cli.signals import Stopped, StopRequests
 from tflops.errors import TflopsError, describe
 
 
@@ -16,27 +16,29 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and graphs make many objects and little garbage.
     gc.set_threshold(500_000)
-    # As an exception, so that drafts are removed and workers are stopped on the way out.
-    signal.signal(signal.SIGTERM, _terminate)
+    requests = StopRequests()
     try:
-        code = run(sys.argv[1:])
-        if sys.stdout:
-            sys.stdout.flush()
-    except OSError as error:  # a standard stream; every other one has become a TflopsError
-        code = BAD_INPUT
-        with suppress(OSError):
-            complain(f"cannot write the output: {describe(error)}")
-        _discard_output()
+        requests.listen()
+        code = _run_and_flush(sys.argv[1:])
+        requests.ignore()
+    except Stopped as stop:
+        requests.ignore()
+        code = stop.exit_code
     gc.freeze()  # or the collector would go over them all on the way out
     sys.exit(code)
 
 
-class _Terminated(BaseException):
-    pass
-
-
-def _terminate(*_: object) -> None:
-    raise _Terminated
+def _run_and_flush(arguments: list[str]) -> int:
+    try:
+        code = run(arguments)
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError as error:  # a standard stream; every other one has become a TflopsError
+        with suppress(OSError):
+            complain(f"cannot write the output: {describe(error)}")
+        _discard_output()
+        return BAD_INPUT
+    return code
 
 
 def _discard_output() -> None:
@@ -61,7 +63,3 @@ def run(arguments: list[str]) -> int:
     except TflopsError as error:
         complain(str(error))
         return BAD_INPUT
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    except _Terminated:
-        return TERMINATED

@@ -4,7 +4,7 @@ import sys
 
 from tflops.text import printable
 
-BAD_INPUT, INTERRUPTED, TERMINATED = 2, 130, 143
+BAD_INPUT = 2
 
 
 def complain(message: str) -> None:

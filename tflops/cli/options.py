@@ -9,6 +9,7 @@ from typer import Argument, Context, Option
 from tflops.errors import TflopsError
 from tflops.results.figures import LIMITED, limited_on
 from tflops.settings import FLAGS
+from tflops.urls import without_secrets
 
 Command = Callable[..., None]
 Depth = Annotated[int | None, Option(min=1, metavar="N", help="Show this many levels of scope.")]
@@ -67,7 +68,7 @@ def limit_options() -> list[inspect.Parameter]:
 def refuse_more(call: Context, advice: str) -> None:
     """typer's own refusal would print a URL with its secrets."""
     if call.args:
-        raise TflopsError(f"{call.args[0]} is one model too many; {advice}")
+        raise TflopsError(f"{without_secrets(call.args[0])} is one model too many; {advice}")
 
 
 def taking(*groups: Iterable[inspect.Parameter]) -> Callable[[Command], Command]:

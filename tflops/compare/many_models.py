@@ -24,7 +24,7 @@ from tflops.sources.keys import absolute_key, file_of
 from tflops.sources.members import Source, main_model, open_source, split_address
 from tflops.sources.paths import expand, no_model_in, root_of
 from tflops.text import shared_start
-from tflops.urls import git_ref_in, without_secrets
+from tflops.urls import git_ref_in, is_url, without_secrets
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +97,8 @@ def diff_of_many(old: Source | Report, new: Source | Report, settings: Settings)
     rows += [removal(name, model, settings) for name, model in partners.removed(scope, like=path)]
     if not rows:
         raise no_model_in([path])
+    skips = [] if is_url(path) else [each.why_skipped() for each in expand([path])]
+    notes |= {Note("skipped-firmware", why): None for why in skips if why}
     old_name = (
         old.model
         if isinstance(old, Report)

@@ -8,7 +8,7 @@ from tflops.errors import TflopsError
 from tflops.sources.files import load
 from tflops.sources.git import Repository, Revision
 from tflops.sources.keys import Key, absolute_key, address_of, is_below, is_hosted
-from tflops.sources.members import Member, members
+from tflops.sources.members import Member, linked_in, members
 
 
 class InGit:
@@ -49,6 +49,9 @@ class InGit:
             data = load(address_of(placement.new_key(file)))
         except (OSError, TflopsError):
             data = None  # it is gone
+        is_gone = data is None
         if data is None or not revision.holds(blob, data):
             data = revision.load(blob)
-        return by_member(name, members(Member(name, data), required=False))
+        found = list(members(Member(name, data), required=False))
+        # A file that is still there is opened only as a partner, so the user has named it.
+        return by_member(name, found if found or is_gone else linked_in(name, data))

@@ -1,6 +1,7 @@
 """One `.tflite` flatbuffer to a `Model`."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -24,6 +25,8 @@ from tflops.reading.tensors import TensorReader
 from tflops.reading.zeros import with_nonzero
 from tflops.text import UniqueNames
 
+IDENTIFIER = b"TFL3"
+_SCHEMA_VERSION = 3
 _OFFLINE_PLAN, _COMPRESSION = "OfflineMemoryAllocation", "COMPRESSION_METADATA"
 _PLAN_HEADER_WORDS = 3  # version, subgraph count and tensor count
 
@@ -38,10 +41,21 @@ class _Outline(NamedTuple):
     outputs: tuple[int, ...]
 
 
-def read_model(data: Bytes, weights_size: int | None = None, *, zeros: bool = False) -> Model:
+def starts_a_model(data: Bytes) -> bool:
+    """Whether the identifier is followed by a root table, and is not just text."""
+    with suppress(TflopsError), Flatbuffer(data) as file:
+        model = file.fields(ModelFields, root := file.root())
+        return bool(model.subgraphs) and file.word(root, model.version) == _SCHEMA_VERSION
+    return False
+
+
+def read_model(
+    data: Bytes, weights_size: int | None = None, *, zeros: bool = False, is_linked: bool = False
+) -> Model:
     """Read a model, given the size of its separate weights section if it has one.
 
     With `zeros`, the weights are read too, to count those that are not zero.
+    If it `is_linked` into a firmware image, the data goes on past its end.
     """
     with Flatbuffer(data) as file:
         model = file.fields(ModelFields, root := file.root())
@@ -58,6 +72,7 @@ def read_model(data: Bytes, weights_size: int | None = None, *, zeros: bool = Fa
         metadata = dict(file.each(partial(_metadata, file), root, model.metadata))
         signatures = _signatures(file, root, model)
         offline_plan = _offline_plan(file, metadata.get(_OFFLINE_PLAN), buffers)
+        size = _reach(file, root, model, buffers) if is_linked else data.size
     if len(signatures) == 1:  # with several, damage concerns only those that reach it
         for graph in subgraphs:
             if graph.damage:
@@ -66,11 +81,18 @@ def read_model(data: Bytes, weights_size: int | None = None, *, zeros: bool = Fa
         subgraphs=subgraphs,
         signatures=signatures,
         op_types=frozenset([op.type for graph in subgraphs for op in graph.ops]),
-        file_bytes=data.size + (weights_size or 0),
+        file_bytes=size + (weights_size or 0),
         states_ranks=tensors.states_ranks,
         offline_plan=offline_plan,
         is_compressed=_COMPRESSION in metadata,
+        is_linked=is_linked,
     )
+
+
+def _reach(file: Flatbuffer, root: int, model: ModelFields, buffers: list[Constant | None]) -> int:
+    """A model is at least this long. Writers put its weights or its operator codes last."""
+    ends = [each.place + each.size for each in buffers if each and isinstance(each.place, int)]
+    return max(root, *ends, *file.tables(file.span(root, model.operator_codes, 4)), 0)
 
 
 def _outline(file: Flatbuffer, table: int) -> _Outline:

@@ -77,7 +77,7 @@ def floors(*causes: Cause) -> dict[Cause, Certainty]:
 _UNFINISHED = {Cause.PINNED_ABOVE: Certainty.UNKNOWN} | floors(*INCOMPLETE)
 of_the_file = rating({})
 of_the_walk = rating(_UNFINISHED | floors(Cause.PARTLY_MEASURED))
-of_a_sum_of_tensors = rating(floors(Cause.PARTLY_MEASURED))
+of_a_sum = rating(floors(Cause.PARTLY_MEASURED))
 of_the_stored_size = rating(floors(Cause.OPEN_INPUT))
 of_weights = rating(
     {Cause.HIDDEN_WEIGHTS: Certainty.UNKNOWN} | floors(Cause.NO_OPERATORS, Cause.PARTLY_MEASURED)

@@ -91,7 +91,7 @@ _ROWS = (
     ),
     Figure("weight_bytes", "weights", Unit.BYTES, rated.of_weights, Shown.IN_A_REPORT),
     Figure(
-        "file_bytes", "file size", Unit.BYTES, rated.of_the_file, Shown.IN_A_SCAN, "Size",
+        "file_bytes", "file size", Unit.BYTES, rated.of_a_sum, Shown.IN_A_SCAN, "Size",
         Limit("max_size", "4MB", blames="params"),
     ),
     Figure(
@@ -115,7 +115,7 @@ _ROWS = (
     ),
     Figure("moved_bytes", "moved", Unit.BYTES, rated.of_the_walk),
     Figure(
-        "prepared_bytes", "prepared", Unit.BYTES, rated.of_a_sum_of_tensors,
+        "prepared_bytes", "prepared", Unit.BYTES, rated.of_a_sum,
         Shown.IN_A_REPORT | Shown.UNLESS_ZERO,
     ),
     Figure(

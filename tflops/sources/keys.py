@@ -4,8 +4,7 @@ import os
 import posixpath
 from itertools import takewhile
 
-from tflops.sources.members import SEPARATOR
-from tflops.urls import is_url, without_secrets
+from tflops.urls import SEPARATOR, is_url, without_secrets
 
 Key = tuple[str, ...]  # folders, a file, and then each member in it, with its separator
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from tflops import bounds
@@ -10,46 +11,30 @@ from tflops.graph import Model
 from tflops.reading.data import Bytes, InMemory
 from tflops.reading.model import read_model
 from tflops.sources.files import STDIN, load
+from tflops.sources.names import (
+    may_hold_a_model,
+    named_like_a_document,
+    named_like_a_model,
+    named_like_c,
+    named_like_firmware,
+    named_like_notes,
+)
 from tflops.sources.sniff import (
     HEAD_BYTES,
     LFS_POINTER,
     Form,
     form_of,
+    is_foreign,
     why_no_model_inside,
     why_not_a_model,
 )
 from tflops.text import UniqueNames
-from tflops.urls import is_url, origin_of, without_secrets
+from tflops.urls import SEPARATOR, is_url, url_in, without_secrets
 
 if TYPE_CHECKING:
     from tflops.sources.archives import Allowance
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
-
-SEPARATOR = "::"
-_MODEL_SUFFIXES = (".tflite", ".lite", ".tfl", ".litert", ".litertlm", ".task")
-_C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".inc", ".ino")
-_ARCHIVE_SUFFIXES = tuple(
-    f".{each}"
-    for each in [
-        "zip",
-        "apk",
-        "aab",
-        "aar",
-        "apks",
-        "xapk",
-        "ipa",
-        "jar",
-        "whl",
-        "tar",
-        "tgz",
-        "tbz2",
-        "txz",
-        "gz",
-        "xz",
-        "bz2",
-    ]
-)
 
 
 class Bundle(NamedTuple):
@@ -66,6 +51,7 @@ class Member(NamedTuple):
     content: Bytes | TflopsError
     weights_size: int | None = None
     bundle: Bundle | None = None  # the outermost one that it is in
+    is_linked: bool = False  # into a firmware image, so other bytes follow it
 
     @property
     def is_prefill_decode(self) -> bool:
@@ -78,7 +64,7 @@ class Member(NamedTuple):
         return self.content
 
     def read(self, *, zeros: bool = False) -> Model:
-        return read_model(self.data, self.weights_size, zeros=zeros)
+        return read_model(self.data, self.weights_size, zeros=zeros, is_linked=self.is_linked)
 
     def digest(self) -> bytes | None:
         """Equal for equal models. None for a hosted one, which that would download."""
@@ -94,9 +80,8 @@ class Member(NamedTuple):
 
 def split_address(address: str, folder: str = "") -> tuple[str, str]:
     """`app.apk::assets/net.tflite` as a path and a member. A real file's name wins."""
-    if origin := origin_of(address):  # which may be an IPv6 address
-        path, _, inner = address.removeprefix(origin).partition(SEPARATOR)
-        return origin + path, inner
+    if url := url_in(address):
+        return url.file, url.member.removeprefix(SEPARATOR)
     parts = address.split(SEPARATOR)
     for end in range(len(parts), 1, -1):
         if os.path.lexists(os.path.join(folder, path := SEPARATOR.join(parts[:end]))):
@@ -145,8 +130,12 @@ def members(whole: Member, wanted: str = "", *, required: bool = True) -> Iterat
         found = True
         yield member
     if wanted and not found:
-        names = _listed([member.name for member in members(whole, required=False)])
-        yield Member(wanted, TflopsError(f"no such model; the file holds {names or 'none'}"))
+        names = _listed(
+            [member.name for member in members(whole) if isinstance(member.content, Bytes)]
+        )
+        # What follows a URL's :: may have been meant as a part of its query, which is secret.
+        name = whole.name if is_url(whole.name) else wanted
+        yield Member(name, TflopsError(f"no such model; the file holds {names or 'none'}"))
 
 
 def main_model(whole: Member, wanted: str = "") -> tuple[Member, list[Member]]:
@@ -168,17 +157,6 @@ def only_model(whole: Member, wanted: str = "", *, zeros: bool = False) -> tuple
 def _listed(names: list[str]) -> str:
     more = f", and {len(names) - 20} more that `tflops scan` lists" if len(names) > 20 else ""
     return ", ".join(names[:20]) + more
-
-
-def named_like_a_model(name: str) -> bool:
-    leaf = name.replace(SEPARATOR, "/").replace("\\", "/").rpartition("/")[2].lower()
-    # macOS keeps a file's attributes in a twin whose name starts with "._".
-    plain = leaf.removesuffix(".gz").removesuffix(".xz").removesuffix(".bz2")
-    return plain.endswith(_MODEL_SUFFIXES) and not leaf.startswith("._")
-
-
-def may_hold_a_model(name: str) -> bool:
-    return named_like_a_model(name) or name.lower().endswith(_ARCHIVE_SUFFIXES + _C_SUFFIXES)
 
 
 def _is_expected(name: str, head: bytes) -> bool:
@@ -241,11 +219,13 @@ class _Search:
                 yield outer
         elif form is Form.LITERTLM:
             yield from _sections(outer.name, data)
-        elif form is Form.TEXT:
-            # A hosted folder has tokenizers of many megabytes, and to search one is to fetch it.
-            if required or not data.is_remote or outer.name.lower().endswith(_C_SUFFIXES):
-                yield from _arrays(outer.name, data)
-        elif form is not Form.OTHER:
+        elif form in (Form.TEXT, Form.OTHER):
+            is_named = required or self._wanted.startswith(outer.name + SEPARATOR)
+            if is_named and (linked := linked_in(outer.name, data)):
+                yield from linked
+            elif form is Form.TEXT:
+                yield from _arrays(outer.name, data) if is_named else _unasked(outer.name, data)
+        else:
             bounds.enforce("archive nesting", depth + 1, bounds.ARCHIVE_DEPTH)
             yield from self._archive(form, outer.name, data, required, depth, names)
 
@@ -265,7 +245,9 @@ class _Search:
             expected = name == self._wanted or (required and not entry.name)
             try:
                 head = entry.head()
-                content = InMemory(head) if form_of(head) is Form.OTHER else entry.load()
+                is_named = expected or self._wanted.startswith(name + SEPARATOR)
+                is_needed = is_named or form_of(head) is not Form.OTHER
+                content = entry.load() if is_needed else InMemory(head)
             except TflopsError as error:
                 yield Member(name, error)
             else:
@@ -294,5 +276,37 @@ def _sections(outer: str, data: Bytes) -> Iterator[Member]:
 def _arrays(outer: str, data: Bytes) -> Iterator[Member]:
     from tflops.sources.c.arrays import model_arrays
 
-    for name, content in model_arrays(data, is_c=outer.lower().endswith(_C_SUFFIXES)):
+    for name, content in model_arrays(data, is_c=named_like_c(outer)):
         yield Member(f"{outer}{SEPARATOR}{name}", content)
+
+
+def _unasked(outer: str, data: Bytes) -> Iterator[Member]:
+    """The arrays in a text that only lies in a folder or an archive. A document quotes them."""
+    # A hosted folder has tokenizers of many megabytes, and to search one is to fetch it.
+    is_costly = data.is_remote and not named_like_c(outer)
+    if is_costly or named_like_a_document(outer):
+        return
+    if not named_like_notes(outer):
+        yield from _arrays(outer, data)
+        return
+    with suppress(TflopsError):
+        for member in _arrays(outer, data):
+            with suppress(TflopsError):
+                member.read()
+                yield member
+
+
+def linked_in(outer: str, data: Bytes) -> list[Member]:
+    """The models in a firmware image. They are numbered, since their addresses change."""
+    from tflops.sources.firmware import linked_models
+
+    is_something_else = named_like_a_model(outer) or named_like_c(outer)
+    if not named_like_firmware(outer) and (
+        is_something_else or is_foreign(data.read(0, HEAD_BYTES))
+    ):
+        return []
+    unique = UniqueNames()
+    return [
+        Member(f"{outer}{SEPARATOR}{unique('model')}", each, is_linked=True)
+        for each in linked_models(data)
+    ]

@@ -11,8 +11,9 @@ from tflops.errors import TflopsError
 from tflops.sources.files import STDIN
 from tflops.sources.folders import Candidate, files_under, matching
 from tflops.sources.keys import absolute_key, file_of, key_of
-from tflops.sources.members import SEPARATOR, named_like_a_model, split_address
-from tflops.urls import is_url, origin_of, split_query
+from tflops.sources.members import split_address
+from tflops.sources.names import named_like_a_model
+from tflops.urls import SEPARATOR, is_url, origin_of, split_query, without_secrets
 
 
 def patterns_from(given: object) -> list[str]:
@@ -73,7 +74,7 @@ def is_glob(path: str) -> bool:
 def is_folder(path: str) -> bool:
     if not is_url(path):
         return os.path.isdir(path)
-    if SEPARATOR in path.removeprefix(origin_of(path)) or named_like_a_model(split_query(path)[0]):
+    if split_address(path)[1] or named_like_a_model(split_query(path)[0]):
         return False
 
     from tflops.sources import remote
@@ -92,7 +93,7 @@ def root_of(pattern: str) -> tuple[str, bool]:
 
 
 def no_model_in(patterns: Iterable[str]) -> TflopsError:
-    return TflopsError(f"no TensorFlow Lite model in {', '.join(patterns)}")
+    return TflopsError(f"no TensorFlow Lite model in {', '.join(map(without_secrets, patterns))}")
 
 
 def matcher(pattern: str) -> Callable[[str], bool]:

@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 HEAD_BYTES = 4096
 LFS_POINTER = b"version https://git-lfs"
+FLASH_RECORDS = rb"(\xef\xbb\xbf)?\s*(:|S[0-3])[0-9A-Fa-f]{8,}[\r\n]"  # Intel HEX, or S-records
 _PRINTABLE = bytes(range(32, 127)) + b"\t\r\n"
 
 _CONVERT = "convert it to .tflite first"
@@ -44,6 +45,7 @@ _MAGIC = (
     (rb"\x1f\x8b\x08", Form.GZIP),
     (rb"\xfd7zXZ\0", Form.XZ),
     (rb"BZh[1-9]1AY", Form.BZIP2),
+    (rb"\x7fELF|!<arch>\n|" + FLASH_RECORDS, Form.OTHER),  # firmware that could pass for text
 )
 
 
@@ -70,6 +72,10 @@ def _is_text(head: bytes) -> bool:
     has_controls = re.search(rb"[\1-\x08]", head)
     is_mostly_ascii = 4 * len(head.translate(None, _PRINTABLE)) < len(head)
     return bool(head) and (is_mostly_ascii or not has_controls)
+
+
+def is_foreign(head: bytes) -> bool:
+    return any(re.match(pattern, head) for pattern, _ in _FOREIGN)
 
 
 def why_not_a_model(head: bytes) -> str:

@@ -12,6 +12,7 @@ from tflops.settings import Counting, Settings, settings_from
 from tflops.settings.values import whole_number
 from tflops.sources.folders import Candidate
 from tflops.sources.paths import expand, no_model_in, patterns_from
+from tflops.text import printable
 from tflops.urls import is_url
 from tflops.zoo.rows import Job, with_groups
 
@@ -71,7 +72,7 @@ def _rows(
     elif progress:
         total = sum(1 for _ in expand(patterns))
     done, found = 0, False
-    for files, rows in _work(job, candidates, jobs, executor):
+    for files, rows in _work(job, _noting_skips(candidates, job.folder), jobs, executor):
         for row in rows:
             found = True
             yield with_groups(row, ()) if job.by and row.error else row
@@ -80,6 +81,15 @@ def _rows(
             progress(done, max(done, total))
     if not found:
         raise no_model_in(patterns)
+
+
+def _noting_skips(candidates: Iterable[Candidate], folder: str) -> Iterator[Candidate]:
+    for candidate in candidates:
+        if why := candidate.why_skipped(folder):
+            import logging
+
+            logging.getLogger("tflops").warning("%s", printable(why))  # by default, on stderr
+        yield candidate
 
 
 def _work(

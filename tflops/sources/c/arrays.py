@@ -9,13 +9,13 @@ from tflops import bounds
 from tflops.errors import TflopsError
 from tflops.reading.data import Bytes
 from tflops.sources.c.code import CONDITIONAL, STRING, live_code, pieces_of
+from tflops.sources.c.lists import listed_bytes
 from tflops.sources.c.literals import (
     IDENTIFIER,
     MODEL_START,
     OTHER_START,
     number_in,
     unescaped,
-    word_bytes,
 )
 from tflops.sources.files import spool
 from tflops.text import UniqueNames
@@ -83,6 +83,12 @@ def _find(start: re.Pattern[str], text: str) -> re.Match[str] | None:
     return None
 
 
+def _list_end(text: str) -> int | None:
+    """To look for single characters is twenty times as quick as to search with a pattern."""
+    found = any(mark in text for mark in "}];") and _LIST_END.search(text)
+    return found.start() if found else None
+
+
 class _Code:
     """Goes through the code once, and holds only a piece of it at a time."""
 
@@ -135,35 +141,29 @@ class _Code:
         self.has_unread_model = self.has_unread_model or bool(_find(OTHER_START, text))
 
     def _items(self, width: int, needs_closing: bool) -> Iterator[bytes]:
-        known: dict[str, bytes] = {}  # a list repeats its tokens, and parsing one is slow
-
-        def converted(tokens: list[str]) -> bytes:
-            if len(known) > 2**16:
-                known.clear()
-            known.update({each: word_bytes(each, width) for each in set(tokens).difference(known)})
-            return b"".join([known[token] for token in tokens])
-
-        while not (end := _LIST_END.search(self._text)):
-            whole, comma, rest = self._text.rpartition(",")
+        while (end := _list_end(self._text)) is None:
+            whole, comma, self._text = self._text.rpartition(",")
             if comma:
-                yield converted(whole.split(","))
-            self._text = rest
+                yield listed_bytes(whole, width)
             if not self._more():
                 if needs_closing:
                     raise TflopsError("truncated: the array has no closing brace")
                 self._text += ";"
-        *tokens, last = self._text[: end.start()].split(",")
-        last = last.replace(CONDITIONAL, "").strip()
-        yield converted([*tokens, last] if last else tokens)
-        self._text = self._text[end.end() :]
+        whole, comma, last = self._text[:end].rpartition(",")
+        if comma:
+            yield listed_bytes(whole, width)
+        if last := last.replace(CONDITIONAL, "").strip():
+            yield listed_bytes(last, width)
+        self._text = self._text[end + 1 :]
 
     def _literals(self) -> Iterator[bytes]:
         """Neighbouring string literals, which the compiler joins."""
         while True:
-            at = 0
+            at, contents = 0, []
             while found := _LITERAL.match(self._text, at):
-                yield unescaped(found[1][1:-1])
+                contents.append(found[1][1:-1])
                 at = found.end()
+            yield unescaped(*contents)
             self._text = self._text[at:]
             if self._text.strip() or not self._more():
                 break

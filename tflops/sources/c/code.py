@@ -12,7 +12,8 @@ CONDITIONAL = "\n#if\n"  # stands where a condition that the file does not decid
 
 _PIECE_BYTES = 2**20
 _SAMPLE_BYTES = 2**16
-STRING = r'"(?:[^"\\\n]++|\\.)*+"' r"|'(?:[^'\\\n]++|\\.)*+'"
+# The first form is the quickest, and serves wherever no quote follows a backslash.
+STRING = r'"[^"\n]*+(?<!\\)"|"(?:[^"\\\n]++|\\.)*+"' r"|'(?:[^'\\\n]++|\\.)*+'"
 # Strings are matched only so that a comment marker inside one is left alone.
 _COMMENT_OR_STRING = re.compile(rf"//[^\n]*|/\*.*?(?:\*/|(?P<open>\Z))|(?P<string>{STRING})", re.S)
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(if|ifdef|ifndef|elif|else|endif)\b([^\n]*)", re.M)
@@ -27,13 +28,17 @@ def pieces_of(data: Bytes) -> Iterator[str]:
     is_plain = True  # what is held has no string or comment that a comma could be part of
     for at in range(0, data.size, _PIECE_BYTES):
         text = decoder.decode(data.read(at, _PIECE_BYTES), at + _PIECE_BYTES >= data.size)
-        is_plain = is_plain and not re.search("[\"'/]", text)
+        is_plain = is_plain and _is_plain(text)
         if cut := text.rfind("\n") + 1 or (text.rfind(",") + 1 if is_plain else 0):
             yield "".join([*held, text[:cut]]).removeprefix("\ufeff")
             held, text = [], text[cut:]
-            is_plain = not re.search("[\"'/]", text)
+            is_plain = _is_plain(text)
         held.append(text)
     yield "".join(held).removeprefix("\ufeff")
+
+
+def _is_plain(text: str) -> bool:
+    return not any(mark in text for mark in "\"'/")
 
 
 def live_code(pieces: Iterable[str]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """How source code spells a model's bytes: as lists of numbers, or as string literals."""
 
 import re
+from functools import lru_cache
 
 from tflops.errors import TflopsError
 
@@ -12,10 +13,11 @@ _TOKEN = re.compile(
     r"\s*\)?(?:\.tobyte\(\))?",
     re.I,
 )
-_ESCAPE_TO_MEND = re.compile(r"\\\\|\\x([0-9a-fA-F])(?![0-9a-fA-F])|\\([^\\0-7xabfnrtv'\"])")
+_ESCAPE_TO_MEND = re.compile(r"\\(?:\\|x([0-9a-fA-F])(?![0-9a-fA-F])|([^\\\n0-7xabfnrtv'\"]))")
 
 # A model starts with a small offset and the identifier, so its third and fourth bytes are zero.
 _ITEM = rf"{_CAST}(?:-?\w{{1,24}}+|{_CHARACTER})\)?(?:\.tobyte\(\))?"
+_CUT = r"""(?:["']\s*+b?["']){0,3}"""  # where one string literal ends and the next begins
 _NEXT = r"\s*+,\s*+"
 
 
@@ -34,7 +36,7 @@ def _spelt(*values: int) -> str:
 def _escaped(*values: int) -> str:
     """A pattern for these bytes inside a string literal, which may be cut between them."""
     forms = (rf"(?:\\x0?{v:x}|\\0*{v:o}|{re.escape(chr(v))})" for v in values)
-    return r"""(?:["']\s*+b?["'])?""".join(forms)
+    return _CUT.join(forms)
 
 
 _ANY_ESCAPED = r"(?:\\x[0-9a-f]{1,2}|\\[0-7]{1,3}|\\.|[^\\\n])"
@@ -49,7 +51,8 @@ MODEL_START = re.compile(
 )
 # The identifier alone, which is much quicker to look for.
 IDENTIFIER = re.compile(
-    r"TFL3|4654|860636756|5446|FRGTD|(?:54|84|124|1010100|'T')(?:\D|[iu]8|int8){0,40}?"
+    rf"(?:T|54|124){_CUT}(?i:{_escaped(*b'FL3')})|"
+    r"4654|860636756|5446|FRGTD|(?:54|84|124|1010100|'T')(?:\D|[iu]8|int8){0,40}?"
     r"0*(?:[xXbB]0*)?(?:46|70|106|1000110|'F')"
 )
 
@@ -82,6 +85,7 @@ def number_in(token: str) -> int | None:
     return int(sign + digits, 8 if is_octal else 0)
 
 
+@lru_cache(maxsize=2**16)
 def word_bytes(token: str, width: int) -> bytes:
     value, limit = number_in(token), 1 << 8 * width
     if value is None or not -limit // 2 <= value < limit:
@@ -90,8 +94,9 @@ def word_bytes(token: str, width: int) -> bytes:
     return (value % limit).to_bytes(width, "little")
 
 
-def unescaped(content: str) -> bytes:
-    """The bytes of a string literal, given what stands between its quotes."""
+def unescaped(*contents: str) -> bytes:
+    """The bytes of neighbouring string literals, given what stands between their quotes."""
+    content = "\\\n".join(contents)  # an escaped line end stands for nothing, but ends an escape
 
     def mended(found: re.Match[str]) -> str:
         """Python's escapes are C's, except that it wants two hex digits and has no `\\?`."""

@@ -1,17 +1,18 @@
 """Files and folders behind URLs. It is imported only when a URL is met.
 
-fsspec and the hub's library do the talking. We decide what to ask for, and check the answers.
+Libraries do the talking. We decide what to ask for, and check the answers.
 """
 
 import re
 from typing import Protocol
+from urllib.parse import quote, unquote
 
 from tflops.reading.data import Bytes, InMemory
 from tflops.sources.paged import Paged
 from tflops.sources.remote.failures import reporting_failures
 from tflops.sources.remote.pages import RemotePages
 from tflops.sources.sniff import HEAD_BYTES, Form, form_of
-from tflops.urls import is_web, split_query
+from tflops.urls import SEPARATOR, is_web, split_query
 
 _FIRST_BYTES = 2**17
 _LARGEST_FETCHED_WHOLE = 2**23
@@ -26,7 +27,7 @@ class Store(Protocol):
     def is_folder(self, url: str) -> bool: ...
 
     def files(self, folder: str, depth: int | None) -> list[str]:
-        """The path from the folder to each file in it, down to this many levels."""
+        """The path from the folder to each file, down to this many levels, with any query."""
 
 
 def _store(url: str) -> Store:
@@ -70,10 +71,17 @@ def files_in(folder: str, pattern: str = "**") -> list[str]:
 
         depth = None if "**" in pattern else pattern.count("/") + 1
         names = _store(folder).files(folder, depth)
-    path, query = split_query(folder)
+    top = split_query(folder)[0].removesuffix("/") + "/"
     matches = re.compile(glob_translate(pattern)).match
-    return [
-        f"{path.removesuffix('/')}/{name}{query}"
-        for name in sorted(names)
-        if matches(name) and ".git" not in name.split("/")
-    ]
+
+    def is_wanted(url: str) -> bool:
+        name = split_query(url)[0].removeprefix(top)
+        return bool(matches(name) or matches(unquote(name))) and ".git" not in name.split("/")
+
+    return sorted(filter(is_wanted, (top + _without_member(name) for name in names)))
+
+
+def _without_member(name: str) -> str:
+    """A listed file's query must not seem to name a member."""
+    path, mark, query = name.partition("?")
+    return path + mark + query.replace(SEPARATOR, quote(SEPARATOR))

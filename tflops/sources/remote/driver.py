@@ -9,6 +9,7 @@ from tflops.reading.data import Span
 from tflops.sources.files import IS_A_FOLDER
 from tflops.sources.remote.failures import CHANGED, patience, within
 from tflops.sources.remote.pages import RemotePages
+from tflops.urls import split_query
 
 _VERSION_KEYS = ("size", "ETag", "etag", "generation", "mtime", "LastModified", "last_modified")
 _SLOWEST_CALL = 3  # times as long as a server may stay silent
@@ -50,8 +51,9 @@ class Driver:
             self._system.info(self._path)  # a folder that is missing is an error, and not empty
             return list(self._system.find(self._path, maxdepth=depth))
 
-        top = self._path.removesuffix("/") + "/"
-        return [name.removeprefix(top) for name in within(_SLOWEST_LISTING * patience(), find)]
+        top, query = self._path.removesuffix("/") + "/", split_query(folder)[1]
+        names = within(_SLOWEST_LISTING * patience(), find)
+        return [name.removeprefix(top) + query for name in names]
 
     def _version(self) -> dict[str, Any]:
         self._system.invalidate_cache(self._path)

@@ -8,20 +8,20 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import TypeVar
 
-from tflops.errors import TflopsError
+from tflops.errors import TflopsError, install_advice
 
 _Result = TypeVar("_Result")
 
 CHANGED = "the file changed while it was being read; try again"
+CUT_SHORT = "the server's reply was cut short"
 _DENIED = "it needs credentials, or a signed address has expired"
 _STATUSES = {
     401: _DENIED,
     403: _DENIED,
     404: "no such file",
-    416: CHANGED,
     429: "too many requests; try again later, or with a token",
 }
-_EXTRA = ("fsspec", "aiohttp", "huggingface_hub")
+_EXTRA = ("fsspec", "aiohttp", "huggingface_hub", "tenacity", "yarl")
 _SECONDS = 20
 
 
@@ -47,8 +47,15 @@ def within(seconds: float, work: Callable[[], _Result]) -> _Result:
     return future.result(seconds)
 
 
-def refusal(status: int) -> TflopsError:
-    return TflopsError(f"the server answered {status}: {_STATUSES.get(status, 'it sent no file')}")
+class Refusal(Exception):
+    def __init__(self, status: int, pause: int = 0) -> None:
+        self.status = status
+        self.pause = pause  # the seconds that the server asks us to wait
+
+    def __str__(self) -> str:
+        wait = f" (it asks for a pause of {self.pause:,} s)" if self.pause else ""
+        meaning = _STATUSES.get(self.status, "it sent no file")
+        return f"the server answered {self.status}: {meaning}{wait}"
 
 
 @contextmanager
@@ -70,16 +77,18 @@ def _explained(error: BaseException) -> TflopsError:
         name = type(each).__name__
         if isinstance(each, TflopsError):
             return each
+        if isinstance(each, Refusal):
+            return TflopsError(str(each))
         if isinstance(status, int):
-            return refusal(status)
+            return TflopsError(str(Refusal(status)))
         if isinstance(each, ImportError) and (each.name or "").partition(".")[0] in _EXTRA:
-            return TflopsError("URLs need the remote extra: pip install 'tflops[remote]'")
+            return TflopsError(f"URLs need the extra remote; {install_advice('remote')}")
         if isinstance(each, ImportError):
             return TflopsError(f"this kind of URL needs another package ({error})")
         if isinstance(each, TimeoutError) or "Timeout" in name:
             return TflopsError("timed out waiting for the server; TFLOPS_TIMEOUT sets the seconds")
         if "Payload" in name or "Disconnected" in name:
-            return TflopsError("the server's reply was cut short")
+            return TflopsError(CUT_SHORT)
     if isinstance(error, FileNotFoundError):
         return TflopsError("no such file or directory")
     if isinstance(error, PermissionError):

@@ -1,6 +1,8 @@
 """The Hugging Face hub. Its own file system is synchronous, so it only lists."""
 
-from huggingface_hub import hf_hub_url, parse_hf_uri
+import re
+
+from huggingface_hub import hf_hub_url, is_offline_mode, parse_hf_uri
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from tflops.errors import TflopsError
@@ -12,9 +14,13 @@ from tflops.sources.remote.web import Web
 
 
 class Hub:
+    def __init__(self) -> None:
+        if is_offline_mode():
+            raise TflopsError("HF_HUB_OFFLINE is set, so the hub is not asked; give a local path")
+
     def open(self, url: str, first_bytes: int) -> RemotePages | Bytes:
         try:
-            place = parse_hf_uri("hf" + url[2:])
+            place = parse_hf_uri(_as_listed(url))
         except ValueError:
             raise TflopsError("a file on the hub is written hf://OWNER/REPO/PATH") from None
         if not place.path_in_repo:
@@ -24,10 +30,15 @@ class Hub:
         address = hf_hub_url(
             place.id, place.path_in_repo, repo_type=place.type, revision=place.revision
         )
-        return Web(build_hf_headers()).open(address, first_bytes)
+        return Web(build_hf_headers(), redirects=1).open(address, first_bytes)
 
     def is_folder(self, url: str) -> bool:
-        return Driver(url).is_folder(url)
+        return Driver(_as_listed(url)).is_folder(url)
 
     def files(self, folder: str, depth: int | None) -> list[str]:
-        return Driver(folder).files(folder, depth)
+        return Driver(_as_listed(folder)).files(folder, depth)
+
+
+def _as_listed(url: str) -> str:
+    """The hub's library lists a model's files without `models/`."""
+    return re.sub(r"^(?i:hf)://(models/)?", "hf://", url)

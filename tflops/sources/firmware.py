@@ -1,0 +1,85 @@
+"""Models that are linked into a firmware image or a native library."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import groupby
+from struct import Struct
+
+from tflops import bounds
+from tflops.errors import TflopsError
+from tflops.reading.data import Bytes
+from tflops.reading.model import IDENTIFIER, starts_a_model
+from tflops.sources.c.code import pieces_of
+from tflops.sources.files import CHUNK, spool
+from tflops.sources.sniff import FLASH_RECORDS, HEAD_BYTES
+
+Record = tuple[int, bytes]  # an address, and what is stored there
+
+_IDENTIFIER_AT = 4
+_UF2_BLOCK = Struct("<8sIII12x476s4x")  # magic, flags, address, size and payload
+_UF2_MAGIC = b"UF2\nWQ]\x9e"
+_HEX_DATA, _HEX_SHIFTS = 0, {2: 4, 4: 16}  # kinds of record; these two move the base address
+_SREC_ADDRESS_BYTES = {"1": 2, "2": 3, "3": 4}
+
+
+def linked_models(image: Bytes) -> Iterator[Bytes]:
+    """Each model with all that follows it, because a flatbuffer does not state its length."""
+    bounds.enforce("a firmware image's bytes", image.size, bounds.FIRMWARE_BYTES)
+    tries = 0
+    for memory in _stretches(image):
+        for at in range(0, memory.size, CHUNK):
+            chunk = memory.read(at + _IDENTIFIER_AT, CHUNK + len(IDENTIFIER) - 1)
+            for found in re.finditer(IDENTIFIER, chunk):
+                bounds.enforce("model identifiers", tries := tries + 1, bounds.LINKED_MODELS)
+                # The runtime's own code holds the identifier too.
+                if starts_a_model(rest := memory.part(at + found.start(), memory.size)):
+                    yield rest
+
+
+def _stretches(image: Bytes) -> Iterable[Bytes]:
+    """The image's unbroken runs of memory. A file for a flashing tool cuts them into records."""
+    head = image.read(0, HEAD_BYTES)
+    if head.startswith(_UF2_MAGIC):
+        return _joined(_uf2_records(image))
+    if re.match(FLASH_RECORDS, head):
+        lines = (line for piece in pieces_of(image) for line in piece.split())
+        return _joined(_text_records(lines))
+    return [image]
+
+
+def _joined(records: Iterable[Record]) -> Iterator[Bytes]:
+    stored = 0
+
+    def gaps_before(record: Record) -> int:
+        nonlocal stored
+        stored += len(record[1])
+        return record[0] + len(record[1]) - stored
+
+    for _, run in groupby(records, gaps_before):
+        yield spool(content for _, content in run)
+
+
+def _uf2_records(image: Bytes) -> Iterator[Record]:
+    for chunk in image.chunks():
+        whole = chunk[: len(chunk) - len(chunk) % _UF2_BLOCK.size]
+        for magic, _, address, size, payload in _UF2_BLOCK.iter_unpack(whole):
+            if magic == _UF2_MAGIC:
+                yield address, payload[:size]
+
+
+def _text_records(lines: Iterable[str]) -> Iterator[Record]:
+    """Intel HEX and Motorola S-records."""
+    base = 0
+    for line in lines:
+        is_intel, record = line.startswith(":"), b""
+        with suppress(ValueError):
+            record = bytes.fromhex(line[1:] if is_intel else line[2:])
+        if len(record) < 4 or sum(record) % 256 != (0 if is_intel else 255):
+            raise TflopsError("a record of this firmware image is damaged")
+        if is_intel and record[3] == _HEX_DATA:
+            yield base + int.from_bytes(record[1:3]), record[4:-1]
+        elif is_intel and record[3] in _HEX_SHIFTS:
+            base = int.from_bytes(record[4:6]) << _HEX_SHIFTS[record[3]]
+        elif not is_intel and (width := _SREC_ADDRESS_BYTES.get(line[1])):
+            yield int.from_bytes(record[1 : 1 + width]), record[1 + width : -1]

@@ -1,0 +1,152 @@
+"""One request over HTTP: its credentials, its redirects, and when it is tried again."""
+
+import math
+import string
+import time
+from base64 import b64encode
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from email.utils import mktime_tz, parsedate_tz
+from typing import TypeVar
+from urllib.parse import quote, unquote_to_bytes, urljoin
+
+from aiohttp import (
+    ClientHandlerType,
+    ClientOSError,
+    ClientPayloadError,
+    ClientRequest,
+    ClientResponse,
+    ClientSession,
+    ClientTimeout,
+    ServerDisconnectedError,
+)
+from aiohttp.client_exceptions import ClientConnectorError
+from fsspec.asyn import sync
+from fsspec.implementations.http import HTTPFileSystem
+from tenacity import RetryCallState, retry, retry_if_exception, stop_after_attempt
+from yarl import URL
+
+from tflops.errors import TflopsError
+from tflops.sources.remote.failures import Refusal, patience
+from tflops.urls import is_web, url_in
+
+Result = TypeVar("Result")
+
+_TRIES = 5
+_FIRST_PAUSE = 0.25  # seconds, which double with each try
+_LONGEST_PAUSE = 3  # times as long as a server may stay silent
+_SLOWEST_REPLY = 15
+_MOST_REDIRECTS = 10
+_REDIRECTS = (301, 302, 303, 307, 308)
+_BUSY = (408, 429, 500, 502, 503, 504)
+_UNPACKED = {"Accept-Encoding": "identity"}  # or a range would be one of the packed bytes
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, Refusal):
+        return error.status in _BUSY and error.pause <= _LONGEST_PAUSE * patience()
+    is_cut = isinstance(error, ClientPayloadError | ServerDisconnectedError | ClientOSError)
+    return is_cut and not isinstance(error, ClientConnectorError)
+
+
+def _pause(state: RetryCallState) -> float:
+    error = state.outcome and state.outcome.exception()
+    asked = error.pause if isinstance(error, Refusal) else 0
+    return max(asked, _FIRST_PAUSE * 2.0 ** (state.attempt_number - 1))
+
+
+retried = retry(
+    retry=retry_if_exception(_may_pass), wait=_pause, stop=stop_after_attempt(_TRIES), reraise=True
+)
+
+
+class Client:
+    """Requests for one URL. Its credentials go to its own server alone."""
+
+    def __init__(self, address: str, headers: Mapping[str, str] | None = None) -> None:
+        url = url_in(address)
+        assert url
+        self.url = encoded(url.scheme.lower() + url.host + url.path + url.query)
+        self._own_headers = {**(headers or {}), **_authorization(url.credentials)}
+        # fsspec lends its event loop, which also serves where one is running, as in a notebook.
+        self._system = HTTPFileSystem(skip_instance_cache=True, client_kwargs={"trust_env": True})
+        self._session: ClientSession = self.run(self._system.set_session)
+
+    def run(self, work: Callable[..., Awaitable[Result]], *arguments: object) -> Result:
+        result: Result = sync(self._system.loop, work, *arguments)
+        return result
+
+    async def follow(
+        self, url: URL, headers: Mapping[str, str], slowest: int = _SLOWEST_REPLY
+    ) -> tuple[ClientResponse, int]:
+        """The last reply, with its body unread, and the number of redirects on the way to it."""
+        for redirects in range(_MOST_REDIRECTS + 1):
+            reply = await self._ask(url, headers, slowest)
+            if reply.status not in _REDIRECTS:
+                return reply, redirects
+            url = _location(reply)
+        raise TflopsError("the server's redirects lead in a circle")
+
+    @asynccontextmanager
+    async def get(self, url: URL) -> AsyncIterator[ClientResponse]:
+        reply, _ = await self.follow(url, {})
+        async with reply:
+            yield reply
+
+    async def resolve(self, redirects: int) -> URL:
+        """Where so many redirects lead. No range is asked for, so the address serves any."""
+        url = self.url
+        for _ in range(redirects):
+            async with await self._ask(url, {}, _SLOWEST_REPLY) as reply:
+                if reply.status not in _REDIRECTS:
+                    break
+                url = _location(reply)
+        return url
+
+    async def _ask(self, url: URL, headers: Mapping[str, str], slowest: int) -> ClientResponse:
+        seconds = patience()
+        reply = await self._session.get(
+            url,
+            headers={**headers, **_UNPACKED},
+            allow_redirects=False,  # aiohttp would escape the address anew, and so void a signature
+            timeout=ClientTimeout(slowest * seconds, sock_connect=seconds, sock_read=seconds),
+            middlewares=[self._authorize],
+        )
+        if reply.status >= 400:
+            reply.close()
+            raise Refusal(reply.status, _seconds_in(reply.headers.get("Retry-After", "")))
+        return reply
+
+    async def _authorize(self, request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
+        """This comes after aiohttp has read `.netrc`, so a token replaces the entry there."""
+        if request.url.origin() == self.url.origin():
+            request.headers.update(self._own_headers)
+        return await send(request)
+
+
+def encoded(address: str) -> URL:
+    """What is already escaped stays as it is, because a signature depends on it."""
+    escaped = quote(address.partition("#")[0], string.punctuation, errors="surrogateescape")
+    return URL(escaped, encoded=True)
+
+
+def _authorization(credentials: str) -> dict[str, str]:
+    user, _, password = credentials.removesuffix("@").partition(":")
+    token = b64encode(unquote_to_bytes(f"{user}:{password}")).decode()
+    return {"Authorization": f"Basic {token}"} if credentials else {}
+
+
+def _location(redirect: ClientResponse) -> URL:
+    redirect.release()
+    location = urljoin(str(redirect.url), redirect.headers.get("Location", ""))
+    if not is_web(location):
+        raise TflopsError("the server redirects to an address that is not on the web")
+    return encoded(location)
+
+
+def _seconds_in(retry_after: str) -> int:
+    """The header gives a number of seconds, or a date."""
+    with suppress(ValueError, OverflowError):
+        date = parsedate_tz(retry_after)
+        return max(0, math.ceil(mktime_tz(date) - time.time() if date else float(retry_after)))
+    return 0
