@@ -87,13 +87,15 @@ class Options:
     A file can attach any options table to any operator, so each getter names the type it wants.
     """
 
-    __slots__ = ("program", "values")
+    __slots__ = ("activation", "program", "values")
 
     def __init__(
         self, items: Iterable[tuple[str, OptionValue]] = (), program: Program | None = None
     ) -> None:
         self.program = program
         self.values = MappingProxyType(dict(items))
+        fused = self.text("fused_activation_function", "NONE")
+        self.activation = None if fused == "NONE" else fused
 
     def __repr__(self) -> str:
         return f"Options({dict(self.values)})"
@@ -113,11 +115,6 @@ class Options:
     def text(self, name: str, default: str = "") -> str:
         value = self.values.get(name)
         return value if isinstance(value, str) else default
-
-    @property
-    def activation(self) -> str | None:
-        name = self.text("fused_activation_function", "NONE")
-        return None if name == "NONE" else name
 
 
 NO_OPTIONS = Options()

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple, Unpack
 
-from tflops.analysis.reporting import report_of, scan_rows
+from tflops.analysis.reporting import report_of
+from tflops.analysis.scanning import scan_rows
 from tflops.analysis.stages import Analysis
 from tflops.errors import TflopsError, about
 from tflops.graph import Model

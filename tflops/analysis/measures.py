@@ -14,7 +14,7 @@ from tflops.analysis.stages import Analysis
 from tflops.analysis.state import state_bytes
 from tflops.cost import Kind, Unknown
 from tflops.graph import Signature
-from tflops.results.certainty import Cause
+from tflops.results.certainty import Cause, Certainty
 from tflops.results.figures import FIGURES, Reading
 from tflops.results.report import Micro
 
@@ -44,9 +44,11 @@ class Measures:
 
     def figure(self, name: str) -> Reading:
         value, cause = self.amount(name)
+        return Reading(value, self.certainty(name, value, cause))
+
+    def certainty(self, name: str, value: int | None, cause: Cause | None) -> Certainty:
         causes = {*self._causes, cause} if cause else self._causes
-        convention = self.analysis.settings.convention
-        return Reading(value, FIGURES[name].certainty(value, causes, convention))
+        return FIGURES[name].certainty(value, causes, self.analysis.settings.convention)
 
     def flops(self) -> Amount:
         return Amount(self.analysis.settings.convention.flops(self.counted.run.cost))
@@ -72,10 +74,10 @@ class Measures:
         return Amount(None if isinstance(self.liveness, Unknown) else self.liveness.peak)
 
     def arena_head_bytes(self) -> Amount:
-        return Amount(None if isinstance(self.arena_head, Unknown) else self.arena_head)
+        return Amount(None if isinstance(head := self.arena_head, Unknown) else head)
 
     def arena_bytes(self) -> Amount:
-        return Amount(self.micro.arena_bytes)
+        return Amount(self.micro.arena_bytes if self.analysis.settings.target else None)
 
     def state_bytes(self) -> Amount:
         return Amount(state_bytes(self.counted.run, self.analysis.rules))
@@ -105,7 +107,7 @@ class Measures:
             return Amount(value, Cause.HIDDEN_WEIGHTS)
         return _part(value, is_whole=Kind.OPAQUE not in self.parameters.kinds)
 
-    @property
+    @cached_property
     def parameters(self) -> Parameters:
         return self.counted.parameters
 

@@ -1,24 +1,18 @@
 """From measures to results: a report, a summary, or the rows of a scan."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 from tflops.analysis.liveness import peak_row
 from tflops.analysis.measures import Measures
-from tflops.analysis.notes import first_doubt, note_on_hint, notes_on
+from tflops.analysis.notes import note_on_hint, notes_on
 from tflops.analysis.stages import Analysis
 from tflops.cost import Unknown
-from tflops.errors import NoContext, TflopsError
 from tflops.graph import Signature
-from tflops.results.certainty import Cause
 from tflops.results.figures import FIGURES, Certainties, Totals
 from tflops.results.report import Memory, Note, Report
 from tflops.results.scan_row import ScanRow
 from tflops.results.summary import Summary
-from tflops.settings import Settings
-from tflops.sources.members import Member
-from tflops.units import format_shape
 
 Recipes = dict[str, Callable[[], Any]]  # how to work out each field of a record
 
@@ -90,57 +84,3 @@ class _Parts:
     def _notes(self) -> tuple[Note, ...]:
         analysis, measures = self._analysis, self._measures
         return (*notes_on(measures), *measures.counted.variant.notes, *analysis.listing.notes)
-
-
-def scan_rows(member: Member, settings: Settings) -> Iterator[ScanRow]:
-    """The totals of each signature, or what went wrong."""
-    return (row for row, _ in scanned(member, settings))
-
-
-def scanned(
-    member: Member, settings: Settings
-) -> Iterator[tuple[ScanRow, Callable[[], Report] | None]]:
-    """Each row of a scan, with a way to its full report if it could be counted."""
-    note = ""
-    try:
-        model = member.read(zeros=settings.zeros)
-        try:
-            analysis = Analysis(member.name, model, settings)
-        except NoContext:
-            analysis = Analysis(member.name, model, settings._replace(context=None))
-            note = "--context does not apply, because it is no language model with a KV cache."
-    except TflopsError as error:
-        yield ScanRow(member.name, error=str(error)), None
-        return
-    for signature in analysis.signatures:
-        try:
-            row = _scan_row(Measures(analysis, signature), note)
-        except TflopsError as error:
-            yield ScanRow(member.name, signature.name, error=str(error)), None
-        else:
-            yield row, partial(report_of, analysis, signature)
-
-
-def _scan_row(measures: Measures, note: str) -> ScanRow:
-    counted, reason = measures.counted, measures.micro.reason
-    remarks = [
-        *[f"The arena is unknown: {reason}."] * bool(reason),
-        *[note] * bool(note),
-        *(each.message for each in counted.variant.notes if counted.variant.is_rescaled),
-    ]
-    figures: dict[str, Any] = {}
-    for name in FIGURES:
-        value, cause = measures.amount(name)
-        figures[name] = None if cause is Cause.HIDDEN_WEIGHTS else value
-    return ScanRow(
-        model=measures.analysis.name,
-        signature=counted.signature.name,
-        complete=counted.complete,
-        reason=first_doubt(counted),
-        certainty=Certainties(**{name: measures.figure(name).certainty for name in FIGURES}),
-        settings=measures.analysis.settings.as_given(),
-        note=" ".join(remarks) or None,
-        inputs=" ".join([format_shape(each.as_reported.shape) for each in counted.inputs]) or None,
-        precision=measures.parameters.commonest_type,
-        **figures,
-    )

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tflops.analysis.reporting import scan_rows
+from tflops.analysis.scanning import scan_rows
 from tflops.budget.coverage import Job
 from tflops.budget.results import CheckResult, ModelCheck, Verdict
 from tflops.errors import TflopsError

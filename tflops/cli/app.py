@@ -9,6 +9,7 @@ from typer import Exit, Option, Typer
 
 from tflops import __version__
 from tflops.cli.commands import COMMANDS
+from tflops.cli.plain_values import Command, Group
 from tflops.errors import no_such
 
 _OWN_FLAGS = ("--help", "-h", "--version")
@@ -29,6 +30,7 @@ def parse_and_run(arguments: Sequence[str]) -> int:
 def _app(first: Sequence[str]) -> Typer:
     """typer inspects every command that it has, so leave out those that will not run."""
     app = Typer(
+        cls=Group,
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
@@ -39,7 +41,7 @@ def _app(first: Sequence[str]) -> Typer:
     for name in [each for each in COMMANDS if each in first] or COMMANDS:
         command = getattr(import_module(f"tflops.cli.commands.{name}"), name)
         takes_more = "call" in command.__annotations__  # to refuse them in its own words
-        app.command(context_settings={"allow_extra_args": takes_more})(command)
+        app.command(cls=Command, context_settings={"allow_extra_args": takes_more})(command)
     return app
 
 

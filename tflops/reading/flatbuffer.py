@@ -13,7 +13,6 @@ from typing import Any, Self, TypeVar
 from tflops.errors import TflopsError, damaged
 from tflops.reading.data import Bytes, Result, Span, out_of_bounds
 
-_FLOAT = Struct("<f")
 _MOST_FIELDS = 24  # more than any table of the schema has
 _LONGEST_VTABLE = 4 + 2 * _MOST_FIELDS
 _TABLE_COST = 20  # a table takes as much of our memory as this many bytes of vectors
@@ -23,10 +22,6 @@ _TABLE_COST = 20  # a table takes as much of our memory as this many bytes of ve
 def layout_of(code: str, count: int = 1) -> Struct:
     """Type codes are those of `struct`."""
     return Struct(f"<{count}{code}")
-
-
-def _as_float(word: int) -> float:
-    return float(_FLOAT.unpack(word.to_bytes(4, "little"))[0])
 
 
 def _misaligned() -> TflopsError:
@@ -64,6 +59,7 @@ class Flatbuffer:
         self._bytes = data.sliceable()
         self._octets, self._shorts = data.as_numbers("B"), data.as_numbers("H")
         self._words, self._signed_words = data.as_numbers("I"), data.as_numbers("i")
+        self._floats = data.as_numbers("f")
         self._vtables: dict[int, Any] = {}  # by position
         # Many tables can point at one long vector, so there is a cap on what a file expands to.
         self._allowance = 4 * self.size + 2**16
@@ -105,7 +101,7 @@ class Flatbuffer:
         return self._words[position // 4] + self._signed_words[position // 4 + 1] * 2**32
 
     def float_at(self, position: int) -> float:
-        return _as_float(self._words[position // 4])
+        return self._floats[position // 4]
 
     def scalar(self, table: int, field: int, code: str, default: Any = 0) -> Any:
         return self.data.unpack(layout_of(code), table + field)[0] if field else default

@@ -60,7 +60,7 @@ def figure_column(figure: Figure, rows: Sequence[HasFigures | None], style: Styl
     is_work = figure.unit in (Unit.FLOPS, Unit.MACS)
     spell = str if style.exact else format_millions if is_work else None
     cells = [cell(figure, row.figure(figure.name), spell) if row else "" for row in rows]
-    *words, unit = figure.column.split()
+    *words, unit = (figure.column or figure.title).split()
     return Column(" ".join([*words, style.unit(unit) if is_work else unit]), cells)
 
 

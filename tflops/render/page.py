@@ -18,7 +18,7 @@ from tflops.render.layout import Code, Column, Line, Paragraph, Part, Style, Tab
 from tflops.render.names import layer_name, told_apart, without_shared_folder
 from tflops.render.report import View, group_table, measures, unassigned
 from tflops.results.certainty import Certainty
-from tflops.results.figures import Shown
+from tflops.results.figures import FIGURES, Shown
 from tflops.results.report import Report
 from tflops.results.rollup import By
 from tflops.results.row import label_of
@@ -112,16 +112,29 @@ def _operators(report: Report, view: View) -> Table:
     ]
 
 
-def scan_page(rows: Sequence[ScanRow], by: By | None) -> str:
-    names, *figures, statuses = scan.table(rows, by, _EXACT)
+def scan_page(rows: Sequence[ScanRow], view: scan.View) -> str:
+    names, *others = scan.table(rows, view, _EXACT)
     folder, rest = without_shared_folder(names.cells)
-    lead = [each for each in figures if each.title in ("FLOPs", by and by.title())]
-    table = [names._replace(brief=told_apart(rest, _MODEL_NAME_WIDTH)), *lead, statuses]
-    table += [each for each in figures if each not in lead]
-    if not by:
+    if not view.columns:
+        leading = ("FLOPs", "Status", view.by and view.by.title())
+        others.sort(key=lambda column: column.title not in leading)
+    table = [names._replace(brief=told_apart(rest, _MODEL_NAME_WIDTH)), *others]
+    if not (view.by or view.columns):
         reasons = [row.error or row.reason or "" for row in rows]
         table.append(Column("Precision", [row.precision or "" for row in rows], numeric=False))
         table += [Column("Reason", reasons, numeric=False)] * any(reasons)
+    has_a_chart = {"flops", "file_bytes"}.issubset(view.columns or FIGURES)
+    return _page(
+        "Model scan",
+        _lines([Line(scan_status.tally(rows))]),
+        *(_scan_chart(rows) if has_a_chart else ()),
+        f"<h2>Models{for_html(folder and f' in {folder}')}</h2>",
+        _searchable(table),
+        _lines(scan_status.problems(rows)),
+    )
+
+
+def _scan_chart(rows: Sequence[ScanRow]) -> list[str]:
     # One point for each model: its costliest signature.
     readable = {row.model: row for row in sorted(rows, key=lambda r: r.flops or 0) if not row.error}
     points = [
@@ -137,16 +150,7 @@ def scan_page(rows: Sequence[ScanRow], by: By | None) -> str:
     legend = (
         "Hollow points are incomplete, and cost at least this. Hover for figures and hidden labels."
     )
-    return _page(
-        "Model scan",
-        _lines([Line(scan_status.tally(rows))]),
-        "<h2>FLOPs against file size</h2>",
-        charts.scatter(points),
-        _lines([Line(legend)]),
-        f"<h2>Models{for_html(folder and f' in {folder}')}</h2>",
-        _searchable(table),
-        _lines(scan_status.problems(rows)),
-    )
+    return ["<h2>FLOPs against file size</h2>", charts.scatter(points), _lines([Line(legend)])]
 
 
 def sweep_page(result: SweepResult) -> str:

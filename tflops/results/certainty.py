@@ -65,7 +65,7 @@ def rating(effects: Mapping[Cause, Certainty]) -> Rating:
 
     def rate(causes: Causes, _: Convention) -> Certainty:
         applying = (effect for cause, effect in effects.items() if cause in causes)
-        return next(applying, Certainty.EXACT) if causes else Certainty.EXACT
+        return next(applying, Certainty.EXACT)
 
     return rate
 

@@ -71,7 +71,7 @@ class Figure(NamedTuple):
         return self.unit in (Unit.FLOPS, Unit.OPERATIONS)
 
     def certainty(self, value: int | None, causes: Causes, convention: Convention) -> Certainty:
-        return of_value(value, self.rating(causes, convention))
+        return of_value(value, self.rating(causes, convention) if causes else Certainty.EXACT)
 
 
 _EVERYWHERE = Shown.IN_A_REPORT | Shown.IN_LISTS

@@ -1,12 +1,15 @@
 """One line of a scan. The fields are its columns, so new ones go last."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from tflops.errors import TflopsError, no_such
 from tflops.results.certainty import Certainty
-from tflops.results.figures import Certainties, Reading
-from tflops.results.records import plain
+from tflops.results.figures import FIGURES, Certainties, Reading, limited_on
+from tflops.results.records import field_names, plain
+from tflops.settings import Settings
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,3 +49,40 @@ class ScanRow:
     def to_dict(self) -> dict[str, Any]:
         """One line of `tflops scan --format jsonl`."""
         return dict(plain(self))
+
+
+COLUMNS = field_names(ScanRow)
+NAMING = ("model", "signature")  # every choice of columns starts with these
+_NEEDED_FLAGS = {"arena_bytes": "target", "nonzero_macs": "zeros", "flops_per_second": "rate"}
+_SHORT_NAMES = {"name": "model", "input": "inputs", "mflops": "flops", "mmacs": "macs"}
+
+
+def column_named(given: str, target: str | None) -> str:
+    """By its key, its heading, or the name of the limit on it."""
+    short = {_key(figure.column): figure.name for figure in FIGURES.values() if figure.column}
+    short |= {key.removeprefix("max_"): figure.name for key, figure in limited_on(target).items()}
+    short |= _SHORT_NAMES
+    if (column := short.get(_key(given), _key(given))) not in COLUMNS:
+        raise no_such("column", given, (*COLUMNS, *short))
+    return column
+
+
+def _key(name: str) -> str:
+    return name.strip().lower().replace("-", "_").replace(" ", "_")
+
+
+def columns_named(given: object, settings: Settings) -> tuple[str, ...]:
+    """Names in a list, or in one text with commas."""
+    texts: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
+    if not all(isinstance(text, str) for text in texts):
+        raise TflopsError("columns are given by their names, such as 'flops,precision'")
+    names = [name for text in texts for name in re.split("[,;]", text) if name.strip()]
+    if not names:
+        raise TflopsError("name a column, such as flops")
+    columns = [column_named(name, settings.target) for name in names]
+    for column, flag in _NEEDED_FLAGS.items():
+        if column in columns and not getattr(settings, flag):
+            raise TflopsError(f"the column {column} needs --{flag}")
+    if "certainty" in columns and FIGURES.keys().isdisjoint(columns):
+        raise TflopsError("the column certainty is that of the chosen figures, so name one")
+    return tuple(dict.fromkeys([*NAMING, *columns]))

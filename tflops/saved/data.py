@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tflops.results.certainty import Certainty
-from tflops.results.figures import figures_on
+from tflops.results.figures import FIGURES, figures_on
 from tflops.text import printable
 
 Record = Mapping[str, Any]
@@ -38,7 +38,7 @@ def as_csv(records: Iterable[Record], columns: Sequence[str]) -> Iterator[str]:
     writer = csv.writer(lines := io.StringIO(), lineterminator="\n")
     writer.writerow(columns)
     for record in records:
-        writer.writerow([_cell(column, record) for column in columns])
+        writer.writerow([csv_cell(column, record) for column in columns])
         yield lines.getvalue()
         lines.seek(0)
         lines.truncate()
@@ -49,12 +49,14 @@ def _unsure(record: Record) -> str:
     """Names only the figures that apply and are not exact."""
     target = (record.get("micro") or record.get("settings") or {}).get("target")
     figures = figures_on(target, requested=[key for key in record if record[key] is not None])
-    stated = {each.name: record["certainty"].get(each.name) for each in figures}
+    stated = record["certainty"]
+    if len(stated) == len(FIGURES):  # or else the user has chosen them
+        stated = {each.name: stated[each.name] for each in figures}
     unsure = [f"{name}={each}" for name, each in stated.items() if each != Certainty.EXACT]
     return " ".join(unsure) or Certainty.EXACT
 
 
-def _cell(column: str, record: Record) -> str:
+def csv_cell(column: str, record: Record) -> str:
     value = record[column]
     if column == "certainty" and isinstance(value, dict):
         return _unsure(record)

@@ -36,7 +36,8 @@ def _rows_from_jsonl(text: str) -> list[ScanRow]:
 
 def _is_scan_table(head: bytes) -> bool:
     start = narrow(head).lower()
-    return form_of(head) is Form.TEXT and all(name.encode() in start for name in _HEADER_COLUMNS)
+    has_a_header = all(name.encode() in start for name in _HEADER_COLUMNS)
+    return form_of(head) is Form.TEXT and (has_a_header or start.startswith(b"model,signature"))
 
 
 def _rows_from_csv(text: str) -> list[ScanRow]:
@@ -61,7 +62,8 @@ def _header(lines: list[str]) -> tuple[int, str]:
         for delimiter in _DELIMITERS:
             if {_column(cell) for cell in line.split(delimiter)}.issuperset(_HEADER_COLUMNS):
                 return i, delimiter
-    raise TflopsError(f"not a {_WHAT}: no line names the columns {', '.join(_HEADER_COLUMNS)}")
+    needed = ", ".join(_HEADER_COLUMNS)
+    raise TflopsError(f"not a {_WHAT}: no line names the columns {needed}; scan without --columns")
 
 
 def _column(cell: str) -> str:

@@ -1,13 +1,13 @@
 """Count many models: one row for each model and signature."""
 
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Unpack
 
 from tflops.errors import TflopsError
 from tflops.results.rollup import FLAT_GROUPINGS, By, grouping
-from tflops.results.scan_row import ScanRow
+from tflops.results.scan_row import COLUMNS, ScanRow, columns_named
 from tflops.settings import Counting, Settings, settings_from
 from tflops.settings.values import whole_number
 from tflops.sources.folders import Candidate
@@ -27,6 +27,7 @@ _HANDFUL = 16  # files that are counted before a pool would have started
 def scan(
     *paths: Path | Iterable[Path],
     by: str | None = None,
+    columns: str | Sequence[str] | None = None,
     jobs: int | None = 1,
     executor: "Executor | None" = None,
     progress: Callable[[int, int], None] | None = None,
@@ -37,24 +38,30 @@ def scan(
     A bad file yields a row with its `error`. `jobs` is a number of processes, or None for one on
     each core. `executor` does the work instead of them. `progress` is called with the number of
     files that are done, and of all. With `by`, which is `type`, `kind` or `precision`, each row is
-    a `GroupedRow`.
+    a `GroupedRow`. With `columns`, the other figures are not worked out, and are None.
     """
     groups = None if by is None else grouping(by, FLAT_GROUPINGS)
-    return scan_by(groups, paths, jobs, executor, progress, settings_from(counting))
+    settings = settings_from(counting)
+    chosen = None if columns is None else columns_named(columns, settings)
+    return scan_with(job_for(settings, groups, chosen), paths, jobs, executor, progress)
 
 
-def scan_by(
-    by: By | None,
+def job_for(settings: Settings, by: By | None, columns: Iterable[str] | None) -> Job:
+    if by and columns:
+        raise TflopsError("groups have columns of their own, so give --by or --columns")
+    return Job(settings, os.getcwd(), by, frozenset(columns or COLUMNS))
+
+
+def scan_with(
+    job: Job,
     paths: object,
     jobs: int | None,
     executor: "Executor | None",
     progress: Callable[[int, int], None] | None,
-    settings: Settings,
 ) -> Generator[ScanRow, None, None]:
     patterns = patterns_from(paths)
     if not patterns:
         raise TflopsError("name a file, a folder or a glob to scan")
-    job = Job(settings, os.getcwd(), by)
     return _rows(patterns, job, whole_number("jobs", jobs, 1, 1024), executor, progress)
 
 

@@ -62,7 +62,7 @@ def without_placeholders(
             ):
                 most = context if placeholder and context else length
                 replace_in([signature], "a prefill length", length, min(_default_for(length), most))
-    return model._replace(subgraphs=tuple(graphs)), list(replaced)
+    return model._replace(subgraphs=tuple(graphs)) if replaced else model, list(replaced)
 
 
 def _last_sizes(model: Model, signature: Signature, word: str) -> set[int]:

@@ -33,10 +33,12 @@ class Firmware:
     def learn_from(self, entry: Run) -> None:
         """Where a walk came to the stored shapes, they need not be checked again."""
         for run in entry.with_callees():
+            if run.doubts or run.index in self._sound:
+                continue
             has_stored_shapes = [each.shape for each in run.operands] == [
                 each.shape for each in run.graph.tensors
             ]
-            if has_stored_shapes and not run.doubts:
+            if has_stored_shapes:
                 self._sound.add(run.index)
 
     def arena_head(self, *, is_as_stored: bool) -> int | Unknown:

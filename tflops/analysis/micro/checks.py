@@ -10,11 +10,13 @@ from tflops.analysis.micro.kernel import (
     U8,
     Check,
     KernelCall,
+    Refused,
     Types,
     count_of,
     refuse_unless,
     require_type,
 )
+from tflops.graph import ABSENT
 
 _MOST_JOINED = 10
 _MOST_BROADCAST_AXES = 8
@@ -51,8 +53,9 @@ def one_type(*positions: int) -> Check:
     """Of these inputs, or else of all."""
 
     def check(k: KernelCall) -> None:
-        inputs = filter(k.has, positions or range(len(k.op.inputs)))
-        refuse_unless(len({k.input(i).dtype for i in inputs}) < 2, "its inputs differ in type")
+        inputs = [k.op.inputs[i] for i in positions if k.has(i)] if positions else k.op.inputs
+        types = {k.tensors[i].dtype for i in inputs if i != ABSENT}
+        refuse_unless(len(types) < 2, "its inputs differ in type")
 
     return check
 
@@ -60,7 +63,8 @@ def one_type(*positions: int) -> Check:
 def ranks(least: int = 0, *, most: int) -> Check:
     def check(k: KernelCall) -> None:
         for rank in (len(k.input(0).shape), len(k.output().shape)):
-            refuse_unless(least <= rank <= most, f"rank {rank}")
+            if not least <= rank <= most:
+                raise Refused(f"rank {rank}")
 
     return check
 

@@ -63,7 +63,7 @@ def head_of(model: Model, prepared: Sequence[Prepared]) -> Head:
         firsts, lasts = clock.first[index], clock.last[index]
         for i, tensor in enumerate(tensors):
             is_in_the_tail = tensor.is_variable and offsets[i] < 0
-            if is_inline(tensor) or is_in_the_tail or i in handles:
+            if (tensor.constant and is_inline(tensor)) or is_in_the_tail or i in handles:
                 continue
             if size := rounded_up(bytes_of(tensor)):
                 first = _NEVER if tensor.is_variable else firsts[i]

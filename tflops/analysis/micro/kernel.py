@@ -16,6 +16,7 @@ ANY = F32 | F16 | BOOL | I8 | I16 | I32 | I64 | U8 | U32
 
 # A narrow element takes a whole byte, and a resource's handle four.
 _HELD_AS = {"int4": "int8", "uint4": "int8", "int2": "int8", "resource": "int32"}
+_CMSIS_NN, _WITH_ESP_NN = Library.CMSIS_NN, (Library.ESP_NN, Library.ESPHOME)
 _TFLITE_TENSOR, _TFLITE_TENSOR_WITH_WIDE_ENUMS = 32, 40
 _AFFINE_QUANTIZATION = 16  # with the length of its list of zero points
 
@@ -35,9 +36,10 @@ class KernelCall(NamedTuple):
         return i < len(self.op.inputs) and self.op.inputs[i] != ABSENT
 
     def input(self, i: int, rank: int | None = None) -> Tensor:
-        if not self.has(i):
+        tensors, op, _ = self
+        if i >= len(op.inputs) or (at := op.inputs[i]) == ABSENT:
             raise Refused(f"input {i} is missing")
-        tensor = self.tensors[self.op.inputs[i]]
+        tensor = tensors[at]
         return tensor if rank is None else of_rank(tensor, rank)
 
     def output(self, rank: int | None = None) -> Tensor:
@@ -52,11 +54,11 @@ class KernelCall(NamedTuple):
 
     @property
     def has_cmsis_nn(self) -> bool:
-        return self.build.library is Library.CMSIS_NN
+        return self.build.library is _CMSIS_NN
 
     @property
     def has_esp_nn(self) -> bool:
-        return self.build.library in (Library.ESP_NN, Library.ESPHOME)
+        return self.build.library in _WITH_ESP_NN
 
     def values(self, i: int) -> tuple[int, ...] | None:
         """Those of an input that is a small constant."""

@@ -95,9 +95,10 @@ def _needs(kernel: Kernel, k: KernelCall, tensors: list[Tensor], *, is_sound: bo
         data = k.input(kernel.data)
         require_type(data, kernel.types, "data")
         if kernel.keeps_type:
-            for output in [k.output(), *[tensors[i] for i in k.op.outputs[1:]]]:
-                if output.dtype != data.dtype:
-                    raise Refused(f"{output.dtype} output from {data.dtype}")
+            refuse_unless(k.op.outputs, "it has no output")
+            for i in k.op.outputs:
+                if tensors[i].dtype != data.dtype:
+                    raise Refused(f"{tensors[i].dtype} output from {data.dtype}")
     for position in kernel.constants:
         refuse_unless(is_inline(k.input(position)), f"input {position} must be a constant")
     shape = _recomputed(k) if kernel.recomputes else None
@@ -105,12 +106,13 @@ def _needs(kernel: Kernel, k: KernelCall, tensors: list[Tensor], *, is_sound: bo
         tensors[k.op.outputs[0]] = k.output()._replace(shape=shape)
     for check in kernel.checks:
         check(k)
-    scales.of_an_activation(k)
+    if k.op.options.activation:
+        scales.of_an_activation(k)
     needs = kernel.prepare(k) if kernel.prepare else _NOTHING
     if kernel.types and not (is_sound or kernel.recomputes):
         _hold_to_its_shapes(k)
-    for size in (*needs.blocks, *needs.scratch, needs.channels):
-        refuse_unless(size >= 0, "a size is negative")
+    if needs is not _NOTHING and min(0, needs.channels, *needs.blocks, *needs.scratch) < 0:
+        raise Refused("a size is negative")
     return (
         needs if shape is None else needs._replace(blocks=[dimensions(k.output()), *needs.blocks])
     )

@@ -2,7 +2,7 @@
 
 from math import inf, isclose, log2
 
-from tflops.analysis.micro.kernel import Check, KernelCall, is_quantized, refuse_unless
+from tflops.analysis.micro.kernel import Check, KernelCall, Refused, is_quantized, refuse_unless
 from tflops.graph import Quantization, Tensor
 
 _NONE = Quantization(scales=0, zero_points=0, scale=0.0, zero_point=0, axis=0)
@@ -17,7 +17,8 @@ def _of(tensor: Tensor) -> Quantization:
 
 
 def _scale(tensor: Tensor) -> float:
-    refuse_unless(0 < (scale := _of(tensor).scale) < inf, f"an {tensor.dtype} tensor has no scale")
+    if not 0 < (scale := _of(tensor).scale) < inf:
+        raise Refused(f"an {tensor.dtype} tensor has no scale")
     return scale
 
 
@@ -162,10 +163,12 @@ def of_channels(x: Tensor, w: Tensor, axis: int) -> None:
     """The weights have one scale, or one for each channel along this axis."""
     _scale(x)
     found = _of(w)
+    if found.scales == 1:
+        return
     refuse_unless(found.scales, f"{w.dtype} weights have no scale")
     sizes = {w.shape[axis], *w.shape[found.axis :][:1]} if found.axis < len(w.shape) else set()
     refuse_unless(
-        found.scales == 1 or sizes == {found.scales},
+        sizes == {found.scales},
         "its weights do not have a scale for each channel",
     )
 
