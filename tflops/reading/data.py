@@ -10,14 +10,14 @@ from typing import Any, Literal, Protocol, TypeVar
 from tflops.errors import TflopsError
 
 Span = tuple[int, int]  # a start, and an end that is not included
-Code = Literal["B", "H", "I", "i", "f"]  # as in `struct`
+Code = Literal["B", "H", "I", "i"]  # as in `struct`
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _CHUNK = 2**22
 
 
 class Numbers(Protocol):
-    def __getitem__(self, index: int, /) -> Any: ...
+    def __getitem__(self, index: int, /) -> int: ...
 
 
 def out_of_bounds() -> TflopsError:

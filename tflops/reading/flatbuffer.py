@@ -59,7 +59,6 @@ class Flatbuffer:
         self._bytes = data.sliceable()
         self._octets, self._shorts = data.as_numbers("B"), data.as_numbers("H")
         self._words, self._signed_words = data.as_numbers("I"), data.as_numbers("i")
-        self._floats = data.as_numbers("f")
         self._vtables: dict[int, Any] = {}  # by position
         # Many tables can point at one long vector, so there is a cap on what a file expands to.
         self._allowance = 4 * self.size + 2**16
@@ -96,12 +95,9 @@ class Flatbuffer:
     def word(self, table: int, field: int) -> int:
         return field and self._words[(table + field) // 4]
 
-    def long_at(self, position: int) -> int:
-        """It may be aligned only as a word is."""
-        return self._words[position // 4] + self._signed_words[position // 4 + 1] * 2**32
-
-    def float_at(self, position: int) -> float:
-        return self._floats[position // 4]
+    def first(self, layout: Struct, start: int) -> Any:
+        """The first number of a vector whose span has been checked."""
+        return layout.unpack(self._bytes[start : start + layout.size])[0]
 
     def scalar(self, table: int, field: int, code: str, default: Any = 0) -> Any:
         return self.data.unpack(layout_of(code), table + field)[0] if field else default

@@ -19,6 +19,7 @@ from tflops.reading.tables import (
 _DTYPES = [*BITS, *(f"type_{code}" for code in range(len(BITS), 256))]
 _WITH_SCALE_TENSORS = (2, 3)  # the tags of blockwise and of multi-axis quantization
 _SPARSE_INDEX_WIDTHS = {1: 4, 2: 2, 3: 1}  # by the tag of the index vector
+_SCALE, _ZERO = layout_of("f"), layout_of("q")
 _STRUCT_CODES = {
     "int8": "b",
     "uint8": "B",
@@ -122,13 +123,9 @@ def _quantized(
     first, last = file.span(table, fields.zero_point, 8)
     if end == start:
         return None, constant
-    zero_point, axis = (
-        file.long_at(first) if last > first else 0,
-        file.word(table, fields.quantized_dimension),
-    )
-    return Quantization(
-        (end - start) // 4, (last - first) // 8, file.float_at(start), zero_point, axis
-    ), constant
+    scale, zero_point = file.first(_SCALE, start), file.first(_ZERO, first) if last > first else 0
+    axis = fields.quantized_dimension and file.word(table, fields.quantized_dimension)
+    return Quantization((end - start) // 4, (last - first) // 8, scale, zero_point, axis), constant
 
 
 def _scales(file: Flatbuffer, table: int) -> tuple[int, ...]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
-from enum import Enum
+from enum import Enum, StrEnum
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self, TypeVar, get_args
 
 from tflops.settings import Settings
 
 SCHEMA = 1
+_PLAIN = frozenset([int, str, bool, type(None)])
 Value = TypeVar("Value")
 
 
@@ -75,15 +76,20 @@ class ReadOnly(Mapping[str, Value]):
 
 def plain(value: Any) -> Any:
     """Records as dicts and tuples as lists, all the way down."""
-    if value is None or type(value) in (int, str, bool):
+    if type(value) in _PLAIN:
         return value
+    if isinstance(value, StrEnum):
+        return str(value)
     if isinstance(value, Mapping):
         return {name: plain(option) for name, option in value.items()}
     if isinstance(value, Settings):
         return value.as_keywords()
     if hasattr(value, "_fields") or is_dataclass(value):
         record: Any = type(value)
-        return {name: plain(getattr(value, name)) for name in field_names(record)}
+        return {
+            name: each if type(each := getattr(value, name)) in _PLAIN else plain(each)
+            for name in field_names(record)
+        }
     if isinstance(value, tuple):
         return [plain(item) for item in value]
     return value.value if isinstance(value, Enum) else value

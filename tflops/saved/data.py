@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from tflops.results.certainty import Certainty
@@ -12,7 +13,7 @@ from tflops.results.figures import FIGURES, figures_on
 from tflops.text import printable
 
 Record = Mapping[str, Any]
-_FORMULA = r"(^|;)(?=\s*[=+@-])"  # some spreadsheets split cells at a semicolon
+_FORMULA = re.compile(r"(^|;)(?=\s*[=+@-])")  # some spreadsheets split cells at a semicolon
 
 
 def as_json(document: Any) -> str:
@@ -47,22 +48,27 @@ def as_csv(records: Iterable[Record], columns: Sequence[str]) -> Iterator[str]:
 
 def _unsure(record: Record) -> str:
     """Names only the figures that apply and are not exact."""
-    target = (record.get("micro") or record.get("settings") or {}).get("target")
-    figures = figures_on(target, requested=[key for key in record if record[key] is not None])
     stated = record["certainty"]
+    unsure = [name for name, each in stated.items() if each != Certainty.EXACT]
     if len(stated) == len(FIGURES):  # or else the user has chosen them
-        stated = {each.name: stated[each.name] for each in figures}
-    unsure = [f"{name}={each}" for name, each in stated.items() if each != Certainty.EXACT]
-    return " ".join(unsure) or Certainty.EXACT
+        target = (record.get("micro") or record.get("settings") or {}).get("target")
+        requested = tuple([name for name in unsure if record.get(name) is not None])
+        unsure = [name for name in _applying(target, requested) if name in unsure]
+    return " ".join([f"{name}={stated[name]}" for name in unsure]) or Certainty.EXACT
+
+
+@lru_cache(maxsize=256)
+def _applying(target: str | None, requested: tuple[str, ...]) -> list[str]:
+    return [each.name for each in figures_on(target, requested=requested)]
 
 
 def csv_cell(column: str, record: Record) -> str:
     value = record[column]
-    if column == "certainty" and isinstance(value, dict):
-        return _unsure(record)
     if value is None:
         return ""
     if isinstance(value, int):
         return str(value).lower()
+    if column == "certainty" and isinstance(value, dict):
+        return _unsure(record)
     text = value if isinstance(value, str) else json.dumps(value)
-    return re.sub(_FORMULA, r"\1'", printable(text))
+    return _FORMULA.sub(lambda found: found[0] + "'", printable(text))
