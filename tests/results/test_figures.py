@@ -117,7 +117,7 @@ def test_an_older_report_rates_its_arena_and_lacks_what_is_prepared():
 
 def test_a_figure_is_worked_out_only_when_it_is_asked_for(monkeypatch):
     planned = []
-    monkeypatch.setattr("tflops.analysis.micro.arena_head", lambda *_: planned.append(1) or 0)
+    monkeypatch.setattr("tflops.analysis.micro.arena_head", lambda *_, **__: planned.append(1) or 0)
     run(fixture("cnn")), run("check", fixture("cnn"), "--max-flops", "1G")
     assert not planned
     run(fixture("cnn"), "--wide")

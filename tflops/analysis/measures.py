@@ -74,7 +74,7 @@ class Measures:
         return Amount(None if isinstance(self.liveness, Unknown) else self.liveness.peak)
 
     def arena_head_bytes(self) -> Amount:
-        return Amount(None if isinstance(head := self.arena_head, Unknown) else head)
+        return Amount(self._firmware.arena_head(is_as_stored=self._has_its_stored_sizes))
 
     def arena_bytes(self) -> Amount:
         return Amount(self.micro.arena_bytes if self.analysis.settings.target else None)
@@ -121,9 +121,12 @@ class Measures:
         return Layout(self.counted, None if isinstance(self.liveness, Unknown) else self.liveness)
 
     @property
-    def arena_head(self) -> int | Unknown:
-        is_as_stored = not self._is_resized and has_fixed_sizes(self.counted.inputs)
-        return self._firmware.arena_head(is_as_stored=is_as_stored)
+    def why_no_arena_head(self) -> str | None:
+        return self._firmware.why_no_head(is_as_stored=self._has_its_stored_sizes)
+
+    @property
+    def _has_its_stored_sizes(self) -> bool:
+        return not self._is_resized and has_fixed_sizes(self.counted.inputs)
 
     @cached_property
     def micro(self) -> Micro:

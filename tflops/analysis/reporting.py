@@ -73,8 +73,7 @@ class _Parts:
 
     def _of_memory(self, name: str) -> Any:
         if name == "arena_reason":
-            head = self._measures.arena_head
-            return str(head) if isinstance(head, Unknown) else None
+            return self._measures.why_no_arena_head
         if isinstance(liveness := self._measures.liveness, Unknown):
             return getattr(Memory(None, (), str(liveness), None), name)
         if name == "peak_op":

@@ -18,6 +18,7 @@ from tflops.sources.members import Member
 from tflops.units import format_shape
 
 _NO_CONTEXT = "--context does not apply, because it is no language model with a KV cache."
+_FROM_SHAPES = frozenset(COLUMNS) - {"precision", *FIGURES} | {"flops", "macs", "other_ops"}
 _certainties = lru_cache(maxsize=256)(Certainties)  # most rows have the same
 
 
@@ -32,7 +33,10 @@ def scanned(
     """Each row of a scan, with a way to its full report if it could be counted."""
     note = ""
     try:
-        model = member.read(zeros=settings.zeros)
+        model = member.read(
+            zeros=settings.zeros and "nonzero_macs" in columns,
+            scales=not _FROM_SHAPES.issuperset(columns),
+        )
         try:
             analysis = Analysis(member.name, model, settings)
         except NoContext:

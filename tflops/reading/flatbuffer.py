@@ -15,6 +15,7 @@ from tflops.reading.data import Bytes, Result, Span, out_of_bounds
 
 _MOST_FIELDS = 24  # more than any table of the schema has
 _LONGEST_VTABLE = 4 + 2 * _MOST_FIELDS
+_FLOAT = Struct("<f")
 _TABLE_COST = 20  # a table takes as much of our memory as this many bytes of vectors
 
 
@@ -95,9 +96,13 @@ class Flatbuffer:
     def word(self, table: int, field: int) -> int:
         return field and self._words[(table + field) // 4]
 
-    def first(self, layout: Struct, start: int) -> Any:
-        """The first number of a vector whose span has been checked."""
-        return layout.unpack(self._bytes[start : start + layout.size])[0]
+    def long_at(self, position: int) -> int:
+        """It may be aligned only as a word is."""
+        return self._words[position // 4] + self._signed_words[position // 4 + 1] * 2**32
+
+    def float_at(self, position: int) -> float:
+        found: float = _FLOAT.unpack(self._bytes[position : position + 4])[0]
+        return found
 
     def scalar(self, table: int, field: int, code: str, default: Any = 0) -> Any:
         return self.data.unpack(layout_of(code), table + field)[0] if field else default

@@ -21,7 +21,7 @@ from tflops.reading.tables import (
     SubgraphFields,
     TensorMapFields,
 )
-from tflops.reading.tensors import TensorReader
+from tflops.reading.tensors import Depth, TensorReader
 from tflops.reading.zeros import with_nonzero
 from tflops.text import UniqueNames
 
@@ -50,11 +50,14 @@ def starts_a_model(data: Bytes) -> bool:
 
 
 def read_model(
-    data: Bytes, weights_size: int | None = None, *, zeros: bool = False, is_linked: bool = False
+    data: Bytes,
+    weights_size: int | None = None,
+    depth: Depth = Depth.SCALES,
+    *,
+    is_linked: bool = False,
 ) -> Model:
     """Read a model, given the size of its separate weights section if it has one.
 
-    With `zeros`, the weights are read too, to count those that are not zero.
     If it `is_linked` into a firmware image, the data goes on past its end.
     """
     with Flatbuffer(data) as file:
@@ -65,9 +68,9 @@ def read_model(
             raise damaged("it has no subgraph")
         buffers = read_buffers(file, root, model)
         external = read_external_buffers(file, root, model, weights_size)
-        tensors = TensorReader(file, buffers, external)
+        tensors = TensorReader(file, buffers, external, depth)
         types = read_operator_types(file, root, model)
-        subgraphs = _subgraphs(file, outlines, tensors, types, zeros=zeros)
+        subgraphs = _subgraphs(file, outlines, tensors, types, depth)
         # Of several entries with one name the last holds, as in TFLite Micro.
         metadata = dict(file.each(partial(_metadata, file), root, model.metadata))
         signatures = _signatures(file, root, model)
@@ -111,15 +114,14 @@ def _subgraphs(
     outlines: list[_Outline],
     reader: TensorReader,
     types: list[str],
-    *,
-    zeros: bool,
+    depth: Depth,
 ) -> tuple[Subgraph, ...]:
     tensor_lists = [each.tensors for each in outlines]
     op_lists = [each.operators for each in outlines]
     bounds.enforce("tensors", sum(map(_length, tensor_lists)), bounds.TENSORS)
     bounds.enforce("operators", sum(map(_length, op_lists)), bounds.OPERATORS)
     found = file.each_in(reader.read, tensor_lists)
-    tensors = with_nonzero(file, tensor_lists, found) if zeros else iter(found)
+    tensors = with_nonzero(file, tensor_lists, found) if depth is Depth.WEIGHTS else iter(found)
     ops = iter(file.each_in(partial(read_operator, file, types), op_lists))
     graphs = [
         _subgraph(

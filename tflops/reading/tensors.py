@@ -1,5 +1,6 @@
 """The tensor tables, with the few constants whose values can feed a shape."""
 
+from enum import IntEnum, auto
 from functools import lru_cache, partial
 from math import prod
 
@@ -19,7 +20,6 @@ from tflops.reading.tables import (
 _DTYPES = [*BITS, *(f"type_{code}" for code in range(len(BITS), 256))]
 _WITH_SCALE_TENSORS = (2, 3)  # the tags of blockwise and of multi-axis quantization
 _SPARSE_INDEX_WIDTHS = {1: 4, 2: 2, 3: 1}  # by the tag of the index vector
-_SCALE, _ZERO = layout_of("f"), layout_of("q")
 _STRUCT_CODES = {
     "int8": "b",
     "uint8": "B",
@@ -35,10 +35,23 @@ _STRUCT_CODES = {
 _MOST_FOLDED_BYTES = {dtype: byte_size((n,), dtype) or 0 for dtype, n in FOLDABLE.items()}
 
 
+class Depth(IntEnum):
+    """How much of its tensors a model is read with. Each level adds to the one before."""
+
+    SHAPES = auto()  # and the small constants that can feed a shape
+    SCALES = auto()
+    WEIGHTS = auto()  # to count those that are not zero
+
+
 class TensorReader:
     def __init__(
-        self, file: Flatbuffer, buffers: list[Constant | None], external: dict[int, Constant]
+        self,
+        file: Flatbuffer,
+        buffers: list[Constant | None],
+        external: dict[int, Constant],
+        depth: Depth,
     ) -> None:
+        self._reads_scales = depth >= Depth.SCALES
         self._file = file
         self._buffers = buffers
         self._external = external
@@ -56,13 +69,14 @@ class TensorReader:
         dtype = _DTYPES[file.byte(table, fields.type)]
 
         constant, quantization = self._stored(table, fields), None
-        if fields.quantization:
+        is_small = constant and constant.size <= _MOST_FOLDED_BYTES.get(dtype, 0)
+        if fields.quantization and (self._reads_scales or is_small):
             quantization, constant = _quantized(
                 file, file.table(table, fields.quantization), constant
             )
         if constant and fields.sparsity:
             constant = _sparse(file, file.table(table, fields.sparsity), constant)
-        elif constant and not quantization and constant.size <= _MOST_FOLDED_BYTES.get(dtype, 0):
+        elif constant and is_small and not quantization:
             constant = self._with_value(constant, shape, dtype)
         return Tensor(
             file.text(table, fields.name),
@@ -123,7 +137,7 @@ def _quantized(
     first, last = file.span(table, fields.zero_point, 8)
     if end == start:
         return None, constant
-    scale, zero_point = file.first(_SCALE, start), file.first(_ZERO, first) if last > first else 0
+    scale, zero_point = file.float_at(start), file.long_at(first) if last > first else 0
     axis = fields.quantized_dimension and file.word(table, fields.quantized_dimension)
     return Quantization((end - start) // 4, (last - first) // 8, scale, zero_point, axis), constant
 

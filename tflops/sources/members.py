@@ -10,6 +10,7 @@ from tflops.errors import TflopsError, about, describe
 from tflops.graph import Model
 from tflops.reading.data import Bytes, InMemory
 from tflops.reading.model import read_model
+from tflops.reading.tensors import Depth
 from tflops.sources.files import STDIN, load
 from tflops.sources.names import (
     may_hold_a_model,
@@ -63,8 +64,9 @@ class Member(NamedTuple):
             raise self.content
         return self.content
 
-    def read(self, *, zeros: bool = False) -> Model:
-        return read_model(self.data, self.weights_size, zeros=zeros, is_linked=self.is_linked)
+    def read(self, *, zeros: bool = False, scales: bool = True) -> Model:
+        depth = Depth.WEIGHTS if zeros else Depth.SCALES if scales else Depth.SHAPES
+        return read_model(self.data, self.weights_size, depth, is_linked=self.is_linked)
 
     def digest(self) -> bytes | None:
         """Equal for equal models. None for a hosted one, which that would download."""

@@ -41,8 +41,13 @@ class Firmware:
             if has_stored_shapes:
                 self._sound.add(run.index)
 
-    def arena_head(self, *, is_as_stored: bool) -> int | Unknown:
-        return self._head if is_as_stored else _NOT_AS_STORED
+    def arena_head(self, *, is_as_stored: bool) -> int | None:
+        return self._head if is_as_stored and not isinstance(self._head, Unknown) else None
+
+    def why_no_head(self, *, is_as_stored: bool) -> str | None:
+        if not is_as_stored:
+            return str(_NOT_AS_STORED)
+        return str(self._refusals) if isinstance(self._head, Unknown) else None
 
     def report(self, *, is_as_stored: bool) -> Micro:
         micro, model = _ON_NO_TARGET, self._model
@@ -69,7 +74,11 @@ class Firmware:
 
     @cached_property
     def _head(self) -> int | Unknown:
-        return arena_head(self._model, self._sound)
+        return arena_head(self._model, self._sound, explains=False)
+
+    @cached_property
+    def _refusals(self) -> int | Unknown:
+        return arena_head(self._model, self._sound, explains=True)
 
     @cached_property
     def _arena(self) -> Arena | Unknown:

@@ -45,10 +45,10 @@ class Arena(NamedTuple):
     peak: Peak
 
 
-def arena_head(model: Model, sound: Container[int]) -> int | Unknown:
+def arena_head(model: Model, sound: Container[int], *, explains: bool) -> int | Unknown:
     """With the reference kernels, as a build for a 64-bit host plans it."""
     try:
-        return planned_size(head_of(model, prepare(model, HOST, sound)).buffers)
+        return planned_size(head_of(model, prepare(model, HOST, sound, explains=explains)).buffers)
     except Unknown as why:
         return why.as_result()
 

@@ -46,8 +46,10 @@ class Prepared(NamedTuple):
     needs: list[Needs]  # of each operator
 
 
-def prepare(model: Model, build: Build, sound: Container[int] = ()) -> list[Prepared]:
-    """Raises `Unknown` with every reason why TFLite Micro would not run the model.
+def prepare(
+    model: Model, build: Build, sound: Container[int] = (), *, explains: bool = True
+) -> list[Prepared]:
+    """Raises `Unknown` if TFLite Micro would not run the model, with every reason if it `explains`.
 
     The stored shapes of the `sound` subgraphs are known to suit their operators.
     """
@@ -57,13 +59,11 @@ def prepare(model: Model, build: Build, sound: Container[int] = ()) -> list[Prep
     for index, graph in enumerate(model.subgraphs):
         tensors, needs, is_sound = list(graph.tensors), [], index in sound
         for op in graph.ops:
-            if (kernel := KERNELS.get(op.type)) is None:
-                refusals.add(f"there is no kernel for {op.type}")
-                continue
+            if refusals and not explains:
+                break
             try:
-                needs.append(
-                    _needs(kernel, KernelCall(tensors, op, build), tensors, is_sound=is_sound)
-                )
+                if kernel := KERNELS.get(op.type):
+                    needs.append(_needs(kernel, KernelCall(tensors, op, build), tensors, is_sound))
             except Refused as why:
                 refusals.add(f"{op.type} is refused ({why})")
         prepared.append(Prepared(tensors, needs))
@@ -78,6 +78,8 @@ def variable_count(model: Model) -> int:
 
 
 def _refusals_of_the_whole(model: Model, build: Build) -> Iterator[str]:
+    for name in model.op_types.difference(KERNELS):
+        yield f"there is no kernel for {name}"
     tensors = [tensor for graph in model.subgraphs for tensor in graph.tensors]
     for dtype in {tensor.dtype for tensor in tensors} - _STORABLE:
         yield f"it has no type {dtype}"
@@ -90,7 +92,7 @@ def _refusals_of_the_whole(model: Model, build: Build) -> Iterator[str]:
             yield f"ESPHome has room for only {ESPHOME_VARIABLES} variables"
 
 
-def _needs(kernel: Kernel, k: KernelCall, tensors: list[Tensor], *, is_sound: bool) -> Needs:
+def _needs(kernel: Kernel, k: KernelCall, tensors: list[Tensor], is_sound: bool) -> Needs:
     if kernel.types:
         data = k.input(kernel.data)
         require_type(data, kernel.types, "data")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable
+from operator import attrgetter
 from typing import NamedTuple
 
 from tflops import bounds
@@ -15,6 +16,7 @@ from tflops.ops.symbolic import Symbol
 from tflops.results.certainty import Cause
 from tflops.text import plural
 
+_footprint = attrgetter("shape", "constant")
 _SHORTEST_LEAP = 8
 _MOST_WIDENINGS = 4
 _PATIENCE = 1024  # iterations, before a loop that heads far past the work limit is given up
@@ -56,10 +58,11 @@ class Loop(NamedTuple):
         """Run until the condition fails, or at most a `fixed` number of times."""
         tests, passes = Counter[Run](), Counter[Run]()
         done, followed, cause, earlier = 0, 0, None, None
-        is_hopeless = False
+        is_hopeless, previous = False, None
         while True:
             test = self._test(state)
-            tests[test] += 1
+            previous = previous if previous and _are_alike(previous, test) else test
+            tests[previous] += 1
             if done == fixed or (not _holds(test) if fixed is None else _fails(test)):
                 break
             if done and (is_hopeless or self.work.exhausted):
@@ -82,7 +85,7 @@ class Loop(NamedTuple):
                 state, done = leap.state, done + leap.iterations
             elif followed >= _PATIENCE and earlier and earlier.leads_to(trend, followed // 2):
                 left = self._certain_iterations(trend, left)
-                is_hopeless = not self.work.affords(left * len(self.graph.ops))
+                is_hopeless = not self.work.affords(left * len(body.outcomes + test.outcomes))
             earlier = trend
         every = [*tests.items(), *passes.items()]
         reason = plural(done, "iteration")
@@ -218,6 +221,13 @@ class Loop(NamedTuple):
             if widened == state:
                 return state
             state = widened
+
+
+def _are_alike(a: Run, b: Run) -> bool:
+    """Whether two runs differ only in values that no figure depends on, such as a counter's."""
+    if a.calls or b.calls or a.variables != b.variables or a.outcomes != b.outcomes:
+        return False
+    return list(map(_footprint, a.operands)) == list(map(_footprint, b.operands))
 
 
 def _holds(test: Run) -> bool:

@@ -16,21 +16,17 @@ class Plan(NamedTuple):
 
 
 def plan_of(graph: Subgraph) -> Plan:
-    tensors, operands = graph.tensors, []
-    for tensor in tensors:
+    tensors = graph.tensors
+    declared = [_declared(tensor.declared, tensor.dtype) for tensor in tensors]
+    operands = declared.copy()
+    for i, tensor in enumerate(tensors):
         if tensor.is_variable:
-            operands.append(Operand(tensor.shape, tensor.dtype))
-        elif tensor.constant:
-            operands.append(_constant(tensor.shape, tensor.dtype, tensor.constant.value))
-        else:
-            operands.append(_declared(tensor.declared, tensor.dtype))
+            operands[i] = Operand(tensor.shape, tensor.dtype)
+        elif constant := tensor.constant:
+            operands[i] = _constant(tensor.shape, tensor.dtype, constant.value)
     for i in graph.stripped:
         operands[i] = _constant(tensors[i].shape, tensors[i].dtype, None)
-
-    outputs = [
-        tuple([_declared(tensors[i].declared, tensors[i].dtype) for i in op.outputs])
-        for op in graph.ops
-    ]
+    outputs = [tuple(map(declared.__getitem__, op.outputs)) for op in graph.ops]
     return Plan(operands, outputs, visits_in(graph))
 
 

@@ -6,7 +6,7 @@ from math import prod
 from tflops import bounds
 from tflops.analysis.walk.trace import Operands
 from tflops.graph import OPEN, UNRANKED, Shape, is_known
-from tflops.ops.node import Node, NotStated, require
+from tflops.ops.node import Node, NotStated, ShapeMismatch
 from tflops.ops.operand import Operand, with_sizes
 from tflops.ops.rule import Output, Rule
 from tflops.ops.symbolic import AcrossBatch, Undetermined
@@ -72,7 +72,8 @@ def _operand(found: Output, declared: Operand) -> Operand:
 
 @lru_cache(maxsize=4096)
 def _plain_operand(shape: Shape, dtype: str) -> Operand:
-    require(len(shape) <= bounds.RANK and min(shape, default=0) >= OPEN, "no such shape exists")
-    fits = max(shape, default=0) <= bounds.DIMENSION and abs(prod(shape)) <= bounds.COUNT
-    require(fits, "its output is too large")
+    if len(shape) > bounds.RANK or (shape and min(shape) < OPEN):
+        raise ShapeMismatch("no such shape exists")
+    if shape and (max(shape) > bounds.DIMENSION or abs(prod(shape)) > bounds.COUNT):
+        raise ShapeMismatch("its output is too large")
     return Operand(shape, dtype)
