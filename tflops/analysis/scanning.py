@@ -18,7 +18,9 @@ from tflops.sources.members import Member
 from tflops.units import format_shape
 
 _NO_CONTEXT = "--context does not apply, because it is no language model with a KV cache."
-_FROM_SHAPES = frozenset(COLUMNS) - {"precision", *FIGURES} | {"flops", "macs", "other_ops"}
+_OF_THE_ARENA = frozenset({"arena_bytes", "note"})
+_COUNTS = {"flops", "macs", "other_ops"}
+_FROM_SHAPES = frozenset(COLUMNS) - {"precision", "note", *FIGURES} | _COUNTS
 _certainties = lru_cache(maxsize=256)(Certainties)  # most rows have the same
 
 
@@ -62,7 +64,8 @@ def _row(measures: Measures, note: str, columns: Collection[str]) -> ScanRow:
         value, cause = measures.amount(name)
         values[name] = None if cause is Cause.HIDDEN_WEIGHTS else value
         certainties[name] = measures.certainty(name, value, cause)
-    reason = measures.micro.reason if settings.target and "arena_bytes" in columns else None
+    plans = settings.target and not _OF_THE_ARENA.isdisjoint(columns)
+    reason = measures.micro.reason if plans else None
     remarks = [
         *[f"The arena is unknown: {reason}."] * bool(reason),
         *[note] * bool(note),
