@@ -24,7 +24,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 import tflops
-from support import NAMES, ROOT, c_array, fixture
+from support import NAMES, RELEASED, ROOT, c_array, fixture
 from support.arena_cases import ARENA_CASES
 from support.builder import graph, mlp, packed, unpacked
 from support.logs import delegated_run, micro_run
@@ -41,7 +41,7 @@ from support.models import (
 )
 from support.networks import Network
 from support.operator_cases import CASES, compressed_weights, model_of
-from support.packing import WRAPPINGS, litertlm
+from support.packing import WRAPPINGS, intel_hex, litertlm, uf2
 from support.transformer import Transformer
 from tflops.budget.config import parse_config
 from tflops.ops import RULES
@@ -57,6 +57,7 @@ from tflops.saved.data import as_csv, as_json, as_jsonl
 from tflops.sources.members import split_address
 from tflops.sources.paged import Paged
 from tflops.sources.paths import is_glob
+from tflops.sources.remote.links import links_in
 from tflops.sources.remote.pages import RemotePages
 from tflops.targets import TARGETS as CHIPS
 from tflops.units import parse_percent, parse_quantity, parse_rate, parse_shape
@@ -374,6 +375,32 @@ def read_a_log(_, given):
     assert str(report) and report_page(report, render_report.View())
 
 
+def mutated_firmware(draw):
+    image = bytes(40) + mlp(2, 2) + b"TFL3" + mlp(3, 3)
+    if draw.random() < 0.6:
+        return mutated_bytes(draw, draw.choice([b"\x7fELF" + image, uf2(image)]))
+    if draw.random() < 0.5:
+        return intel_hex(mutated_bytes(draw, image)).encode()
+    return mutated_text(draw, intel_hex(image)).encode()
+
+
+def scan_a_file(draw, data):
+    columns = draw.choice([None, "flops", "precision,arena_head_bytes,certainty"])
+    with tempfile.NamedTemporaryFile(buffering=0) as file:
+        file.write(data)
+        assert all(row.error or row.certainty for row in tflops.scan(file.name, columns=columns))
+
+
+def mutated_page(draw):
+    page = """<!doctype html><base href="//[::1]/a/"><![CDATA[x]]><a href=b.tflite?x=1&amp;y>
+    <!-- <a href="c"> --><A HREF='http://me@[::1]:8/a/%2e/d&#39;/'><script>"<a"</script>"""
+    return mutated_text(draw, page)
+
+
+def follow_links(_, page):
+    assert all(link.parts is not None for link in links_in(page, "http://[::1]/"))
+
+
 def parse(draw, text):
     draw.choice(
         [parse_shape, parse_rate, parse_percent, lambda given: parse_quantity(given, "bytes")]
@@ -401,6 +428,9 @@ TARGETS = [
     (1, lambda draw: mutated_text(draw, "https://me:word@[::1]:8/*.zip?sig=1::net"), split_url),
     (4, mutated_report, compare),
     (6, mutated_log, read_a_log),
+    (4, mutated_firmware, scan_a_file),
+    (3, lambda draw: mutated_bytes(draw, any_model(draw)), scan_a_file),
+    (2, mutated_page, follow_links),
     (
         4,
         lambda draw: mutated_text(
@@ -410,7 +440,7 @@ TARGETS = [
     ),
     (
         2,
-        lambda draw: mutated_text(draw, (ROOT / "tests/released/budget-1.toml").read_text()),
+        lambda draw: mutated_text(draw, draw.choice(sorted(RELEASED.glob("*.toml"))).read_text()),
         configure,
     ),
 ]

@@ -146,6 +146,11 @@ def test_a_log_that_cannot_be_used(case, write):
     assert run(write("m", MODEL), "--profile", write("run.log", log)).refused("run.log", words)
 
 
+def test_reversed_columns_are_not_taken_for_times():
+    with pytest.raises(tflops.TflopsError, match="reversed"):
+        times_in(mlp(4, 8, 2), "Ticks,Tag,Event\n70,FULLY_CONNECTED,0\n30,FULLY_CONNECTED,1\n")
+
+
 def test_a_log_past_the_limit(write):
     with open(write("run.log", ""), "wb") as file:
         file.truncate(2**25 + 1)

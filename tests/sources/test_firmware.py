@@ -3,7 +3,6 @@
 import gzip
 import random
 import shutil
-import struct
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -14,22 +13,10 @@ import tflops
 from support import FIXTURES, c_array
 from support.command import run
 from support.git import git
-from support.packing import LARGE, SMALL, zipped
+from support.packing import LARGE, SMALL, uf2, zipped
 
 CODE = b"\x80\x03\x00\x20" + random.Random(0).randbytes(999) + b"not TFL3\0\x1c\0\0\0TFL3"
 IMAGE = CODE + SMALL + CODE + LARGE + CODE
-
-
-def uf2(image):
-    starts = range(0, len(image), 256)
-    return b"".join(
-        struct.pack(
-            "<8I476sI",
-            *(0x0A324655, 0x9E5D5157, 0, 0x10000000 + at, 256, at // 256, len(starts), 0),
-            *(image[at : at + 256], 0x0AB16F30),
-        )
-        for at in starts
-    )
 
 
 @pytest.mark.parametrize(

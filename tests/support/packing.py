@@ -3,6 +3,7 @@
 import gzip
 import io
 import lzma
+import struct
 import tarfile
 import zipfile
 
@@ -59,3 +60,23 @@ WRAPPINGS = {
     "nested": lzma.compress(tarred({"a.aar": zipped({"b.gz": gzip.compress(SMALL)})})),
     "source in a tar": tarred({"model.cc": c_array(SMALL).encode()}),
 }
+
+
+def uf2(image):
+    starts = range(0, len(image), 256)
+    return b"".join(
+        struct.pack(
+            "<8I476sI",
+            *(0x0A324655, 0x9E5D5157, 0, 0x10000000 + at, 256, at // 256, len(starts), 0),
+            *(image[at : at + 256], 0x0AB16F30),
+        )
+        for at in starts
+    )
+
+
+def intel_hex(image):
+    starts = range(0, len(image), 16)
+    records = [b"\2\0\0\4\x08\0"]  # the base address
+    for at, part in ((at, image[at : at + 16]) for at in starts):
+        records.append(struct.pack(">BHB", len(part), at, 0) + part)
+    return "".join(f":{each.hex()}{-sum(each) % 256:02x}\n".upper() for each in records)

@@ -43,6 +43,8 @@ def events_in(text: str, model: Model) -> list[Event]:
     types = {name.lower(): name for name in (*RULES, *model.op_types)}
     if re.search("node type", text, re.I):  # the CSV of benchmark_model has rows like these
         return []
+    if re.search(f"ticks{_COMMA}tag{_COMMA}event", text, re.I):  # its rows would read as usual ones
+        raise TflopsError("its columns are reversed; give them as Event, Tag, Ticks")
     for form in _FORMS:
         events = [
             Event(types[tag], int(found["time"]), found["unit"].lower() or "ticks")

@@ -116,7 +116,10 @@ def _row(record: Any, where: str) -> ScanRow:
 
     row: ScanRow = typed(ScanRow, record, _WHAT, where)
     if not row.error and (row.macs is None or "complete" not in record):
-        raise TflopsError(f"not a valid {_WHAT}: {where} has neither a count nor an error")
+        raise TflopsError(
+            f"not a valid {_WHAT}: {where} has neither a count nor an error; "
+            "a baseline needs a scan without --columns"
+        )
     if any((getattr(row, figure) or 0) < 0 for figure in FIGURES):
         raise TflopsError(f"not a valid {_WHAT}: {where} has a negative figure")
     return row

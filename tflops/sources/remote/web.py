@@ -1,10 +1,9 @@
 """A plain web server, on which a folder is a page of links."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from html.parser import HTMLParser
-from urllib.parse import unquote, urljoin
+from urllib.parse import unquote
 
 from yarl import URL
 
@@ -13,6 +12,7 @@ from tflops.errors import TflopsError
 from tflops.reading.data import Bytes
 from tflops.sources.remote.failures import Refusal
 from tflops.sources.remote.http import Client, encoded, retried
+from tflops.sources.remote.links import links_in
 from tflops.sources.remote.pages import RemotePages
 from tflops.sources.remote.ranges import WebFile
 from tflops.text import decode
@@ -100,7 +100,7 @@ async def _links_below(client: Client, folder: URL) -> list[tuple[str, str]]:
     homes = [each for each in (reply.url, folder) if not each.name]  # it may have been redirected
     return [
         (name, link.raw_query_string)
-        for link in _Links(str(reply.url)).of(decode(bytes(page)))
+        for link in links_in(decode(bytes(page)), str(reply.url))
         if (name := next(filter(None, (_way(home, link) for home in homes)), None))
     ]
 
@@ -110,24 +110,3 @@ def _way(folder: URL, link: URL) -> str | None:
     is_below = link.parts[: len(steps)] == steps and not {".", ".."} & set(link.parts)
     is_here = (link.host, link.explicit_port) == (folder.host, folder.explicit_port)
     return "/".join(link.raw_parts[len(steps) :]).lstrip("/") if is_here and is_below else None
-
-
-class _Links(HTMLParser):
-    def __init__(self, base: str) -> None:
-        super().__init__()
-        self._base = base
-        self._targets: list[str] = []
-
-    def of(self, page: str) -> Iterator[URL]:
-        self.feed(page)
-        self.close()
-        for target in self._targets:
-            with suppress(ValueError):  # a browser could not follow it either
-                yield encoded(urljoin(self._base, target))
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        target = (dict(attrs).get("href") or "").strip()
-        if tag == "base":
-            self._base = urljoin(self._base, target)
-        elif tag == "a":
-            self._targets.append(target)
