@@ -1,6 +1,6 @@
-"""A program written against release 0.1 keeps working.
+"""A program written against any release keeps working.
 
-`released/interface-0.1.json` lists the fields, CSV columns and JSON keys that the release gave.
+`released/interface-*.json` lists each one's names, flags, fields, CSV columns and JSON keys.
 """
 
 import json
@@ -11,10 +11,13 @@ from pathlib import Path
 import pytest
 
 import tflops
-from support import CNN_MACS, FIXTURES
+from support import CNN_MACS, FIXTURES, RELEASED
 from support.command import run
+from support.interface import RESULTS, arguments_of, flags_in, keys_of
 
-INTERFACE = json.loads((Path(__file__).parent / "released/interface-0.1.json").read_text())
+INTERFACES = {
+    path.stem: json.loads(path.read_text()) for path in sorted(RELEASED.glob("interface-*.json"))
+}
 COUNTING = {
     "convention": "bias",
     "input_shapes": {"x": (2, 32, 32, 3)},
@@ -28,14 +31,6 @@ COUNTING_FLAGS = (
     "--loop-iterations 3 --assume Mine=1M"
 )
 LIMITS = ("flops", "macs", "params", "size", "memory")
-RESULTS = {
-    "analyze": lambda: tflops.analyze("norms.tflite"),
-    "check": lambda: tflops.check(
-        "cnn.tflite", max_flops=1, baseline="cnn_int8.tflite", max_increase="5%"
-    ),
-    "diff": lambda: tflops.diff("cnn.tflite", "norms.tflite"),
-    "scan": lambda: next(tflops.scan("cnn.tflite")),
-}
 
 
 @pytest.fixture(autouse=True)
@@ -43,32 +38,43 @@ def models():
     shutil.copytree(FIXTURES, ".", dirs_exist_ok=True)
 
 
-def keys_of(value, above=""):
-    if isinstance(value, dict):
-        return {above + key for key in value}.union(
-            *(keys_of(inner, f"{above}{key}.") for key, inner in value.items())
-        )
-    return set().union(*(keys_of(each, above) for each in value)) if type(value) is list else set()
+@pytest.fixture(params=INTERFACES)
+def interface(request):
+    return INTERFACES[request.param]
 
 
-@pytest.mark.parametrize("name", INTERFACE["types"])
-def test_every_field(name):
-    function, *path = INTERFACE["types"][name]["at"]
-    found = RESULTS[function]()
-    for step in path:
-        found = found[step] if type(found) in (tuple, dict) else getattr(found, step)
-    assert [each for each in INTERFACE["types"][name]["fields"] if not hasattr(found, each)] == []
+def test_this_version_is_recorded():
+    assert f"interface-{tflops.__version__.rpartition('.')[0]}" in INTERFACES
 
 
-@pytest.mark.parametrize(("command", "columns"), INTERFACE["columns"].items())
-def test_every_csv_column_keeps_its_place(command, columns):
-    header = run(*command.split(), "-f", "csv").stdout.splitlines()[0]
-    assert header.split(",")[: len(columns)] == columns
+def test_every_field(interface):
+    results = {name: result() for name, result in RESULTS.items()}
+    for name, promised in interface["types"].items():
+        found = results
+        for step in promised["at"]:
+            found = found[step] if type(found) in (tuple, dict) else getattr(found, step)
+        assert [each for each in promised["fields"] if not hasattr(found, each)] == [], name
 
 
-@pytest.mark.parametrize(("command", "keys"), INTERFACE["keys"].items())
-def test_every_json_key(command, keys):
-    assert set(keys) - keys_of(run(*command.split(), "-f", "json").json) == set()
+def test_every_csv_column_keeps_its_place(interface):
+    for command, columns in interface["columns"].items():
+        header = run(*command.split(), "-f", "csv").stdout.splitlines()[0]
+        assert header.split(",")[: len(columns)] == columns, command
+
+
+def test_every_json_key(interface):
+    for command, keys in interface["keys"].items():
+        assert set(keys) - keys_of(run(*command.split(), "-f", "json").json) == set(), command
+
+
+@pytest.mark.parametrize("interface", list(INTERFACES)[1:], indirect=True)
+def test_every_name_keyword_and_flag(interface):
+    """The tests below use those of the first release."""
+    assert set(interface["names"]) <= set(tflops.__all__)
+    for name, arguments in interface["arguments"].items():
+        assert set(arguments) <= set(arguments_of(getattr(tflops, name))), name
+    for command, flags in interface["flags"].items():
+        assert set(flags) <= set(flags_in(run(command, "--help").stdout)), command
 
 
 def test_every_function_and_argument(write):

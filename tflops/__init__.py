@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from tflops import displayed as _displayed
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Block",
     "Certainties",

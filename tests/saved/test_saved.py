@@ -32,24 +32,26 @@ def test_budget_schema_1():
     assert [each["verdict"] for each in result["limits"]] == ["pass"] * 5 + ["undecided", "pass"]
 
 
-def test_the_report_of_release_0_2():
-    saved = RELEASED / "report-1-v0.2.json"
+@pytest.mark.parametrize("release", ["0.2", "0.3"])
+def test_the_report_of_a_later_release(release):
+    saved = RELEASED / f"report-1-v{release}.json"
     report = tflops.load_report(saved)
     assert (report.totals.macs, report.micro.target) == (CNN_MACS, "cortex-m4")
     assert is_within(json.loads(saved.read_text()), report.to_dict())
 
 
-@pytest.mark.parametrize("extension", ["csv", "json", "jsonl"])
-def test_the_scans_of_release_0_2(extension):
-    model, saved = shutil.copy(fixture("cnn_int8"), "."), RELEASED / f"scan-v0.2.{extension}"
+@pytest.mark.parametrize("saved", sorted(RELEASED.glob("scan-*")), ids=lambda path: path.name)
+def test_the_scans_of_a_later_release(saved):
+    model = shutil.copy(fixture("cnn_int8"), ".")
     (result,) = tflops.check(model, baseline=saved, max_increase="macs=0%").models
     assert (result.verdict, result.limits[0].limit) == ("pass", CNN_MACS)
 
 
-def test_the_budget_file_of_release_0_2():
+@pytest.mark.parametrize("release", ["0.2", "0.3"])
+def test_the_budget_file_of_a_later_release(release):
     shutil.copytree(RELEASED, "app")
     shutil.copy(fixture("cnn_int8"), "app"), shutil.copy(fixture("language"), "app")
-    result = tflops.check(config="app/budget-1-v0.2.toml")
+    result = tflops.check(config=f"app/budget-1-v{release}.toml")
     assert result and len(result.models[0].limits) == 4
 
 
