@@ -27,6 +27,8 @@ def test_it_finds_a_layer_that_was_made_to_be_slow():
 
 @pytest.mark.slow
 def test_it_runs_at_the_given_size_and_signature():
+    """The output's size is computed as the model runs, so the file does not tell its room."""
+
     def time(side):
         shape = (1, side, side, 3)
         return tflops.analyze(fixture("any_size"), input_shapes=shape, measure=True).profile.total

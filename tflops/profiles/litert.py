@@ -108,11 +108,10 @@ class _Session:
             _call("AddOpaqueOptions", options, _get("CreateOpaqueOptions", name, text, keep))
         return options
 
-    def allocate(self, shapes: list[tuple[str, list[int]]]) -> None:
-        names = _each("GetNumSignatureInputs", "GetSignatureInputName", self._signature, c_char_p)
+    def allocate(self, shapes: list[tuple[str, list[int]]], inferred: dict[str, list[int]]) -> None:
         inputs, outputs, by_name = self._types("Input"), self._types("Output"), dict(shapes)
-        for i, (name, each) in enumerate(zip(names, inputs, strict=True)):
-            shape = by_name.get(name.value.decode(errors="replace"), shapes[i][1])
+        for i, (name, each) in enumerate(zip(self._names("Input"), inputs, strict=True)):
+            shape = by_name.get(name, shapes[i][1])
             if shape != each.layout.sizes[: each.layout.rank]:
                 each.layout = _Layout(len(shape), tuple(shape))
                 place = self._compiled, self._index, c_size_t(i)
@@ -121,11 +120,18 @@ class _Session:
         # The file's output shapes may be wrong, as they are after a detector's post-processing.
         layouts, count = (_Layout * len(outputs))(), c_size_t(len(outputs))
         _call("GetCompiledModelOutputTensorLayouts", self._compiled, self._index, count, layouts, 1)
-        for each, layout in zip(outputs, layouts, strict=True):
-            each.layout = layout
+        for name, each, layout in zip(self._names("Output"), outputs, layouts, strict=True):
+            shape = inferred.get(name, [])
+            is_larger = shape and prod(shape) > abs(prod(layout.sizes[: layout.rank]))
+            each.layout = _Layout(len(shape), tuple(shape)) if is_larger else layout
         for side in (inputs, outputs):
             buffers = (c_void_p * len(side))(*map(self._buffer, side))
             self._buffers += [c_size_t(len(side)), buffers]
+
+    def _names(self, side: str) -> list[str]:
+        count, item = f"GetNumSignature{side}s", f"GetSignature{side}Name"
+        names = _each(count, item, self._signature, c_char_p)
+        return [each.value.decode(errors="replace") for each in names]
 
     def _types(self, side: str) -> list[_TensorType]:
         count, item = f"GetNumSignature{side}s", f"GetSignature{side}TensorByIndex"
@@ -197,7 +203,7 @@ def _tables(runs: Iterator[list[_Event]]) -> dict[str, Any]:
 def main(model: str, result: str) -> None:
     job = json.load(sys.stdin)
     session = _Session(model, job["signature"], job["threads"])
-    session.allocate(job["shapes"])
+    session.allocate(job["inputs"], job["outputs"])
     _tables(session.runs(_WARMING_SECONDS))
     Path(result).write_text(json.dumps(_tables(session.runs(_TIMING_SECONDS))))
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from tflops import bounds
 from tflops.errors import TflopsError, install_advice
-from tflops.graph import Model, Signature, is_known
+from tflops.graph import Model, Shape, Signature, is_known
 from tflops.profiles import timed
 from tflops.profiles.benchmark import Entry, Run
 from tflops.profiles.matching import timing_of
@@ -34,8 +34,13 @@ def measured(
     for each in report.inputs:
         if each.shape is None or not is_known(each.shape):
             raise TflopsError(f"--measure needs a size for input {each.name!r}; add --input-shape")
-    shapes = [(each.name, each.shape) for each in report.inputs]
-    found = _run(member, {"signature": signature.name, "shapes": shapes, "threads": threads})
+    job = {
+        "signature": signature.name,
+        "inputs": [(each.name, each.shape) for each in report.inputs],
+        "outputs": _output_shapes(report, model, signature),
+        "threads": threads,
+    }
+    found = _run(member, job)
     tables = {int(i): [Entry(**each) for each in rows] for i, rows in found["tables"].items()}
     if signature.subgraph not in tables:
         raise TflopsError("LiteRT ran no operator, so there is nothing to measure")
@@ -46,6 +51,20 @@ def measured(
         "A step of less than a microsecond counts as 0.",
     )
     return timed(report, timing_of(Run(tables, keeps_order=True), model, signature.subgraph), note)
+
+
+def _output_shapes(report: Report, model: Model, signature: Signature) -> dict[str, Shape]:
+    """LiteRT learns a computed size only as it runs, and would overrun a buffer that is smaller."""
+    graph = model.subgraphs[signature.subgraph]
+    shapes = {
+        tensor: shape
+        for row in report.ops
+        if (row.subgraph, row.depth) == (signature.subgraph, 0)
+        for tensor, shape in zip(graph.ops[row.index].outputs, row.outputs, strict=False)
+        if shape is not None and is_known(shape)
+    }
+    names = signature.output_names or [(i, graph.tensors[i].name) for i in graph.outputs]
+    return {name: shapes[tensor] for tensor, name in names if tensor in shapes}
 
 
 def _version() -> str:
