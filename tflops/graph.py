@@ -123,7 +123,7 @@ NO_OPTIONS = Options()
 class Constant(NamedTuple):
     """Where a tensor's stored data is, and how large."""
 
-    place: Hashable  # equal for tensors that share their bytes
+    location: Hashable  # equal for tensors that share their bytes
     size: int  # in bytes, with a sparse tensor's index arrays
     inline: bool  # inside the flatbuffer proper
     value: tuple[float, ...] | None = None  # only for the small ones that can feed a shape
@@ -187,6 +187,11 @@ class Op(NamedTuple):
     # Inputs that it takes in another shape, by position. Only a rescaled graph has any.
     views: tuple[tuple[int, Shape], ...] = ()
 
+    def input(self, position: int) -> int | None:
+        """The index of an input's tensor, or None if that input is left out."""
+        is_given = position < len(self.inputs) and self.inputs[position] != ABSENT
+        return self.inputs[position] if is_given else None
+
 
 class Subgraph(NamedTuple):
     tensors: tuple[Tensor, ...]
@@ -196,6 +201,9 @@ class Subgraph(NamedTuple):
     stripped: frozenset[int]  # tensors that are read but never filled: weights with no data
     name: str = ""
     damage: str | None = None  # why it could not be read; it is then empty
+
+    def input_of(self, op: Op, position: int) -> Tensor | None:
+        return None if (i := op.input(position)) is None else self.tensors[i]
 
 
 DEFAULT_SIGNATURE = "serving_default"

@@ -57,7 +57,8 @@ def test_a_library_and_its_flash_files_count_as_the_model_does(write):
 
 def test_its_size_decides_no_budget(write):
     write("fw.bin", CODE + SMALL + CODE)
-    assert run("check", "fw.bin", "--max-size", "1MB").returncode == 3
+    done = run("check", "fw.bin", "--max-size", "1MB")
+    assert done.returncode == 3 and "file size undecided: a firmware image" in done.stdout
     assert "lower bound" in run("fw.bin").stdout
     run("show", "fw.bin", "-o", "saved.json")
     assert tflops.load_report("saved.json").certainty.file_bytes == "at_least"

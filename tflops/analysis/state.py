@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
 from tflops.analysis.walk.trace import Run
-from tflops.analysis.walk.variables import UNSET, place_in
+from tflops.analysis.walk.variables import UNSET, slot_in
 from tflops.graph import byte_size
 from tflops.ops import RuleTable
 from tflops.ops.operand import Operand
@@ -19,21 +19,21 @@ def state_bytes(entry: Run, rules: RuleTable) -> int | None:
             if tensor.is_variable:
                 sizes[run.index, i].add(byte_size(tensor.shape, tensor.dtype))
         if run.variables:
-            for place, held in _contents(run, rules):
-                sizes[place].add(byte_size(held.shape, held.dtype))
-    for place, held in enumerate(entry.variables):
-        if place in sizes and held != UNSET:  # a loop of unknown length may have let it grow
-            sizes[place].add(byte_size(held.shape, held.dtype))
+            for slot, held in _contents(run, rules):
+                sizes[slot].add(byte_size(held.shape, held.dtype))
+    for slot, held in enumerate(entry.variables):
+        if slot in sizes and held != UNSET:  # a loop of unknown length may have let it grow
+            sizes[slot].add(byte_size(held.shape, held.dtype))
     if None in sizes or any(None in each for each in sizes.values()):
         return None
     return sum(max(filter(None, each), default=0) for each in sizes.values())
 
 
 def _contents(run: Run, rules: RuleTable) -> Iterator[tuple[int | None, Operand]]:
-    """What each read or write finds in its variable, with the variable's place."""
+    """What each read or write finds in its variable, with the variable's slot."""
     for op, outcome in zip(run.graph.ops, run.outcomes, strict=True):
         access = rules[op.type].access
         if access in (Access.READ, Access.WRITE) and outcome.inputs:
-            place = place_in(outcome.inputs[0], run.variables)
+            slot = slot_in(outcome.inputs[0], run.variables)
             contents = outcome.outputs if access is Access.READ else outcome.inputs[1:]
-            yield from ((place, each) for each in contents[:1] if each)
+            yield from ((slot, each) for each in contents[:1] if each)

@@ -10,8 +10,10 @@ def why_unsure(figure: Figure, counted: Counted) -> str | None:
     value, certainty = counted.figure(figure.name)
     if certainty is Certainty.EXACT:
         return None
+    if reason := figure.reason(counted):
+        return reason
     if value is None:
-        return figure.reason(counted) or "it is not known"
+        return "it is not known"
     if figure.unit is Unit.PARAMETERS and counted.hides_weights:
         return "compiled operators hide their parameters"
     if not counted.totals.complete:

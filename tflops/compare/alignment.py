@@ -33,8 +33,8 @@ def changed_pairs(old: Sequence[Row], new: Sequence[Row]) -> list[tuple[Row | No
     match_by(lambda row: (work(row), row.name))
     match_by(work)
     # What is left has changed. Pair it within the stretch between two unchanged rows, if possible.
-    old_places = _stretches({i: i for i in partners}, len(old))
-    new_places = _stretches({j: i for i, j in partners.items()}, len(new))
+    old_stretches = _stretches({i: i for i in partners}, len(old))
+    new_stretches = _stretches({j: i for i, j in partners.items()}, len(new))
     likenesses: tuple[Key, ...] = (
         lambda row: (row.type, row.params, row.options),
         lambda row: (row.type, row.name),
@@ -43,8 +43,8 @@ def changed_pairs(old: Sequence[Row], new: Sequence[Row]) -> list[tuple[Row | No
     for key in likenesses:
         _match(
             partners,
-            list(zip(old_places, map(key, old), strict=True)),
-            list(zip(new_places, map(key, new), strict=True)),
+            list(zip(old_stretches, map(key, old), strict=True)),
+            list(zip(new_stretches, map(key, new), strict=True)),
         )
     match_by(lambda row: (row.type, row.name) if row.name else id(row))
 
@@ -81,5 +81,5 @@ def _match(partners: dict[int, int], old: Sequence[Hashable], new: Sequence[Hash
 
 def _stretches(anchors: dict[int, int], count: int) -> list[int]:
     """For each row, the last anchor before it."""
-    place = -1
-    return [place := anchors.get(i, place) for i in range(count)]
+    anchor = -1
+    return [anchor := anchors.get(i, anchor) for i in range(count)]

@@ -39,7 +39,7 @@ def scope_of(pattern: str, today: Tree) -> Scope:
     return Scope(top, is_whole and top == key, matcher(pattern), None if is_whole else file_of(key))
 
 
-class _Place(NamedTuple):
+class _Location(NamedTuple):
     placement: Placement
     file: Key  # as the baseline has it
     member: Key
@@ -58,11 +58,13 @@ class Partners:
         self._placed: dict[tuple[Key, bool], list[Placement]] = {}
         self._latest: tuple[Hashable, Models] = None, {}
         self._paired: set[Key] = set()
-        self._in_files = defaultdict[Key, dict[Key, _Place]](dict)  # of the files that were paired
-        self._moves: dict[Key, _Place] = {}
+        self._in_files = defaultdict[Key, dict[Key, _Location]](
+            dict
+        )  # of the files that were paired
+        self._moves: dict[Key, _Location] = {}
         self._gone: dict[Placement, list[Key]] = {}
         self._searched: set[Hashable] = set()
-        self._by_print = defaultdict[Hashable, list[_Place]](list)
+        self._by_print = defaultdict[Hashable, list[_Location]](list)
 
     def of(
         self, new: Old, name: str, scope: Scope, is_like: Callable[[Old], bool]
@@ -73,16 +75,18 @@ class Partners:
         key = absolute_key(name)
         if isinstance(self.baseline, Archive) and (member := key[len(file_of(key)) :]):
             return Partner(old) if (old := self.baseline.members.get(member)) else None
-        place, moved_from = self._at_the_same_path(key, scope), None
-        if not (place and self._old(place)):
+        location, moved_from = self._at_the_same_path(key, scope), None
+        if not (location and self._old(location)):
             if not (
-                place := self._moves.get(key) or self._before_its_move(new, key, scope, is_like)
+                location := self._moves.get(key) or self._before_its_move(new, key, scope, is_like)
             ):
                 return None
-            self._moves[key], moved_from = place, _spelt_like(name, place.today)
-        if isinstance(found := self._old(place) or [], Member) and _are_one_file(found.name, name):
+            self._moves[key], moved_from = location, _spelt_like(name, location.today)
+        if isinstance(found := self._old(location) or [], Member) and _are_one_file(
+            found.name, name
+        ):
             raise TflopsError("it would be compared with itself; use a copy of it, or git:REF")
-        self._paired |= {key, place.today}
+        self._paired |= {key, location.today}
         return Partner(found, moved_from)
 
     def removed(self, scope: Scope, like: str) -> Iterator[tuple[str, Old]]:
@@ -90,7 +94,7 @@ class Partners:
         if isinstance(self.baseline, Lone):
             return
         files = [scope.file] if scope.file else list(self._in_files)
-        places = [each for file in files for each in self._in_files.get(file, {}).values()]
+        locations = [each for file in files for each in self._in_files.get(file, {}).values()]
         with suppress(TflopsError):  # each model has reported it
             placements = [] if scope.file else self.placements(scope)
             for placement in placements if len(placements) == 1 else ():
@@ -98,11 +102,13 @@ class Partners:
                 covered = (
                     each for each in gone if scope.covers(address_of(placement.new_key(each)))
                 )
-                places += [place for file in covered for place in self._places(placement, file)]
-        for place in places:
-            if place.today not in self._paired and scope.covers(address_of(place.today)):
-                self._paired.add(place.today)
-                yield _spelt_like(like, place.today), self._old(place) or []
+                locations += [
+                    location for file in covered for location in self._locations(placement, file)
+                ]
+        for location in locations:
+            if location.today not in self._paired and scope.covers(address_of(location.today)):
+                self._paired.add(location.today)
+                yield _spelt_like(like, location.today), self._old(location) or []
 
     def placements(self, scope: Scope) -> list[Placement]:
         assert not isinstance(self.baseline, Lone)
@@ -110,7 +116,7 @@ class Partners:
             self._placed[key] = self.baseline.placements(scope.top, is_a_named_folder=key[1])
         return self._placed[key]
 
-    def _at_the_same_path(self, key: Key, scope: Scope) -> _Place | None:
+    def _at_the_same_path(self, key: Key, scope: Scope) -> _Location | None:
         file, found = file_of(key), dict[Key | None, Placement]()
         for placement in self.placements(scope):
             old = placement.old_key(file)
@@ -125,42 +131,44 @@ class Partners:
         if old is None:
             return None
         if file not in self._in_files:
-            self._in_files[file] = {each.member: each for each in self._places(placement, old)}
-        return _Place(placement, old, key[len(file) :])
+            self._in_files[file] = {each.member: each for each in self._locations(placement, old)}
+        return _Location(placement, old, key[len(file) :])
 
     def _before_its_move(
         self, new: Old, key: Key, scope: Scope, is_like: Callable[[Old], bool]
-    ) -> _Place | None:
+    ) -> _Location | None:
         """A model that is gone, and has the same bytes. A scan has only the figures to go by."""
         self._search(key, scope)
         for each in _prints(new):
             for candidates in (self._by_print[each, key[-1]], self._by_print[each]):
                 while candidates and candidates[-1].today in self._paired:
                     candidates.pop()
-                for place in reversed(candidates):
-                    is_free = place.today not in self._paired
-                    if is_free and (isinstance(each, bytes) or is_like(self._old(place) or [])):
-                        return place
+                for location in reversed(candidates):
+                    is_free = location.today not in self._paired
+                    if is_free and (isinstance(each, bytes) or is_like(self._old(location) or [])):
+                        return location
         return None
 
     def _search(self, key: Key, scope: Scope) -> None:
         """Index the old models that this one may have been."""
-        file, places = file_of(key), list[_Place]()
+        file, locations = file_of(key), list[_Location]()
         suffix = os.path.splitext(file[-1])[1]
         for placement in self.placements(scope):
             if (placement, suffix) not in self._searched:
                 self._searched.add((placement, suffix))
                 for old in self._gone_files(placement):
                     if may_hold_a_model(old[-1]) or os.path.splitext(old[-1])[1] == suffix:
-                        places += self._places(placement, old)
+                        locations += self._locations(placement, old)
         if self._in_files.get(file) and file not in self._searched:  # it moved within its archive
             self._searched.add(file)
             now = by_member(address_of(file), each_model(address_of(file), required=False))
-            places += [place for member, place in self._in_files[file].items() if member not in now]
-        for place in reversed(places):
-            for each in _prints(self._old(place) or [])[:1]:
-                self._by_print[each].append(place)
-                self._by_print[each, place.today[-1]].append(place)
+            locations += [
+                location for member, location in self._in_files[file].items() if member not in now
+            ]
+        for location in reversed(locations):
+            for each in _prints(self._old(location) or [])[:1]:
+                self._by_print[each].append(location)
+                self._by_print[each, location.today[-1]].append(location)
 
     def _gone_files(self, placement: Placement) -> list[Key]:
         assert not isinstance(self.baseline, Lone)
@@ -171,25 +179,25 @@ class Partners:
             self._gone[placement] = [e for e in below if not self._today.has(placement.new_key(e))]
         return self._gone[placement]
 
-    def _places(self, placement: Placement, file: Key) -> list[_Place]:
+    def _locations(self, placement: Placement, file: Key) -> list[_Location]:
         try:
-            return [_Place(placement, file, member) for member in self._models(placement, file)]
+            return [_Location(placement, file, member) for member in self._models(placement, file)]
         except TflopsError:  # it cannot be fetched, so only its name tells what it was
-            return [_Place(placement, file, ())] if may_hold_a_model(file[-1]) else []
+            return [_Location(placement, file, ())] if may_hold_a_model(file[-1]) else []
 
-    def _old(self, place: _Place) -> Old | None:
+    def _old(self, location: _Location) -> Old | None:
         try:
-            models = self._models(place.placement, place.file)
+            models = self._models(location.placement, location.file)
         except TflopsError as error:
-            return Member(address_of(place.file), error)
-        if place.member not in models and isinstance(whole := models.get(()), Member | list):
+            return Member(address_of(location.file), error)
+        if location.member not in models and isinstance(whole := models.get(()), Member | list):
             is_unread = (
                 isinstance(whole.content, TflopsError)
                 if isinstance(whole, Member)
                 else whole[0].error
             )
             return whole if is_unread else None  # a damaged archive may have held it
-        return models.get(place.member)
+        return models.get(location.member)
 
     def _models(self, placement: Placement, file: Key) -> Models:
         """The members of one file come in a row, so it is opened once for them all."""

@@ -40,7 +40,7 @@ def sliced_length(size: int, part: slice, *, stop_is_length: bool) -> int:
     step = part.step or 1
     first, last = (0, size) if step > 0 else (size - 1, -1)
 
-    def place(index: int | None, default: int) -> int:
+    def position(index: int | None, default: int) -> int:
         if index is None:
             return default
         if surely(index >= 0):
@@ -50,7 +50,7 @@ def sliced_length(size: int, part: slice, *, stop_is_length: bool) -> int:
     if stop_is_length and part.stop is not None:
         distance = part.stop
     else:
-        distance = place(part.stop, last) - place(part.start, first)
+        distance = position(part.stop, last) - position(part.start, first)
     return larger(0, -(-distance // step))
 
 

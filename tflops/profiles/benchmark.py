@@ -45,7 +45,7 @@ class Entry(NamedTuple):
     is_kernel: bool = False  # a step inside a delegate, which numbers them in its own way
 
 
-class Run(NamedTuple):
+class Benchmark(NamedTuple):
     tables: Mapping[int, Sequence[Entry]]  # by subgraph, in the order of running
     file_bytes: float | None = None  # to six digits
     keeps_order: bool = False  # the delegate was told not to regroup the operators
@@ -67,7 +67,7 @@ def squeezed(names: str) -> str:
     return re.sub(_GAP, "", names).lower()
 
 
-def run_in(text: str, entry: int) -> Run | None:
+def run_in(text: str, entry: int) -> Benchmark | None:
     """A table with no heading is that of `entry`."""
     tables, megabytes = _tables(text, entry)
     if not tables:
@@ -78,7 +78,7 @@ def run_in(text: str, entry: int) -> Run | None:
         for index, table in tables.items()
     }
     keeps_order = bool(re.search(r"disable delegate clustering: \[1\]", text, re.I))
-    return Run(entries, megabytes and megabytes * 1e6, keeps_order)
+    return Benchmark(entries, megabytes and megabytes * 1e6, keeps_order)
 
 
 def _tables(text: str, entry: int) -> tuple[dict[int, _Table], float | None]:

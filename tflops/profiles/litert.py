@@ -114,9 +114,9 @@ class _Session:
             shape = by_name.get(name, shapes[i][1])
             if shape != each.layout.sizes[: each.layout.rank]:
                 each.layout = _Layout(len(shape), tuple(shape))
-                place = self._compiled, self._index, c_size_t(i)
+                which = self._compiled, self._index, c_size_t(i)
                 sizes = each.layout.sizes, c_size_t(len(shape))
-                _call("CompiledModelResizeInputTensorNonStrict", *place, *sizes)
+                _call("CompiledModelResizeInputTensorNonStrict", *which, *sizes)
         # The file's output shapes may be wrong, as they are after a detector's post-processing.
         layouts, count = (_Layout * len(outputs))(), c_size_t(len(outputs))
         _call("GetCompiledModelOutputTensorLayouts", self._compiled, self._index, count, layouts, 1)

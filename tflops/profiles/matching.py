@@ -8,13 +8,13 @@ from tflops.graph import Model, Op, Subgraph
 from tflops.ops import RULES, builtin_rule
 from tflops.ops.rule import Flow
 from tflops.profiles import xnnpack
-from tflops.profiles.benchmark import Entry, Run, squeezed
+from tflops.profiles.benchmark import Benchmark, Entry, squeezed
 from tflops.profiles.timing import Place, Step, Timed, Timing, of_another_model
 
 _NO_OPERATORS = ("allocatetensors", "modifygraphwithdelegate")
 
 
-def timing_of(run: Run, model: Model, entry: int) -> Timing:
+def timing_of(run: Benchmark, model: Model, entry: int) -> Timing:
     if run.file_bytes and not isclose(run.file_bytes, model.file_bytes, rel_tol=1e-5):
         sizes = f"{run.file_bytes:,.0f} bytes, and this one has {model.file_bytes:,}"
         raise of_another_model(f"that file had {sizes}")
@@ -37,7 +37,7 @@ def name_of(op: Op, step: Step) -> str:
 
 
 class _Matcher:
-    def __init__(self, run: Run, model: Model) -> None:
+    def __init__(self, run: Benchmark, model: Model) -> None:
         self._run, self._model = run, model
         self._tables = {
             index: [each for each in table if each.type.lower() not in _NO_OPERATORS]

@@ -15,7 +15,7 @@ from tflops import bounds
 from tflops.errors import TflopsError, install_advice
 from tflops.graph import Model, Shape, Signature, is_known
 from tflops.profiles import timed
-from tflops.profiles.benchmark import Entry, Run
+from tflops.profiles.benchmark import Benchmark, Entry
 from tflops.profiles.matching import timing_of
 from tflops.results.report import Note, Report
 from tflops.sources.members import Member
@@ -50,7 +50,9 @@ def measured(
         f"{_RUNTIME} {version} and {plural(threads, 'thread')}. Other devices differ. "
         "A step of less than a microsecond counts as 0.",
     )
-    return timed(report, timing_of(Run(tables, keeps_order=True), model, signature.subgraph), note)
+    return timed(
+        report, timing_of(Benchmark(tables, keeps_order=True), model, signature.subgraph), note
+    )
 
 
 def _output_shapes(report: Report, model: Model, signature: Signature) -> dict[str, Shape]:

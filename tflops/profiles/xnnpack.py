@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 from itertools import pairwise
 
-from tflops.graph import ABSENT, Subgraph
+from tflops.graph import Subgraph
 from tflops.ops import builtin_rule
 from tflops.profiles.benchmark import Entry
 
@@ -31,12 +31,11 @@ def suits(step: Entry, graph: Subgraph, index: int) -> bool:
     name, op = step.type.lower(), graph.ops[index]
     if not any(name.startswith(start) and op.type in types for start, types in _LAYERS.items()):
         return False
-    if op.type != "CONV_2D" or len(op.inputs) < 2 or op.inputs[1] == ABSENT:
+    if op.type != "CONV_2D" or not (weights := graph.input_of(op, 1)):
         return True
-    weights = graph.tensors[op.inputs[1]].shape
     if name.startswith("fully"):
-        return weights[1:3] == (1, 1)
-    return "dwconv" not in name or weights[3:] == (1,)
+        return weights.shape[1:3] == (1, 1)
+    return "dwconv" not in name or weights.shape[3:] == (1,)
 
 
 def cannot_reorder(graph: Subgraph, off_delegate: Container[int], layers: Sequence[int]) -> bool:

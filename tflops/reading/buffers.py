@@ -37,8 +37,8 @@ def read_external_buffers(
         start, size = file.scalar(table, fields.offset, "Q"), file.scalar(table, fields.length, "Q")
         if weights_size is not None:
             require_weights(start + size, weights_size)
-        place = file.word(table, fields.group), start
-        return file.word(table, fields.id), Constant(place, size, inline=False)
+        location = file.word(table, fields.group), start
+        return file.word(table, fields.id), Constant(location, size, inline=False)
 
     return dict(file.each(read, root, model.external_buffers))
 

@@ -13,7 +13,7 @@ Span = tuple[int, int]  # a start, and an end that is not included
 Code = Literal["B", "H", "I", "i"]  # as in `struct`
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_CHUNK = 2**22
+CHUNK = 2**22
 
 
 class Numbers(Protocol):
@@ -47,7 +47,7 @@ class Bytes(ABC):
         return self[start : start + length]
 
     def chunks(self) -> Iterator[bytes]:
-        return (self.read(at, _CHUNK) for at in range(0, self.size, _CHUNK))
+        return (self.read(at, CHUNK) for at in range(0, self.size, CHUNK))
 
     def unpack(self, layout: Struct, start: int) -> tuple[Any, ...]:
         if start + layout.size > self.size:

@@ -43,7 +43,7 @@ class Fields:
             setattr(self, name, field)
 
 
-Kind = TypeVar("Kind", bound=Fields)
+SomeFields = TypeVar("SomeFields", bound=Fields)
 
 
 @lru_cache(maxsize=4096)
@@ -74,7 +74,7 @@ class Flatbuffer:
     def root(self) -> int:
         return self._words[0]
 
-    def fields(self, kind: type[Kind], table: int) -> Kind:
+    def fields(self, kind: type[SomeFields], table: int) -> SomeFields:
         if table % 4:
             raise _misaligned()
         vtable = table - self._signed_words[table // 4]

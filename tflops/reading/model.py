@@ -94,7 +94,9 @@ def read_model(
 
 def _reach(file: Flatbuffer, root: int, model: ModelFields, buffers: list[Constant | None]) -> int:
     """A model is at least this long. Writers put its weights or its operator codes last."""
-    ends = [each.place + each.size for each in buffers if each and isinstance(each.place, int)]
+    ends = [
+        each.location + each.size for each in buffers if each and isinstance(each.location, int)
+    ]
     return max(root, *ends, *file.tables(file.span(root, model.operator_codes, 4)), 0)
 
 
@@ -163,13 +165,13 @@ def _with_programs(file: Flatbuffer, graphs: list[Subgraph]) -> list[Subgraph]:
     payloads: dict[tuple[int, Op], Span] = {}
     for index, graph in enumerate(graphs):
         for op in graph.ops:
-            if op.type == ETHOS_U and op.inputs and op.inputs[PAYLOAD] != ABSENT:
-                stored = graph.tensors[op.inputs[PAYLOAD]].constant
-                if stored and isinstance(stored.place, int) and not stored.is_sparse:
+            if op.type == ETHOS_U and (payload := graph.input_of(op, PAYLOAD)):
+                stored = payload.constant
+                if stored and isinstance(stored.location, int) and not stored.is_sparse:
                     bounds.enforce(
                         "a command stream's bytes", stored.size, bounds.COMMAND_STREAM_BYTES
                     )
-                    payloads[index, op] = stored.place, stored.place + stored.size
+                    payloads[index, op] = stored.location, stored.location + stored.size
     spans = list(dict.fromkeys(payloads.values()))
     programs = file.data.each(lambda span: read_program(file.read(*span)), spans)
     options = {span: Options(program=each) for span, each in zip(spans, programs, strict=True)}
@@ -225,7 +227,7 @@ def _offline_plan(
     if index is None:
         return None
     _check_indices("the offline memory plan", "buffer", [index], len(buffers))
-    if (buffer := buffers[index]) and isinstance(buffer.place, int):
-        words = file.read(buffer.place, buffer.place + buffer.size)
+    if (buffer := buffers[index]) and isinstance(buffer.location, int):
+        words = file.read(buffer.location, buffer.location + buffer.size)
         return layout_of("i", buffer.size // 4).unpack_from(words)[_PLAN_HEADER_WORDS:]
     return None

@@ -100,7 +100,7 @@ class TensorReader:
 
     def _with_value(self, constant: Constant, shape: Shape, dtype: str) -> Constant:
         """Tensors that share a buffer share its value, so a small file stays small in memory."""
-        start, size = constant.place, constant.size
+        start, size = constant.location, constant.size
         if not (isinstance(start, int) and byte_size(shape, dtype) == size):
             return constant
         if not (found := self._with_values.get((constant, dtype))):

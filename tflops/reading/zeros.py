@@ -29,7 +29,7 @@ def with_nonzero(
             axis = tensor.quantization.axis if tensor.quantization else 0
             layout = (tensor.shape, axis) if len(zero_points) > 1 else prod(tensor.shape)
             if (key := (stored, tensor.dtype, zero_points, layout)) not in counts:
-                if (allowance := allowance - stored.size * isinstance(stored.place, int)) < 0:
+                if (allowance := allowance - stored.size * isinstance(stored.location, int)) < 0:
                     raise damaged("its tensors describe far more weights than the file holds")
                 counts[key] = _nonzero(file.data, tensor, zero_points, axis)
             tensor = tensor._replace(constant=stored._replace(nonzero=counts[key]))
@@ -47,7 +47,7 @@ def _zero_points(file: Flatbuffer, tensor: int) -> tuple[int, ...]:
 def _nonzero(data: Bytes, tensor: Tensor, zero_points: tuple[int, ...], axis: int) -> int | None:
     """None for bytes that are in another file, or are not simply the tensor's elements."""
     stored, bits, shape = tensor.constant, BITS.get(tensor.dtype), tensor.shape
-    if not (stored and isinstance(stored.place, int) and bits and is_known(shape)):
+    if not (stored and isinstance(stored.location, int) and bits and is_known(shape)):
         return None
     if "complex" in tensor.dtype or len(stored.scales) > 1:  # its zero points are a tensor
         return None
@@ -61,7 +61,7 @@ def _nonzero(data: Bytes, tensor: Tensor, zero_points: tuple[int, ...], axis: in
         return None
     count, done, elements = 0, 0, 8 * size // bits if stored.is_sparse else prod(shape)
     for at in range(0, size, _CHUNK):
-        chunk = data.read(stored.place + at, min(_CHUNK, size - at))
+        chunk = data.read(stored.location + at, min(_CHUNK, size - at))
         values = _values(chunk, tensor.dtype, bits)[: elements - done]
         if len(zeros) > 1:
             channels = np.arange(done, done + len(values)) // prod(shape[axis + 1 :]) % len(zeros)

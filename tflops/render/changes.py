@@ -11,7 +11,7 @@ from tflops.render.layout import Column, Line, Part, Style
 from tflops.results.figures import FIGURES, Reading
 from tflops.units import format_share
 
-_KINDS = ("changed", "added", "removed", "renamed")
+_CHANGES = ("changed", "added", "removed", "renamed")
 _HEADLINES = ("flops", "params", "file_bytes")  # of a model that was added or removed
 
 
@@ -41,21 +41,21 @@ def figures_text(change: ModelChange) -> str:
     return text or change.error or ("no figure moved" if change.change == "changed" else "")
 
 
-def kind_text(change: ModelChange) -> str:
+def _change_text(change: ModelChange) -> str:
     if change.error:
         return "unreadable"
     return f"renamed from {change.old_model}" if change.old_model else change.change
 
 
 def described(change: ModelChange) -> str:
-    return ": ".join(filter(None, (kind_text(change), figures_text(change))))
+    return ": ".join(filter(None, (_change_text(change), figures_text(change))))
 
 
 def tally(changes: Iterable[ModelChange]) -> str:
     """Of models, whatever their number of signatures."""
     ranked = sorted(changes, key=lambda each: each.change != "unchanged")
     counts = Counter[str]({each.model: each.change for each in ranked}.values())
-    return ", ".join(f"{counts[kind]:,} {kind}" for kind in _KINDS if counts[kind])
+    return ", ".join(f"{counts[kind]:,} {kind}" for kind in _CHANGES if counts[kind])
 
 
 def _headline(row: ModelChange, name: str) -> str:
@@ -80,7 +80,7 @@ def parts(diff: FolderDiff, top: int | None, style: Style) -> Iterator[Part]:
     yield Line(f"old: {diff.old}", "strong"), Line(f"new: {diff.new}", "strong")
     yield [
         Column("Model", [row.title for row in rows], numeric=False),
-        Column("Change", list(map(kind_text, rows)), numeric=False),
+        Column("Change", list(map(_change_text, rows)), numeric=False),
         *(
             Column(FIGURES[name].title, [_headline(row, name) for row in rows])
             for name in ("flops", "file_bytes")

@@ -68,22 +68,22 @@ def bars(values: Sequence[Bar], ticks: Mapping[int, str], unit: str, kind: str) 
     each = ceil(count / _MOST_BARS)
     for start in range(0, len(values), each):
         span = values[start : start + each]
-        place = f'x="{100 * (start + 0.1 * each) / count:.3f}%" width="{80 * each / count:.3f}%"'
+        extent = f'x="{100 * (start + 0.1 * each) / count:.3f}%" width="{80 * each / count:.3f}%"'
         if unsure := next((bar for bar in span if not bar.is_exact), None):
             text = f"{unsure.value:,} {unit} or more" if unsure.value else "not known"
-            marks.append(_rect("unknown", place, 100, f"{unsure.name}: {text}"))
+            marks.append(_rect("unknown", extent, 100, f"{unsure.name}: {text}"))
         if (bar := max(span, key=lambda bar: bar.value)).value:
             text = f"{bar.name}: {bar.value:,} {unit}" + " or more" * (not bar.is_exact)
-            marks.append(_rect(kind, place, max(0.5, 100 * bar.value / top), text))
+            marks.append(_rect(kind, extent, max(0.5, 100 * bar.value / top), text))
     captions = [f"Each bar is the tallest of {each} operators."] if each > 1 else []
     if not all(bar.is_exact for bar in values):
         captions.append("A shaded column could not be counted in full, and has no height.")
     return _svg(f"{kind} for each operator", marks, "bars") + f"<p>{' '.join(captions)}</p>"
 
 
-def _rect(kind: str, place: str, height: float, title: str) -> str:
+def _rect(kind: str, extent: str, height: float, title: str) -> str:
     size = f'y="{100 - height:.2f}%" height="{height:.2f}%"'
-    return f'<rect class="{kind}" {place} {size}><title>{for_html(title)}</title></rect>'
+    return f'<rect class="{kind}" {extent} {size}><title>{for_html(title)}</title></rect>'
 
 
 def operator_ticks(rows: Sequence[Row]) -> dict[int, str]:

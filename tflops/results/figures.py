@@ -60,7 +60,9 @@ class Figure(NamedTuple):
     shown: Shown = Shown.NOWHERE_ELSE
     column: str = ""  # its heading in a list of models or sizes
     limit: Limit | None = None
-    reason: Callable[[Any], str | None] = lambda _: None  # why a report lacks it
+    reason: Callable[[Any], str | None] = lambda _: (
+        None
+    )  # why it is not exact, if its cause is its own
 
     @property
     def title(self) -> str:
@@ -72,6 +74,12 @@ class Figure(NamedTuple):
 
     def certainty(self, value: int | None, causes: Causes, convention: Convention) -> Certainty:
         return of_value(value, self.rating(causes, convention) if causes else Certainty.EXACT)
+
+
+def _why_no_size(report: Any) -> str | None:
+    if any(note.code == "linked-model" for note in report.notes):
+        return "a firmware image does not say where its model ends"
+    return "--rescale changes the size of its constants" if report.settings.rescale else None
 
 
 _EVERYWHERE = Shown.IN_A_REPORT | Shown.IN_LISTS
@@ -92,7 +100,7 @@ _ROWS = (
     Figure("weight_bytes", "weights", Unit.BYTES, rated.of_weights, Shown.IN_A_REPORT),
     Figure(
         "file_bytes", "file size", Unit.BYTES, rated.of_a_sum, Shown.IN_A_SCAN, "Size",
-        Limit("max_size", "4MB", blames="params"),
+        Limit("max_size", "4MB", blames="params"), _why_no_size,
     ),
     Figure(
         "peak_activation_bytes", "peak activations", Unit.BYTES, rated.of_the_walk, _EVERYWHERE,

@@ -25,13 +25,13 @@ def typed(kind: Any, value: Any, what: str, where: str = "") -> Any:
     except ValidationError as error:
         first = error.errors()[0]
         steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"])
-        place = (where + "".join(steps)).lstrip(".") or "it"
+        path = (where + "".join(steps)).lstrip(".") or "it"
         problem = first["msg"].removeprefix("Value error, ").replace("Input should", "must")
         if first["type"].startswith("missing"):
             problem = "is missing"
         elif first["type"] == "enum":
             problem = f"cannot be {first['input']!r:.40}"
-        raise TflopsError(f"not a valid {what}: {place} {problem}") from None
+        raise TflopsError(f"not a valid {what}: {path} {problem}") from None
 
 
 @cache

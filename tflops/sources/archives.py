@@ -18,8 +18,8 @@ from typing import IO, Any, NamedTuple, cast
 
 from tflops import bounds
 from tflops.errors import TflopsError
-from tflops.reading.data import Bytes, InMemory
-from tflops.sources.files import CHUNK, chunks_of, spool
+from tflops.reading.data import CHUNK, Bytes, InMemory
+from tflops.sources.files import chunks_of, spool
 from tflops.sources.sniff import HEAD_BYTES, Form
 
 Opener = Callable[[], IO[bytes]]

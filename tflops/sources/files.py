@@ -15,13 +15,12 @@ from typing import IO
 
 from tflops import bounds
 from tflops.errors import TflopsError, describe
-from tflops.reading.data import Bytes, InMemory, Span
+from tflops.reading.data import CHUNK, Bytes, InMemory, Span
 from tflops.sources.paged import Paged, Pages
 from tflops.sources.sniff import why_no_model_inside
 
 STDIN = "-"
 IS_A_FOLDER = "this is a folder; `tflops scan` counts the models in a folder"
-CHUNK = 2**22
 _LARGEST_READ_WHOLE = 2**24
 _PAGE = 2**14
 

@@ -8,10 +8,10 @@ from struct import Struct
 
 from tflops import bounds
 from tflops.errors import TflopsError
-from tflops.reading.data import Bytes
+from tflops.reading.data import CHUNK, Bytes
 from tflops.reading.model import IDENTIFIER, starts_a_model
 from tflops.sources.c.code import pieces_of
-from tflops.sources.files import CHUNK, spool
+from tflops.sources.files import spool
 from tflops.sources.sniff import FLASH_RECORDS, HEAD_BYTES
 
 Record = tuple[int, bytes]  # an address, and what is stored there

@@ -65,8 +65,8 @@ def matching(pattern: str) -> list[Candidate]:
                 found[path] = Candidate(path, required=False)
             elif not glob.has_magic(parts[matched]):
                 pending.append((os.path.join(path, parts[matched]), matched + 1))
-            elif (place := (os.path.realpath(path), matched)) not in seen:
-                seen.add(place)  # links can lead in circles
+            elif (state := (os.path.realpath(path), matched)) not in seen:
+                seen.add(state)  # links can lead in circles
                 pending += reversed(_steps(path, parts[matched], matched))
         except (FileNotFoundError, NotADirectoryError, ValueError):
             pass

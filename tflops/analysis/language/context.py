@@ -67,7 +67,7 @@ def at_context(variant: Variant, signature: Signature, decoder: Decoder, context
         given, masks = [tuple(axes[i]) for i in graph.inputs], variant.masks()
         result = resized(variant.model, variant.rules, stored, given, masks)
         for tensor, *_ in result.grown:
-            is_mask = tensor.constant and tensor.constant.place in masks
+            is_mask = tensor.constant and tensor.constant.location in masks
             if not (is_mask or tensor.dtype in _POSITIONAL):
                 raise TflopsError(f"the weights {tensor.name[:80]!r} span it")
     message = f"The model is counted as if it had been exported with a context of {context:,}."

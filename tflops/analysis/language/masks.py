@@ -14,7 +14,7 @@ from itertools import repeat
 from tflops import bounds
 from tflops.analysis.walk.calls import decomposition_of
 from tflops.cost import Kind
-from tflops.graph import ABSENT, Model, Op, Subgraph, Tensor
+from tflops.graph import Model, Op, Subgraph, Tensor
 from tflops.ops import RuleTable
 
 
@@ -39,10 +39,10 @@ def masks_of(model: Model, rules: RuleTable) -> dict[Hashable, int]:
                 ends = tracer.ends(index)
                 is_mask = _is_shaped_like_one(tensor) or i in tracer.for_all_heads(index)
                 if is_mask and ends[i] is _End.SOFTMAX and tensor.shape[-1] in tracer.key_counts:
-                    masks[tensor.constant.place] = tensor.constant.size
+                    masks[tensor.constant.location] = tensor.constant.size
                 elif ends[i] is not _End.NOWHERE:
-                    others.add(tensor.constant.place)
-    return {place: size for place, size in masks.items() if place not in others}
+                    others.add(tensor.constant.location)
+    return {location: size for location, size in masks.items() if location not in others}
 
 
 def _is_shaped_like_one(tensor: Tensor) -> bool:
@@ -99,8 +99,8 @@ class _Tracer:
             return [self.ends(inner, depth + 1)[i] for i in self._model.subgraphs[inner].inputs]
         if op.type == "SOFTMAX" or rule.kind is Kind.ATTENTION:
             others = len(rule.data or ())  # queries, keys and values come before the mask
-            scores = [graph.tensors[i].shape for i in op.inputs[others:][:1] if i != ABSENT]
-            self.key_counts.update(shape[-1] for shape in scores if shape)
+            if scores := graph.input_of(op, others):
+                self.key_counts.update(scores.shape[-1:])
             return [_End.ELSEWHERE] * others + [_End.SOFTMAX]
         if rule.roles or rule.calls or not rule.pure:
             return repeat(_End.ELSEWHERE)

@@ -38,14 +38,14 @@ def language_model_of(
         return None
     picked, weights = _picked(run, rules), parameters.weights
     unread = sum(
-        int(weights[place].bytes * _rest(share))
-        for place, share in (picked.embeddings | picked.experts).items()
-        if place in weights
+        int(weights[location].bytes * _rest(share))
+        for location, share in (picked.embeddings | picked.experts).items()
+        if location in weights
     )
     idle = sum(
-        int(weights[place].elements * _rest(share / tokens))
-        for place, share in picked.experts.items()
-        if place in weights
+        int(weights[location].elements * _rest(share / tokens))
+        for location, share in picked.experts.items()
+        if location in weights
     )
     read = growing + fixed + (others or 0) + parameters.bytes - unread
     return LanguageModel(
@@ -86,7 +86,7 @@ def _picked(entry: Run, rules: RuleTable) -> _Picked:
 
     def pick(shares: dict[Hashable, Fraction], table: Tensor, share: Fraction) -> None:
         if table.constant:
-            shares[table.constant.place] = shares.get(table.constant.place, 0) + share
+            shares[table.constant.location] = shares.get(table.constant.location, 0) + share
 
     def visit(run: Run, passed: Origins) -> None:
         origins = origins_in(run.graph, rules, passed)
@@ -97,7 +97,7 @@ def _picked(entry: Run, rules: RuleTable) -> _Picked:
                 for tensor in origins.keys() & op.inputs:
                     pick(found.experts, origins[tensor].tensor, share)
             elif weights and weights.constant and rules[op.type].roles:
-                whole.add(weights.constant.place)
+                whole.add(weights.constant.location)
             elif weights and (size := abs(prod(weights.shape))):
                 rows = sum(abs(prod(each.shape)) for each in run.outcomes[i].outputs[:1])
                 holds_matrices = len(weights.shape) - weights.shape.count(1) > 2

@@ -87,10 +87,7 @@ def _replaced(graph: Subgraph, old: int, new: int) -> Subgraph:
         )
 
     spelling_sizes = {
-        i
-        for op in graph.ops
-        if op.type in _SIZE_OPERANDS
-        for i in op.inputs[_SIZE_OPERANDS[op.type] :][:1]
+        op.input(_SIZE_OPERANDS[op.type]) for op in graph.ops if op.type in _SIZE_OPERANDS
     }
 
     def tensor_after(i: int, tensor: Tensor) -> Tensor:

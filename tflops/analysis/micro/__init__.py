@@ -89,7 +89,7 @@ class Firmware:
 def _flash(model: Model) -> ReadOnly[int]:
     """Tensors can share their tables, so no part may be more than what is left of the file."""
     tensors = [tensor for graph in model.subgraphs for tensor in graph.tensors]
-    stored = {each.constant.place: each.constant.size for each in tensors if each.constant}
+    stored = {each.constant.location: each.constant.size for each in tensors if each.constant}
     weights = min(sum(stored.values()), model.file_bytes)
     listed = sum(
         4 * each.scales + 8 * each.zero_points for t in tensors if (each := t.quantization)

@@ -33,7 +33,7 @@ class KernelCall(NamedTuple):
     build: Build
 
     def has(self, i: int) -> bool:
-        return i < len(self.op.inputs) and self.op.inputs[i] != ABSENT
+        return self.op.input(i) is not None
 
     def input(self, i: int, rank: int | None = None) -> Tensor:
         tensors, op, _ = self

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tflops.graph import ABSENT, Model, byte_size
+from tflops.graph import Model, byte_size
 from tflops.reading.ethos_u import FAST_SCRATCH
 
 
@@ -18,6 +18,6 @@ def npu_of(model: Model) -> Npu:
         for op in graph.ops:
             if op.options.program:
                 names.add(op.options.program.npu)
-                scratch = [graph.tensors[i] for i in op.inputs[FAST_SCRATCH:][:1] if i != ABSENT]
-                sizes += [byte_size(each.shape, each.dtype) or 0 for each in scratch]
+                if scratch := graph.input_of(op, FAST_SCRATCH):
+                    sizes.append(byte_size(scratch.shape, scratch.dtype) or 0)
     return Npu(names.pop() if len(names) == 1 else None, max(sizes, default=None))

@@ -120,7 +120,7 @@ class Search:
         tensor = graph.tensors[i]
         if tensor.is_variable or not (use.takes_integers or _holds_quantities(tensor)):
             return
-        key = tensor.constant.place if tensor.constant else ("stripped", otherwise)
+        key = tensor.constant.location if tensor.constant else ("stripped", otherwise)
         if key not in self.weights:
             elements = self._elements(tensor, use)
             self.weights[key] = Weight(elements, stored_bytes(graph, tensor), tensor.dtype, use)
@@ -136,9 +136,8 @@ class Search:
 
     def _add_encoded(self, graph: Subgraph, op: Op, user: User) -> None:
         """Vela's weights are entropy coded, so their bytes are known and their number is not."""
-        for i in op.inputs[WEIGHTS:][:1]:
-            if i != ABSENT and (stored := graph.tensors[i].constant):
-                self.weights.setdefault(stored.place, Weight(0, stored.size, "encoded", user))
+        if (weights := graph.input_of(op, WEIGHTS)) and (stored := weights.constant):
+            self.weights.setdefault(stored.location, Weight(0, stored.size, "encoded", user))
 
     def _add_decoded(self, graph: Subgraph, op: Op, use: User) -> None:
         """Each output is unpacked from two inputs: its encoded data, and the tables for that."""
@@ -147,7 +146,7 @@ class Search:
             if stored := [constant for constant in pair if constant]:
                 tensor, size = graph.tensors[output], sum(constant.size for constant in stored)
                 weight = Weight(abs(prod(tensor.shape)), size, tensor.dtype, use)
-                self.weights.setdefault(stored[0].place, weight)
+                self.weights.setdefault(stored[0].location, weight)
 
 
 def stored_bytes(graph: Subgraph, tensor: Tensor) -> int:

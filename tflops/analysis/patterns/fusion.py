@@ -55,7 +55,7 @@ def _buffer(wiring: Wiring, tensor: int) -> Hashable:
         if maker is not None and (inputs := wiring.inputs(wiring.ops[maker])):
             tensor = inputs[0]
     stored = wiring.run.graph.tensors[tensor].constant
-    return stored.place if stored else ("tensor", tensor)
+    return stored.location if stored else ("tensor", tensor)
 
 
 def _fusion_after(
@@ -65,13 +65,11 @@ def _fusion_after(
     shape = wiring.shape(op.outputs[0])
     if outcome.status is not Status.COUNTED or not shape or not is_known(shape):
         return None
-    weights, bias = (
-        [t for t in op.inputs[i:][:1] if t != ABSENT] for i in (roles.weights, roles.bias)
-    )
-    if not weights or not all(map(wiring.is_constant, weights + bias)):
+    weights, bias = op.input(roles.weights), None if roles.bias is None else op.input(roles.bias)
+    if weights is None or not all(wiring.is_constant(t) for t in (weights, bias) if t is not None):
         return None
     # Scaling weights that another layer shares would change that layer too.
-    allowed = _AFFINE if uses[_buffer(wiring, weights[0])] == 1 else _SHIFTS
+    allowed = _AFFINE if uses[_buffer(wiring, weights)] == 1 else _SHIFTS
 
     chain, constants = list[int](), list[int]()
     while not _ends_in_activation(wiring, op):
@@ -91,7 +89,7 @@ def _fusion_after(
         constants.append(constant)
 
     elements = wiring.size(wiring.ops[layer].outputs[0])
-    gains_bias = not bias and any(wiring.ops[i].type in _SHIFTS for i in chain)
+    gains_bias = bias is None and any(wiring.ops[i].type in _SHIFTS for i in chain)
     freed = sum(wiring.size(each) for each in constants if uses[_buffer(wiring, each)] == 1)
     saved = elements * (len(chain) - gains_bias), freed - shape[-1] * gains_bias
     return Fusion(layer, tuple(chain), *saved) if saved[0] > 0 else None

@@ -18,7 +18,7 @@ _MOST_OPS = 16  # on either side of the square root
 
 # A tensor is described as a sum of products of the input x, its mean m, and i = 1/deviation.
 # Signs and constant factors are left out, so "" is a constant and (x - m)·i is {"ix", "im"}.
-Terms = frozenset[str]
+Products = frozenset[str]
 
 
 class Norm(NamedTuple):
@@ -159,11 +159,14 @@ class _Algebra:
 
     def __init__(self, wiring: Wiring, x: int, inverse: int | None) -> None:
         self._wiring = wiring
-        self._known: dict[int | None, Terms | None] = {x: frozenset("x"), inverse: frozenset("i")}
+        self._known: dict[int | None, Products | None] = {
+            x: frozenset("x"),
+            inverse: frozenset("i"),
+        }
         self.ops: set[int] = set()
         self.gamma: int | None = None
 
-    def terms(self, tensor: int) -> Terms | None:
+    def terms(self, tensor: int) -> Products | None:
         if self._wiring.is_constant(tensor):
             return frozenset([""])
         if tensor not in self._known:
@@ -174,7 +177,7 @@ class _Algebra:
                 self._known[tensor] = self._result(maker)
         return self._known[tensor]
 
-    def _result(self, i: int) -> Terms | None:
+    def _result(self, i: int) -> Products | None:
         op = self._wiring.ops[i]
         if op.type not in _AVERAGES + _ARITHMETIC:
             return None

@@ -9,7 +9,7 @@ from collections.abc import Container, Hashable
 from functools import lru_cache
 
 from tflops.cost import Kind
-from tflops.graph import ABSENT, Op, Subgraph
+from tflops.graph import Op, Subgraph, Tensor
 from tflops.ops import RuleTable
 from tflops.text import shared_start
 
@@ -28,10 +28,10 @@ def scopes_of(graph: Subgraph, rules: RuleTable) -> list[str]:
     results, claimed = set(graph.outputs), set[str]()
     scopes, heads = list[str](), list[int]()
     tables = {
-        _stored_in(graph, i)
+        _location(graph.input_of(op, position))
         for op in graph.ops
         if rules[op.type].kind is Kind.LOOKUP
-        for i in op.inputs
+        for position in range(len(op.inputs))
     } - {None}
     for op in graph.ops:
         name = graph.tensors[op.outputs[0]].name if op.outputs else ""
@@ -52,17 +52,16 @@ def scopes_of(graph: Subgraph, rules: RuleTable) -> list[str]:
 
 
 def _is_tied(graph: Subgraph, op: Op, weights: int, tables: Container[Hashable]) -> bool:
-    return any(_stored_in(graph, i) in tables for i in op.inputs[weights:][:1])
+    return _location(graph.input_of(op, weights)) in tables
 
 
-def _stored_in(graph: Subgraph, i: int) -> Hashable:
-    constant = None if i == ABSENT else graph.tensors[i].constant
-    return constant and constant.place
+def _location(tensor: Tensor | None) -> Hashable:
+    return tensor and tensor.constant and tensor.constant.location
 
 
 def _weights_name(graph: Subgraph, op: Op, position: int) -> str:
-    tensors = [graph.tensors[i] for i in op.inputs[position:][:1] if i != ABSENT]
-    return tensors[0].name if tensors and tensors[0].constant else ""
+    weights = graph.input_of(op, position)
+    return weights.name if weights and weights.constant else ""
 
 
 def _owner(op: Op, name: str, weights: str, claimed: set[str]) -> str:

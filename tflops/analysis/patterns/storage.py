@@ -13,25 +13,25 @@ from tflops.ops.rule import Rule, data_inputs
 _KEEP_EACH_VALUE = ("DEQUANTIZE", "DENSIFY", "RESHAPE", "TRANSPOSE", "SQUEEZE", "EXPAND_DIMS")
 
 
-class Origin(NamedTuple):
+class StoredForm(NamedTuple):
     """The stored tensor that a constant of a run comes from."""
 
     tensor: Tensor
     is_whole: bool = True  # the constant has each of its values once, and no others
 
 
-Origins = Mapping[int, Origin]
+Origins = Mapping[int, StoredForm]
 
 
 def origins_in(graph: Subgraph, rules: RuleTable, passed: Origins) -> Origins:
     """Through dequantizing and layout operators. `passed` has those of the subgraph's inputs."""
-    origins = {i: Origin(tensor) for i, tensor in enumerate(graph.tensors) if tensor.constant}
+    origins = {i: StoredForm(tensor) for i, tensor in enumerate(graph.tensors) if tensor.constant}
     origins.update(passed)
     for op in graph.ops:
         rule = rules[op.type]
         if rule.relays and (data := data_inputs(op, rule)) and all(i in origins for i in data):
             tensor, is_whole = origins[data[0]]
-            origin = Origin(tensor, is_whole and op.type in _KEEP_EACH_VALUE)
+            origin = StoredForm(tensor, is_whole and op.type in _KEEP_EACH_VALUE)
             origins.update(dict.fromkeys(op.outputs, origin))
     return origins
 

@@ -44,8 +44,8 @@ def _used_as_weights(
         rule = rules[op.type]
         if rule.relays and op.inputs and op.inputs[0] in sources:
             sources.update(dict.fromkeys(op.outputs, sources[op.inputs[0]]))
-        elif rule.roles:
-            found |= {sources[i] for i in op.inputs[rule.roles.weights :][:1] if i in sources}
+        elif rule.roles and (weights := op.input(rule.roles.weights)) in sources:
+            found.add(sources[weights])
     return found
 
 

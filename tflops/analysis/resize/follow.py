@@ -13,7 +13,7 @@ from tflops.graph import ABSENT
 from tflops.ops import RuleTable, axis_rule_of
 from tflops.ops.axes.axis import Axes, Axis, batch_of, fixed_axis
 from tflops.ops.axes.factors import NoRule, Uneven
-from tflops.ops.axes.site import Neighbour, Seen, Site, Surroundings, old_sizes
+from tflops.ops.axes.site import Neighbour, Neighbours, Seen, Site, old_sizes
 from tflops.ops.node import Node, ShapeMismatch
 from tflops.ops.rule import Flow, Rule
 from tflops.ops.symbolic import Undetermined
@@ -44,7 +44,7 @@ class Follower:
                 _joined(followed.axes[tensor], argument)
             return [_axes_of(followed, tensor) for tensor in graph.outputs]
         followed = Followed(run, dict(zip(graph.inputs, inputs, strict=True)), [])
-        self.graphs[run.index], around = followed, _surroundings(run)
+        self.graphs[run.index], around = followed, _neighbours(run)
         for position, op in enumerate(graph.ops):
             rule, place = self._rules[op.type], place_of(graph, run.index, position)
             given = [None if i == ABSENT else _axes_of(followed, i) for i in op.inputs]
@@ -136,11 +136,11 @@ def _joined(ours: Axes, theirs: Axes) -> Axes:
     return tuple(map(Axis.joined, ours, theirs))
 
 
-def _surroundings(run: Run) -> Surroundings:
+def _neighbours(run: Run) -> Neighbours:
     readers, writers = defaultdict[int, list[Neighbour]](list), dict[int, Neighbour]()
     for position, op in enumerate(run.graph.ops):
         neighbour = Neighbour(op, partial(node_at, run, position))
         writers |= dict.fromkeys(op.outputs, neighbour)
         for tensor in op.inputs:
             readers[tensor].append(neighbour)
-    return Surroundings(readers.__getitem__, writers.get)
+    return Neighbours(readers.__getitem__, writers.get)

@@ -98,8 +98,8 @@ def _grown(tensor: Tensor, shape: Shape, masks: Container[Hashable]) -> Tensor:
     """It no longer shares its buffer with other uses. A mask is known by its buffer, though."""
     grown = tensor.resized(shape)
     assert grown.constant
-    place, size = grown.constant.place, byte_size(shape, tensor.dtype) or grown.constant.size
-    constant = grown.constant._replace(place=place if place in masks else (place, shape), size=size)
+    old, size = grown.constant.location, byte_size(shape, tensor.dtype) or grown.constant.size
+    constant = grown.constant._replace(location=old if old in masks else (old, shape), size=size)
     return grown._replace(constant=constant)
 
 

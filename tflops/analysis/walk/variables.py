@@ -18,13 +18,13 @@ Held = dict[Variable, Operand]
 
 
 class Variables:
-    """The variables that one entry point can reach. A handle's value is its variable's place."""
+    """The variables that one entry point can reach. A handle's value is its variable's slot."""
 
     def __init__(self, names: Iterable[Variable] = ()) -> None:
-        self.places = {name: place for place, name in enumerate(names)}
+        self.slots = {name: slot for slot, name in enumerate(names)}
 
     def __len__(self) -> int:
-        return len(self.places)
+        return len(self.slots)
 
     def access(
         self, access: Access, op: Op, outcome: Outcome, variables: Operands
@@ -32,17 +32,17 @@ class Variables:
         """The operator's outputs, and the variables after it."""
         outputs = outcome.outputs
         if access is Access.HANDLE:
-            value = (self.places.get(variable_of(op)),)
+            value = (self.slots.get(variable_of(op)),)
             return tuple(each._replace(value=value) for each in outputs), variables
         handle, written, *_ = *outcome.inputs, None, None
-        place = place_in(handle, variables)
-        if access is Access.READ and place is not None and variables[place] != UNSET:
-            return tuple(_read(variables[place], each) for each in outputs), variables
+        slot = slot_in(handle, variables)
+        if access is Access.READ and slot is not None and variables[slot] != UNSET:
+            return tuple(_read(variables[slot], each) for each in outputs), variables
         if access is Access.WRITE and written:
             written = written._replace(constant=False)
-            if place is None:  # it may be any of them
+            if slot is None:  # it may be any of them
                 return outputs, tuple(join((each, written)) for each in variables)
-            return outputs, (*variables[:place], written, *variables[place + 1 :])
+            return outputs, (*variables[:slot], written, *variables[slot + 1 :])
         return outputs, variables
 
 
@@ -100,6 +100,6 @@ def _read(held: Operand, declared: Operand) -> Operand:
     return held._replace(dtype=declared.dtype)
 
 
-def place_in(handle: Operand | None, variables: Operands) -> int | None:
-    place = handle.scalar if handle and handle.dtype == "resource" else None
-    return place if isinstance(place, int) and 0 <= place < len(variables) else None
+def slot_in(handle: Operand | None, variables: Operands) -> int | None:
+    slot = handle.scalar if handle and handle.dtype == "resource" else None
+    return slot if isinstance(slot, int) and 0 <= slot < len(variables) else None

@@ -23,12 +23,11 @@ from tflops.ops.shapes import axis_in, divided
 def reshaped(site: Site, axes: Axes, shape: Shape) -> Axes:
     if not (is_known(old_sizes(axes)) and is_known(shape)) or 0 in shape:
         raise NoRule
-    if len(axes) == len(shape) and _spanning(old_sizes(axes)) == _spanning(shape):
-        ones, others = ([axis for axis in axes if (axis.old == 1) is it] for it in (True, False))
-        return tuple([(ones if size == 1 else others).pop(0) for size in shape])
-    if len(axes) == len(shape) and _is_swap(axes, shape):
-        ones, others = ([axis for axis in axes if (axis.old == 1) is it] for it in (True, False))
-        return tuple([ones.pop(0) if size == 1 else others.pop() for size in shape])
+    keeps_order = _spanning(old_sizes(axes)) == _spanning(shape)
+    if len(axes) == len(shape) and (keeps_order or _is_swap(axes, shape)):
+        ones = (axis for axis in axes if axis.old == 1)
+        others = (axis for axis in (axes if keeps_order else axes[::-1]) if axis.old != 1)
+        return tuple([next(ones if size == 1 else others) for size in shape])
     result: list[Axis] = []
     for given, sizes in _groups(axes, shape):
         result += _regrouped(site, given, sizes, is_leading=not result)

@@ -34,7 +34,7 @@ class Neighbour(NamedTuple):
     node: Callable[[], Node]
 
 
-class Surroundings(NamedTuple):
+class Neighbours(NamedTuple):
     """The operators around a tensor of the same subgraph."""
 
     readers: Callable[[int], Sequence[Neighbour]]
@@ -48,7 +48,7 @@ class Site:
     node: Node  # at the stored size
     inputs: Sequence[Axes | None]
     shape_rule: Callable[[Node], Any] | None
-    around: Surroundings
+    around: Neighbours
     seen: Seen
     choices: dict[str, None] = field(default_factory=dict)
     operands: dict[int, Callable[[], Shape]] = field(default_factory=dict)

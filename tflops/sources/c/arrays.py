@@ -74,10 +74,10 @@ def _spells_a_model(data: Bytes) -> bool:
 def _find(start: re.Pattern[str], text: str) -> re.Match[str] | None:
     """Like `search`, but only around the places that could hold the identifier."""
     searched = 0
-    for place in IDENTIFIER.finditer(text):
-        if place.start() >= searched:
-            searched = place.start() + _CONTEXT // 2
-            window = max(0, place.start() - _CONTEXT // 2), searched + _CONTEXT // 2
+    for hit in IDENTIFIER.finditer(text):
+        if hit.start() >= searched:
+            searched = hit.start() + _CONTEXT // 2
+            window = max(0, hit.start() - _CONTEXT // 2), searched + _CONTEXT // 2
             if found := start.search(text, *window):
                 return found
     return None

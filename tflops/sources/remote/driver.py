@@ -7,7 +7,7 @@ import fsspec
 from tflops.errors import TflopsError
 from tflops.reading.data import Span
 from tflops.sources.files import IS_A_FOLDER
-from tflops.sources.remote.failures import CHANGED, patience, within
+from tflops.sources.remote.failures import CHANGED, patience, with_deadline
 from tflops.sources.remote.pages import RemotePages
 from tflops.urls import split_query
 
@@ -21,12 +21,12 @@ class Driver:
         scheme = url.partition("://")[0].lower()
         if scheme not in (*fsspec.available_protocols(), *fsspec.registry):
             raise TflopsError(f"fsspec has no driver for {scheme}://")
-        self._system, self._path = within(
+        self._system, self._path = with_deadline(
             _SLOWEST_CALL * patience(), lambda: fsspec.url_to_fs(scheme + url[len(scheme) :])
         )
 
     def open(self, url: str, first_bytes: int) -> RemotePages:
-        version = within(_SLOWEST_CALL * patience(), self._version)
+        version = with_deadline(_SLOWEST_CALL * patience(), self._version)
         if version["type"] == "directory":
             raise TflopsError(IS_A_FOLDER)
 
@@ -39,12 +39,14 @@ class Driver:
             return contents
 
         return RemotePages(
-            lambda spans: within(_SLOWEST_LISTING * patience(), lambda: read(spans)),
+            lambda spans: with_deadline(_SLOWEST_LISTING * patience(), lambda: read(spans)),
             version["size"],
         )
 
     def is_folder(self, url: str) -> bool:
-        return bool(within(_SLOWEST_CALL * patience(), lambda: self._system.isdir(self._path)))
+        return bool(
+            with_deadline(_SLOWEST_CALL * patience(), lambda: self._system.isdir(self._path))
+        )
 
     def files(self, folder: str, depth: int | None) -> list[str]:
         def find() -> list[str]:
@@ -52,7 +54,7 @@ class Driver:
             return list(self._system.find(self._path, maxdepth=depth))
 
         top, query = self._path.removesuffix("/") + "/", split_query(folder)[1]
-        names = within(_SLOWEST_LISTING * patience(), find)
+        names = with_deadline(_SLOWEST_LISTING * patience(), find)
         return [name.removeprefix(top) + query for name in names]
 
     def _version(self) -> dict[str, Any]:

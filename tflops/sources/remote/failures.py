@@ -33,7 +33,7 @@ def patience() -> float:
     return float(given)
 
 
-def within(seconds: float, work: Callable[[], _Result]) -> _Result:
+def with_deadline(seconds: float, work: Callable[[], _Result]) -> _Result:
     """For a library that has no time-out, or that retries for minutes."""
     future = Future[_Result]()
 

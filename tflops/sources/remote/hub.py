@@ -20,15 +20,15 @@ class Hub:
 
     def open(self, url: str, first_bytes: int) -> RemotePages | Bytes:
         try:
-            place = parse_hf_uri(_as_listed(url))
+            file = parse_hf_uri(_as_listed(url))
         except ValueError:
             raise TflopsError("a file on the hub is written hf://OWNER/REPO/PATH") from None
-        if not place.path_in_repo:
+        if not file.path_in_repo:
             raise TflopsError(IS_A_FOLDER)
-        if place.type == "bucket":
+        if file.type == "bucket":
             return Driver(url).open(url, first_bytes)
         address = hf_hub_url(
-            place.id, place.path_in_repo, repo_type=place.type, revision=place.revision
+            file.id, file.path_in_repo, repo_type=file.type, revision=file.revision
         )
         return Web(build_hf_headers(), redirects=1).open(address, first_bytes)
 

@@ -22,7 +22,7 @@ class _NotFetched(Exception):
 class RemotePages(Pages):
     """A table's neighbours are usually needed next, so each round also fetches some of them.
 
-    It spends a quarter of the spare bytes that are left, however many places it asks for.
+    It spends a quarter of the spare bytes that are left, however many runs it asks for.
     """
 
     is_remote = True
@@ -69,13 +69,13 @@ class RemotePages(Pages):
     def load(self, spans: Iterable[Span]) -> None:
         if not (needed := self._missing(spans)):
             return
-        places = _joined(needed + self._missing(self._expected))
+        runs = _joined(needed + self._missing(self._expected))
         self._expected.clear()
         spare = min(self._spare // 4, _MOST_SPARE_IN_A_ROUND)
         self._spare -= spare
         # The offsets in a flatbuffer point forwards.
-        before, after = spare // len(places) // 4, spare // len(places) * 3 // 4
-        super().load((max(0, start - before), min(end + after, self.size)) for start, end in places)
+        before, after = spare // len(runs) // 4, spare // len(runs) * 3 // 4
+        super().load((max(0, start - before), min(end + after, self.size)) for start, end in runs)
 
 
 def _joined(spans: list[Span]) -> list[Span]:

@@ -8,8 +8,8 @@ from aiohttp import ClientResponse
 from yarl import URL
 
 from tflops.errors import TflopsError
-from tflops.reading.data import Bytes, Span
-from tflops.sources.files import CHUNK, spool
+from tflops.reading.data import CHUNK, Bytes, Span
+from tflops.sources.files import spool
 from tflops.sources.remote.failures import CHANGED, CUT_SHORT, Refusal
 from tflops.sources.remote.http import Client, retried
 
