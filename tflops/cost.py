@@ -80,5 +80,5 @@ class Unknown(Exception):
     """Stands in for a figure that cannot be known, and says why."""
 
     def as_result(self) -> "Unknown":
-        """A traceback would keep the whole model alive, in a cycle."""
+        """A copy to return. The raised one's traceback would keep the whole model alive."""
         return Unknown(*self.args)

@@ -151,7 +151,7 @@ class Tensor(NamedTuple):
     quantization: Quantization | None
 
     def resized(self, shape: Shape) -> "Tensor":
-        """Open sizes stay open, and a constant keeps as many of its first values as fit."""
+        """A copy with this shape. Open sizes stay open, and a constant keeps what values fit."""
         declared = self.declared and tuple(
             OPEN if old == OPEN else new for old, new in zip(self.declared, shape, strict=False)
         )
@@ -229,7 +229,7 @@ class Model(NamedTuple):
     is_linked: bool = False  # into a firmware image, so `file_bytes` is only a lower bound
 
     def subgraph(self, index: int) -> Subgraph:
-        """For an index that comes from the file."""
+        """The subgraph for an index from the file, which may be wrong or lead to a damaged one."""
         if not 0 <= index < len(self.subgraphs):
             raise damaged(f"it refers to subgraph {index}, which does not exist")
         if damage := self.subgraphs[index].damage:

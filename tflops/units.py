@@ -66,7 +66,7 @@ def parse_rate(given: str | float) -> int | float:
 
 
 def exact_rate(rate: float) -> "Fraction":
-    """One in 30 ms is 100/3, which a float only comes near to."""
+    """A rate as a fraction. One in 30 ms is 100/3, which a float only comes near to."""
     from fractions import Fraction
 
     return Fraction(rate).limit_denominator(10**7)

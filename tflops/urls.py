@@ -43,7 +43,7 @@ class Url(NamedTuple):
 
 
 def url_in(address: str) -> Url | None:
-    """None for a path."""
+    """The parts of a URL, or None for a path."""
     if not (start := _START.match(address)):
         return None
     rest = address[start.end() :]

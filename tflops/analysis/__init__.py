@@ -53,7 +53,7 @@ class Clock(NamedTuple):
 def report_and_graph(
     model: Source, settings: Settings, clock: Clock, *, prefers_decoding: bool = False
 ) -> tuple[Report, Model]:
-    """The report works out each of its figures when that is first asked for."""
+    """A lazy report, which works out each figure on first use, and the graph that it is of."""
     clock = clock.checked(settings)
     main, others = main_model(*open_source(model))
     for_others = Settings(convention=settings.convention, rules=settings.rules)

@@ -21,7 +21,10 @@ _MISMATCHES = (Cause.BAD_OPERANDS, Cause.STORED_SHAPE)
 def why_not_a_batch(
     walker: Walker, entry: int, inputs: Sequence[SizedInput], at_one: Run
 ) -> str | None:
-    """None if the graph treats every sample alike, or cannot take more than one."""
+    """Why an open leading axis is no batch.
+
+    None if the graph treats every sample alike, or cannot take more than one.
+    """
     if not any(each.is_presumed_batch for each in inputs):
         return None
     if not all(is_known(each.shape) for each in inputs):

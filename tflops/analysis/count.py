@@ -65,7 +65,7 @@ def count(variant: Variant, signature: Signature, settings: Settings) -> Count:
 
 
 def refuse_mismatches(entry: Run, what: str, advice: str = "") -> None:
-    """Sizes that the user chose must suit every operator."""
+    """Raise if an operator cannot take the sizes that the user chose."""
     for run in entry.with_callees():
         for position, outcome in enumerate(run.outcomes):
             if outcome.mismatch:
@@ -77,7 +77,7 @@ def refuse_mismatches(entry: Run, what: str, advice: str = "") -> None:
 
 
 def _refuse_surprises(run: Run) -> None:
-    """Where a graph works out a size as it runs, the rescaling may not have foreseen it."""
+    """Raise if an operator computes another size at run time than the rescaling wrote for it."""
     for position, op in enumerate(run.graph.ops):
         for i in op.outputs[:1]:
             if is_known(shape := run.operands[i].shape) and shape != run.graph.tensors[i].shape:
@@ -100,7 +100,7 @@ def _has_unused_weights(graph: Subgraph) -> bool:
 
 
 def stale_tensors(entry: Run) -> int:
-    """How many have another shape in this run than the graph stores."""
+    """The number of tensors whose shape in this run differs from the stored one."""
     return len(
         {
             (run.index, i)

@@ -41,7 +41,7 @@ class SizedInput(NamedTuple):
 
     @property
     def is_presumed_batch(self) -> bool:
-        """Its leading axis is open, and counts as 1 though nobody said so."""
+        """Whether its open leading axis counts as 1 without the user having said so."""
         return self.has_open_batch and not self.given and self.shape[0] != OPEN
 
     @property
@@ -54,7 +54,7 @@ class SizedInput(NamedTuple):
 
     @property
     def at_stored_sizes(self) -> Shape:
-        """With the given size only where the file leaves it open."""
+        """The stored shape, with the user's sizes only on the axes that the file leaves open."""
         if len(self.declared) != len(self.shape) or self.declared == UNRANKED:
             return self.shape
         pairs = zip(self.declared, self.shape, strict=True)
@@ -66,12 +66,12 @@ class SizedInput(NamedTuple):
 
 
 def has_fixed_sizes(inputs: Sequence[SizedInput]) -> bool:
-    """Apart from an open leading axis, which TFLite Micro takes as the 1 that is stored."""
+    """Whether all sizes are known. TFLite Micro takes an open leading axis as the stored 1."""
     return all(is_known(each.shape[1:] if each.has_open_batch else each.shape) for each in inputs)
 
 
 def chosen_signatures(model: Model, name: str | None) -> list[Signature]:
-    """The one with this name, or all of them."""
+    """The signature with this name, or all signatures if there is no name."""
     if name is None:
         return list(model.signatures)
     if found := [signature for signature in model.signatures if signature.name == name]:
@@ -154,6 +154,6 @@ def _assigned(inputs: list[SizedInput], settings: Settings) -> list[tuple[int, S
 
 
 def _called(inputs: list[SizedInput], name: str | None) -> list[int]:
-    """A signature's name for an input wins over another input's tensor name."""
+    """The inputs of this name. A name in the signature wins over a tensor's name."""
     found = [i for i, each in enumerate(inputs) if each.name == name]
     return found or [i for i, each in enumerate(inputs) if each.tensor.name == name]

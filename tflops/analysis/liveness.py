@@ -64,7 +64,7 @@ class Liveness:
         return [Frame(call.run, room, call.run.index == condition) for call in run.calls[i]]
 
     def tensors_at_peak(self) -> tuple[LiveTensor, ...]:
-        """Largest first."""
+        """The tensors that are alive at the peak, largest first."""
         alive: dict[Hashable, LiveTensor] = {}
         frame, of_the_loop = self.entry, set[Hashable]()
         while True:
@@ -89,7 +89,7 @@ class Liveness:
         return self._peaks[frame]
 
     def _of_the_loop(self, frame: Frame, i: int) -> set[int]:
-        """Its results, and those of its operands that nothing needs after it."""
+        """The tensors that a loop owns: its results, and operands that are not needed after it."""
         graph, inner = frame.run.graph, self._inner(frame.run)
         op, carried = graph.ops[i], {} if frame.room is None else self._carried(frame)
         ends = {t: span[1] for t in op.inputs if (span := inner.get(t) or carried.get(t))}
@@ -106,7 +106,7 @@ class Liveness:
         return self._spans_in(frame.run)[1]
 
     def _spans_in(self, run: Run) -> tuple[Spans, Spans]:
-        """Those of a subgraph's own tensors, and those of its inputs and results."""
+        """The lifetimes of a subgraph's inner tensors, and those of its inputs and results."""
         if run.index not in self._spans:
             spans = _spans(run.graph)
             border = () if run is self.entry.run else run.graph.inputs + run.graph.outputs

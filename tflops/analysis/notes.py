@@ -65,7 +65,7 @@ _CODES = {Cause.PINNED_OUTPUTS: Cause.PINNED_SIZE.value}
 
 
 def notes_on(measures: Measures) -> list[Note]:
-    """The reasons for an incomplete count come first."""
+    """All notes on one signature, with the reasons for an incomplete count first."""
     count, model, settings = measures.counted, measures.analysis.stored, measures.analysis.settings
     notes = [
         *notes_on_doubts(count),

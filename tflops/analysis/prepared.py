@@ -9,7 +9,7 @@ from tflops.ops.rule import data_inputs
 
 
 def prepared_by(entry: Run, model: Model, rules: RuleTable) -> Sum:
-    """A runtime keeps one copy of each tensor, however often its subgraph runs."""
+    """The prepared bytes. A runtime keeps one copy of a tensor, however often its subgraph runs."""
     sizes: dict[tuple[int, int], int] = {}
     runs, is_whole = list(entry.with_callees()), True
     for run in runs:
@@ -22,7 +22,7 @@ def prepared_by(entry: Run, model: Model, rules: RuleTable) -> Sum:
 
 
 def _prepared_in(run: Run, rules: RuleTable) -> dict[int, int | None]:
-    """What only feeds other setup operators can be dropped before the first inference."""
+    """The size of each setup result that an inference reads. The others can be dropped."""
     is_setup = [outcome.status is Status.SETUP for outcome in run.outcomes]
     if not any(is_setup):
         return {}

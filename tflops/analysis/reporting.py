@@ -1,4 +1,4 @@
-"""From measures to results: a report, a summary, or the rows of a scan."""
+"""From measures to results: a report, or a summary without rows."""
 
 from collections.abc import Callable
 from typing import Any

@@ -45,7 +45,7 @@ def rescaled(variant: Variant, entry: int, inputs: Sequence[SizedInput]) -> Vari
 
 
 def _as_exported(each: SizedInput) -> Shape:
-    """An open axis takes any size as it is, but constants may still presume a batch of 1."""
+    """The shape that the constants were made for. They may presume 1 for an open batch."""
     shape = each.at_stored_sizes
     return (1, *shape[1:]) if each.has_open_batch and len(shape) > 1 else shape
 

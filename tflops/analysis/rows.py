@@ -114,7 +114,7 @@ class Layout:
             self._add_patterns(run, runs, positions)
 
     def _row(self, op: Op, outcome: Outcome, times: int, caller: _Caller) -> Row:
-        """All but what depends on the operator's place."""
+        """A row without the fields that depend on where the operator stands."""
         rule, is_counted = self._rules[op.type], outcome.status is not Status.UNKNOWN
         cause, cost = outcome.doubt.cause if outcome.doubt else None, outcome.cost.times(times)
         return Row(
@@ -186,7 +186,7 @@ class Layout:
         self.blocks.append(block)
 
     def _live(self, passes: Passes, caller: _Caller) -> Sequence[int | None]:
-        """For each operator, the most over all its runs."""
+        """For each operator, the most live bytes in any of its runs."""
         if not self._liveness:
             return [None] * len(next(iter(passes)).outcomes)
         first, *others = (
@@ -211,7 +211,7 @@ def _composite(op: Op) -> str | None:
 
 
 def _callees(passes: Passes) -> dict[int, dict[int, Counter[Run]]]:
-    """By calling operator, then by called subgraph."""
+    """How often each callee runs, by calling operator and then by subgraph."""
     found = defaultdict[int, dict[int, Counter[Run]]](lambda: defaultdict(Counter))
     for caller, runs in passes.items():
         for i, calls in caller.calls.items():
@@ -222,7 +222,7 @@ def _callees(passes: Passes) -> dict[int, dict[int, Counter[Run]]]:
 
 
 def _merged(passes: Passes, i: int) -> Outcome:
-    """An operator whose runs differ. Its work is their sum, and a size that varies is open."""
+    """One outcome for runs that differ. The work is their sum, and a size that varies is open."""
     distinct, repeats = dict[int, Outcome](), defaultdict[int, int](int)
     for run, runs in passes.items():
         outcome = distinct[id(run.outcomes[i])] = run.outcomes[i]
@@ -264,6 +264,6 @@ def _shape(operand: Operand | None) -> Shape | None:
 
 @lru_cache(maxsize=4096)
 def _row_options(options: Options) -> RowOptions:
-    """Without the floats, which decide no count and may be NaN, which JSON cannot hold."""
+    """The options without floats, which decide no count and may be NaN, which JSON lacks."""
     items = options.values.items()
     return ReadOnly((name, value) for name, value in items if not isinstance(value, float))

@@ -49,7 +49,7 @@ class Analysis:
 
     @property
     def decoding_signature(self) -> Signature:
-        """That of a language model's fewest tokens, unless the user's flags are for another."""
+        """A language model's signature with the fewest tokens, unless the user has given sizes."""
         decoders = [each for each in self.signatures if each in self.decoders.understood]
         if not decoders or self.settings.has_sizes:
             return self.default_signature
@@ -99,7 +99,7 @@ class Analysis:
         return Listing(tuple(entry_points), merged(parameters), notes)
 
     def _count_for_the_list(self, signature: Signature) -> Count:
-        """One that is only listed keeps its own sizes, unless given ones name its inputs."""
+        """Count a signature that is only listed, at the given sizes if they are meant for it."""
         settings = self.settings
         if signature in self._counts or settings.suits_all_signatures or not settings.has_sizes:
             with suppress(TflopsError):

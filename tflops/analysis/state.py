@@ -12,7 +12,7 @@ from tflops.ops.rule import Access
 
 
 def state_bytes(entry: Run, rules: RuleTable) -> int | None:
-    """Each variable counts at its largest."""
+    """The bytes of all variables, each at its largest."""
     sizes: defaultdict[Hashable, set[int | None]] = defaultdict(set)
     for run in entry.with_callees():
         for i, tensor in enumerate(run.graph.tensors):

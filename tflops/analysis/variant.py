@@ -37,5 +37,5 @@ class Variant:
         return Firmware(self.model, self.settings.target, is_the_file=not self.has_grown)
 
     def in_the_runtime(self, model: Model, note: Note) -> "Variant":
-        """With sizes that are set when a language model is loaded."""
+        """This variant with the sizes that a runtime sets as it loads a language model."""
         return replace(self, model=model, notes=(*self.notes, note), is_exportable=False)

@@ -124,7 +124,7 @@ class _Checker:
         return former_of(job.member, model, partners, self._scopes[pattern], applied.terms.settings)
 
     def _partners_in(self, baseline: Source | Report) -> Partners:
-        """Read once: it may be large, or come from a pipe."""
+        """Open a baseline only once, because it may be large or come from a pipe."""
         key = os.fspath(baseline) if isinstance(baseline, str | os.PathLike) else id(baseline)
         if key not in self._partners:
             try:
@@ -152,7 +152,7 @@ def _is_covered(scope: Scope, applied: Applied, name: str) -> bool:
 def _judged(
     member: Member, model: Uncounted, terms: Terms, former: Former | None
 ) -> list[ModelCheck]:
-    """A context is for a bundle's language model, and leaves its embedder and the like alone."""
+    """Check one model. `--context` applies to a bundle's language model, and not to its others."""
     if member.bundle and "tf_lite_" in member.name.lower() and not member.is_prefill_decode:
         with suppress(NoContext):
             return Judge(model, terms, former).checks()

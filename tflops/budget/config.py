@@ -121,7 +121,7 @@ def _keywords(table: Any, known: tuple[str, ...]) -> dict[str, Any]:
 
 
 def _budget(keywords: dict[str, Any], folder: str) -> Budget:
-    """The other keywords are checked when the terms are made from them."""
+    """Resolve a budget's paths. Its other keywords are checked when its terms are made."""
     if not (patterns := _patterns(keywords.pop("path", None), folder)):
         raise TflopsError('it needs a path to its models, such as path = "models/*.tflite"')
     if (excluded := _patterns(keywords.pop("exclude", []), folder)) is None:

@@ -43,7 +43,7 @@ class Coverage:
     def __init__(
         self, budgets: Sequence[Budget], config: str | None, flags: dict[str, Any], *, judges: bool
     ) -> None:
-        """Unless it `judges`, terms need no limit."""
+        """With `judges` false, the models are only counted, so a budget needs no limit."""
         self._budgets = budgets
         self._config = config
         self._flags = flags
@@ -181,7 +181,7 @@ class Coverage:
     def _members(
         self, source: Source, only_tracked: bool, excludes: Callable[[str], bool]
     ) -> Iterator[Member]:
-        """A pattern that finds no model may be a typing mistake, even if others find some."""
+        """The models of a source. One with none is an error, because it may be a typing mistake."""
         if not isinstance(source, str):
             yield from each_model(source)
             return
@@ -200,7 +200,7 @@ class Coverage:
             yield Member(without_secrets(source), no_model_in([source]))
 
     def _is_tracked(self, address: str) -> bool:
-        """What is hosted or missing is no scratch file, so it is checked as ever."""
+        """Whether git tracks a file. A URL or a missing file counts as tracked."""
         from tflops.sources.git import Repository
 
         path = split_address(address)[0]

@@ -46,7 +46,7 @@ _UNSTATED_SETTINGS = Note(
 
 
 class Judge:
-    """`former` is None where the terms have a baseline and it lacks this model."""
+    """Checks one model. `former` is its old self, or None if the baseline lacks it."""
 
     def __init__(self, model: Uncounted, terms: Terms, former: Former | None = None) -> None:
         self._model = model
@@ -129,7 +129,7 @@ class Judge:
 
     @property
     def _is_allowed_as_new(self) -> bool:
-        """So is a further signature, unless it may be an old one under another name."""
+        """Whether `--allow-new` applies. It does not if a signature is gone, and may be renamed."""
         kept = set(self._baseline.signatures if self._baseline else ()) <= {*self._model.signatures}
         return self._terms.allow_new and kept
 
@@ -149,7 +149,7 @@ class Judge:
             yield _UNSTATED_SETTINGS
 
     def _most(self, limit: str, report: Counted, side: Side | None = None) -> Counted:
-        """The branch with the most FLOPs under another convention may not have the most MACs."""
+        """The count to hold against a limit. For MACs, it takes the branch with the most MACs."""
         side = side or self._model
         if limit != "max_macs" or report.convention is Convention.MACS:
             return report

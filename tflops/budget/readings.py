@@ -26,7 +26,7 @@ def why_unsure(figure: Figure, counted: Counted) -> str | None:
 def compared(
     name: str, figure: Figure, reading: Reading, limit: int | None, doubt: str | None, allow: bool
 ) -> LimitCheck:
-    """`allow` lets a figure pass in spite of a `doubt`."""
+    """The verdict on one figure. With `allow`, it can pass in spite of a `doubt`."""
     headroom = None if reading.value is None or limit is None else limit - reading.value
     if headroom is not None and headroom < 0:
         verdict = Verdict.OVER

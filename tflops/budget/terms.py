@@ -50,7 +50,7 @@ def flag(key: str) -> str:
 
 
 def terms_from(keywords: Mapping[str, Any]) -> Terms:
-    """Checks each value, but not that the terms are whole: others may yet be merged in."""
+    """Read and check each value. `whole` checks later that they make a budget together."""
     for key in keywords:
         if key not in KEYS:
             raise no_such("limit or setting", key, KEYS)
@@ -103,7 +103,7 @@ def increases_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def overridden(budget: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
-    """A limit on one figure's growth leaves those on the others in place."""
+    """A budget with the flags over it. Limits on growth merge, figure by figure."""
     increases = increases_in(budget) | increases_in(flags)
     return {**budget, **flags, **({"max_increase": increases} if increases else {})}
 

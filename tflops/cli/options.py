@@ -43,7 +43,7 @@ def output_options(writers: Iterable[str]) -> list[inspect.Parameter]:
 
 
 def counting_options(*, swept: bool = False) -> list[inspect.Parameter]:
-    """In a sweep, a number can also be the letter N."""
+    """The counting flags. With `swept`, a size can also be the letter N."""
     options = []
     for name, option in FLAGS.items():
         kind, help = option.typed_as, option.help
@@ -66,7 +66,7 @@ def limit_options() -> list[inspect.Parameter]:
 
 
 def refuse_more(call: Context, advice: str) -> None:
-    """typer's own refusal would print a URL with its secrets."""
+    """Refuse extra arguments. typer's own refusal would print a URL with its secrets."""
     if call.args:
         raise TflopsError(f"{without_secrets(call.args[0])} is one model too many; {advice}")
 

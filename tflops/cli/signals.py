@@ -27,7 +27,7 @@ class StopRequests:
             signal.signal(number, self._stop)
 
     def ignore(self) -> None:
-        """For the way out, when nothing is left to stop."""
+        """Ignore all further requests, once nothing is left to stop."""
         self._deaf_until = float("inf")
         for number in self._numbers:
             atexit.register(signal.signal, number, signal.SIG_IGN)  # or Python restores the default

@@ -10,7 +10,7 @@ Key = Callable[[Row], Hashable]
 
 
 def work(row: Row) -> Hashable:
-    """Equal for rows that do the same thing at the same cost."""
+    """A key that is equal for rows that do the same thing at the same cost."""
     return (
         row.type,
         row.inputs,
@@ -55,7 +55,7 @@ def changed_pairs(old: Sequence[Row], new: Sequence[Row]) -> list[tuple[Row | No
 
 
 def _common_ends(old: Sequence[Row], new: Sequence[Row]) -> dict[int, int]:
-    """Settles which of several equal layers is the inserted one."""
+    """Pair the equal rows at both ends, which settles which of several alike was inserted."""
 
     def alike(pair: tuple[int, int]) -> bool:
         return work(old[pair[0]]) == work(new[pair[1]])

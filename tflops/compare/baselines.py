@@ -56,7 +56,7 @@ class Listed:
 
 
 class Archive(Listed):
-    """It pairs with another archive whatever the two are called, or else with a folder."""
+    """An archive as a baseline. It pairs with an archive of any name, or else with a folder."""
 
     def __init__(self, name: str, found: list[Member], around: Surroundings) -> None:
         self.members = by_member(name, found)
@@ -86,7 +86,7 @@ def open_baseline(source: Source | Report, around: Surroundings) -> Baseline | L
 
 
 def _of_folder(folder: str, around: Surroundings) -> Baseline:
-    """Only the names are kept, so that one file at a time is in memory."""
+    """A folder as a baseline. It keeps only names, so that one file at a time is in memory."""
 
     def opened(candidate: Candidate) -> Models:
         return by_member(candidate.name, candidate.members())

@@ -48,7 +48,7 @@ class FolderDiff(Displayed):
 def the_two_sides(
     old: Source | Report, new: Source | Report, settings: Settings
 ) -> tuple[Side, Side] | None:
-    """None unless each side is one model. In git, that is the one at the other side's path."""
+    """Both sides if each is one model, and else None. `git:REF` takes the other side's path."""
     if git_ref_in(old) is not None and git_ref_in(new) is not None:
         raise TflopsError("one side must be a path, as in `tflops diff git:main models/`")
     if any(_is_searched(side) for side in (old, new) if git_ref_in(side) is None):

@@ -15,13 +15,13 @@ Models = Mapping[Key, Old]  # of one file, by their members' names; a plain mode
 
 class Baseline(Protocol):
     def placements(self, top: Key, *, is_a_named_folder: bool) -> list[Placement]:
-        """For the models at or below a folder."""
+        """The ways to lay the baseline over today's files, for the models at or below `top`."""
 
     def files(self, placement: Placement) -> Iterable[Key]:
-        """All that may hold a model."""
+        """The baseline's files that may hold a model."""
 
     def models(self, placement: Placement, file: Key) -> Models:
-        """Empty if it lacks the file."""
+        """The models in one file, or none if the baseline lacks it."""
 
 
 def by_member(file: str, found: Iterable[Member]) -> dict[Key, Member]:

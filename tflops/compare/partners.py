@@ -69,7 +69,7 @@ class Partners:
     def of(
         self, new: Old, name: str, scope: Scope, is_like: Callable[[Old], bool]
     ) -> Partner | None:
-        """`is_like` tells whether a model that only a scan has is this one, by its figures."""
+        """A model's old self. `is_like` recognises it by its figures, where only a scan has it."""
         if isinstance(self.baseline, Lone):
             return Partner(self.baseline.model)
         key = absolute_key(name)
@@ -137,7 +137,7 @@ class Partners:
     def _before_its_move(
         self, new: Old, key: Key, scope: Scope, is_like: Callable[[Old], bool]
     ) -> _Location | None:
-        """A model that is gone, and has the same bytes. A scan has only the figures to go by."""
+        """An old model that is gone and has the same bytes, or in a scan the same figures."""
         self._search(key, scope)
         for each in _prints(new):
             for candidates in (self._by_print[each, key[-1]], self._by_print[each]):
@@ -208,7 +208,7 @@ class Partners:
 
 
 def _prints(model: Old) -> list[Hashable]:
-    """What its twin would have too, the most telling first."""
+    """Fingerprints that an equal model would share: its digest first, and then its size."""
     if isinstance(model, Member):
         with suppress(TflopsError):
             size = model.data.size + (model.weights_size or 0)
@@ -219,7 +219,7 @@ def _prints(model: Old) -> list[Hashable]:
 
 
 def _are_one_file(a: str, b: str) -> bool:
-    """A link to a model is another file, but a link to its folder gives the same one."""
+    """Whether two paths name one file. A link to a folder is resolved, and one to a model not."""
 
     def resolved(address: str) -> tuple[str, ...]:
         path, member = split_address(address)
@@ -229,7 +229,7 @@ def _are_one_file(a: str, b: str) -> bool:
 
 
 def _spelt_like(name: str, key: Key) -> str:
-    """Relative to the working folder, if the user's own names are."""
+    """The address for a key, relative to the working folder if the user's `name` is."""
     path, member = address_of(file_of(key)), "".join(key[len(file_of(key)) :])
     is_relative = not (is_hosted(key) or os.path.isabs(name))
     return (os.path.relpath(path).replace(os.sep, "/") if is_relative else path) + member

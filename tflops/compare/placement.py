@@ -38,7 +38,7 @@ class Placement(NamedTuple):
         return bool(self.old) and self.old[-1:] == self.new[-1:]
 
     def reduced(self) -> "Placement":
-        """Equal for placements that pair alike."""
+        """The shortest form, which is equal for placements that pair alike."""
         return Placement(self.new[:-1], self.old[:-1]).reduced() if self.is_by_name else self
 
 
@@ -89,7 +89,7 @@ class Placer:
         self._evidence: dict[Placement, int] = {}
 
     def placements(self, top: Key, *, is_a_named_folder: bool) -> list[Placement]:
-        """For the models at or below a folder."""
+        """The plausible ways to lay the baseline over the models at or below `top`."""
         located = self._located
         around = [each for each in located if _are_nested(each.new_key(self._shared), top)]
         if around or self._is_among_the_checked:
@@ -125,7 +125,7 @@ class Placer:
 
     @cached_property
     def _is_among_the_checked(self) -> bool:
-        """Then its models are their own partners, and nobody else's."""
+        """Whether the scanned files are being checked. They then stand for no other folder."""
         files = (each.new_key(file) for each in self._located for file in self._files)
         return any(map(self._is_checked, files))
 
@@ -157,7 +157,7 @@ class Placer:
         return [leader] if leader and leader is ways[0] and knows_the_folder else ways
 
     def _leader(self, ways: list[Placement]) -> Placement | None:
-        """The one that finds more files than any other."""
+        """The placement that finds more files than any other, if there is one."""
         most = max(map(self._found, ways), default=0)
         leaders = [each for each in ways if self._found(each) == most]
         return leaders[0] if len(leaders) == 1 else None

@@ -56,7 +56,7 @@ class Uncounted:
             return self._summaries[key]
 
     def _analysis(self, settings: Settings) -> Analysis:
-        """Kept, so that the work for all signatures together stays linear."""
+        """The analysis for these settings, which all signatures share."""
         if settings not in self._analyses:
             with about(self.name):
                 self._analyses[settings] = Analysis(self.name, self._model, settings)
@@ -83,7 +83,7 @@ Side = Uncounted | Saved
 
 
 def open_side(source: Source | Report, settings: Settings) -> Side | None:
-    """None for a saved scan."""
+    """A model or a saved report as one side. None for a saved scan."""
     if isinstance(source, Report):
         return saved_report(source)
     whole, wanted = open_source(source)

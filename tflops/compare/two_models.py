@@ -70,7 +70,7 @@ def diff_of_two(
     *,
     keeps_convention: bool,
 ) -> Diff:
-    """`keeps_convention`: that of a saved report holds, because the user gave none."""
+    """Compare two sides. With `keeps_convention`, a saved report's convention holds for both."""
     saved = [side for side in (before, after) if isinstance(side, Saved)]
     if saved and keeps_convention:
         settings = settings._replace(convention=saved[0].settings.convention)
@@ -91,7 +91,7 @@ def diff_of_two(
 def _signature_pairs(
     old: Side, new: Side, settings: Settings
 ) -> list[tuple[str | None, str | None]]:
-    """A saved report's own signature leads, or else the old model's default one."""
+    """The signatures to compare. A saved report's own leads, or else the old model's default."""
     if isinstance(new, Saved) and isinstance(old, Uncounted):
         return [(a, b) for b, a in _signature_pairs(new, old, settings)]
     is_picked = isinstance(new, Saved) and settings.signature is None

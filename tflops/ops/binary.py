@@ -30,7 +30,7 @@ def slid(node: Node, window: Shape) -> Shape:
 
 
 def weight_bits(options: Options, weights: Shape) -> int:
-    """One for each tap and channel of a group. Without the options, all bits of the words."""
+    """One bit for each tap and channel of a group. Without the options, all bits of the words."""
     channels = options.number("channels_in")
     if channels <= 0 or len(weights) != 4:
         return 32 * prod(weights)
@@ -63,7 +63,7 @@ def pool_window(node: Node) -> Shape:
 
 
 def unpacked_shape(node: Node) -> Shape:
-    """The words do not say how many of their bits are channels."""
+    """The channels come from the file, because the packed words do not tell their number."""
     if not is_known(channels := node.output.shape[-1:]) or not channels:
         raise NotStated
     return (*node.shape(0, at_least=1)[:-1], *channels)

@@ -80,7 +80,7 @@ def as_rule(name: str, custom: CustomRule, builtin: Rule) -> Rule:
 
 
 def _one_sample(operand: Operand) -> Shape | None:
-    """A user's function gets plain numbers only, so it is taken to work sample by sample."""
+    """The shape that a user's function sees: plain numbers, with 1 for a symbolic batch."""
     shape = operand.shape
     if operand.linear_sizes:
         pairs = zip(shape, operand.linear_sizes, strict=True)

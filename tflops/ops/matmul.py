@@ -25,7 +25,7 @@ def fully_connected_shape(node: Node) -> Shape:
 
 
 def fully_connected_macs(node: Node) -> int:
-    """The input says it where the rows are not known, and the output where the width is not."""
+    """From the input's size if that is known, and else from the output's."""
     units, inner = node.shape(1, 2)
     return node.out * inner if is_unknown(node.size(0)) else node.size(0) * units
 
@@ -79,14 +79,14 @@ def experts_cost(node: Node) -> Cost:
 
 
 def routed_share(node: Node) -> Fraction:
-    """If no two tokens agree, so it can be above 1."""
+    """The share of the experts that a run picks, if no two tokens agree. It can be above 1."""
     tokens = abs(prod(node.inputs[0].shape[:-1])) if node.inputs and node.inputs[0] else 0
     active, experts = map(node.options.number, ("num_active_experts", "num_experts"))
     return Fraction(tokens * active, experts) if min(active, experts) > 0 else Fraction(1)
 
 
 def expert_weights(options: Options, position: int, tensor: Tensor) -> int | None:
-    """Each quantized set is followed by its scales, and int4 may be declared as int8."""
+    """The parameters in one input. Scales do not count, and int4 may be declared as int8."""
     weight_type = options.text("weight_type")
     if weight_type in ("int8", "int4") and position in (4, 6, 8):
         return 0

@@ -25,7 +25,7 @@ class NotStated(Undetermined):
 
 
 def require(condition: object, problem: str) -> None:
-    """A condition that may hold passes: where it does not, there is no inference to count."""
+    """Raise if a condition surely fails. One that may hold passes, as we count a run that works."""
     if condition is not MAYBE and not condition:
         raise ShapeMismatch(problem)
 
@@ -95,7 +95,7 @@ class Node(NamedTuple):
         return values
 
     def ints(self, i: int, count: int | None = None) -> tuple[int, ...]:
-        """The same, where the rule can do nothing without them all."""
+        """The elements of an integer operand, for a rule that needs to know them all."""
         values = self.indices(i, count)
         if not all(map(is_plain, values)):
             raise Undetermined

@@ -110,7 +110,7 @@ def concatenate(node: Node) -> list[Shape]:
 
 
 def element_shape(node: Node) -> Shape:
-    """It gives what was announced for the list, and not what the list holds, so it has no fold."""
+    """The shape of its output. It has no fold, as it returns what was announced for the list."""
     return node.output.shape if is_known(node.output.shape) else (len(list_in(node).usual),)
 
 

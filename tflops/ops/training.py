@@ -20,7 +20,7 @@ _GRADIENT = 2  # the input of a convolution's gradient that holds the incoming o
 
 
 def input_gradient(rank: int, shared_axes: int = 1) -> Rule:
-    """Also a transposed convolution. The gradient shares the weights' last axes."""
+    """The gradient of a convolution's input, which also serves as a transposed convolution."""
     return layer(
         Kind.CONVOLUTION,
         "in · window · cout" if shared_axes == 1 else "in · window",

@@ -63,12 +63,12 @@ class _Table:
 
 
 def squeezed(names: str) -> str:
-    """Logs change the commas and spaces in names."""
+    """Names without commas, spaces and letter case, which logs do not keep."""
     return re.sub(_GAP, "", names).lower()
 
 
 def run_in(text: str, entry: int) -> Benchmark | None:
-    """A table with no heading is that of `entry`."""
+    """The regular runs in a log. A table with no heading belongs to the subgraph `entry`."""
     tables, megabytes = _tables(text, entry)
     if not tables:
         return None

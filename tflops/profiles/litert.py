@@ -65,7 +65,7 @@ def _call(name: str, *arguments: Any) -> None:
 
 
 def _get(name: str, *arguments: Any, kind: Any = c_void_p) -> Any:
-    """For a function whose last argument is its result."""
+    """Call a function whose last argument is its result, and return that."""
     _call(name, *arguments, byref(result := kind()))
     return result
 
@@ -139,7 +139,7 @@ class _Session:
         return [_get("GetRankedTensorType", each, kind=_TensorType) for each in tensors]
 
     def _buffer(self, tensor: _TensorType) -> c_void_p:
-        """Random where any value will do, and else zeros, which are valid as indices."""
+        """A buffer of random values where any will do, and else zeros, which are valid indices."""
         layout, random = tensor.layout, np.random.default_rng(0)
         layout.sizes[: layout.rank] = [abs(size) for size in layout.sizes[: layout.rank]]
         room = c_size_t(16 * prod(layout.sizes[: layout.rank]) + 64)
@@ -156,7 +156,7 @@ class _Session:
         return buffer
 
     def runs(self, seconds: float) -> Iterator[list[_Event]]:
-        """The events of each."""
+        """Run the model for about this long, and yield the events of each run."""
         end = monotonic() + seconds
         for run in range(_MOST_RUNS):
             if run >= _FEWEST_RUNS and monotonic() > end:
@@ -173,8 +173,10 @@ class _Session:
 
 
 def _tables(runs: Iterator[list[_Event]]) -> dict[str, Any]:
-    """As `benchmark.Entry` has them. A delegate numbers its steps from 0 in each partition, so
-    they are told apart by the operator that ran before them.
+    """The mean times by subgraph, with the fields of `benchmark.Entry`.
+
+    A delegate numbers its steps from 0 in each partition, so they are told apart by the operator
+    that ran before them.
     """
     times, calls, count = Counter[Any](), Counter[Any](), 0
     for events in runs:

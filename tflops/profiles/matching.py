@@ -133,7 +133,7 @@ def _is_op(entry: Entry) -> bool:
 
 
 def _has_delegate(graph: Subgraph, table: Sequence[Entry], proved: Mapping[int, int]) -> bool:
-    """Flex is one too, but takes only the operators that are its own."""
+    """Whether a delegate other than Flex ran. Flex takes only its own operators."""
     own = set(proved.values())
     others = [entry for position, entry in enumerate(table) if position not in proved]
     lacking = [op for i, op in enumerate(graph.ops) if i not in own]

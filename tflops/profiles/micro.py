@@ -39,7 +39,7 @@ class Event(NamedTuple):
 
 
 def events_in(text: str, model: Model) -> list[Event]:
-    """Without the application's own events."""
+    """The operators' events in a log, without the application's own."""
     types = {name.lower(): name for name in (*RULES, *model.op_types)}
     if re.search("node type", text, re.I):  # the CSV of benchmark_model has rows like these
         return []
@@ -90,7 +90,10 @@ def timing_of(events: Sequence[Event], model: Model, entry: int) -> Timing:
 
 
 def _caller_or_self(places: Places, event: Event) -> Place | None:
-    """Where the branches of one operator look alike, that operator. None for what they call."""
+    """The operator whose event this is, or its caller if branches that look alike could be meant.
+
+    None for an event deeper inside such branches, whose time the caller already holds.
+    """
     if len(places) == 1:
         return next(iter(places))
     shared = min(places, key=len)

@@ -9,7 +9,7 @@ from tflops.reading.tables import BufferFields, ExternalBufferFields, ModelField
 
 
 def read_buffers(file: Flatbuffer, root: int, model: ModelFields) -> list[Constant | None]:
-    """None stands for an empty one."""
+    """The location and size of each buffer, or None for an empty one."""
     return file.each(partial(_buffer, file), root, model.buffers) or [None]
 
 

@@ -97,7 +97,7 @@ class Flatbuffer:
         return field and self._words[(table + field) // 4]
 
     def long_at(self, position: int) -> int:
-        """It may be aligned only as a word is."""
+        """An int64, which may be aligned to only four bytes."""
         return self._words[position // 4] + self._signed_words[position // 4 + 1] * 2**32
 
     def float_at(self, position: int) -> float:
@@ -172,6 +172,6 @@ class Flatbuffer:
         return self.data.each(read, self.tables(self.span(table, field, 4))) if field else []
 
     def each_in(self, read: Callable[[int], Result], vectors: Sequence[Span]) -> list[Result]:
-        """The same for several vectors, end to end, so that a remote file needs few rounds."""
+        """Read every table in several vectors at once, so that a remote file needs few rounds."""
         listed = self.data.each(self.tables, vectors)
         return self.data.each(read, [table for tables in listed for table in tables])

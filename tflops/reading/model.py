@@ -93,10 +93,8 @@ def read_model(
 
 
 def _reach(file: Flatbuffer, root: int, model: ModelFields, buffers: list[Constant | None]) -> int:
-    """A model is at least this long. Writers put its weights or its operator codes last."""
-    ends = [
-        each.location + each.size for each in buffers if each and isinstance(each.location, int)
-    ]
+    """A lower bound on a model's length. Writers put its weights or its operator codes last."""
+    ends = [b.location + b.size for b in buffers if b and isinstance(b.location, int)]
     return max(root, *ends, *file.tables(file.span(root, model.operator_codes, 4)), 0)
 
 

@@ -59,7 +59,7 @@ def enum_names(enum: str) -> dict[int, str]:
 
 
 def fields_of(table: str) -> tuple[Field, ...] | None:
-    """Learnt from the functions that build the table, or None if the package lacks it."""
+    """A table's fields, learnt from the functions that build it. None if the package lacks it."""
     if (module := _module(table)) is None:
         return None
     fields = []

@@ -16,7 +16,7 @@ _HEADLINES = ("flops", "params", "file_bytes")  # of a model that was added or r
 
 
 def growth(figure: str, before: int, change: int) -> str:
-    """As a share, unless that would hide it."""
+    """A change as a percentage, or as an amount if that would round to 0.0%."""
     share = format_share(change, before, signed=True)
     if share and (share[1:] != "0.0%" or not change):
         return share
@@ -52,7 +52,7 @@ def described(change: ModelChange) -> str:
 
 
 def tally(changes: Iterable[ModelChange]) -> str:
-    """Of models, whatever their number of signatures."""
+    """How many models changed in each way. Several signatures of one count once."""
     ranked = sorted(changes, key=lambda each: each.change != "unchanged")
     counts = Counter[str]({each.model: each.change for each in ranked}.values())
     return ", ".join(f"{counts[kind]:,} {kind}" for kind in _CHANGES if counts[kind])

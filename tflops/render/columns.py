@@ -62,7 +62,7 @@ def live(items: Items, style: Style) -> Table:
 
 
 def times(items: Items, profile: Profile) -> Table:
-    """A tick has no known length, so it gives no rate."""
+    """The columns for time. Ticks get no rate, because their length is not known."""
     columns = time_and_share([item.time for item in items], profile)
     return columns + [Column("GFLOP/s", list(map(_rate, items)))] * (profile.unit == "us")
 
@@ -77,7 +77,7 @@ def time_and_share(times: Sequence[float | None], profile: Profile) -> Table:
 
 
 def _rate(item: Row | Group) -> str:
-    """Of a group, only if all of its work was timed."""
+    """GFLOP/s, if the work is exact, was all timed, and took long enough to measure."""
     is_whole = isinstance(item, Row) or not item.untimed_flops
     if not (item.time and item.flops and is_whole and item.certainty is Certainty.EXACT):
         return ""

@@ -25,7 +25,7 @@ def phrase(figure: Figure, reading: Reading, spell: Spell | None = None) -> str:
 
 
 def cell(figure: Figure, reading: Reading, spell: Spell | None = None) -> str:
-    """The same, for a table."""
+    """A figure for a table's cell, with a short mark if it is not exact."""
     return _marked(figure, reading, spell, floor=">=", estimate="~", unknown="?")
 
 
@@ -56,7 +56,7 @@ def headlines(report: Counted, shown: Shown) -> dict[str, str]:
 
 
 def figure_column(figure: Figure, rows: Sequence[HasFigures | None], style: Style) -> Column:
-    """For a list of models or sizes. None stands for one that could not be counted."""
+    """A figure's column in a scan or a sweep. None stands for a row that was not counted."""
     is_work = figure.unit in (Unit.FLOPS, Unit.MACS)
     spell = str if style.exact else format_millions if is_work else None
     cells = [cell(figure, row.figure(figure.name), spell) if row else "" for row in rows]
@@ -69,7 +69,7 @@ def mflops(flops: int) -> str:
 
 
 def intensity(flops: int | None, moved_bytes: int | None, certainty: Certainty) -> str:
-    """FLOPs per byte. A ratio of bounds bounds nothing."""
+    """FLOPs per byte, only if both are exact. A ratio of two lower bounds is no bound."""
     if flops is None or moved_bytes is None or certainty is not Certainty.EXACT:
         return "?"
     return f"{flops / moved_bytes:.1f}" if moved_bytes else ""
@@ -81,7 +81,7 @@ def total_intensity(report: Counted) -> str:
 
 
 def and_more(text: str) -> str:
-    """A part of a count whose rest is not known. To know of nothing says nothing."""
+    """Mark a count as only a part of the whole. A part of 0 reads as unknown."""
     return "?" if text in ("0", "0 B") else f"{text} + ?"
 
 

@@ -11,7 +11,7 @@ _MOST_COLUMNS = 6
 
 
 def decoders(report: Report) -> list[tuple[EntryPoint, LanguageModel]]:
-    """From the longest prefill to the decode."""
+    """The decoder signatures, from the longest prefill to the decode."""
     found = [(each, each.language_model) for each in report.signatures if each.language_model]
     return sorted(found, key=lambda pair: -pair[1].tokens)
 

@@ -21,7 +21,7 @@ def without_shared_folder(names: Sequence[str]) -> tuple[str, list[str]]:
 
 
 def told_apart(names: Sequence[str], width: int) -> list[str]:
-    """Each keeps its end. Where that makes two alike, they keep where they first differ, too."""
+    """Shorten names to their ends. Two that would then be equal also keep where they differ."""
     alike = defaultdict[str, set[str]](set)
     for name in names:
         alike[name if len(name) <= width else f"...{name[3 - width :]}"].add(name)
@@ -65,7 +65,7 @@ def with_names(
 
 
 def _cut_to(name: str, cells: int) -> str:
-    """Some characters take two cells."""
+    """Cut a name to a terminal's cells, of which some characters take two."""
     while display_width(name) > cells:
         name = "..." + name[4:]
     return name

@@ -50,7 +50,7 @@ def _times(report: Report) -> Mapping[_Node, float | str]:
 
 
 def _flops(report: Report) -> Mapping[_Node, float | str]:
-    """A figure that is not exact is given as text."""
+    """The FLOPs of each node, as text where they are not exact."""
     flops, unsure, index = Counter[_Node](), set[_Node](), 0
     for row in report.ops:
         index = index if row.is_npu_layer else row.index  # such a layer is no node of its own

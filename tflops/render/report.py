@@ -55,7 +55,7 @@ def parts(report: Report, view: View, style: Style) -> list[Part]:
 
 
 def by_module(report: Report, view: View) -> View:
-    """As deep as fits on a screen or two."""
+    """The view by scope, at the greatest depth that fits on a screen or two."""
     depths = (
         depth
         for depth in (3, 2)
@@ -101,12 +101,12 @@ def _has_time(row: Row, report: Report) -> bool:
 
 
 def _setup(report: Report) -> set[int]:
-    """By identity, because to compare rows is slow."""
+    """The ids of the setup rows to fold. Ids are quicker to compare than rows."""
     return {id(r) for r in report.ops if r.status is Status.SETUP and not _has_time(r, report)}
 
 
 def _without_work(report: Report) -> set[int]:
-    """A row stays if it is in doubt, or calls one that stays."""
+    """The ids of the rows with no FLOPs. One stays if it is in doubt, or calls one that stays."""
     hidden, depth_below = set(), 0
     for row in reversed(report.ops):
         is_sure = row.certainty is Certainty.EXACT or row.status in (Status.FREE, Status.SETUP)
@@ -129,7 +129,7 @@ def _by_type(rows: Sequence[Row]) -> Paragraph:
 def operator_table(
     report: Report, rows: Sequence[Row], others: Sequence[Row], label: str, view: View, style: Style
 ) -> Table:
-    """The `others` take one row, with this label."""
+    """A table of `rows`, and then one row with this label that sums the `others`."""
     items: columns.Items = [*rows, summed(label, others)] if others else rows
     table = columns.identity(rows, style)
     if others:

@@ -46,7 +46,7 @@ def records(rows: Iterable[ScanRow], view: View) -> Records:
 
 
 def chosen_record(row: ScanRow, columns: Sequence[str]) -> dict[str, Any]:
-    """A lower bound stands only beside a column that says so, and an unknown figure never."""
+    """A row's chosen columns. A lower bound is kept only beside a column that marks it."""
     record = {name: plain(getattr(row, name)) for name in columns}
     figures = {name: row.figure(name).certainty for name in columns if name in FIGURES}
     shows_doubt = "certainty" in columns or ("complete" in columns and not row.complete)

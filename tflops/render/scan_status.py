@@ -17,7 +17,7 @@ def status(row: ScanRow) -> str:
 
 
 def tally(rows: Sequence[ScanRow]) -> str:
-    """A model is as good as its worst signature."""
+    """The number of models with each status. A model has that of its worst signature."""
     ranked = sorted(rows, key=lambda row: _STATUSES.index(status(row)))
     counts = Counter({row.model: status(row) for row in ranked}.values())
     return f"{plural(counts.total(), 'model')}: " + ", ".join(

@@ -111,7 +111,7 @@ def memory(report: Report) -> Paragraph:
 
 
 def _is_compiled(listed: Sequence[Note]) -> bool:
-    """That note gives the one cause of all that is unknown, so nothing need repeat it."""
+    """Whether a note says that it is compiled, which explains every unknown figure."""
     return any(note.code == Cause.COMPILED_OPERATOR for note in listed)
 
 

@@ -72,7 +72,7 @@ def parts(result: SweepResult, style: Style) -> Iterator[Part]:
 
 
 def _on_rescaling(result: SweepResult) -> list[str]:
-    """Sizes nearly always agree on it, so the answer's note stands for all."""
+    """The rescaling note of the size that fits, which nearly always holds for all sizes."""
     counted = [row for row in result.sizes if row.totals]
     answer = [row for row in counted if row.size == result.largest_fit] or counted[-1:]
     return [note.message for row in answer for note in row.notes if note.code == "rescaled"]

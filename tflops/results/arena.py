@@ -59,7 +59,7 @@ IN_THE_HEAD = (ArenaPart.TENSORS, ArenaPart.GAPS, ArenaPart.SCRATCH)
 
 
 def largest(parts: Mapping[str, int]) -> ArenaPart:
-    """Of the head if that is the larger half, and else of the rest."""
+    """The largest part of the head if the head is the larger half, and else of the rest."""
     is_head = 2 * sum(parts.get(part, 0) for part in IN_THE_HEAD) >= sum(parts.values())
     rivals = [part for part in ArenaPart if (part in IN_THE_HEAD) is is_head]
     return max(rivals, key=lambda part: parts.get(part, 0))

@@ -110,7 +110,7 @@ def of_value(value: int | None, certainty: Certainty) -> Certainty:
 def of_row(
     status: Status, cause: Cause | None, convention: Convention, *, runs_are_known: bool
 ) -> Certainty:
-    """Of one operator's FLOPs and MACs."""
+    """The certainty of one operator's FLOPs and MACs."""
     if status is Status.UNKNOWN:
         return Certainty.UNKNOWN
     return of_flops([cause] if runs_are_known else OPEN_ENDED, convention)

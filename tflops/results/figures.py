@@ -60,9 +60,7 @@ class Figure(NamedTuple):
     shown: Shown = Shown.NOWHERE_ELSE
     column: str = ""  # its heading in a list of models or sizes
     limit: Limit | None = None
-    reason: Callable[[Any], str | None] = lambda _: (
-        None
-    )  # why it is not exact, if its cause is its own
+    reason: Callable[[Any], str | None] = lambda _: None  # why it alone is not exact
 
     @property
     def title(self) -> str:
@@ -142,7 +140,7 @@ _HEAD, _ARENA = FIGURES["arena_head_bytes"], FIGURES["arena_bytes"]
 def figures_on(
     target: str | None, shown: Shown = Shown.NOWHERE_ELSE, requested: Container[str] = ()
 ) -> list[Figure]:
-    """Only a target has a whole arena. In a view with little room, it takes the head's place."""
+    """The figures that a view shows. With a target, a narrow view has the arena for its head."""
     left_out = _ARENA if not target else _HEAD if shown else None
     return [
         each._replace(label=f"arena on {target}") if each is _ARENA else each

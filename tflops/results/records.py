@@ -97,5 +97,5 @@ def plain(value: Any) -> Any:
 
 @cache
 def field_names(record: Any) -> tuple[str, ...]:
-    """Of a dataclass or a named tuple."""
+    """The names of the fields of a dataclass or a named tuple."""
     return getattr(record, "_fields", None) or tuple(each.name for each in fields(record))

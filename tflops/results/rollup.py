@@ -101,10 +101,10 @@ def sorting(given: str) -> str:
 def rollup(
     report: Rows, by: By, depth: int | None = None, top: int | None = None, sort: str = "flops"
 ) -> tuple[Group, ...]:
-    """By anything but `By.OP`, costliest first.
+    """Group the rows, costliest first. `by` is not `By.OP`.
 
-    `depth` cuts a tree off after that many levels that branch,
-    and `top` folds each level's tail into one.
+    `depth` cuts a tree off after that many levels that branch, and `top` folds each level's tail
+    into one.
     """
     path_of = _paths(report, by)
     placed = [(path_of(i, row), row) for i, row in enumerate(report.ops)]

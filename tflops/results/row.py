@@ -71,7 +71,7 @@ class Row(NamedTuple):
 
 
 def number_of(row: Row) -> str:
-    """As the table shows it: a called subgraph numbers its operators from 0 again."""
+    """An operator's number as the table shows it, such as `3`, or `1:3` in a called subgraph."""
     if not row.depth:
         return str(row.index)
     return f"{'npu' if row.is_npu_layer else row.subgraph}:{row.index}"

@@ -58,7 +58,7 @@ _SHORT_NAMES = {"name": "model", "input": "inputs", "mflops": "flops", "mmacs": 
 
 
 def column_named(given: str, target: str | None) -> str:
-    """By its key, its heading, or the name of the limit on it."""
+    """The column for a key, a heading, or the name of a limit."""
     short = {_key(figure.column): figure.name for figure in FIGURES.values() if figure.column}
     short |= {key.removeprefix("max_"): figure.name for key, figure in limited_on(target).items()}
     short |= _SHORT_NAMES
@@ -72,7 +72,7 @@ def _key(name: str) -> str:
 
 
 def columns_named(given: object, settings: Settings) -> tuple[str, ...]:
-    """Names in a list, or in one text with commas."""
+    """The chosen columns after `model` and `signature`, from a list or a text with commas."""
     texts: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
     if not all(isinstance(text, str) for text in texts):
         raise TflopsError("columns are given by their names, such as 'flops,precision'")

@@ -15,7 +15,7 @@ _OF_WEIGHTS = ("params", "weight_bytes")
 
 
 def causes_of(report: Report, entry: EntryPoint) -> set[Cause]:
-    """Up to 0.2.0 they were not saved, so they come from the notes and rows, or are presumed."""
+    """A signature's causes of doubt. Reports up to 0.2.0 lack them, so they are worked out."""
     found = set() if entry.complete else {_LACKS_WORK}
     if entry.causes is not None:
         return found | _named(entry.causes)
@@ -42,7 +42,7 @@ def causes_in_scan(row: ScanRow, figure: str) -> set[Cause]:
 
 
 def rated(report: Report, stated: Collection[str]) -> Report:
-    """With a certainty for each figure that the file does not state one for."""
+    """The report with a certainty for each figure that the file states none for."""
     own = next(each for each in report.signatures if each.name == report.signature)
     causes, convention = causes_of(report, own), report.convention
     foreign = {Cause.PARTLY_MEASURED for row in report.ops if row.hides_weights}
@@ -77,7 +77,10 @@ def rated(report: Report, stated: Collection[str]) -> Report:
 
 
 def rows_rated(rows: Iterable[Row], before: Convention, now: Convention) -> tuple[Row, ...]:
-    """A row that was less sure than its own work explains has an unknown number of runs."""
+    """The rows with their certainty under another convention.
+
+    A row that was less sure than its own work explains has an unknown number of runs.
+    """
 
     def certainty(row: Row) -> Certainty:
         cause = _cause_in(row)

@@ -47,7 +47,7 @@ def as_csv(records: Iterable[Record], columns: Sequence[str]) -> Iterator[str]:
 
 
 def _unsure(record: Record) -> str:
-    """Names only the figures that apply and are not exact."""
+    """The CSV cell for `certainty`: the figures that apply and are not exact, or `exact`."""
     stated = record["certainty"]
     unsure = [name for name, each in stated.items() if each != Certainty.EXACT]
     if len(stated) == len(FIGURES):  # or else the user has chosen them

@@ -99,7 +99,7 @@ def _value(column: str, cell: str) -> Any:
 
 
 def _whole_number(cell: str) -> int | None:
-    """A count has no fraction, so a separator before three digits groups them, unless all are 0."""
+    """A count as a spreadsheet writes it. `1,234` and `1.234` are 1234, but `1.000` is unclear."""
     if cell.lower() in ("na", "n/a", "nan", "null", "none", "-"):
         return None
     if re.fullmatch(r"[0-9]{1,3}[.,]000", cell):
@@ -140,7 +140,7 @@ def _checked(rows: list[ScanRow]) -> list[ScanRow]:
 
 
 def save_scan(rows: Iterable[ScanRow], path: str) -> None:
-    """In the format that the extension names, or else in JSON."""
+    """Save rows in the format that the extension names, or else in JSON."""
     records = [row.to_dict() for row in rows]
     if path.lower().endswith(".csv"):
         save(as_csv(records, field_names(ScanRow)), path)
@@ -150,7 +150,7 @@ def save_scan(rows: Iterable[ScanRow], path: str) -> None:
 
 
 def rows_in(data: Bytes) -> list[ScanRow] | None:
-    """None if it is no saved scan."""
+    """The rows of a saved scan, or None if the data is no scan."""
     if not is_json(data):
         is_table = _is_scan_table(data.read(0, HEAD_BYTES))
         return _rows_from_csv(text_of(data)) if is_table else None

@@ -76,7 +76,7 @@ def as_listed(report: Report, entry: EntryPoint, convention: Convention) -> Summ
 
 
 def as_scanned(row: ScanRow, convention: Convention) -> Summary:
-    """The first release saved neither its certainties nor its convention."""
+    """What a scan's row tells. 0.1.0 saved neither certainties nor its convention."""
     settings, readings = settings_from(row.settings or {}), {}
     for name, figure in FIGURES.items():
         value, certainty = row.figure(name)

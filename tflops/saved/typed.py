@@ -19,7 +19,7 @@ _LARGEST_COUNT = 10 * bounds.TOTAL  # FLOPs add up several totals
 
 
 def typed(kind: Any, value: Any, what: str, where: str = "") -> Any:
-    """A field that has a default may be missing, which is how saved results gain fields."""
+    """Make a record from plain values. A field with a default may be missing, as in old files."""
     try:
         return _validator(kind).validate_python(value)
     except ValidationError as error:
@@ -54,7 +54,7 @@ def _with_hooks(schema: Any) -> Any:
 
 
 def _count(given: object) -> int:
-    """pydantic would take `true`, and a float that has lost digits."""
+    """A whole number. pydantic alone would take `true`, or a float that has lost digits."""
     number = given if type(given) is int else as_integer(given)
     if number is None or abs(number) > _LARGEST_COUNT:
         raise ValueError("must be a whole number")
@@ -68,7 +68,7 @@ def _truth(given: object) -> bool:
 
 
 def _row(given: object) -> object:
-    """pydantic passes over the keys of a later release in a dataclass, but not in a named tuple."""
+    """Drop the keys of a later release, which pydantic refuses in a named tuple."""
     return (
         {key: given[key] for key in Row._fields if key in given} if type(given) is dict else given
     )

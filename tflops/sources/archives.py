@@ -144,7 +144,7 @@ def _zip_entries(data: Bytes, allowance: Allowance) -> Iterator[Entry]:
 
 
 def _zip64_members(data: Bytes) -> int:
-    """The number that a zip64 record claims, or 0. It stands right before the plain record."""
+    """The number of members that a zip64 end record claims, or 0 if there is none."""
     most = _ZIP64_END.size + _ZIP_END_BYTES + 2**16
     tail = data.read(max(0, data.size - most), most)
     start = tail.rfind(b"PK\x05\x06") - _ZIP64_END.size

@@ -37,7 +37,7 @@ class Candidate(NamedTuple):
         return each_model(self.address, folder, required=self.required)
 
     def why_skipped(self, folder: str = "") -> str | None:
-        """A build's output repeats the models of its sources, so it counts only if it is named."""
+        """A note if this is firmware that only lies in a folder, where it repeats its sources."""
         name = self.name
         is_a_build = named_like_firmware(name) or has_no_extension(name)
         if self.required or self.error or is_url(name) or not is_a_build:

@@ -69,7 +69,7 @@ class Member(NamedTuple):
         return read_model(self.data, self.weights_size, depth, is_linked=self.is_linked)
 
     def digest(self) -> bytes | None:
-        """Equal for equal models. None for a hosted one, which that would download."""
+        """A hash of its bytes. None for a hosted model, which would have to be downloaded."""
         from hashlib import sha256
 
         if self.data.is_remote:
@@ -162,7 +162,7 @@ def _listed(names: list[str]) -> str:
 
 
 def _is_expected(name: str, head: bytes) -> bool:
-    """An archive may hold no model, but nobody can tell that from a pointer to it."""
+    """Whether it is an error to find no model here. An LFS pointer may hide any archive."""
     return may_hold_a_model(name) if head.startswith(LFS_POINTER) else named_like_a_model(name)
 
 
@@ -180,7 +180,7 @@ class _Search:
         self._allowance: Allowance | None = None
 
     def inside(self, outer: Member, required: bool, depth: int) -> Iterator[Member]:
-        """`required`: to find no model here is an error, and not just a file of another kind."""
+        """The models in a file. If they are `required`, a file with none yields an error."""
         name, data = outer.name, outer.content
         if isinstance(data, TflopsError):
             yield outer
@@ -283,7 +283,7 @@ def _arrays(outer: str, data: Bytes) -> Iterator[Member]:
 
 
 def _unasked(outer: str, data: Bytes) -> Iterator[Member]:
-    """The arrays in a text that only lies in a folder or an archive. A document quotes them."""
+    """The C arrays in a text file that the user did not name. Documents only quote arrays."""
     # A hosted folder has tokenizers of many megabytes, and to search one is to fetch it.
     is_costly = data.is_remote and not named_like_c(outer)
     if is_costly or named_like_a_document(outer):

@@ -63,12 +63,12 @@ def form_of(head: bytes) -> Form:
 
 
 def narrow(data: bytes) -> bytes:
-    """Without zero bytes, ASCII characters read alike in every encoding of Unicode."""
+    """The data without zero bytes, so that ASCII reads alike in every Unicode encoding."""
     return data.replace(b"\0", b"")
 
 
 def _is_text(head: bytes) -> bool:
-    """Controls appear in text only as halves of wide characters, among plenty of ASCII."""
+    """Whether it has no control characters, or is mostly ASCII, as wide encodings are."""
     has_controls = re.search(rb"[\1-\x08]", head)
     is_mostly_ascii = 4 * len(head.translate(None, _PRINTABLE)) < len(head)
     return bool(head) and (is_mostly_ascii or not has_controls)

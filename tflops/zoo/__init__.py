@@ -114,7 +114,7 @@ def _work(
 
 
 def _can_be_sent(job: Job) -> bool:
-    """A rule that is a lambda cannot go to another process, so this one does the work."""
+    """Whether a job can go to another process. A rule that is a lambda cannot."""
     import pickle
 
     try:

@@ -115,7 +115,7 @@ def _failure(future: Rows) -> BaseException | None:
 
 
 def _collected(job: Job, batch: Batch, future: Rows, spare: _Workers) -> list[ScanRow]:
-    """One death fails every batch in a pool, so each file gets a second try on its own."""
+    """A batch's rows. One death fails every batch, so each file then gets a try on its own."""
     if _failure(future) is None:
         return future.result()
     rows = []

@@ -16,7 +16,7 @@ _POSITIONAL = ("int32", "int64", "bool")
 
 
 def as_loaded(stored: Variant, decoders: Decoders) -> Variant:
-    """With no `context`, placeholders get the sizes that the runtime gives them by default."""
+    """The model with its placeholder sizes replaced, by `context` or by the runtime's defaults."""
     context = stored.settings.context
     placeholder = context_placeholder(stored.model)
     if context is not None and not placeholder:
@@ -39,7 +39,7 @@ def as_loaded(stored: Variant, decoders: Decoders) -> Variant:
 
 
 def at_context(variant: Variant, signature: Signature, decoder: Decoder, context: int) -> Variant:
-    """Masks and other inputs wait, and so take the context where they meet the cache."""
+    """The model with its caches resized. A mask takes its new size where it meets a cache."""
     if not decoder.growing:
         return variant
     inputs = declared_inputs(variant.model, signature)

@@ -39,7 +39,7 @@ class Decoders(NamedTuple):
 
 
 def decoders_of(model: Model, rules: RuleTable) -> Decoders:
-    """Both parts are empty for any other model."""
+    """The signatures that are decoders, and those that only look like one."""
     found = Decoders({}, {})
     tokens = {
         signature: i
@@ -70,7 +70,7 @@ def decoders_of(model: Model, rules: RuleTable) -> Decoders:
 
 
 def _tokens_of(model: Model, rules: RuleTable, signature: Signature) -> int | None:
-    """By its name, or else the integers that pick rows from the largest table."""
+    """The input with the tokens: by its name, or else the one that indexes the largest table."""
     graph = model.subgraphs[signature.subgraph]
     if len(graph.inputs) < 2:
         return None

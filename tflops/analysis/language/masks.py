@@ -27,7 +27,7 @@ class _End(IntEnum):
 
 
 def masks_of(model: Model, rules: RuleTable) -> dict[Hashable, int]:
-    """The stored bytes of each, by its buffer."""
+    """The stored bytes of each attention mask, by the location of its buffer."""
     types = model.op_types
     has_scores = "SOFTMAX" in types and not types.isdisjoint(("BATCH_MATMUL", "FULLY_CONNECTED"))
     if not (has_scores or any(rules[name].kind is Kind.ATTENTION for name in types)):
@@ -53,7 +53,7 @@ def _is_shaped_like_one(tensor: Tensor) -> bool:
 
 
 def _is_stack_of_squares(tensor: Tensor) -> bool:
-    """As the masks of shifted windows are, and also the biases of heads."""
+    """The masks of shifted windows have this shape, but so do the biases of heads."""
     return len(tensor.shape) > 2 and tensor.shape[-2] == tensor.shape[-1] > 1
 
 
@@ -93,7 +93,7 @@ class _Tracer:
     def _through(
         self, graph: Subgraph, op: Op, ends: Mapping[int, _End], depth: int
     ) -> Iterable[_End]:
-        """For each input of an operator."""
+        """Where the values of each of an operator's inputs end up."""
         rule, inner = self._rules[op.type], decomposition_of(self._model, self._rules, op)
         if inner is not None and depth < bounds.CALL_DEPTH:
             return [self.ends(inner, depth + 1)[i] for i in self._model.subgraphs[inner].inputs]

@@ -27,7 +27,7 @@ class _Picked(NamedTuple):
 def language_model_of(
     decoder: Decoder, run: Run, parameters: Parameters, rules: RuleTable, flops: int | None
 ) -> LanguageModel | None:
-    """`flops` is None unless it is exact."""
+    """The cost of a token. Pass None for `flops` if the count is not exact."""
     shape = run.operands[decoder.tokens].shape
     tokens, context = prod(shape[:2]), lengths_in(decoder, lambda i: run.operands[i].shape)[1]
     growing = _bytes_of(run, [cache.tensor for cache in decoder.growing])

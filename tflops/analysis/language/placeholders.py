@@ -18,7 +18,10 @@ _SIZE_OPERANDS = {"FILL": 0, "RESHAPE": 1, "BROADCAST_TO": 1, "RANGE": 1, "SLICE
 
 
 def context_placeholder(model: Model) -> int | None:
-    """The last axis of the masks, if all agree. A split cache's masks only look like one."""
+    """The prime that stands for the context: the last axis of the masks, if all agree.
+
+    The masks of a split cache can have a prime length that is no placeholder.
+    """
     sizes = {
         size
         for signature in model.signatures
@@ -34,7 +37,7 @@ def context_placeholder(model: Model) -> int | None:
 def without_placeholders(
     model: Model, rules: RuleTable, placeholder: int | None, context: int | None
 ) -> tuple[Model, list[str]]:
-    """Also says what was replaced."""
+    """The model with real sizes, and a phrase for each placeholder that was replaced."""
     graphs, replaced = list(model.subgraphs), dict[str, None]()
 
     def replace_in(signatures: Iterable[Signature], what: str, old: int, new: int) -> None:

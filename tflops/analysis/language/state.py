@@ -34,7 +34,7 @@ def named_inputs(model: Model, signature: Signature) -> dict[str, int]:
 
 
 def state_of(model: Model, rules: RuleTable, signature: Signature) -> dict[str, State]:
-    """By the input's name. An output is an input's next value by its data, or else by its name."""
+    """The state, by input name. An output pairs with an input by data flow, or else by name."""
     graph, inputs = model.subgraphs[signature.subgraph], named_inputs(model, signature)
     outputs = {_stem(name): i for i, name in signature.output_names if i in graph.outputs}
     traced = _written(model, rules, graph, depth=0)

@@ -31,7 +31,7 @@ class Firmware:
         self._sound: set[int] = set()
 
     def learn_from(self, entry: Run) -> None:
-        """Where a walk came to the stored shapes, they need not be checked again."""
+        """Note the subgraphs whose stored shapes a walk has confirmed, to skip checking them."""
         for run in entry.with_callees():
             if run.doubts or run.index in self._sound:
                 continue
@@ -87,7 +87,7 @@ class Firmware:
 
 
 def _flash(model: Model) -> ReadOnly[int]:
-    """Tensors can share their tables, so no part may be more than what is left of the file."""
+    """The file's bytes by kind. Tensors can share tables, so each sum is capped by the file."""
     tensors = [tensor for graph in model.subgraphs for tensor in graph.tensors]
     stored = {each.constant.location: each.constant.size for each in tensors if each.constant}
     weights = min(sum(stored.values()), model.file_bytes)

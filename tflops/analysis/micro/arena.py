@@ -46,7 +46,7 @@ class Arena(NamedTuple):
 
 
 def arena_head(model: Model, sound: Container[int], *, explains: bool) -> int | Unknown:
-    """With the reference kernels, as a build for a 64-bit host plans it."""
+    """The head with the reference kernels, as a build for a 64-bit host plans it."""
     try:
         return planned_size(head_of(model, prepare(model, HOST, sound, explains=explains)).buffers)
     except Unknown as why:
@@ -116,7 +116,7 @@ def _arena(model: Model, build: Build, prepared: Sequence[Prepared]) -> Arena:
 
 
 def _parts_of_the_head(size: int, peak: Peak) -> dict[ArenaPart, int]:
-    """An offline plan can lay live tensors over each other."""
+    """Split the head. An offline plan can overlap live tensors, so their part is capped."""
     live = min(sum(each for _, each in peak.tensors), size - peak.scratch)
     return {
         ArenaPart.TENSORS: live,
@@ -138,7 +138,7 @@ class _Tail:
 
 
 def _listed(requests: int) -> int:
-    """Until it plans, the allocator lists the scratch requests in the head."""
+    """The bytes of the list of scratch requests, which lies in the head until planning."""
     return _SCRATCH_REQUEST * (requests + _SPARE_REQUESTS)
 
 
@@ -152,7 +152,7 @@ def _initialize(tail: _Tail, operators: _Operators, build: Build) -> None:
 
 
 def _prepare(tail: _Tail, operators: _Operators, values: Iterable[list[int]]) -> int:
-    """Gives the most arena that any kernel holds on the way."""
+    """Add what each kernel's Prepare keeps, and return the most arena that one holds meanwhile."""
     requests = most = 0
     for (kernel, k, needs), value in zip(operators, values, strict=True):
         before = tail.size

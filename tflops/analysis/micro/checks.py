@@ -38,7 +38,10 @@ def takes(position: int, types: Types, role: str) -> Check:
 
 
 def reads_as_int32(position: int, role: str) -> Check:
-    """It does not look at the type, so int64 values do if their halves happen to be the same."""
+    """For a kernel that reads an input as int32 without checking its type.
+
+    int64 values then work only if their 32-bit halves happen to spell the same numbers.
+    """
 
     def check(k: KernelCall) -> None:
         values = k.values(position) if k.input(position).dtype == "int64" else None
@@ -50,7 +53,7 @@ def reads_as_int32(position: int, role: str) -> Check:
 
 
 def one_type(*positions: int) -> Check:
-    """Of these inputs, or else of all."""
+    """The inputs at these positions, or all inputs, must have one type."""
 
     def check(k: KernelCall) -> None:
         inputs = [k.op.inputs[i] for i in positions if k.has(i)] if positions else k.op.inputs
@@ -120,7 +123,7 @@ def equal_sizes(k: KernelCall) -> None:
 
 
 def plain_slice(k: KernelCall) -> None:
-    """It ignores the masks for an ellipsis and for new axes, and wants bounds for every axis."""
+    """The kernel ignores the ellipsis and new-axis masks, and wants bounds for every axis."""
     rank, ellipsis = len(k.input(0).shape), k.number("ellipsis_mask")
     refuse_unless(not k.number("new_axis_mask"), "a new axis")
     refuse_unless(

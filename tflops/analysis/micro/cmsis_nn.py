@@ -64,7 +64,7 @@ def depthwise(k: KernelCall, x: Tensor, w: Tensor) -> int:
 
 
 def transposed(k: KernelCall, x: Tensor, w: Tensor) -> list[int]:
-    """For int8, which always makes two requests."""
+    """The two scratch requests that an int8 transposed convolution always makes."""
     (_, _, width, channels), (outputs, kh, kw, _) = x.shape, w.shape
     sh, sw = k.number("stride_h"), k.number("stride_w")
     if max(sh, sw) <= 2 and channels > 16:

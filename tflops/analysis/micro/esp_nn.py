@@ -177,7 +177,7 @@ def _padded_for_3x3(layer: _Layer, *, has_tiles: bool) -> int:
 
 
 def softmax(k: KernelCall) -> list[int]:
-    """It sizes its scratch by the second axis, and fills it by the last."""
+    """The kernel sizes its scratch by the second axis, but fills it by the last."""
     shape = k.input(0).shape
     if not (k.input(0).dtype == k.output().dtype == "int8"):
         return []

@@ -20,7 +20,7 @@ _NEVER = 0  # the tick of a tensor that no operator reaches; the first real one 
 
 
 class Peak(NamedTuple):
-    """What is in use when the most is."""
+    """The buffers that are in use at the fullest moment."""
 
     tensors: list[tuple[Tensor, int]]  # each with its bytes, largest first
     scratch: int

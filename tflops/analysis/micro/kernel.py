@@ -61,7 +61,7 @@ class KernelCall(NamedTuple):
         return self.build.library in _WITH_ESP_NN
 
     def values(self, i: int) -> tuple[int, ...] | None:
-        """Those of an input that is a small constant."""
+        """An input's values, if it is a small constant."""
         constant = self.input(i).constant
         return cast("tuple[int, ...] | None", constant and constant.value)
 
@@ -104,7 +104,7 @@ class Struct(NamedTuple):
 
 
 class ByLibrary(NamedTuple):
-    """Bytes that differ between libraries. One that is left out has the reference's kernel."""
+    """A size that differs between libraries. One that is left out uses the reference kernel."""
 
     reference: int
     cmsis_nn: int | None = None

@@ -50,7 +50,7 @@ def _bias(k: KernelCall, x: Tensor, at: int, channels: int, for_int16: Types) ->
 
 
 def _wide_biases(k: KernelCall) -> Types:
-    """Those that go with int16 data."""
+    """The bias types that go with int16 data."""
     return I64 if k.has_esp_nn else I16 | I32 | I64
 
 

@@ -34,7 +34,7 @@ def planned_size(buffers: list[Buffer]) -> int:
 
 
 def _directly(buffers: list[Buffer]) -> int | None:
-    """None if so many buffers are alive together that this would take long."""
+    """Plan by comparing each buffer with its rivals. None if there are too many for that."""
     last_tick = max([buffer.last for buffer in buffers])
     taken_at: list[list[tuple[int, int]]] = [[] for _ in range(last_tick + 1)]
     head, patience = 0, _FEW_RIVALS * len(buffers)

@@ -40,7 +40,7 @@ _WEIGHTS_OUTSIDE = (
 
 
 class Prepared(NamedTuple):
-    """One subgraph."""
+    """One subgraph, after its kernels have prepared."""
 
     tensors: Sequence[Tensor]  # with the shapes that kernels have recomputed
     needs: list[Needs]  # of each operator

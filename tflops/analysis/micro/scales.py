@@ -11,7 +11,7 @@ _GATE_SCALE = 2**-12  # of what an LSTM's gates compute
 
 
 def _of(tensor: Tensor) -> Quantization:
-    """Without zero points, TFLite Micro takes a tensor for one with no scale either."""
+    """A tensor's quantization. TFLite Micro ignores a scale that has no zero point."""
     found = tensor.quantization
     return found if found and found.zero_points else _NONE
 
@@ -58,7 +58,7 @@ def kept_by_a_pool(k: KernelCall) -> None:
 
 
 def equal_for_int8(*positions: int) -> Check:
-    """Those of these inputs, or else of all, and of the output."""
+    """These int8 inputs, or all of them, must have the output's scale and zero point."""
 
     def check(k: KernelCall) -> None:
         if k.input(0).dtype == "int8":
@@ -77,7 +77,7 @@ def _below_one(multiplier: float) -> None:
 
 
 def of_a_sum(k: KernelCall) -> None:
-    """It shifts its inputs left and brings them to one scale, which must be the finer one."""
+    """The kernel shifts its inputs left, and the output's scale must be coarser than the result."""
     if is_quantized(y := k.output()):
         terms = [k.input(0)] if k.op.type == "CUMSUM" else k.all[:-1]
         for term in filter(is_quantized, terms):
@@ -106,7 +106,7 @@ def of_a_hard_swish(k: KernelCall) -> None:
 
 
 def of_an_activation(k: KernelCall) -> None:
-    """It turns the bounds of a fused activation into integers."""
+    """A fused activation's bounds must fit an int32 at the output's scale."""
     bound = _LARGEST_BOUND.get(k.op.options.activation or "")
     if bound is not None and k.op.outputs and is_quantized(y := k.output()):
         refuse_unless(bound / _scale(y) < 2**31, "its output's scale is too small")
@@ -142,7 +142,7 @@ def of_a_log_softmax(k: KernelCall) -> None:
 
 
 def of_a_squashing(k: KernelCall) -> None:
-    """LOGISTIC and TANH."""
+    """The scales that LOGISTIC and TANH need."""
     x, y = k.input(0), k.output()
     if x.dtype == "int16":
         refuse_unless(abs(log2(_scale(y)) + 15) < 1e-3, "its output must have scale 1/32768")
@@ -193,6 +193,6 @@ def _of_a_bias(x: Tensor, w: Tensor, bias: Tensor | None, output_scale: float) -
 
 
 def of_a_memory(state: Tensor, w: Tensor, bias: Tensor) -> None:
-    """SVDF's second product."""
+    """The bias of SVDF's second product must have the scale of that product."""
     error = abs(_of(state).scale * _of(w).scale - _of(bias).scale)
     refuse_unless(error < 1e-5, "its bias's scale is not the product of the other two")

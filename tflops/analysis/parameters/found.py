@@ -45,7 +45,7 @@ class Parameters(NamedTuple):
         return max(elements, key=lambda dtype: elements[dtype], default=None)
 
     def by_operator(self, shown: set[int]) -> dict[tuple[int, int], int]:
-        """Parameters of a subgraph that has no rows go to its caller."""
+        """The parameters by subgraph and operator. Those of a hidden subgraph go to its caller."""
         counts = Counter[tuple[int, int]]()
         for weight in self.weights.values():
             user = weight.user

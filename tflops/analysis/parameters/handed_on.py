@@ -16,7 +16,7 @@ class HandedOn:
         self._known: dict[int, Sources] = {}
 
     def by(self, index: int, depth: int = 0) -> Sources:
-        """Through layout operators, and through the subgraphs that it calls."""
+        """The inputs that a subgraph returns unchanged, also through reshapes and calls."""
         if index not in self._known:
             bounds.enforce("call depth", depth, bounds.CALL_DEPTH)
             self._known[index] = {}  # in case it calls itself

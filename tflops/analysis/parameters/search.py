@@ -91,7 +91,7 @@ class Search:
         uses |= {tensor: of_inputs[i] for i, tensor in arguments if i in of_inputs}
 
     def _through_loop(self, condition: int, body: int, of_results: Uses, depth: int) -> Uses:
-        """What an iteration returns is used after the loop, or by the next iteration."""
+        """The uses of a loop's operands, by the next iteration or after the loop."""
         carried = of_results | self._of_inputs(condition, {}, depth)
         while not (found := self._of_inputs(body, carried, depth)).keys() <= carried.keys():
             carried |= found
@@ -108,7 +108,7 @@ class Search:
         return {i: inner[tensor] for i, tensor in enumerate(inputs) if tensor in inner}
 
     def collect(self, index: int, uses: Mapping[int, User]) -> None:
-        """Add the stored ones among these tensors."""
+        """Add as weights those of these tensors that the file stores."""
         graph = self.model.subgraphs[index]
         tensors, stripped, inputs = graph.tensors, graph.stripped, set(graph.inputs)
         found = [(use, i) for i, use in uses.items() if tensors[i].constant or i in stripped]
@@ -150,7 +150,7 @@ class Search:
 
 
 def stored_bytes(graph: Subgraph, tensor: Tensor) -> int:
-    """With its blockwise scales and zero points."""
+    """A tensor's bytes in the file, with its blockwise scales and zero points."""
     if not tensor.constant:
         return 0
     size = tensor.constant.size

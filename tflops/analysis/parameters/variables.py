@@ -36,7 +36,7 @@ def initializers_of(
 def add_variables(
     search: Search, initializers: dict[int, Initializer], trained: set[Variable]
 ) -> None:
-    """Their values are what the initializers write, which may be unpacked from other constants."""
+    """Add the variables that hold weights, by the constants that their initializers write."""
     users = _users(search, trained)
     for index, (written, makers) in initializers.items():
         graph, untrained = search.model.subgraphs[index], dict[int, User]()
@@ -53,7 +53,7 @@ def add_variables(
 
 
 def _users(search: Search, trained: set[Variable]) -> dict[Variable | None, User]:
-    """The first to compute with each variable that is no state."""
+    """For each variable that holds weights, the first operator that computes with it."""
     users: dict[Variable | None, User] = {}
     for index, searches in search.searched.items():
         handles = handles_in(search.model.subgraphs[index])

@@ -14,7 +14,7 @@ _TYPES = (LAYER, _GROUP, _INSTANCE, _BATCH, "rms_norm")
 
 
 def norm_type(wiring: Wiring, x: int, average: int, gamma: int | None) -> str:
-    """`average` reduces a view of `x`, which may be regrouped. `gamma` is the learnt scale."""
+    """The kind of norm that averages `x` in operator `average`, with the learnt scale `gamma`."""
     outcome = wiring.run.outcomes[average]
     source, view = wiring.shape(x), outcome.inputs[0].shape if outcome.inputs[0] else ()
     axes = set(range(1, len(view)))

@@ -54,7 +54,7 @@ def _between(wiring: Wiring, members: set[int]) -> Iterator[int]:
 
 
 def _batch_norm(wiring: Wiring, scale: int) -> Norm | None:
-    """At inference it is a constant scale and then a constant shift, one for each channel."""
+    """Match a batch norm, which at inference is a constant scale and shift for each channel."""
     factor = wiring.constant_operand(scale, "MUL")
     if factor is None or wiring.ops[scale].options.activation:
         return None
@@ -128,7 +128,7 @@ def _is_mean_square(wiring: Wiring, members: set[int]) -> bool:
 
 
 def _before_centring(wiring: Wiring, tensor: int) -> int:
-    """x, if the tensor is x minus its mean."""
+    """If the tensor is x minus its mean, then x, and else the tensor itself."""
     if (maker := wiring.maker.get(tensor)) is not None and wiring.ops[maker].type in ("SUB", "ADD"):
         for x in wiring.inputs(wiring.ops[maker])[:2]:
             if _Algebra(wiring, x, None).terms(tensor) == frozenset("xm"):

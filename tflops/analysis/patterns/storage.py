@@ -24,7 +24,10 @@ Origins = Mapping[int, StoredForm]
 
 
 def origins_in(graph: Subgraph, rules: RuleTable, passed: Origins) -> Origins:
-    """Through dequantizing and layout operators. `passed` has those of the subgraph's inputs."""
+    """Trace each constant back through dequantizing and layout operators to its stored tensor.
+
+    `passed` has the stored tensors behind the subgraph's inputs.
+    """
     origins = {i: StoredForm(tensor) for i, tensor in enumerate(graph.tensors) if tensor.constant}
     origins.update(passed)
     for op in graph.ops:
@@ -37,7 +40,10 @@ def origins_in(graph: Subgraph, rules: RuleTable, passed: Origins) -> Origins:
 
 
 def passed_to(callee: Subgraph, op: Op, origins: Origins) -> Origins:
-    """Counted from the end, because a branch's first operand is its condition."""
+    """The stored tensors behind a callee's inputs.
+
+    They pair from the end, because a branch's first operand is its condition.
+    """
     pairs = zip(reversed(callee.inputs), reversed(op.inputs), strict=False)
     passed = {inner: origins[outer] for inner, outer in pairs if outer in origins}
     if "WHILE" in op.type:  # a body may hand other values to its next iteration
@@ -64,7 +70,7 @@ def stored_weights(op: Op, rule: Rule, origins: Origins) -> Tensor | None:
 def nonzero_macs(
     macs: int, op: Op, rule: Rule, outcome: Outcome, origins: Origins, *, has_variables: bool
 ) -> int | None:
-    """A layer uses each of its weights equally often, so their share is that of its MACs."""
+    """The MACs whose weight is not zero. A layer uses each of its weights equally often."""
     if not macs:
         return 0
     if not rule.roles or rule.routed or outcome.reason:

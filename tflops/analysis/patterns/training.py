@@ -9,7 +9,7 @@ _UPDATES = ("ADD", "SUB", "FlexAddV2", "FlexSub")
 
 
 def trained_variables(model: Model, rules: RuleTable) -> set[Variable]:
-    """Those that a subgraph uses for its results, and then moves by a step.
+    """The variables that a subgraph uses for its results, and then updates by a step.
 
     A running sum looks the same, so at least one of them must be the weights of a layer.
     """
@@ -50,7 +50,7 @@ def _used_as_weights(
 
 
 def _needed_for_results(graph: Subgraph, rules: RuleTable) -> set[int]:
-    """A step that returns nothing still computes its gradients, which end in products."""
+    """The tensors that feed a result or a layer. A training step may return nothing."""
     needed = set(graph.outputs)
     for op in reversed(graph.ops):
         if not needed.isdisjoint(op.outputs) or rules[op.type].roles:

@@ -24,7 +24,7 @@ class Resized(NamedTuple):
 def resized(
     model: Model, rules: RuleTable, stored: Run, inputs: Sequence[Axes], masks: Container[Hashable]
 ) -> Resized:
-    """`stored` is a walk at the stored sizes. Axes of `inputs` that wait get their sizes too."""
+    """The model with the new sizes of `inputs`. `stored` is a walk at the stored sizes."""
     follower = Follower(rules)
     follower.follow(stored, inputs)
     follower.settle()

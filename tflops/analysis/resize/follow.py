@@ -60,7 +60,7 @@ class Follower:
         return [_axes_of(followed, tensor) for tensor in graph.outputs]
 
     def settle(self) -> None:
-        """End every wait: first those that go back to a constant, and then in order."""
+        """Decide each axis that still waits: first those that lead back to a constant, then all."""
         for site, _ in reversed(self._sites):
             with blaming(site):
                 for go_back in site.backwards:

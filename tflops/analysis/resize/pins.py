@@ -17,7 +17,7 @@ _ON_MAPS = (Kind.CONVOLUTION, Kind.POOLING, Kind.RESIZE)
 
 
 def pins_between(stored: Run, given: Run, rules: RuleTable) -> dict[str, Pin]:
-    """By place, in the order of running."""
+    """The operators whose constants do not suit the given size, in the order of running."""
     seen, visited = Seen(), set[int]()
 
     def compare(old: Run, new: Run) -> Iterator[tuple[str, Pin]]:

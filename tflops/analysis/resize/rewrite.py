@@ -32,7 +32,7 @@ def grown_in(followed: Followed, rules: RuleTable) -> Iterator[Grown]:
 
 
 def _feeds_a_layer(site: Site, rules: RuleTable) -> bool:
-    """Weights may be dequantized and rearranged on their way."""
+    """Whether a constant reaches a layer, perhaps after it is dequantized or rearranged."""
     users = [site.op, *(each.op for each in site.downstream(_LONGEST_SETUP))]
     return next((bool(rules[op.type].roles) for op in users if not rules[op.type].relays), False)
 
@@ -77,7 +77,7 @@ def _with_new_options(site: Site) -> Op:
 
 
 def _new_constants(site: Site, graph: Subgraph, masks: Container[Hashable]) -> dict[int, Tensor]:
-    """By the position of the input."""
+    """An operator's constants that change, by the position of the input."""
     found = {}
     for position, (i, axes) in enumerate(zip(site.op.inputs, site.inputs, strict=True)):
         if position in site.operands:
@@ -95,7 +95,7 @@ def _spelling(tensor: Tensor, value: Shape) -> Tensor:
 
 
 def _grown(tensor: Tensor, shape: Shape, masks: Container[Hashable]) -> Tensor:
-    """It no longer shares its buffer with other uses. A mask is known by its buffer, though."""
+    """A constant at a new shape, in a buffer of its own. A mask keeps its own, to be recognised."""
     grown = tensor.resized(shape)
     assert grown.constant
     old, size = grown.constant.location, byte_size(shape, tensor.dtype) or grown.constant.size

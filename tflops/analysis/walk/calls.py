@@ -10,7 +10,7 @@ IN_EACH_INFERENCE = frozenset(Flow) - {Flow.ONCE}
 
 
 def callees_of(model: Model, rules: RuleTable, op: Op, flows: Container[Flow]) -> list[int]:
-    """Only those that exist. The walk refuses a call to any other, if it comes to it."""
+    """The subgraphs that an operator calls, without any that the file lacks."""
     calls = rules[op.type].calls
     named = calls.subgraphs(op.options) if calls and calls.flow in flows else ()
     return [index for index in named if 0 <= index < len(model.subgraphs)]

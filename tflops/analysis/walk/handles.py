@@ -32,7 +32,7 @@ def handles_in(graph: Subgraph) -> dict[int, Variable]:
 
 
 def uses_in(model: Model, rules: RuleTable, subgraphs: Collection[int]) -> dict[int, list[Use]]:
-    """By subgraph. An operator whose handle differs from call to call has a use for each."""
+    """The reads and writes in each subgraph. A handle that varies gives a use for each variable."""
     named = _followed(model, rules, subgraphs)
     uses: dict[int, list[Use]] = {index: [] for index in subgraphs}
     for index in subgraphs:

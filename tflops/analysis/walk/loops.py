@@ -133,9 +133,10 @@ class Loop(NamedTuple):
     def _certain_iterations(
         self, trend: Trend, assumed: int | None, least: int = _SHORTEST_LEAP
     ) -> int:
-        """How long the condition is sure to hold. If that is `assumed`, how long it may hold.
+        """The number of further iterations for which the condition is sure to hold.
 
-        It may hold for as long as no test on the counters, such as `i < 27`, changes its answer.
+        With an `assumed` length, it is the number for which the condition may hold: until a test on
+        the counters, such as `i < 27`, changes its answer.
         """
         first = self._test(trend.start) if assumed is not None else None
 
@@ -175,10 +176,10 @@ class Loop(NamedTuple):
         return None
 
     def _by_its_ends(self, any_run: Run, trend: Trend, count: int) -> list[Call] | None:
-        """The first and the last run, for half of the iterations each.
+        """Stand in for a leap's iterations by its first and its last run, for half of them each.
 
-        If every tensor's size is linear in the iteration, one of the two needs the most memory,
-        and together they move the mean number of bytes.
+        If every tensor's size is linear in the iteration, one of the two needs the most memory, and
+        together they move the mean number of bytes.
         """
         operands = (each for run in any_run.with_callees() for each in run.operands)
         if not all(self._is_linear(each) for each in operands if each.dtype != "variant"):
@@ -211,7 +212,7 @@ class Loop(NamedTuple):
         )
 
     def _after_any_number(self, state: Operands) -> Operands:
-        """Forget what changes, until another iteration changes nothing more."""
+        """What is known of the state after any number of iterations, found by widening it."""
         while True:
             results = self._carried(self.walk(self.body, state).outputs)
             widened = tuple(

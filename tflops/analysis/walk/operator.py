@@ -31,7 +31,7 @@ def evaluate(op_type: str, rule: Rule, node: Node) -> Outcome:
 
 
 def _is_setup(rule: Rule, node: Node) -> bool:
-    """Runtimes prepare constants once, but they run a layer each time, whatever its inputs are."""
+    """Whether it only prepares constants. A layer runs each time, even on constant inputs."""
     for operand in node.inputs:
         if operand and not operand.constant:
             return False
@@ -77,7 +77,7 @@ def _counted(op_type: str, rule: Rule, node: Node) -> Outcome:
 
 
 def _as_compiled(op_type: str, program: Program, node: Node) -> Outcome:
-    """A command stream fixes its sizes, so it says nothing about any others."""
+    """Count an NPU's command stream, which holds only at the sizes that it was compiled for."""
     problem = program.problem or (None if node.as_declared else "it is fixed to another input size")
     if problem:
         doubt = Doubt(Cause.COMPILED_OPERATOR, op_type, f"compiled for Ethos-U, and {problem}")
@@ -117,7 +117,7 @@ def _mismatched(op_type: str, rule: Rule, node: Node, problem: str) -> Outcome:
 
 
 def assumed(outcome: Outcome, op_type: str, macs: int) -> Outcome:
-    """The cost on the user's word, which never overrules MACs that could be counted."""
+    """Apply the cost from `--assume`, unless the operator's MACs could be counted."""
     if outcome.cost.macs or outcome.status is Status.SETUP:
         return outcome
     return outcome._replace(

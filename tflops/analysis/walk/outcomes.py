@@ -17,7 +17,7 @@ Outcomes = Callable[[str, Node], Outcome]  # for an operator's type
 
 
 def outcomes_for(rules: RuleTable, settings: Settings) -> Outcomes:
-    """What follows from the built-in rules alone holds for every model."""
+    """A cache of outcomes. All models share one, unless the user gave rules or assumptions."""
     if settings.rules or settings.assume:
         return _remembering(lambda op_type: rules[op_type], dict(settings.assume))
     return built_in_outcome
@@ -40,7 +40,7 @@ built_in_outcome = _remembering(builtin_rule, {})
 
 
 def for_the_formula(rule: Rule, inputs: Inputs) -> Inputs:
-    """Without the values that only a fold reads, so that a loop's iterations share outcomes."""
+    """The inputs without values that only a fold reads, so that iterations share outcomes."""
     for each in inputs:
         if each and each.value and not each.constant:
             break

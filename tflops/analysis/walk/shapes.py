@@ -15,7 +15,7 @@ _PLAIN = frozenset([int])
 
 
 def outputs_of(rule: Rule, node: Node) -> Operands:
-    """A size that the rule leaves open stays open, whatever the file stores for it."""
+    """The outputs by the rule. A size that it leaves open stays so, whatever the file stores."""
     try:
         if rule.shape is None:
             raise NotStated
@@ -48,7 +48,7 @@ def from_the_file(node: Node, *, trusted: bool) -> Operands:
 
 
 def _is_fixed_by_constants(rule: Rule, node: Node) -> bool:
-    """Whether only a constant that is too large to read stands between us and the shapes."""
+    """Whether the shapes are unknown only because a constant is too large to read."""
     inputs = [(i, each) for i, each in enumerate(node.inputs) if each]
     tensors = [*node.outputs, *(each for _, each in inputs)]
     if not (node.as_declared and all(is_known(each.shape) for each in tensors)):

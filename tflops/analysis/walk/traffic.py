@@ -11,7 +11,7 @@ from tflops.ops.rule import Rule, Traffic
 
 
 def moved_by(rule: Rule, outcome: Outcome, options: Options = NO_OPTIONS) -> int | None:
-    """In one run, without the subgraphs that it calls. None if that cannot be known."""
+    """The bytes that one run moves, without its callees'. None if that cannot be known."""
     if rule.traffic is Traffic.NONE or outcome.status is Status.SETUP:
         return 0
     if rule.kind is Kind.COMPILED:
@@ -32,7 +32,7 @@ def moved_by(rule: Rule, outcome: Outcome, options: Options = NO_OPTIONS) -> int
 
 
 def with_outputs(rule: Rule, outcome: Outcome, outputs: Operands) -> Outcome:
-    """For an operator whose outputs come from a variable or a subgraph."""
+    """The outcome with the outputs that a variable or a subgraph gave it."""
     if outputs == outcome.outputs:
         return outcome
     changed = outcome._replace(outputs=outputs)
@@ -51,7 +51,7 @@ def _read_by(rule: Rule, outcome: Outcome) -> Inputs:
 
 
 def moved_in(outcomes: list[Outcome], calls: Iterable[tuple[Call, ...]]) -> Sum:
-    """In one run of a subgraph, with all that it calls."""
+    """The bytes that one run of a subgraph moves, with all that it calls."""
     own = [outcome.moved for outcome in outcomes]
     moved, is_whole = sum(filter(None, own)), None not in own
     for alternatives in calls:

@@ -66,7 +66,7 @@ class Accesses:
                     self._writers[variable].setdefault(declared, set()).add(index)
 
     def names_in(self, subgraphs: Collection[int]) -> tuple[Variable, ...]:
-        """A handle that cannot be traced may name any variable of the model."""
+        """The variables that these subgraphs use, or all if a handle cannot be traced."""
         if any(use.variable is None for index in subgraphs for use in self._uses[index]):
             subgraphs = range(len(self._graphs))
         return tuple({name: None for index in sorted(subgraphs) for name in self._handles[index]})

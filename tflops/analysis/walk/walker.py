@@ -191,7 +191,7 @@ class Walker:
 
 
 def _inputs_of(graph: Subgraph, op: Op, operands: list[Operand]) -> tuple[Inputs, bool]:
-    """With whether the file allows for their shapes, so that its word on the outputs holds."""
+    """An operator's inputs, and whether their shapes are ones that the file declares."""
     inputs: list[Operand | None] = []
     as_declared, tensors = True, graph.tensors
     for i in op.inputs:
@@ -227,7 +227,7 @@ def _run(
     variables: Operands,
     visits: int,
 ) -> Run:
-    """Add up. A branch that is not counted may run all the same, so its doubts hold too."""
+    """Sum up a run. It takes the doubts of every branch, because any of them may run."""
     costs = [outcome.cost for outcome in outcomes]
     doubts = [outcome.doubt for outcome in outcomes if outcome.doubt]
     depth = 0

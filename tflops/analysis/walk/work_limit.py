@@ -11,7 +11,7 @@ _ADVICE = "operator visits, which --max-visits raises"
 
 
 def visits_in(graph: Subgraph) -> int:
-    """One for each operator, or more where a subgraph is mostly tensors."""
+    """The work of one pass: a visit for each operator, or more if it is mostly tensors."""
     operands = sum([len(op.inputs) + len(op.outputs) for op in graph.ops])
     return max(1, len(graph.ops), (len(graph.tensors) + operands) // _ITEMS_PER_VISIT)
 
@@ -22,7 +22,7 @@ def visits_in_values(operands: Iterable[Operand]) -> int:
 
 
 class WorkLimit:
-    """Loops stop at the allowance. Only calls that multiply go on to a quarter more, and fail."""
+    """Loops are given up at the allowance. Nested calls may use a quarter more, and then fail."""
 
     def __init__(self, model: Model, max_visits: int | None) -> None:
         operators = sum(len(graph.ops) for graph in model.subgraphs)

@@ -54,7 +54,7 @@ class Axis:
 
     @property
     def factors(self) -> Factors:
-        """To ask for them ends the wait."""
+        """Its factors. An axis that still waits is decided now, by a guess or as fixed."""
         root = self._root()
         if root._factors is None:
             root._factors = _agreed(root._guesses) if root._guesses else fixed(self.old)
@@ -122,7 +122,7 @@ def batch_of(axes: Iterable[Axis]) -> Factors:
 
 
 def _agreed(guesses: list[Guess]) -> Factors:
-    """One operator's reading also decides for another that has none."""
+    """The size that the guesses agree on. A refusal counts only if every guess refuses."""
     found, refusals = [], []
     for guess in guesses:
         try:

@@ -65,7 +65,7 @@ def per_sample(factors: Iterable[Factor]) -> Factors:
 
 
 def summed(parts: Sequence[Factors]) -> Factors:
-    """Parts that lie end to end."""
+    """The factors of an axis that is made of these parts, end to end."""
     parts = [part for part in parts if old_size(part)]
     sizes = [(old_size(part), new_size(part)) for part in parts]
     if len(set(sizes)) == 1:
@@ -126,7 +126,7 @@ def recut(axes: Sequence[Factors], sizes: Shape, *, is_leading: bool = False) ->
 
 
 def _homed(ones: list[Factor], homes: list[int], otherwise: int) -> list[tuple[int, Factor]]:
-    """Scaled factors of stored size 1 take the axes of size 1 at their place, the batch first."""
+    """Give each scaled factor of stored size 1 an output axis of size 1, the batch first."""
     if ones and otherwise < 0:
         raise NoRule
     batch = [(homes[0] if homes else otherwise, each) for each in having(Origin.BATCH, ones)]
@@ -136,7 +136,7 @@ def _homed(ones: list[Factor], homes: list[int], otherwise: int) -> list[tuple[i
 
 
 def _taken(reversed_row: list[Factor], size: int) -> Factors:
-    """Where the cut falls inside a scaled factor, its outer part grows."""
+    """Take factors off the row to fill one axis. If one is cut, its outer part grows."""
     taken: list[Factor] = []
     while size != 1:
         if not reversed_row or size < 1:

@@ -85,7 +85,7 @@ def _regrouped(site: Site, axes: Axes, sizes: Shape, *, is_leading: bool) -> Axe
 
 
 def reshape(site: Site) -> Axes:
-    """What its operand says is ignored, since even a -1 stands where the author chose."""
+    """Follow the stored output shape. A -1 in the operand does not show which axis scales."""
     result = reshaped(site, site.axes(0), site.out)
     if site.node.has(1) and len(site.node.operand(1).shape) == 1:
         site.spell(1, lambda: new_sizes(result))
@@ -144,7 +144,7 @@ def pad(site: Site) -> Axes:
 
 
 def tile(site: Site) -> Axes:
-    """An axis of 1 may be tiled by a fixed factor or up to a map, so its use decides."""
+    """An axis of 1 may be tiled by a fixed factor or up to a map's size, so a later use decides."""
     x = site.axes(0)
 
     def tiled(axis: Axis, times: int) -> Axis:

@@ -52,7 +52,7 @@ def product(adjoint_a: str, adjoint_b: str) -> AxisRule:
 
 
 def attention(query_axis: int, key_axis: int, value_axis: int) -> AxisRule:
-    """Given the axes that count positions."""
+    """The rule for fused attention, given each operand's axis that counts positions."""
 
     def follow(site: Site) -> Axes:
         queries, keys, values = (site.axes(i, 4) for i in range(3))
@@ -126,7 +126,7 @@ def reduction(site: Site) -> Axes:
 
 
 def recurrent(site: Site) -> list[Axes]:
-    """The state has a row for each sample."""
+    """A recurrent layer keeps its steps, and its state has a row for each sample."""
     *steps, width = x = site.axes(0)
     if width.is_scaled:
         raise NoRule

@@ -39,7 +39,7 @@ def resize(site: Site) -> Axes:
 
 
 def _reading(site: Site, old: Shape, new: Shape, target: Shape) -> tuple[Shape, str] | TflopsError:
-    """Its new size if no join decides, and in words any choice that this makes."""
+    """The new size if no later join decides it, with words for any choice; or the refusal."""
     maps = set(site.seen.sizes.get(target, ()))
     ratios = list(map(Fraction, target, old))
     is_whole = all(ratio.denominator == 1 for ratio in ratios)

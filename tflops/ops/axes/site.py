@@ -79,7 +79,7 @@ class Site:
         self.views[i] = axes
 
     def choose(self, reading: str) -> None:
-        """The file allows two readings, and this is the one taken. It goes after `place`."""
+        """Record the reading taken where the file allows two, as a phrase to follow `place`."""
         self.choices[reading] = None
 
     def forget(self) -> None:
@@ -94,7 +94,7 @@ class Site:
         return SizeRefused(f"{self.place} {why}")
 
     def apart(self, axis: Axis) -> Axis:
-        """An axis that the operator works along, which therefore cannot hold the batch."""
+        """Return an axis that the operator works along, and refuse one that holds the batch."""
         if axis.batch:
             raise self.refusal("would mix the samples of a batch")
         return axis

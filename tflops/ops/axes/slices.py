@@ -89,7 +89,7 @@ def _is_plain(index: Index) -> bool:
 
 
 def _moved(part: slice, whole: Axis, kept: Axis) -> range:
-    """Where a slice starts decides no cost, as long as it lies inside."""
+    """A slice's range at the new size. Its start may move, because that decides no cost."""
     stored = range(whole.old)[part]
     span = max(0, (kept.new - 1) * abs(stored.step) + 1)
     start = max(0, min(stored.start if stored.step > 0 else 0, whole.new - span))
@@ -106,7 +106,7 @@ def plain_slice(site: Site) -> Axes:
 
 
 def strided_slice(site: Site) -> Axes:
-    """It is written again with an entry for every axis, and plain bounds."""
+    """Follow a strided slice, and write it again with plain bounds for every axis."""
     if site.node.options.number("offset"):
         raise NoRule
     index = strided_index(site.node)
@@ -193,7 +193,7 @@ def unpack(site: Site) -> list[Axes]:
 
 
 def _looked_up(site: Site, indices: int, axes: Sequence[Axis]) -> None:
-    """The data picks from these axes, or constants do, which then must pick only the first."""
+    """Refuse constant indices into a scaled axis, unless they pick only its first entry."""
     operand = site.node.operand(indices)
     is_first = operand.value is not None and not any(operand.value)
     for axis in axes:
@@ -227,7 +227,7 @@ def embedding(site: Site) -> Axes:
 
 
 def gather_pins(axes_of: Callable[[Node], Sequence[int]]) -> PinRule:
-    """Given the axes of the table that each index spans."""
+    """The pin rule for a gather, given the axes of the table that each index spans."""
 
     def pins(old: Node, new: Node, _: Seen) -> Pin | None:
         indices, axes = new.operand(1), axes_of(old)

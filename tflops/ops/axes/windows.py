@@ -35,7 +35,7 @@ def _slid(site: Site, axis: Axis, window: int, options: tuple[str, str]) -> Axis
 
 
 def convolution(window: slice, channels: int | None, filters: int) -> AxisRule:
-    """Given the axes of the weights. With no `channels`, the input's cannot change."""
+    """The rule for a convolution, given the weights' axes. With no `channels`, those are fixed."""
 
     def follow(site: Site) -> Axes:
         batch, *x, depth = site.axes(0, len(site.out))
@@ -113,7 +113,11 @@ def pool_pins(old: Node, new: Node, seen: Seen, *, averages: bool = False) -> Pi
 
 
 def transposed(data: int, spelt: int | None, filters: int) -> AxisRule:
-    """Given the positions of its data and of its output's shape, and the weights' axis."""
+    """The rule for a transposed convolution.
+
+    `data` and `spelt` are the inputs with its data and its output's shape. `filters` is the
+    weights' axis that counts the output's channels.
+    """
 
     def follow(site: Site) -> Axes:
         batch, *x, depth = site.axes(data, len(site.out))

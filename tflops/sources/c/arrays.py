@@ -84,7 +84,7 @@ def _find(start: re.Pattern[str], text: str) -> re.Match[str] | None:
 
 
 def _list_end(text: str) -> int | None:
-    """To look for single characters is twenty times as quick as to search with a pattern."""
+    """Where a list ends. It looks for single characters first, which is twenty times as quick."""
     found = any(mark in text for mark in "}];") and _LIST_END.search(text)
     return found.start() if found else None
 

@@ -12,7 +12,7 @@ _TABLE_SIZES = (131071, 131063, 131059, 131041)  # primes
 
 
 def listed_bytes(items: str, width: int) -> bytes:
-    """Each distinct item is parsed once. Where items are short, numpy looks them up."""
+    """The bytes of a list of numbers. Each distinct item is parsed only once."""
     keys = _keys_of(items.encode()) if width == 1 and len(items) > _TABLE_SIZES[0] else None
     found = None if keys is None else _looked_up(keys)
     return found or b"".join([word_bytes(item, width) for item in items.split(",")])

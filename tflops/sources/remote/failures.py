@@ -34,7 +34,7 @@ def patience() -> float:
 
 
 def with_deadline(seconds: float, work: Callable[[], _Result]) -> _Result:
-    """For a library that has no time-out, or that retries for minutes."""
+    """Run `work`, but stop waiting after these seconds. Some libraries have no time-out."""
     future = Future[_Result]()
 
     def run() -> None:

@@ -42,7 +42,7 @@ class WebFile:
         return [self.whole.read(start, end - start) for start, end in spans]
 
     async def _all_of(self, spans: list[Span]) -> list[bytes]:
-        """The first failure ends the round."""
+        """Fetch the spans concurrently. The first failure ends the round."""
         contents, pending = dict[Span, bytes](), iter(spans)
 
         async def work() -> None:
@@ -67,7 +67,7 @@ class WebFile:
 
     @retried
     async def _part(self, start: int, end: int) -> bytes:
-        """A server may send less than was asked for."""
+        """Ask for one range. The server may send only the start of it."""
         try:
             reply = await self._ask({"Range": f"bytes={start}-{end - 1}"})
         except Refusal as refusal:
@@ -83,7 +83,10 @@ class WebFile:
                 raise TflopsError(CUT_SHORT) from None
 
     async def _ask(self, headers: dict[str, str]) -> ClientResponse:
-        """To ask the first server each time would cost a round, and count against its limit."""
+        """Ask the address past the redirects, and get a new one if that has expired.
+
+        To ask the first server each time would cost a round, and count against its rate limit.
+        """
         for _ in range(2 if self._redirects else 0):
             if self._direct is None:
                 self._direct = asyncio.ensure_future(self._client.resolve(self._redirects))

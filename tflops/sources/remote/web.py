@@ -40,7 +40,7 @@ class Web:
 
 
 async def _is_a_page(client: Client, url: URL) -> bool:
-    """Only an address with no extension is worth a look."""
+    """Whether a URL is a folder's page. The server is asked only if it has no extension."""
     if not url.name or "." in url.name:
         return not url.name
     with suppress(Refusal):  # to read it as a file will tell of that
