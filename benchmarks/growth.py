@@ -2,7 +2,7 @@
 
     python benchmarks/growth.py
 
-This needs the `test` extra, and 1.3 GB in the temporary folder.
+This needs the `test` extra, git, and 1.3 GB in the temporary folder.
 """
 
 import os
@@ -15,10 +15,16 @@ from pathlib import Path
 
 import numpy as np
 
+import tflops
+
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 
 from support.builder import chain, many_signatures, mlp  # noqa: E402
+from support.git import commit_all  # noqa: E402
+from support.logs import benchmark_log, micro_log, rows_of, table  # noqa: E402
+from support.packing import uf2  # noqa: E402
+from support.server import serving  # noqa: E402
 from support.transformer import Transformer  # noqa: E402
 
 TFLOPS = str(Path(sys.executable).with_name("tflops"))
@@ -42,12 +48,24 @@ def written(name, model):
     return name
 
 
-def features(scale):
+def small_models(folder, count):
+    os.mkdir(folder)
+    return [written(f"{folder}/{i}.tflite", mlp(4 + i // 50, 1 + i % 50)) for i in range(count)]
+
+
+def features(scale, url):
     prefills = tuple(range(2, 3 * scale + 1))
     decoder = Transformer(context=64, prefills=prefills, layers=100, hidden=32)
     language = written("language.tflite", decoder.build())
     layers = written("layers.tflite", chain(2000 * scale, "CONV_2D"))
     sizes = ["--input-shape", "1xNxNx3", "--sizes", f"32..{31 + 100 * scale}"]
+    report = tflops.analyze(layers)
+    text_log = benchmark_log(table(rows_of(report, [10] * len(report.ops))))
+    ticks_log = micro_log([(row.type, 10) for row in report.ops])
+    weights = mlp(*[1000] * (scale + 1))
+    small_models(zoo := f"zoo{scale}", 200 * scale)
+    commit_all(zoo)
+    small_models(hosted := f"hosted{scale}", 50 * scale)
     return {
         "`--context`, on 3 signatures of 100 layers": [language, "--context", 128],
         "A baseline, on the same": ["check", language, "--baseline", language, "--max-increase", 0],
@@ -55,19 +73,33 @@ def features(scale):
             written("steps.tflite", many_signatures(100 * scale))
         ],
         "`sweep`, over 100 sizes": ["sweep", ROOT / "fixtures/any_size.tflite", *sizes],
-        "`--target`, on 2,000 layers": [layers, "--target", "cortex-m4"],
+        "`--target`, on 2,000 layers": [layers, "--target", "esp32-s3"],
         "`--rescale`, on the same": [layers, "--input-shape", "1x9x9x4", "--rescale"],
         "The report page, on the same": [layers, "--wide", "--format", "html"],
         "`scan --by`, on the same": ["scan", layers, "--by", "kind"],
+        "`--sort` and `--rate`, on the same": [layers, "--sort", "moved", "--rate", 30],
+        "`--profile`, on the same": [layers, "--profile", written("run.log", text_log.encode())],
+        "TFLite Micro's log of the same": [
+            *(layers, "--profile", written("micro.log", ticks_log.encode()))
+        ],
+        "`--measure`, on the same": [layers, "--measure"],
+        "`--zeros`, on 4 MB of weights": [written("dense.tflite", weights), "--zeros"],
+        "A firmware image of 10 MB": [written("image.bin", bytes(10**7 * scale) + mlp(4, 4))],
+        "A UF2 image of 4 MB": [written("image.uf2", uf2(bytes(2**21 * scale) + mlp(4, 4)))],
+        "`scan --columns`, on 200 models": ["scan", zoo, "--jobs", 1, "--columns", "flops"],
+        "`--baseline git:HEAD`, on the same": [
+            *("check", zoo, "--baseline", "git:HEAD", "--max-increase", 0, "--tracked")
+        ],
+        "`diff git:HEAD`, on the same": ["diff", "git:HEAD", zoo],
+        "A web folder of 50 models": ["scan", f"{url}/{hosted}/", "--jobs", 1],
     }
 
 
 def many_files(count=4000):
     """The same check, with the files named in three ways."""
-    os.mkdir("zoo")
-    files = [written(f"zoo/{i}.tflite", mlp(4, 1 + i % 50)) for i in range(count)]
+    files = small_models("zoo", count)
     budgets = (
-        f'[[budget]]\npath = "{file}"\nmax-macs = {999 + i}\n' for i, file in enumerate(files)
+        f'[[budget]]\npath = "{file}"\nmax-macs = {9999 + i}\n' for i, file in enumerate(files)
     )
     Path("each.toml").write_text("".join(budgets))
     usage("scan", "zoo", "-o", "zoo.csv")
@@ -95,10 +127,11 @@ def containers(model):
 
 
 def main():
-    usual, tenfold = (
-        {name: usage(*arguments) for name, arguments in features(scale).items()}
-        for scale in (1, 10)
-    )
+    with serving() as server:
+        usual, tenfold = (
+            {name: usage(*arguments) for name, arguments in features(scale, server.url).items()}
+            for scale in (1, 10)
+        )
     print("| Feature and its usual size | Time | Memory |")
     for name in usual:
         time, memory = (

@@ -1,14 +1,15 @@
-"""Time whole processes against the peers, in alternating pairs, and print the ratios.
+"""Compare whole processes with the peers, by time and by instructions, and print the ratios.
 
     python benchmarks/speed.py CALC_FLOPS.py MOBILENET_V2.tflite ZOO [--tensorscope COMMAND]
 
-ZOO is a folder of real, distinct models. This needs the `test` extra.
+ZOO is a folder of real, distinct models. This needs the `test` extra, and valgrind.
 """
 
 import argparse
 import compileall
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -58,6 +59,19 @@ def seconds(command):
     start = time.perf_counter()
     subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
     return time.perf_counter() - start
+
+
+def instructions(command):
+    """Unlike a time, this is the same in every run, given one thread and fixed hashes."""
+    valgrind = [
+        "valgrind",
+        "--tool=cachegrind",
+        "--cache-sim=no",
+        "--cachegrind-out-file=/dev/null",
+    ]
+    steady = os.environ | {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}
+    done = subprocess.run([*valgrind, *command], capture_output=True, check=True, env=steady)
+    return int(re.search(rb"I +refs: +([\d,]+)", done.stderr)[1].replace(b",", b""))
 
 
 def compare(work, ours, theirs, target, pairs):
@@ -135,9 +149,14 @@ def scans(script, zoo):
     models = len(set(map(Path.read_bytes, zoo.rglob("*.tflite"))))
     looped = [sys.executable, "-c", LOOPED_SCRIPT, script[1], zoo]
     yield after_imports(script[1], zoo, f"{models} models with tflops.scan, after imports")
-    for jobs, target in (("1", 1.15), ("2", 1.0)):
-        work = f"{models} models with --jobs {jobs}, against the looped script"
-        yield compare(work, [TFLOPS, "scan", zoo, "--jobs", jobs], looped, target, 7)
+    scan = [TFLOPS, "scan", zoo, "--jobs"]
+    yield compare("--jobs 2, against the looped script", [*scan, "2"], looped, 1.0, 7)
+    theirs = instructions(looped)
+    for work, flags, target in (("every figure", [], 1.1), ("flops", ["--columns", "flops"], 0.9)):
+        ours = instructions(command := [*scan, "1", *flags])
+        figure = f"{ours / theirs:.2f} ({ours / 1e6:,.0f} M / {theirs / 1e6:,.0f} M)"
+        yield report(f"--jobs 1, {work}, in instructions", figure, target, ours <= target * theirs)
+        yield compare(f"--jobs 1, {work}, timed", command, looped, None, 7)
 
 
 def main():
