@@ -23,6 +23,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 from support.builder import chain, many_signatures, mlp  # noqa: E402
 from support.git import commit_all  # noqa: E402
 from support.logs import benchmark_log, micro_log, rows_of, table  # noqa: E402
+from support.models import loop, sized_by_the_counter  # noqa: E402
 from support.packing import uf2  # noqa: E402
 from support.server import serving  # noqa: E402
 from support.transformer import Transformer  # noqa: E402
@@ -126,6 +127,14 @@ def containers(model):
     yield "An APK", "app.apk"
 
 
+def long_loops():
+    """Five operators in an iteration, so the first just fits the bound on visits."""
+    for iterations in (30_000, 300_000):
+        model = loop(0, "LESS", iterations, 1, sized_by_the_counter).build()
+        seconds, _ = usage(written("loop.tflite", model))
+        print(f"A loop of {iterations:,} iterations that all differ takes {seconds:.1f} s.")
+
+
 def main():
     with serving() as server:
         usual, tenfold = (
@@ -139,6 +148,7 @@ def main():
         )
         print(f"| {name} | {time:.1f} | {memory:.1f} |")
     many_files()
+    long_loops()
     model = mlp(2900, 2900)
     for name, path in containers(model):
         sizes = f"{os.path.getsize(path) / 1e6:,.0f} MB with a model of {len(model) / 1e6:.0f} MB"
