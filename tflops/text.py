@@ -24,6 +24,8 @@ def decode(data: bytes) -> str:
 
 def printable(text: str) -> str:
     """Spell out the characters that a terminal would obey rather than show."""
+    if text.isprintable():
+        return text
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 

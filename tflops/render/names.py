@@ -22,6 +22,8 @@ def without_shared_folder(names: Sequence[str]) -> tuple[str, list[str]]:
 
 def told_apart(names: Sequence[str], width: int) -> list[str]:
     """Shorten names to their ends. Two that would then be equal also keep where they differ."""
+    if max(map(len, names), default=0) <= width:
+        return list(names)
     alike = defaultdict[str, set[str]](set)
     for name in names:
         alike[name if len(name) <= width else f"...{name[3 - width :]}"].add(name)
@@ -38,11 +40,13 @@ def told_apart(names: Sequence[str], width: int) -> list[str]:
 
 def layer_name(row: Row, width: int = 40) -> str:
     """What the user's code calls an operator: the last levels of its scope, without the model's."""
-    root, *levels = (row.scope or row.name.partition(";")[0]).split("/")
+    if "/" not in (path := row.scope or row.name.partition(";")[0]):
+        return path
+    _, *levels = path.split("/")
     between = "." if row.scope and is_pytorch(row.name) else "/"
     if between == ".":
         levels = [_PYTORCH_CLASS.sub("", level) for level in levels]
-    name = levels.pop() if levels else root
+    name = levels.pop()
     while levels and len(levels[-1]) + len(name) < width:
         name = levels.pop() + between + name
     return name
@@ -59,7 +63,7 @@ def with_names(
     table, room = (table, 40) if style.exact else room_beside(table, width, spare, wanted)
     room = max(room, 8)
     names = told_apart([printable(layer_name(row, room)) for row in rows], room)
-    names = [_cut_to(name, room) for name in names]
+    names = [name if name.isascii() else _cut_to(name, room) for name in names]
     names += [""] * (len(table[0].cells) - len(rows))
     return [*table[:at], Column("Name", names, numeric=False), *table[at:]]
 
