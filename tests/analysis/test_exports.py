@@ -182,3 +182,10 @@ def test_the_lists_of_a_gradient_keep_their_shapes():
 
 def test_each_signature_has_the_state_of_its_own_variables(write):
     assert {row.state_bytes for row in tflops.scan(write("m", many_signatures(20)))} == {5 * 16}
+
+
+def test_a_sum_of_no_lists_has_no_negative_cost():
+    g = graph()
+    g.op("VariantAddN", [], (2,), "variant")
+    g.like("RELU", g.input((1, 4)))
+    assert all(min(row.cost) >= 0 for row in tflops.analyze(g.build()).ops)

@@ -146,9 +146,16 @@ def test_a_log_that_cannot_be_used(case, write):
     assert run(write("m", MODEL), "--profile", write("run.log", log)).refused("run.log", words)
 
 
-def test_reversed_columns_are_not_taken_for_times():
-    with pytest.raises(tflops.TflopsError, match="reversed"):
-        times_in(mlp(4, 8, 2), "Ticks,Tag,Event\n70,FULLY_CONNECTED,0\n30,FULLY_CONNECTED,1\n")
+@pytest.mark.parametrize(
+    "log",
+    [
+        "Ticks,Tag,Event\n70,FULLY_CONNECTED,0\n30,FULLY_CONNECTED,1\n",
+        "Event,Tag,Ticks,Run\n0,FULLY_CONNECTED,70,1\n1,FULLY_CONNECTED,30,1\n",
+    ],
+)
+def test_other_columns_are_not_taken_for_times(log):
+    with pytest.raises(tflops.TflopsError, match="its columns must be"):
+        times_in(mlp(4, 8, 2), log)
 
 
 def test_a_log_past_the_limit(write):

@@ -399,3 +399,9 @@ def test_the_extra_is_needed_only_for_urls(write):
     for url in ("http://127.0.0.1:1/a.tflite", "hf://owner/repo", "file:///zoo/*.tflite"):
         done = subprocess.run([*command, url], capture_output=True, text=True)
         assert "pip install '.[remote]'" in done.stdout
+
+
+def test_a_page_that_the_parser_refuses(write):
+    write("zoo/index.html", f'<a href="&#{"1" * 5000};">')
+    with serving() as server:
+        assert "not valid HTML" in run("scan", f"{server.url}/zoo/").stdout

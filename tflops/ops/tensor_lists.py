@@ -149,7 +149,7 @@ RULES = {
         Kind.ELEMENTWISE,
         "about (inputs - 1) · out",
         sum_of_lists,
-        lambda node: Cost(rest=(len(node.inputs) - 1) * node.out),
+        lambda node: Cost(rest=len(node.inputs[1:]) * node.out),
         status=Status.ESTIMATED,
     ),
     "TensorListSetItem": handles(lambda node: set_item(node, grows=True), data=(0, 2)),

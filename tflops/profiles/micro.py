@@ -20,6 +20,9 @@ from tflops.profiles.timing import Place, Timed, Timing, cut_short, of_another_m
 
 _TAG = r"(?P<tag>[a-z][\w.-]{0,99})"
 _COMMA = r"[\" ]{0,9}[,;\t][,;\t\" ]{0,9}"
+_HEADER = re.compile(
+    rf"(?:(?:event|tag|ticks){_COMMA}){{2}}(?:event|tag|ticks)(?:{_COMMA}\w)?", re.I
+)
 _FORMS = (
     re.compile(
         rf"(?<![\w.-]){_TAG}\s{{1,9}}took\s{{1,9}}(?P<time>\d{{1,20}})\s(?P<unit>ticks|us)\b", re.I
@@ -43,8 +46,9 @@ def events_in(text: str, model: Model) -> list[Event]:
     types = {name.lower(): name for name in (*RULES, *model.op_types)}
     if re.search("node type", text, re.I):  # the CSV of benchmark_model has rows like these
         return []
-    if re.search(f"ticks{_COMMA}tag{_COMMA}event", text, re.I):  # its rows would read as usual ones
-        raise TflopsError("its columns are reversed; give them as Event, Tag, Ticks")
+    header = _HEADER.search(text)
+    if header and re.findall(r"\w+", header[0].lower()) != ["event", "tag", "ticks"]:
+        raise TflopsError("its columns must be Event, Tag and Ticks, in that order and no others")
     for form in _FORMS:
         events = [
             Event(types[tag], int(found["time"]), found["unit"].lower() or "ticks")

@@ -15,7 +15,7 @@ def links_in(page: str, address: str) -> list[URL]:
     try:
         parser.feed(page)
         parser.close()
-    except AssertionError:  # as older Pythons refuse a malformed `<![`
+    except (AssertionError, ValueError):  # on a malformed `<![`, and on `&#` with many digits
         raise TflopsError("this folder's page is not valid HTML") from None
     for base in parser.targets["base"][:1]:
         with suppress(ValueError):
