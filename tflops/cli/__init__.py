@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 
 from tflops.cli.commands import COMMANDS
-from tflops.cli.exits import BAD_INPUT, complain
+from tflops.cli.exits import BAD_INPUT, complain, discard
 from tflops.cli.signals import Stopped, StopRequests
 from tflops.errors import TflopsError, describe
 
@@ -36,15 +36,10 @@ def _run_and_flush(arguments: list[str]) -> int:
     except OSError as error:  # a standard stream; every other one has become a TflopsError
         with suppress(OSError):
             complain(f"cannot write the output: {describe(error)}")
-        _discard_output()
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            discard(stream)
         return BAD_INPUT
     return code
-
-
-def _discard_output() -> None:
-    """Python flushes again at exit, and would report the same failure."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def run(arguments: list[str]) -> int:

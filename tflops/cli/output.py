@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from tflops.cli.exits import discard
 from tflops.errors import TflopsError, about, no_such
 from tflops.render.layout import Style
 from tflops.render.writers import FORMATS, Writer
@@ -81,8 +82,7 @@ def _print(chunks: Iterable[str], *, for_programs: bool) -> None:
                 stream.write(chunk)
                 stream.flush()
             except OSError as error:
-                # Python flushes again at exit, and would report the same failure.
-                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+                discard(stream)
                 if isinstance(error, BrokenPipeError):
                     return  # the reader has seen enough
                 raise

@@ -58,9 +58,7 @@ class Partners:
         self._placed: dict[tuple[Key, bool], list[Placement]] = {}
         self._latest: tuple[Hashable, Models] = None, {}
         self._paired: set[Key] = set()
-        self._in_files = defaultdict[Key, dict[Key, _Location]](
-            dict
-        )  # of the files that were paired
+        self._in_files = defaultdict[Key, dict[Key, _Location]](dict)  # of the paired files
         self._moves: dict[Key, _Location] = {}
         self._gone: dict[Placement, list[Key]] = {}
         self._searched: set[Hashable] = set()
@@ -82,9 +80,8 @@ class Partners:
             ):
                 return None
             self._moves[key], moved_from = location, _spelt_like(name, location.today)
-        if isinstance(found := self._old(location) or [], Member) and _are_one_file(
-            found.name, name
-        ):
+        found = self._old(location) or []
+        if isinstance(found, Member) and _are_one_file(found.name, name):
             raise TflopsError("it would be compared with itself; use a copy of it, or git:REF")
         self._paired |= {key, location.today}
         return Partner(found, moved_from)

@@ -49,6 +49,14 @@ class Bytes(ABC):
     def chunks(self) -> Iterator[bytes]:
         return (self.read(at, CHUNK) for at in range(0, self.size, CHUNK))
 
+    def digest(self, algorithm: str = "sha256", header: bytes = b"") -> bytes:
+        import hashlib
+
+        found = hashlib.new(algorithm, header, usedforsecurity=False)
+        for chunk in self.chunks():
+            found.update(chunk)
+        return found.digest()
+
     def unpack(self, layout: Struct, start: int) -> tuple[Any, ...]:
         if start + layout.size > self.size:
             raise out_of_bounds()

@@ -1,6 +1,5 @@
 """Files as git has them, through the `git` program. Nothing here writes to the work tree."""
 
-import hashlib
 import os
 import posixpath
 import re
@@ -159,16 +158,9 @@ class Revision:
         """Whether these are the blob's bytes, which then need not be fetched."""
         if blob.size == data.size:
             algorithm = "sha1" if len(blob.id) == 40 else "sha256"
-            return _hashed(algorithm, b"blob %d\0" % data.size, data) == blob.id
+            return data.digest(algorithm, b"blob %d\0" % data.size).hex() == blob.id
         if blob.size > _LARGEST_POINTER:
             return False
         pointer = self.repository.output("cat-file", "blob", blob.id).decode("latin-1")
         found = re.search(rf"^oid sha256:(\w+)\nsize {data.size}$", pointer, re.M)
-        return bool(found and found[1] == _hashed("sha256", b"", data))
-
-
-def _hashed(algorithm: str, header: bytes, data: Bytes) -> str:
-    found = hashlib.new(algorithm, header, usedforsecurity=False)
-    for chunk in data.chunks():
-        found.update(chunk)
-    return found.hexdigest()
+        return bool(found and found[1] == data.digest().hex())

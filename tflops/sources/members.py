@@ -70,14 +70,8 @@ class Member(NamedTuple):
 
     def digest(self) -> bytes | None:
         """A hash of its bytes. None for a hosted model, which would have to be downloaded."""
-        from hashlib import sha256
-
-        if self.data.is_remote:
-            return None
-        found = sha256(str(self.weights_size).encode())
-        for chunk in self.data.chunks():
-            found.update(chunk)
-        return found.digest()
+        header = str(self.weights_size).encode()
+        return None if self.data.is_remote else self.data.digest(header=header)
 
 
 def split_address(address: str, folder: str = "") -> tuple[str, str]:

@@ -7,7 +7,7 @@ import fsspec
 from tflops.errors import TflopsError
 from tflops.reading.data import Span
 from tflops.sources.files import IS_A_FOLDER
-from tflops.sources.remote.failures import CHANGED, patience, with_deadline
+from tflops.sources.remote.failures import CHANGED, with_deadline
 from tflops.sources.remote.pages import RemotePages
 from tflops.urls import split_query
 
@@ -22,11 +22,11 @@ class Driver:
         if scheme not in (*fsspec.available_protocols(), *fsspec.registry):
             raise TflopsError(f"fsspec has no driver for {scheme}://")
         self._system, self._path = with_deadline(
-            _SLOWEST_CALL * patience(), lambda: fsspec.url_to_fs(scheme + url[len(scheme) :])
+            _SLOWEST_CALL, lambda: fsspec.url_to_fs(scheme + url[len(scheme) :])
         )
 
     def open(self, url: str, first_bytes: int) -> RemotePages:
-        version = with_deadline(_SLOWEST_CALL * patience(), self._version)
+        version = with_deadline(_SLOWEST_CALL, self._version)
         if version["type"] == "directory":
             raise TflopsError(IS_A_FOLDER)
 
@@ -39,14 +39,12 @@ class Driver:
             return contents
 
         return RemotePages(
-            lambda spans: with_deadline(_SLOWEST_LISTING * patience(), lambda: read(spans)),
+            lambda spans: with_deadline(_SLOWEST_LISTING, lambda: read(spans)),
             version["size"],
         )
 
     def is_folder(self, url: str) -> bool:
-        return bool(
-            with_deadline(_SLOWEST_CALL * patience(), lambda: self._system.isdir(self._path))
-        )
+        return bool(with_deadline(_SLOWEST_CALL, lambda: self._system.isdir(self._path)))
 
     def files(self, folder: str, depth: int | None) -> list[str]:
         def find() -> list[str]:
@@ -54,7 +52,7 @@ class Driver:
             return list(self._system.find(self._path, maxdepth=depth))
 
         top, query = self._path.removesuffix("/") + "/", split_query(folder)[1]
-        names = with_deadline(_SLOWEST_LISTING * patience(), find)
+        names = with_deadline(_SLOWEST_LISTING, find)
         return [name.removeprefix(top) + query for name in names]
 
     def _version(self) -> dict[str, Any]:

@@ -33,9 +33,9 @@ def patience() -> float:
     return float(given)
 
 
-def with_deadline(seconds: float, work: Callable[[], _Result]) -> _Result:
-    """Run `work`, but stop waiting after these seconds. Some libraries have no time-out."""
-    future = Future[_Result]()
+def with_deadline(times: int, work: Callable[[], _Result]) -> _Result:
+    """Wait for `work` this many times our `patience`. Some libraries have no time-out."""
+    future, seconds = Future[_Result](), times * patience()
 
     def run() -> None:
         try:
