@@ -10,7 +10,7 @@ from pathlib import Path
 from tflops.analysis import Analysis
 from tflops.graph import is_known
 from tflops.settings import Settings
-from tflops.sources.members import each_model
+from tflops.sources.search import each_model
 
 
 def erased(graph):

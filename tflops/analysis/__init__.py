@@ -10,7 +10,8 @@ from tflops.graph import Model
 from tflops.results.report import Report
 from tflops.settings import Counting, Settings, settings_from
 from tflops.settings.values import read_switch, whole_number
-from tflops.sources.members import Source, main_model, open_source
+from tflops.sources.members import Source, open_source
+from tflops.sources.search import main_model
 
 
 def analyze(

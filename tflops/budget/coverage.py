@@ -11,14 +11,10 @@ from tflops.budget.terms import Terms, overridden, terms_from, whole
 from tflops.errors import TflopsError, about
 from tflops.results.report import Note
 from tflops.sources.keys import Key, absolute_key, file_of
-from tflops.sources.members import (
-    Member,
-    Source,
-    each_model,
-    split_address,
-)
+from tflops.sources.members import Member, Source, split_address
 from tflops.sources.names import may_hold_a_model
 from tflops.sources.paths import expand, matcher, no_model_in, patterns_from
+from tflops.sources.search import each_model
 from tflops.text import plural, some_of
 from tflops.urls import SEPARATOR, is_url, without_secrets
 

@@ -20,7 +20,8 @@ from tflops.results.records import SCHEMA, field_names, plain
 from tflops.results.report import Input, Micro, Note, reading_in
 from tflops.settings import OPTIONS, given_only
 from tflops.settings.values import in_range
-from tflops.sources.members import Source, only_model, open_source
+from tflops.sources.members import Source, open_source
+from tflops.sources.search import only_model
 
 _RANGE = re.compile(
     r"([1-9][0-9]{0,9})(?:\s*\.\.\s*([1-9][0-9]{0,9})(?:\s*:\s*([1-9][0-9]{0,9}))?)?"

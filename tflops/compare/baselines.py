@@ -15,8 +15,9 @@ from tflops.saved.reports import is_json, report_in
 from tflops.saved.scans import rows_in
 from tflops.sources.folders import Candidate
 from tflops.sources.keys import Key, absolute_key, address_of, file_of, key_of
-from tflops.sources.members import Member, Source, members, open_source
+from tflops.sources.members import Member, Source, open_source
 from tflops.sources.paths import expand, is_folder, no_model_in
+from tflops.sources.search import members
 from tflops.urls import SEPARATOR, git_ref_in, is_url
 
 

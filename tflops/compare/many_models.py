@@ -21,8 +21,9 @@ from tflops.results.scan_row import ScanRow
 from tflops.saved.scans import rows_in
 from tflops.settings import Settings
 from tflops.sources.keys import absolute_key, file_of
-from tflops.sources.members import Source, main_model, open_source, split_address
+from tflops.sources.members import Source, open_source, split_address
 from tflops.sources.paths import expand, no_model_in, root_of
+from tflops.sources.search import main_model
 from tflops.text import shared_start
 from tflops.urls import git_ref_in, is_url, without_secrets
 

@@ -11,9 +11,10 @@ from tflops.compare.old_models import Baseline, Models, Old, by_member
 from tflops.compare.placement import Placement, Tree
 from tflops.errors import TflopsError
 from tflops.sources.keys import Key, absolute_key, address_of, file_of, is_below, is_hosted
-from tflops.sources.members import Member, each_model, split_address
+from tflops.sources.members import Member, split_address
 from tflops.sources.names import may_hold_a_model
 from tflops.sources.paths import expand, matcher, root_of
+from tflops.sources.search import each_model
 from tflops.urls import is_url
 
 

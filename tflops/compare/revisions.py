@@ -8,7 +8,8 @@ from tflops.errors import TflopsError
 from tflops.sources.files import load
 from tflops.sources.git import Repository, Revision
 from tflops.sources.keys import Key, absolute_key, address_of, is_below, is_hosted
-from tflops.sources.members import Member, linked_in, members
+from tflops.sources.members import Member
+from tflops.sources.search import linked_in, members
 
 
 class InGit:

@@ -18,7 +18,8 @@ from tflops.saved.reports import is_json, report_in
 from tflops.saved.scans import rows_in, settings_in
 from tflops.saved.summaries import as_listed, as_scanned, under
 from tflops.settings import Settings
-from tflops.sources.members import Member, Source, only_model, open_source
+from tflops.sources.members import Member, Source, open_source
+from tflops.sources.search import only_model
 
 
 class Uncounted:

@@ -8,7 +8,8 @@ from contextlib import suppress
 
 from tflops.errors import TflopsError, about
 from tflops.reading.data import Bytes
-from tflops.sources.members import each_model, split_address
+from tflops.sources.members import split_address
+from tflops.sources.search import each_model
 
 
 def refuse_overwriting(path: str, inputs: Iterable[str]) -> None:

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 from tflops.errors import TflopsError, describe
 from tflops.sources.files import STDIN
-from tflops.sources.members import Member, each_model, linked_in, open_source
+from tflops.sources.members import Member, open_source
 from tflops.sources.names import has_no_extension, named_like_firmware
+from tflops.sources.search import each_model, linked_in
 from tflops.sources.sniff import HEAD_BYTES, Form, form_of
 from tflops.urls import is_url, without_secrets
 
