@@ -7,9 +7,9 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from tflops.analysis import Analysis
-from tflops.graph import is_known
-from tflops.settings import Settings
+from tflops.analyzing import Analysis
+from tflops.base.graph import is_known
+from tflops.results.settings import Settings
 from tflops.sources.search import each_model
 
 

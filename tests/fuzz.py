@@ -43,6 +43,9 @@ from support.networks import Network
 from support.operator_cases import CASES, compressed_weights, model_of
 from support.packing import WRAPPINGS, intel_hex, litertlm, uf2
 from support.transformer import Transformer
+from tflops.base.targets import TARGETS as CHIPS
+from tflops.base.units import parse_percent, parse_quantity, parse_rate, parse_shape
+from tflops.base.urls import without_secrets
 from tflops.budget.config import parse_config
 from tflops.ops import RULES
 from tflops.reading.data import InMemory
@@ -59,9 +62,6 @@ from tflops.sources.paged import Paged
 from tflops.sources.paths import is_glob
 from tflops.sources.remote.links import links_in
 from tflops.sources.remote.pages import RemotePages
-from tflops.targets import TARGETS as CHIPS
-from tflops.units import parse_percent, parse_quantity, parse_rate, parse_shape
-from tflops.urls import without_secrets
 
 SECONDS, MEMORY = 30, 2**31
 SMALL = [0, 0, 1, 1, 1, 2, 2, 3, 4, 5, -1, -1, -2]

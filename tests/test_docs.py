@@ -15,9 +15,9 @@ import pytest
 import tflops
 from support import FIXTURES, ROOT, fixture
 from support.command import run
-from tflops import bounds
+from tflops.base import bounds
 from tflops.results.certainty import Cause
-from tflops.results.records import field_names
+from tflops.results.records import keys_of as field_names
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -108,7 +108,7 @@ def test_the_architecture_quotes_the_code():
     quoted = re.findall(
         r"```text\n(.*?)```", (ROOT / "docs/architecture.md").read_text("utf-8"), re.S
     )
-    for block, path in zip(quoted, ["ops/convolution.py", "analysis/walk/walker.py"], strict=False):
+    for block, path in zip(quoted, ["ops/convolution.py", "count/walk/walker.py"], strict=False):
         assert "".join(block.split()) in "".join(
             (ROOT / "tflops" / path).read_text("utf-8").split()
         )

@@ -12,8 +12,8 @@ from support import codes
 from support.builder import Model, graph, mlp
 from support.command import COMMAND, run
 from support.packing import zipped
+from tflops.base.units import format_count
 from tflops.sources.sniff import HEAD_BYTES, Form, form_of
-from tflops.units import format_count
 
 
 @pytest.mark.parametrize(

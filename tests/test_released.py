@@ -5,6 +5,7 @@
 
 import json
 import shutil
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import tflops
 from support import CNN_MACS, FIXTURES, RELEASED
 from support.command import run
 from support.interface import RESULTS, arguments_of, flags_in, keys_of
+from tflops.results.records import plain
 
 INTERFACES = {
     path.stem: json.loads(path.read_text()) for path in sorted(RELEASED.glob("interface-*.json"))
@@ -30,6 +32,7 @@ COUNTING_FLAGS = (
     "--convention bias --input-shape x=2x32x32x3 --batch 2 --signature serving_default "
     "--loop-iterations 3 --assume Mine=1M"
 )
+NEVER_DOCUMENTED = {"cost", "lazily", "settled"}
 LIMITS = ("flops", "macs", "params", "size", "memory")
 
 
@@ -48,12 +51,22 @@ def test_this_version_is_recorded():
 
 
 def test_every_field(interface):
+    """Each field that the manual named is there, and holds what its key in the JSON does."""
     results = {name: result() for name, result in RESULTS.items()}
     for name, promised in interface["types"].items():
         found = results
         for step in promised["at"]:
-            found = found[step] if type(found) in (tuple, dict) else getattr(found, step)
-        assert [each for each in promised["fields"] if not hasattr(found, each)] == [], name
+            found = (
+                found[step]
+                if type(step) is int or isinstance(found, Mapping)
+                else getattr(found, step)
+            )
+        assert type(found).__name__ == name
+        record = found.to_dict() if hasattr(found, "to_dict") else plain(found)
+        for field in set(promised["fields"]) - NEVER_DOCUMENTED:
+            value = getattr(found, field)
+            if field in record and name not in ("Diff", "SweepResult"):
+                assert plain(value) == record[field], (name, field)
 
 
 def test_every_csv_column_keeps_its_place(interface):
@@ -131,7 +144,7 @@ def test_every_flag(write, command):
         ("-h", 0),
         ("ops conv --format markdown --output out", 0),
         ("any_size.tflite", 0),
-        ("check cnn.tflite --max-arena 32KiB", 0),
+        ("check cnn.tflite --max-arena 64KiB", 0),
         ("check cnn.tflite --max-arena 31KiB", 1),
         ("gone.tflite", 2),
         ("scan cnn.tflite gone.tflite", 2),

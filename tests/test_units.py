@@ -1,7 +1,7 @@
 import pytest
 
 from tflops import TflopsError
-from tflops.units import format_count, format_millions, parse_quantity
+from tflops.base.units import format_count, format_millions, parse_quantity
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from tflops import displayed as _displayed
+from tflops.results import records as _records
 
 __version__ = "0.3.0"
 __all__ = [
@@ -35,6 +35,7 @@ __all__ = [
     "OpChange",
     "Operator",
     "Profile",
+    "Reading",
     "Report",
     "Row",
     "ScanRow",
@@ -43,6 +44,7 @@ __all__ = [
     "SweepRow",
     "TflopsError",
     "Totals",
+    "TraitChange",
     "Unassigned",
     "Verdict",
     "analyze",
@@ -54,29 +56,31 @@ __all__ = [
 ]
 
 
-def _renderer() -> _displayed.Renderer:
+def _renderer() -> _records.Renderer:
     from tflops.render import notebook
 
     return notebook
 
 
-_displayed.Displayed.renderer = _renderer
+_records.Displayed.renderer = _renderer
 
 if TYPE_CHECKING:
-    from tflops.analysis import analyze
+    from tflops.analyzing import analyze
+    from tflops.base.cost import Convention, Kind, Status
+    from tflops.base.errors import TflopsError
     from tflops.budget.checking import check
     from tflops.budget.results import CheckResult, LimitCheck, ModelCheck, Verdict
     from tflops.budget.sweep import SweepResult, SweepRow, sweep
     from tflops.compare import diff
-    from tflops.compare.changes import Change, GroupChange, OpChange
+    from tflops.compare.changes import Change, GroupChange, OpChange, TraitChange
     from tflops.compare.many_models import FolderDiff
     from tflops.compare.models import FigureChange, ModelChange
     from tflops.compare.two_models import Diff
-    from tflops.cost import Convention, Kind, Status
-    from tflops.errors import TflopsError
     from tflops.ops.custom import CustomRule, Operator
-    from tflops.results.certainty import Certainty
+    from tflops.results.certainty import Certainty, Reading
     from tflops.results.figures import Certainties, Totals
+    from tflops.results.groups import Group, GroupedRow
+    from tflops.results.notes import Note
     from tflops.results.report import (
         Block,
         EntryPoint,
@@ -86,12 +90,10 @@ if TYPE_CHECKING:
         LiveTensor,
         Memory,
         Micro,
-        Note,
         Profile,
         Report,
         Unassigned,
     )
-    from tflops.results.rollup import Group, GroupedRow
     from tflops.results.row import Row
     from tflops.results.scan_row import ScanRow
     from tflops.saved.reports import load_report
@@ -99,7 +101,7 @@ if TYPE_CHECKING:
 else:
     # Start-up is nearly all imports, so each name loads its module on first use.
     _NAMES_BY_MODULE = {
-        "analysis": "analyze",
+        "analyzing": "analyze",
         "budget.checking": "check",
         "budget.results": "CheckResult LimitCheck ModelCheck Verdict",
         "budget.sweep": "SweepResult SweepRow sweep",
@@ -107,17 +109,18 @@ else:
         "compare.many_models": "FolderDiff",
         "compare.models": "FigureChange ModelChange",
         "compare.two_models": "Diff",
-        "compare.changes": "Change GroupChange OpChange",
-        "cost": "Convention Kind Status",
-        "errors": "TflopsError",
+        "compare.changes": "Change GroupChange OpChange TraitChange",
+        "base.cost": "Convention Kind Status",
+        "base.errors": "TflopsError",
         "ops.custom": "CustomRule Operator",
-        "results.certainty": "Certainty",
+        "results.certainty": "Certainty Reading",
+        "results.notes": "Note",
         "results.figures": "Certainties Totals",
         "results.report": (
-            "Block EntryPoint Hint Input LanguageModel LiveTensor Memory Micro Note Profile Report "
+            "Block EntryPoint Hint Input LanguageModel LiveTensor Memory Micro Profile Report "
             "Unassigned"
         ),
-        "results.rollup": "Group GroupedRow",
+        "results.groups": "Group GroupedRow",
         "results.row": "Row",
         "results.scan_row": "ScanRow",
         "saved.reports": "load_report",

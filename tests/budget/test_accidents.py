@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 import tflops
-from support import codes, fixture
 from support.builder import graph, mlp, with_mystery
 from support.command import run
 from support.models import until_the_data_say
@@ -25,7 +24,7 @@ def test_a_model_is_not_paired_with_another_of_its_name(baseline, write):
         assert run(*arguments, cwd="models/tiny").returncode == 1
         assert run(*arguments, cwd="models/new").returncode in (2, 3)
     write("tflops.toml", f'path = "models/new/*.tflite"\nbaseline = "{baseline}"\nmax-increase = 0')
-    assert run("check").returncode == (3 if baseline == "scan.csv" else 2)
+    assert run("check").returncode == 3
 
 
 def test_a_baseline_with_other_assumptions_is_refused(write):
@@ -37,14 +36,11 @@ def test_a_baseline_with_other_assumptions_is_refused(write):
     assert run(*check, "--assume", "Mystery=1").refused("Mystery=1000000")
 
 
-def test_a_scan_from_the_first_release_says_that_it_has_no_settings(write):
-    (row,) = run("scan", write("m", mlp(4, 8)), "-f", "jsonl").lines
+def test_a_scan_that_does_not_record_its_flags_proves_no_saving(write):
+    (row,) = run("scan", write("m", mlp(4, 8)), "--batch", 8, "-f", "jsonl").lines
     saved = write("s.json", json.dumps([dict(list(row.items())[:14])]))
-    result = tflops.check("m", baseline=saved, max_increase=0)
-    assert result and codes(result.models[0]) == ["baseline-settings"]
-    assert run("check", "m", "--baseline", saved, *NO_GROWTH, "--loop-iterations", 5).refused(
-        "0.1.0"
-    )
+    result = tflops.check(write("m", mlp(4, 16)), baseline=saved, max_increase="flops=0%")
+    assert result.exit_code == 3 and "which flags" in repr(result)
 
 
 @pytest.mark.parametrize(
@@ -94,14 +90,7 @@ def test_each_failed_limit_blames_its_own_operators(write):
     g = graph()
     y = g.dense(g.input((1, 100)), 100)
     g.op("TILE", [y, g.constant([1000, 1])], (1000, 100))
-    (model,) = tflops.check(g.build(), max_size=1, max_memory=1).models
+    (model,) = tflops.check(g.build(), max_size=1, max_peak=1).models
     assert [each.costliest[0].type for each in model.limits] == ["FULLY_CONNECTED", "TILE"]
-    shown = run("check", write("m", g.build()), "--max-size", 1, "--max-memory", 1).stdout
+    shown = run("check", write("m", g.build()), "--max-size", 1, "--max-peak", 1).stdout
     assert "Costliest for file size" in shown and "Costliest for peak activations" in shown
-
-
-@pytest.mark.parametrize("format", ["table", "markdown"])
-def test_a_model_that_cannot_run_on_the_target_gets_a_note(format):
-    models = fixture("cnn_fp16"), fixture("cnn_int8")
-    shown = run("check", *models, "--max-flops", "1G", "--target", "cortex-m4", "-f", format).stdout
-    assert shown.partition("<details>")[0].count("may not run on cortex-m4") == 1

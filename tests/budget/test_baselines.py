@@ -54,10 +54,10 @@ def test_a_size_limit_holds_for_the_whole_bundle(name, write):
 @pytest.fixture
 def trees(write):
     for name, units in {"same": 8, "grown": 8, "gone": 8}.items():
-        write(f"old/{name[0]}/{name}.tflite", mlp(4, units))
-    for name, units in {"same": 8, "grown": 9, "fresh": 7}.items():
-        write(f"new/{name[0]}/{name}.tflite", mlp(4, units))
-    return {"same.tflite": "pass", "grown.tflite": "over", "fresh.tflite": "undecided"}
+        write(f"old/{name[0]}/{name}.tflite", mlp(4, units, names="0{}"))
+    for name, units in {"same": 8, "grown": 9, "fresh": 9}.items():
+        write(f"new/{name[0]}/{name}.tflite", mlp(4, units, names=f"{name == 'fresh':d}{{}}"))
+    return {"same.tflite": "pass", "grown.tflite": "over", "fresh.tflite": "over"}
 
 
 @pytest.mark.parametrize("baseline", ["old", "scan.json", "scan.jsonl", "scan.csv"])
@@ -87,19 +87,7 @@ def test_a_scan_keeps_the_flags_that_it_was_given(write):
         "check", "m.tflite", "--baseline", "s.csv", "--max-increase", "0", "-f", "json"
     ).json["models"]
     assert (model["verdict"], model["limits"][0]["baseline"]) == ("pass", 2 * 4 * 3 * 16)
-    assert (
-        run(
-            "check",
-            "m.tflite",
-            "--baseline",
-            "s.csv",
-            "--max-increase",
-            "0",
-            "--convention",
-            "bias",
-        ).returncode
-        == 3
-    )
+    assert tflops.check("m.tflite", baseline="s.csv", max_increase=0, convention="bias")
 
 
 def resaved(text, delimiter, spell):
@@ -134,11 +122,14 @@ def test_a_scan_that_a_spreadsheet_saved_again(write):
 @pytest.mark.parametrize(
     ("limit", "code"),
     [
-        ("5%", 0),
+        ("5%", 1),
+        ("0", 1),
+        ("flops=5%", 0),
+        ("1k", 0),
         ("macs=0", 0),
         ("params=0", 0),
         ("size=50%", 1),
-        ("memory=20kB", 0),
+        ("peak=20kB", 0),
         ("ARENA=1%", 1),
         ("speed=1%", 2),
     ],
@@ -152,12 +143,12 @@ def test_a_flag_for_one_figure_keeps_the_budget_for_another(write):
     shutil.copy(fixture("cnn"), "m.tflite")
     shutil.copy(fixture("cnn_int8"), "old")
     write("tflops.toml", 'path = "m.tflite"\nbaseline = "old"\nmax-increase = { size = "9%" }')
-    assert run("check", "--max-increase", "50%").returncode == 1
+    assert run("check", "--max-increase", "500%").returncode == 1
 
 
 def test_the_comment(trees):
     shown = run(
-        "check", "new", "--baseline", "old", "--max-increase", "5%", "-f", "markdown"
+        "check", "new", "--baseline", "old", "--max-increase", "flops=5%", "-f", "markdown"
     ).stdout
     visible, folded = shown.split("<details>")
     assert visible.startswith("**Over budget")
@@ -173,12 +164,33 @@ def test_an_error_is_printed_once(format, trees):
     assert (done.returncode, done.stdout.count(b"no such file")) == (2, 1)
 
 
-def test_warnings_about_the_budget_files(write):
-    write("pyproject.toml", '[tool.tflops]\npath = "m"\nmax-macs = 1')
+def test_a_budget_that_may_have_been_missed_is_an_error(write):
     write("tflops.toml", 'max-macs = 99\n[[budget]]\npath = "m"\n[[budget]]\npath = "modles/*"')
-    done = run("check", write("m", mlp(4, 8)))
-    assert done.returncode == 0
-    assert "pyproject.toml do not apply" in done.stderr and "modles/* in tflops.toml" in done.stderr
+    assert run("check", write("m", mlp(4, 8))).refused("modles/* in tflops.toml")
+    write("tflops.toml", 'max-macs = 99\n[[budget]]\npath = "m"\n[[budget]]\npath = "not/built"')
+    assert run("check", "m").returncode == 0
+    write("pyproject.toml", '[tool.tflops]\npath = "m"\nmax-macs = 1')
+    assert run("check", "m").refused("both tflops.toml and pyproject.toml")
+
+
+@pytest.mark.parametrize("baseline", ["old", "old.csv", "old.zip"])
+def test_a_baseline_of_which_nothing_pairs_is_an_error(baseline, write):
+    old = {"a.tflite": mlp(4, 80), "b.tflite": mlp(4, 90)}
+    for name, model in old.items():
+        write(f"old/{name}", model)
+    write("old.zip", zipped(old)), run("scan", "old", "-o", "old.csv")
+    write("new/c.tflite", mlp(4, 8))
+    check = "check", "new", "--baseline", baseline, "--max-increase", "5%", "--allow-new"
+    assert run(*check).refused("none of its models pairs")
+    write("new/a.tflite", old["a.tflite"])
+    assert run(*check).returncode == 0
+
+
+def test_an_archive_stands_for_one_of_any_name(write):
+    write("v1.apk", zipped({"a": mlp(4, 8), "b": mlp(4, 9)}))
+    write("v2.apk", zipped({"a": mlp(4, 8), "b": mlp(4, 99)}))
+    result = tflops.check("v2.apk", baseline="v1.apk", max_increase="5%")
+    assert [each.verdict for each in result.models] == ["pass", "over"]
 
 
 def with_signatures(**units):

@@ -27,8 +27,7 @@ def code(*arguments, **options):
         ("--max-macs", CNN_MACS),
         ("--max-params", CNN_PARAMS),
         ("--max-size", fixture("cnn_int8").stat().st_size),
-        ("--max-memory", 16 * 16 * 24),
-        ("--max-arena", 8192),  # as the arena tests have it from TFLite Micro
+        ("--max-peak", 16 * 16 * 24),
     ],
 )
 def test_exactly_at_the_limit_passes_and_one_more_fails(flag, figure):
@@ -70,7 +69,7 @@ def test_every_signature_unless_one_is_named():
         ("--max-params 1M --assume ethos-u=8", 3),
         ("--max-memory 1MB --allow-incomplete", 3),
         ("--max-memory 1MB --assume ethos-u=8", 3),
-        ("--max-arena 1MB --allow-incomplete", 3),
+        ("--max-arena 1MB --allow-incomplete", 1),  # no build runs it
     ],
 )
 def test_what_is_unsure_never_passes(flags, expected, write):
@@ -214,7 +213,7 @@ def test_an_increase_over_a_baseline(form, write):
     old = old if form == "model" else saved(old)
     if form == "powershell":
         write(old, Path(old).read_text().replace("\n", "\r\n").encode("utf-16"))
-    for increase in ("5%", "100 FLOPs"):
+    for increase in ("flops=5%", "100 FLOPs"):
         results = [
             code(write("new", mlp(10, n)), "--baseline", old, "--max-increase", increase)
             for n in (105, 106)
@@ -282,15 +281,15 @@ def test_an_incomplete_baseline_decides_nothing(write):
 def test_a_baseline_in_a_budget_file(write):
     write("app/old.tflite", mlp(4, 8))
     write("app/new.tflite", mlp(4, 9))
-    budget = '[[budget]]\npath = "new.tflite"\nbaseline = "old.tflite"\nmax-increase = "12%"'
+    budget = '[[budget]]\npath = "new.tflite"\nbaseline = "old.tflite"\nmax-increase = "flops=12%"'
     assert code("--config", write("app/b.toml", budget)) == 1
-    assert code("--config", "app/b.toml", "--max-increase", "12.5%") == 0
+    assert code("--config", "app/b.toml", "--max-increase", "flops=12.5%") == 0
 
 
 def test_a_newer_schema_is_refused(write):
-    write("new.json", json.dumps({"schema": 2}))
+    write("new.json", json.dumps({"schema": 3}))
     assert run("check", fixture("cnn"), "--baseline", "new.json", "--max-increase", "1%").refused(
-        "schema 2", "upgrade"
+        "schema 3", "upgrade"
     )
 
 

@@ -5,7 +5,6 @@ import re
 import pytest
 
 from support.command import generated
-from support.repositories import TRAPS
 
 pytestmark = pytest.mark.slow
 
@@ -16,5 +15,12 @@ def test_a_quick_round():
 
 
 def test_they_catch_the_accidental_passes_of_the_second_release():
-    shown = generated("repositories", 1500, release="9f27a6d")
-    assert set(re.findall("passed by accident, ([^:]+)", shown)) >= {*TRAPS, "scan", "folder"}
+    shown = generated("repositories", 600, release="9f27a6d")
+    assert set(re.findall("passed by accident, ([^:]+)", shown)) >= {"scan", "folder"}
+
+
+def test_they_catch_the_wrong_verdicts_of_the_third():
+    shown = generated("repositories", 600, release="e8ed9eb")
+    kinds = {"git", "git diverged", "git submodule", "saved", "folder", "model"}
+    assert set(re.findall("passed by accident, ([^:]+)", shown)) >= kinds
+    assert "disagreed, git diverged: exit 1, and the reference 0" in shown

@@ -60,7 +60,7 @@ def test_version_and_help():
 def test_json_is_the_report_and_carries_every_row():
     printed = run("--format", "json", fixture("cnn"), "--top", 1).json
     assert printed == tflops.analyze(fixture("cnn")).to_dict()
-    assert (printed["schema"], printed["totals"]["macs"]) == (1, CNN_MACS)
+    assert (printed["schema"], printed["totals"]["macs"]) == (2, CNN_MACS)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_an_incomplete_total_says_so(format, write):
 
 
 def test_other_operations_are_a_floor_in_an_incomplete_report():
-    assert "Not in the total: at least" in run(fixture("until_converged")).stdout
+    assert "Not in the total: at least" in run(fixture("until_converged"), "--wide").stdout
     assert "at least" not in run(fixture("until_converged"), "--loop-iterations", 2).stdout
 
 
@@ -135,7 +135,7 @@ def test_files_that_are_not_models(cause, write):
 def test_paths_that_are_not_files(write):
     write("exported/saved_model.pb", "")
     assert run("missing.tflite").refused("missing.tflite", "no such file")
-    assert run(FIXTURES).refused("folder", "tflops scan")
+    assert run("show", FIXTURES).refused("folder", "tflops scan")
     assert run("exported").refused("SavedModel")
 
 
@@ -229,7 +229,7 @@ def test_an_output_that_is_an_input_is_refused(write):
     assert run("scan", "zoo", "-o", model).refused("overwrite")
     assert run("diff", "base.json", model, "-o", "base.json").refused("overwrite an input")
     assert run("check", "-o", "base.json").refused("overwrite an input")
-    assert run("check", "-o", "tflops.toml").refused("overwrite an input")
+    assert run("check", "-f", "json", "-o", "tflops.toml").refused("overwrite an input")
     assert (Path(model).read_bytes(), Path("base.json").read_bytes()) == (mlp(2, 2), saved)
 
 

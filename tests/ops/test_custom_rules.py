@@ -35,7 +35,7 @@ def test_without_outputs_the_file_is_believed_only_at_its_own_size():
     rules = {"Mix": CustomRule(mix_macs)}
     assert tflops.analyze(model(), rules=rules).totals.macs == 3 * 28
     resized = tflops.analyze(model(), rules=rules, input_shapes=(10, 4)).totals
-    assert (resized.macs, resized.complete) == (200, False)
+    assert (resized.at_least["macs"], resized.complete) == (200, False)
 
 
 def test_an_open_batch_stays_a_batch():
@@ -76,5 +76,6 @@ def test_a_faulty_rule_is_named(rule):
 
 
 def test_an_assumption_belongs_to_one_run():
-    counts = [tflops.analyze(model(), assume=each).totals.macs for each in (None, {"Mix": 7}, None)]
+    reports = [tflops.analyze(model(), assume=each) for each in (None, {"Mix": 7}, None)]
+    counts = [each.figure("macs").counted for each in reports]
     assert counts == [24, 31, 24]

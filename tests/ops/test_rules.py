@@ -175,7 +175,7 @@ def test_opaque_operators_are_never_zero(name, advice):
     row = report.ops[-1]
     assert (row.status, row.macs, row.flops, row.other_ops) == ("unknown", None, None, None)
     assert row.reason
-    assert (report.totals.macs, report.totals.complete) == (32, False)
+    assert (report.at_least["macs"], report.totals.complete) == (32, False)
     assert advice in report.doubts[0]
 
 

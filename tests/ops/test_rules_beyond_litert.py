@@ -33,9 +33,9 @@ def test_scalar_subgraphs(name, inputs, options, runs):
     body.like("STABLEHLO_MAXIMUM", body.input(), body.input())
     main.op(name, map(main.input, inputs), **options)
     report = tflops.analyze(model.build())
-    assert report.totals.other_ops == runs
+    assert report.figure("other_ops").counted == runs
     # How many comparisons a sort makes depends on the data.
-    assert report.certainty.other_ops == ("unknown" if name == "STABLEHLO_SORT" else "exact")
+    assert report.certainty.other_ops == ("at_least" if name == "STABLEHLO_SORT" else "exact")
 
 
 def test_compressed_weights_count_unpacked_and_weigh_as_stored():

@@ -56,5 +56,5 @@ def test_a_runtime_that_is_unknown_crashes_or_hangs(monkeypatch):
             "subprocess.run", lambda *_, **__: subprocess.CompletedProcess([], -6, b"", b"")
         )
         assert run(fixture("cnn"), "--measure").refused("crashed with signal 6")
-    monkeypatch.setattr("tflops.bounds.MEASURING_SECONDS", 0)
+    monkeypatch.setattr("tflops.base.bounds.MEASURING_SECONDS", 0)
     assert run(fixture("cnn"), "--measure").refused("limit on the seconds")

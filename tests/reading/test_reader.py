@@ -11,7 +11,7 @@ from flatbuffers import flexbuffers
 import tflops
 from support import NAMES, fixture
 from support.builder import graph, huge, mlp, node_def, packed, unpacked
-from tflops.graph import BITS, Options
+from tflops.base.graph import BITS, Options
 from tflops.reading.custom_options import read_custom_options
 from tflops.reading.data import InMemory
 from tflops.reading.model import read_model

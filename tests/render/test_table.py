@@ -85,7 +85,7 @@ def test_groups_in_python(write):
 
 
 def test_a_compiled_model_gives_its_cause_once(write):
-    shown = run(write("m", with_mystery(4, name="edgetpu-custom-op")), "--wide").stdout
+    shown = run(write("m", with_mystery(4, name="edgetpu-custom-op"))).stdout
     assert shown.count("compiled") == 1
 
 

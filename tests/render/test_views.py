@@ -35,7 +35,7 @@ def test_markdown_honours_top(write):
 
 
 def test_two_models_lead_to_scan_and_diff():
-    assert run("a.tflite", "b.tflite").refused("tflops scan", "tflops diff")
+    assert run("show", "a.tflite", "b.tflite").refused("tflops scan", "tflops diff")
 
 
 def test_classic_is_the_text_of_tflite_flops(write):

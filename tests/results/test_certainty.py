@@ -16,7 +16,7 @@ def certainty(model, **keywords):
 
 def test_an_ordinary_model_is_exact_in_every_figure():
     report = tflops.analyze(fixture("cnn"), target="cortex-m4", zeros=True, rate=1).to_dict()
-    figures = report["totals"].keys() ^ {"complete", "arena_bytes"}
+    figures = report["totals"].keys() - {"complete"}
     assert report["certainty"] == dict.fromkeys(figures, "exact")
 
 
@@ -29,7 +29,7 @@ def test_an_unknown_operator_makes_parameters_a_floor_everywhere(write):
     assert ">=32" in run("scan", path).stdout
     assert "params=at_least" in run("scan", path, "-f", "csv").stdout
     assert "at least 32" in run("check", path, "--max-params", 99).stdout
-    assert "at least 32" in run("diff", path, path).stdout
+    assert "at least 32" in run("diff", path, path, "--wide").stdout
     assert tflops.diff(path, path).totals["params"].change is None
 
 
@@ -38,9 +38,9 @@ def test_an_assumption_says_nothing_about_weights():
     assert (found["macs"], found["params"]) == ("exact", "at_least")
 
 
-def test_a_compiled_model_has_unknown_parameters_of_the_same_type():
+def test_a_compiled_model_has_unknown_parameters():
     report = tflops.analyze(with_mystery(4, name="edgetpu-custom-op"))
-    assert (report.totals.params, report.certainty.params) == (0, "unknown")
+    assert (report.totals.params, report.certainty.params) == (None, "unknown")
 
 
 def test_an_open_size_leaves_the_parameters_exact():

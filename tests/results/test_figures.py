@@ -1,82 +1,139 @@
-"""The table of figures, and that every command gives each figure with the same certainty."""
+"""In every command and format, a figure is a number exactly when its certainty is `exact`."""
 
 import csv
 import json
 from itertools import product
+from pathlib import Path
 
 import pytest
 
 import tflops
-from support import NAMES, RELEASED, fixture
+from support import NAMES, fixture
+from support.builder import with_mystery
 from support.command import run
-from tflops.analysis.measures import Measures
-from tflops.results.figures import FIGURES, LIMITED, Limits, Shown, figures_on, limited_on
-from tflops.results.records import field_names
-from tflops.settings import OPTIONS, Counting
+from support.models import NPU_CONVOLUTION, branching, ethos_u, until_the_data_say
+from tflops.budget.limits import LIMITS, Limits
+from tflops.measure.measures import Measures
+from tflops.results.figures import FIGURES
+from tflops.results.settings import OPTIONS, Counting
 
-TARGET = "cortex-m4"
-MARKS = {"exact": ("", ""), "at_least": (">=", "at least "), "unknown": ("~", "about ")}
+BUILT = {
+    "unknown operator": lambda: with_mystery(4, 8),
+    "edge tpu": lambda: with_mystery(4, name="edgetpu-custom-op"),
+    "partly on an edge tpu": lambda: with_mystery(4, 8, name="edgetpu-custom-op"),
+    "ethos-u": lambda: ethos_u(*NPU_CONVOLUTION),
+    "open loop": lambda: until_the_data_say(4),
+    "unknown branch": lambda: branching("IF", lambda g: g.input((), "bool"), 2, None),
+}
+FLAGS = ["--target=cortex-m4", "--rate=30", "--zeros"]
+WORK = ("flops", "macs", "other_ops")
+MODELS = [*NAMES, *BUILT]
+CASES = [
+    pytest.param(name, convention, marks=[pytest.mark.slow] if i else [])
+    for name, (i, convention) in product(MODELS, enumerate(tflops.Convention))
+]
 
 
 def test_the_typed_records_follow_the_tables():
-    assert set(field_names(tflops.Certainties)) == set(FIGURES) <= set(field_names(tflops.ScanRow))
-    assert set(field_names(tflops.Totals)) ^ set(FIGURES) == {"complete", "arena_bytes"}
-    assert all(callable(getattr(Measures, name)) for name in FIGURES)
-    assert Limits.__annotations__.keys() == LIMITED.keys()
+    counted_together = {"macs", "other_ops", "bias_ops", "converter_ops"}
+    assert all(callable(getattr(Measures, name)) for name in FIGURES.keys() - counted_together)
+    assert Limits.__annotations__.keys() == {*LIMITS, "max_total_size"}
     assert Counting.__annotations__.keys() == OPTIONS.keys()
 
 
-def markdown_rows(text):
-    return [line.strip("| ").split(" | ") for line in text.splitlines() if line.startswith("|")]
+def readings(figures, certainty, at_least):
+    """Each figure's value and lower bound, once they are found to agree with its certainty."""
+    for name, sure in certainty.items():
+        assert (type(figures[name]) is int) == (sure == "exact") != (figures[name] is None), name
+        assert (at_least.get(name, 0) > 0) == (name in at_least) == (sure == "at_least"), name
+    return {name: (figures[name], at_least.get(name)) for name in certainty}
 
 
-def spelt(value, certainty, *, in_words=False):
-    """As Markdown has it, with every digit."""
-    if certainty == "unknown" and not value:
-        return "unknown" if in_words else "?"
-    return MARKS[certainty][in_words].replace(">", "&gt;").replace("~", "\\~") + str(value)
+def words(cell):
+    return dict(word.split("=") for word in cell.split() if word != "exact")
 
 
-@pytest.mark.parametrize(("name", "convention"), list(product(NAMES, tflops.Convention)))
-def test_every_command_agrees(name, convention, write):
-    path, keywords = fixture(name), {"convention": convention, "target": TARGET, "rate": 30}
-    report = tflops.analyze(path, **keywords)
-    keywords["signature"] = report.signature
-    flags = [f"--{key}={value}" for key, value in keywords.items() if value]
-    report, flags = tflops.analyze(path, zeros=True, **keywords), [*flags, "--zeros"]
-    keywords["zeros"] = True
-    expected = {figure: report.figure(figure) for figure in FIGURES}
+def of_a_csv(text):
+    (cells,) = csv.DictReader(text.splitlines())
+    figures = {name: int(cells[name]) if cells[name] else None for name in FIGURES}
+    certainty = dict.fromkeys(tflops.Totals.KEYS[:-1], "exact") | words(cells["certainty"])
+    at_least = {name: int(least) for name, least in words(cells["at_least"]).items()}
+    assert cells["flops_at_least"] == str(at_least.get("flops", ""))
+    return readings(figures, certainty, at_least)
 
-    (row,) = tflops.scan(path, **keywords)
-    assert {figure: row.figure(figure) for figure in FIGURES} == expected
 
-    (cells,) = csv.DictReader(run("scan", path, "-f", "csv", *flags).stdout.splitlines())
-    unsure = dict(word.split("=") for word in cells["certainty"].split() if word != "exact")
-    assert {
-        f: (int(cells[f]) if cells[f] else None, unsure.get(f, "exact")) for f in FIGURES
-    } == expected
+@pytest.mark.parametrize(("name", "convention"), CASES)
+def test_every_command_and_format_agrees(name, convention, write):
+    path = write("m.tflite", BUILT[name]() if name in BUILT else fixture(name).read_bytes())
+    flags = [*FLAGS, f"--convention={convention}"]
+    shown = run(path, "-f", "json", *flags).json
+    flags += [f"--signature={shown['signature']}"] if shown["signature"] else []
+    expected = readings(shown["totals"], shown["certainty"], shown["at_least"])
+    for figure in WORK:
+        assert sum(row[figure] or 0 for row in shown["ops"]) == sum(filter(None, expected[figure]))
+    assert shown["micro"]["arena_bytes"] == expected["arena_bytes"][0]
 
-    titles, _, cells = markdown_rows(run("scan", path, "-f", "markdown", *flags).stdout)
-    for figure in figures_on(TARGET, Shown.IN_A_SCAN, FIGURES):
-        assert cells[titles.index(figure.column)] == spelt(*expected[figure.name])
+    report = tflops.analyze(path, convention=convention, target="cortex-m4", rate=30, zeros=True)
+    for figure, (value, least) in expected.items():
+        found = getattr(report, figure), getattr(report.totals, figure), report.figure(figure).value
+        assert (*found, report.at_least.get(figure)) == (value, value, value, least)
 
-    limits = dict.fromkeys(LIMITED, "1P")
-    (checked,) = tflops.check(path, **limits, **keywords).models
-    assert {each.figure for each in checked.limits} == {f.name for f in limited_on(TARGET).values()}
-    for each in checked.limits:
-        assert (each.value, each.certainty) == expected[each.figure]
-        assert (each.verdict == "pass") == (each.certainty == "exact")
+    for entry in shown["signatures"]:
+        readings(entry, {"flops": entry["certainty"]}, entry["at_least"])
+        if entry["name"] == shown["signature"]:
+            assert {f: (entry[f], entry["at_least"].get(f)) for f in expected} == expected
+    for by in ("type", "scope"):
+        groups = run(path, "--by", by, "-f", "jsonl", *flags).lines
+        for group in groups:
+            stated = {"flops": group["certainty"], "params": group["params_certainty"]}
+            readings(group, stated, group["at_least"])
+        parts = [each["flops"] or each["flops_at_least"] or 0 for each in groups]
+        assert sum(parts) == sum(filter(None, expected["flops"]))
 
-    totals = tflops.diff(path, path, **keywords).totals
-    assert {f: change.new for f, change in totals.items()} == {
-        f: expected[f].exact for f in FIGURES
-    }
+    (row,) = run("scan", path, "-f", "jsonl", *flags).lines
+    assert readings(row, row["certainty"], row["at_least"]) == expected
+    scanned = run("scan", path, "-f", "csv", *flags).stdout
+    assert of_a_csv(scanned) == expected
+    (chosen,) = run("scan", path, "--columns", ",".join(expected), "-f", "jsonl", *flags).lines
+    assert chosen == {key: row[key] for key in chosen}
 
-    scanned = write("scan.csv", run("scan", path, "-f", "csv", *flags).stdout)
-    growth = [f"{key.removeprefix('max_')}=0%" for key in LIMITED]
-    (checked,) = tflops.check(path, baseline=scanned, max_increase=growth, **keywords).models
-    for each in checked.limits:
-        assert (each.verdict == "pass") == (expected[each.figure].certainty == "exact")
+    changes = run("diff", path, path, "-f", "json", *flags).json
+    for side in (changes["old"], changes["new"]):
+        assert readings(side["totals"], side["certainty"], side["at_least"]) == expected
+    assert all(changes["totals"][f]["new"] == value for f, (value, _) in expected.items())
+
+    limits = [f"--max-{each}=1P" for each in ("flops", "macs", "params", "size", "peak", "arena")]
+    growth = "--baseline", write("scan.csv", scanned), "--max-increase", "0%"
+    (checked,) = run("check", path, *limits, *growth, "-f", "json", *flags).json["models"]
+    for each in (each for each in checked["limits"] if each["figure"]):
+        if each["figure"] != "macs" or "costliest-branch" not in str(shown["notes"]):
+            assert (each["value"], each["at_least"]) == expected[each["figure"]]
+        assert (each["verdict"] == "pass") == (each["certainty"] == "exact")
+        assert each["value"] is not None or each["headroom"] is each["baseline"] is None
+
+
+@pytest.mark.parametrize("name", ["cnn", "cnn_fp16", "until_converged", "pooled_rows"])
+def test_a_sweep_agrees(name):
+    shown = run(fixture(name), "--batch", 1, "-f", "json", *FLAGS).json
+    expected = readings(shown["totals"], shown["certainty"], shown["at_least"])
+    sweep = "sweep", fixture(name), "--batch", "N", "--sizes", 1, *FLAGS
+    (row,) = run(*sweep, "-f", "json").json["sizes"]
+    assert readings(row, row["certainty"], row["at_least"]) == expected
+    assert of_a_csv(run(*sweep, "-f", "csv").stdout) == expected
+
+
+def test_an_unknown_total_cannot_be_compared():
+    with pytest.raises(TypeError):
+        assert tflops.analyze(BUILT["edge tpu"]()).totals.flops < 1e6
+
+
+def test_a_language_model_opens_on_one_signature():
+    path = fixture("language")
+    assert tflops.analyze(path).flops == run(path, "-f", "json").json["totals"]["flops"] == 19712
+    assert sum(row["flops"] for row in run(path, "-f", "jsonl").lines) == 19712
+    assert "19712 FLOPs" in run(path, "-f", "markdown").stdout
+    assert tflops.diff(path, path).new.signature == "decode"
+    assert tflops.sweep(path, [64], context="N").sizes[0].flops == 19712
 
 
 @pytest.mark.parametrize("name", sorted(set(NAMES) - {"branch"}))
@@ -85,9 +142,7 @@ def test_a_saved_report_agrees_with_its_model_under_any_convention(name):
         saved = json.dumps(tflops.analyze(fixture(name), convention=saved_as).to_dict()).encode()
         found = tflops.diff(saved, fixture(name), convention=convention)
         assert [row.certainty for row in found.old.ops] == [row.certainty for row in found.new.ops]
-        for each in (found, *found.other_signatures):
-            figures = FIGURES if each is found else ("flops", "macs", "other_ops")
-            assert [each.old.figure(f) for f in figures] == [each.new.figure(f) for f in figures]
+        assert all(each.old.totals == each.new.totals for each in (found, *found.other_signatures))
 
 
 def test_another_branch_may_be_the_costliest_under_another_convention():
@@ -95,30 +150,7 @@ def test_another_branch_may_be_the_costliest_under_another_convention():
     assert (found.old.certainty.flops, found.new.certainty.flops) == ("at_least", "exact")
 
 
-@pytest.mark.parametrize("name", ["cnn", "cnn_fp16", "until_converged", "pooled_rows"])
-def test_a_sweep_agrees(name):
-    (row,) = tflops.sweep(fixture(name), [1], batch="N", target=TARGET, convention="bias").sizes
-    report = tflops.analyze(fixture(name), batch=1, target=TARGET, convention="bias")
-    assert list(map(row.figure, FIGURES)) == list(map(report.figure, FIGURES))
-
-
-def test_a_listed_signature_has_no_invented_figures():
-    path = fixture("two_signatures")
-    (other,) = tflops.diff(tflops.analyze(path), path).other_signatures
-    assert other.old.figure("params") == (None, "unknown")
-    assert other.old.totals.macs == other.new.totals.macs and other.old.ops == ()
-
-
-def test_an_older_report_rates_its_arena_and_lacks_what_is_prepared():
-    report = tflops.load_report(RELEASED / "report-1-v0.2.json")
-    assert report.certainty.arena_bytes == "exact"
-    assert report.figure("prepared_bytes") == (None, "unknown")
-
-
-def test_a_figure_is_worked_out_only_when_it_is_asked_for(monkeypatch):
-    planned = []
-    monkeypatch.setattr("tflops.analysis.micro.arena_head", lambda *_, **__: planned.append(1) or 0)
-    run(fixture("cnn")), run("check", fixture("cnn"), "--max-flops", "1G")
-    assert not planned
-    run(fixture("cnn"), "--wide")
-    assert planned == [1]
+def test_a_check_and_a_table_work_out_only_their_own_figures(monkeypatch):
+    monkeypatch.setattr("tflops.micro.arena.arena_head", None)
+    assert run("check", fixture("cnn"), "--max-flops", "1G").returncode == 0
+    assert run("scan", Path(fixture("cnn"))).returncode == 0

@@ -66,15 +66,4 @@ def test_precision_shows_what_was_left_in_float():
 
 def test_a_group_with_unknown_rows_is_not_shown_as_zero(write):
     shown = run(write("m", with_mystery(4, 8)), "--by", "type", "--top", 1).stdout
-    assert shown.splitlines()[3].split() == [
-        "Mystery",
-        "1",
-        "?",
-        "?",
-        "?",
-        "64",
-        "B",
-        "+",
-        "?",
-        "?",
-    ]
+    assert " ".join(shown.splitlines()[3].split()) == "Mystery 1 ? ? 64 B + ? ?"

@@ -61,8 +61,8 @@ def test_limits(write, monkeypatch):
     for _ in range(9):
         onion = gzip.compress(onion)
     assert run(write("onion", onion)).refused("archive nesting")
-    monkeypatch.setattr("tflops.bounds.ARCHIVE_MEMBERS", 3)
-    monkeypatch.setattr("tflops.bounds.UNPACKED_BYTES", 10**6)
+    monkeypatch.setattr("tflops.base.bounds.ARCHIVE_MEMBERS", 3)
+    monkeypatch.setattr("tflops.base.bounds.UNPACKED_BYTES", 10**6)
     for data, limit in (
         (zipped(dict.fromkeys("abcd", SMALL)), "members"),
         (gzip.compress(SMALL + bytes(10**7)), "unpacked"),

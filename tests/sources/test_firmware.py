@@ -4,7 +4,6 @@ import gzip
 import random
 import shutil
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,6 +13,7 @@ from support import FIXTURES, c_array
 from support.command import run
 from support.git import git
 from support.packing import LARGE, SMALL, uf2, zipped
+from tflops.results.records import plain
 
 CODE = b"\x80\x03\x00\x20" + random.Random(0).randbytes(999) + b"not TFL3\0\x1c\0\0\0TFL3"
 IMAGE = CODE + SMALL + CODE + LARGE + CODE
@@ -47,10 +47,10 @@ def test_a_library_and_its_flash_files_count_as_the_model_does(write):
     totals = tflops.analyze(model).totals
     for name in ("lib.so", "lib.ihex", "lib.srec", "app.apk::lib/x.so"):
         report = tflops.analyze(name)
-        assert replace(report.totals, file_bytes=len(model)) == totals
-        assert 0.99 * len(model) < report.totals.file_bytes <= len(model)
+        assert plain(report.totals) == plain(totals) | {"file_bytes": None}
+        assert 0.99 * len(model) < report.at_least["file_bytes"] <= len(model)
         assert (report.certainty.file_bytes, report.certainty.macs) == ("at_least", "exact")
-    assert run("check", ".", "--max-macs", "1M").stdout.count("is skipped") == 3
+    assert run("check", ".", "--max-macs", "1M").stdout.count("PASS   lib.") == 3
     write("lib.ihex", Path("lib.ihex").read_text().replace("54464C33", "54464C34"))
     assert run("lib.ihex").refused()
 
@@ -64,16 +64,14 @@ def test_its_size_decides_no_budget(write):
     assert tflops.load_report("saved.json").certainty.file_bytes == "at_least"
 
 
-def test_in_a_folder_it_is_skipped_with_a_note(write, caplog):
+def test_in_a_folder_a_scan_skips_it_and_a_check_does_not(write, caplog):
     write("zoo/a.tflite", SMALL), write("zoo/fw.bin", IMAGE), write("zoo/runtime.so", CODE)
     write("old/a.tflite", SMALL)
     assert [row.macs for row in tflops.scan("zoo")] == [32]
-    for notes in (
-        caplog.messages,
-        [note.message for note in tflops.check("zoo", max_macs=32).notes],
-        [note.message for note in tflops.diff("old", "zoo").notes],
-    ):
-        assert len(notes) == 1 and "fw.bin is skipped" in notes[0]
+    assert len(caplog.messages) == 1 and "fw.bin is skipped" in caplog.messages[0]
+    checked = {each.model.partition("::")[0] for each in tflops.check("zoo", max_macs="1G").models}
+    assert checked == {"zoo/a.tflite", "zoo/fw.bin"}
+    assert "added" in {each.change for each in tflops.diff("old", "zoo").models}
 
 
 def test_it_is_compared_with_its_own_past(write):

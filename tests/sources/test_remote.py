@@ -20,7 +20,7 @@ from support.builder import huge, mlp
 from support.command import run, run_process
 from support.packing import LARGE, SMALL, litertlm, zipped
 from support.server import counting_rounds, serving
-from tflops.urls import scrubbed, without_secrets
+from tflops.base.urls import scrubbed, without_secrets
 
 WIDTH, LAYERS = 384, 70
 

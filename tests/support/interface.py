@@ -6,6 +6,7 @@ import json
 import re
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import chdir
 from pathlib import Path
 from typing import get_args
@@ -65,7 +66,7 @@ def types_in(value, path, found):
         inner = [(each, getattr(value, each)) for each in fields]
     else:
         inner = enumerate(value[:1]) if type(value) is tuple else ()
-    for step, each in value.items() if type(value) is dict else inner:
+    for step, each in value.items() if isinstance(value, Mapping) else inner:
         types_in(each, [*path, step], found)
 
 

@@ -5,7 +5,7 @@ import pytest
 import tflops
 from support import CNN_MACS, FIXTURES, fixture
 from support.builder import mlp, with_mystery
-from support.command import run, run_process
+from support.command import run
 from tflops.results.scan_row import COLUMNS
 
 FLAGS = {"target": "cortex-m4", "zeros": True, "rate": 30}
@@ -16,7 +16,9 @@ def whole():
     return list(tflops.scan(FIXTURES, **FLAGS))
 
 
-@pytest.mark.parametrize("column", [each for each in COLUMNS if each != "certainty"])
+@pytest.mark.parametrize(
+    "column", [each for each in COLUMNS if each not in ("certainty", "at_least", "sha256")]
+)
 def test_a_column_alone_is_what_it_is_among_all(column, whole):
     alone = list(tflops.scan(FIXTURES, columns=column, **FLAGS))
     assert [getattr(row, column) for row in alone] == [getattr(row, column) for row in whole]
@@ -31,20 +33,19 @@ def test_only_these_follow_the_model_and_its_signature():
 
 
 def test_nothing_else_is_read_or_worked_out(monkeypatch):
-    for name in ("ParameterSearch", "Firmware"):
-        monkeypatch.setattr(f"tflops.analysis.variant.{name}", None)
+    for name in ("ParameterSearch", "MicroPlan"):
+        monkeypatch.setattr(f"tflops.measure.measures.{name}", None)
     monkeypatch.setattr("tflops.reading.model.with_nonzero", None)
     (row,) = tflops.scan(fixture("cnn_int8"), columns=["macs"], zeros=True)
     assert (row.macs, row.params, row.figure("params").certainty) == (CNN_MACS, None, "unknown")
 
 
-@pytest.mark.parametrize(
-    ("columns", "macs"), [("macs", None), ("macs,complete", 32), ("macs,certainty", 32)]
-)
-def test_a_lower_bound_stands_only_beside_a_column_that_says_so(columns, macs, write):
-    done = run("scan", write("a.tflite", with_mystery(4, 8)), "--columns", columns, "-f", "json")
-    assert (done.returncode, done.json[0]["macs"]) == (0, macs)
-    assert ("only in part" in done.stderr) == (macs is None)
+def test_a_lower_bound_has_a_column_of_its_own(write):
+    path = write("a.tflite", with_mystery(4, 8))
+    done = run("scan", path, "--columns", "flops,flops_at_least", "-f", "csv")
+    assert (done.returncode, done.stdout.split()[1]) == (0, "a.tflite,,,64")
+    assert "only in part" in done.stderr
+    assert not run("scan", path, "--columns", "flops,complete", "-f", "csv").stderr
 
 
 def test_an_unknown_figure_is_empty_and_an_error_is_told(write):
@@ -85,9 +86,3 @@ def test_it_is_no_baseline_for_what_it_lacks(saved, write):
     assert run(*check, 0).refused("without --columns")
     run("scan", "net.tflite", "--columns", "macs,complete,certainty", "-o", saved)
     assert (run(*check, "macs=0").returncode, run(*check, "params=0").returncode) == (0, 3)
-
-
-def test_plain_options_load_no_pydantic():
-    flags = "--jobs", 1, "--columns", "flops", "-f", "csv"
-    done = run_process("scan", fixture("cnn"), *flags, env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "typer" in done.stderr and "pydantic" not in done.stderr

@@ -48,7 +48,7 @@ def test_one_row_for_each_model_and_signature(mixed):
     assert rows == [
         ("a.bin", None, 32, True),
         ("b.tflite", None, None, False),
-        ("c.tflite", None, 81, False),
+        ("c.tflite", None, None, False),
         ("d.tflite", "encode", 2560, True),
         ("d.tflite", "step", 256, True),
     ]
@@ -82,7 +82,7 @@ def test_the_table_fits_sorts_and_tallies(mixed, write):
     lines = run("scan", mixed, "--sort", "flops", env={"COLUMNS": "80"}).stdout.splitlines()
     assert max(map(len, lines[:7])) <= 80
     assert "long-" in lines[1]
-    assert lines[-1] == "5 models: 3 complete, 1 incomplete, 1 unreadable"
+    assert lines[-2] == "5 models: 3 complete, 1 incomplete, 1 unreadable"
     assert run("scan", mixed, "--sort", "flop").refused("did you mean 'flops'")
 
 
@@ -135,14 +135,14 @@ def test_a_handful_of_files_starts_no_pool(mixed):
 DYING_WORKERS = """
 import multiprocessing, os, sys
 import tflops
-from tflops.zoo.rows import Job
+from tflops.zoo.rows import Scanner
 
-def rows(job, candidate, real=Job.rows):
+def rows(job, candidate, real=Scanner.rows):
     if candidate.address.endswith(("m17.tflite", "m33.tflite")):
         os._exit(1)
     return real(job, candidate)
 
-Job.rows = rows
+Scanner.rows = rows
 if __name__ == "__main__":
     multiprocessing.set_start_method(sys.argv[1])
     print([row.macs or row.error for row in tflops.scan("zoo", jobs=2)])

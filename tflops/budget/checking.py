@@ -1,35 +1,48 @@
 """Check models against budgets, from keywords, from a budget file, or from both."""
 
 import os
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
-from tflops.budget.config import find_config, read_config, shadowed_by
-from tflops.budget.coverage import Applied, Coverage, Job
-from tflops.budget.judge import Judge, bundle_check
-from tflops.budget.results import CheckResult, ModelCheck, Verdict
+from tflops.base.errors import NoContext, NotCheckedOut, TflopsError, about
+from tflops.base.text import some_of
+from tflops.base.urls import without_secrets
+from tflops.budget import together
+from tflops.budget.config import find_config, read_config
+from tflops.budget.coverage import Applied, Coverage, Job, any_of
+from tflops.budget.judge import Amounts, Judge, figures_for
+from tflops.budget.limits import Limits, Quantity
+from tflops.budget.results import CheckResult, LimitCheck, ModelCheck, Verdict, worst
 from tflops.budget.saving import save_counts
 from tflops.budget.terms import Terms, terms_from
-from tflops.compare.baselines import Archive, Lone, Surroundings, open_baseline
-from tflops.compare.models import Former, ModelChange, former_of, removal
-from tflops.compare.partners import Partners, Scope, scope_of
-from tflops.compare.placement import Tree
-from tflops.compare.sides import Uncounted
-from tflops.errors import NoContext, TflopsError, about
-from tflops.results.figures import Limits, Quantity
-from tflops.results.report import Note, Report
-from tflops.settings import Counting, given_only
-from tflops.sources.files import STDIN
+from tflops.budget.verdicts import passed
+from tflops.compare.baselines import BaselineEntry, open_baseline
+from tflops.compare.matching import Matcher
+from tflops.compare.models import ModelChange, partner_in, removal
+from tflops.compare.sides import Countable
+from tflops.results.figures import FIGURES
+from tflops.results.notes import note
+from tflops.results.report import Report
+from tflops.results.settings import Counting, given_only
+from tflops.sources.keys import spelt_like
 from tflops.sources.members import Bundle, Member, Source
 from tflops.sources.paths import patterns_from
+
+_ACCEPT_DIGITS = 12
+_UNCOVERED = "it is new, and no budget covers it; give it one, or name it in exclude"
+_NOTHING_PAIRS = (
+    "baseline: none of its models pairs with one that is checked; "
+    "name the folder that it was made of, or save it again"
+)
 
 
 class Keywords(Limits, Counting, total=False):
     baseline: Source | Report | None
     max_increase: Quantity | Sequence[str] | Mapping[str, Quantity] | None
+    accept: str | Sequence[str] | None
     allow_incomplete: bool | None
     allow_new: bool | None
     tracked: bool | None
@@ -51,110 +64,182 @@ def check(
     path = find_config() if config is None else patterns_from(config)[0]
     budgets = read_config(path) if path else []
     if not models and not budgets:
-        raise TflopsError("name a model to check, or write its budget in tflops.toml")
-    coverage = Coverage(budgets, path, flags, judges=save_baseline is None)
+        raise TflopsError("name a model to check, or write its budget with `tflops init`")
+    coverage = Coverage(models, budgets, path, flags)
     if save_baseline is None:
-        result = _Checker(coverage, path).result(coverage.jobs(models))
+        result = _Checker(coverage).result()
     else:
-        result = save_counts(coverage.jobs(models), patterns_from(save_baseline)[0], path)
-    notes = coverage.notes
+        result = save_counts(coverage, patterns_from(save_baseline)[0])
     if not result.models:
-        why = " ".join(note.message for note in notes) or "every one is excluded"
+        why = " ".join(each.message for each in coverage.notes) or "every one is excluded"
         raise TflopsError(f"no model is left to check: {why}")
-    if path and config is None and (shadowed := shadowed_by(path)):
-        message = f"The budgets in {shadowed} do not apply, because {path} exists."
-        notes.append(Note("shadowed-budgets", message))
     used = path if coverage.used_config else None
-    return replace(result, config=used, notes=(*notes, *result.notes))
+    return replace(result, config=used, notes=(*coverage.notes, *result.notes))
+
+
+class _Gained(NamedTuple):
+    """A model that the baseline lacks."""
+
+    rows: range  # its checks
+    amounts: Amounts
+    sha256: str | None
 
 
 class _Checker:
-    def __init__(self, coverage: Coverage, config: str | None) -> None:
-        self._around = Surroundings(Tree(on_disk=True), config, coverage.covers)
-        self._partners: dict[Hashable, Partners | TflopsError] = {}
-        self._scopes: dict[str, Scope] = {}
-        self._compared: dict[tuple[Partners, str, int], Applied] = {}
+    def __init__(self, coverage: Coverage) -> None:
+        self._coverage = coverage
+        self._found: list[ModelCheck] = []
+        self._matchers: dict[Hashable, Matcher | TflopsError] = {}
+        self._used: dict[Applied, Matcher | None] = {}
+        self._gained = defaultdict[Applied, list[_Gained]](list)
         self._bundles: set[tuple[Bundle, int]] = set()
+        self._unread: list[str] = []
 
-    def result(self, jobs: Iterable[Job]) -> CheckResult:
-        found = tuple(each for job in jobs for each in self._checks(job))
-        removed = tuple(self._removed({each.model for each in found}))
-        notes = tuple(
-            Note("vanished-model", f"{each.model} is in the baseline, but is gone now.")
-            for each in removed
-        )
-        return CheckResult(found, None, notes, removed)
+    def result(self) -> CheckResult:
+        for job in self._coverage.jobs(needs_limits=True):
+            self._add(job)
+        by_matcher = defaultdict[Matcher, list[Applied]](list)
+        for applied, matcher in self._used.items():
+            if matcher:
+                by_matcher[matcher].append(applied)
+        removed = [e for item in by_matcher.items() for e in self._settle_new_and_lost(*item)]
+        self._found += [*self._total_sizes(), *self._uncovered(by_matcher)]
+        notes = [each for matcher in by_matcher for each in matcher.baseline.notes]
+        notes += [note("vanished-model", model=each.model) for each in removed]
+        return CheckResult(tuple(self._found), None, tuple(notes), tuple(removed))
 
-    def _checks(self, job: Job) -> Iterator[ModelCheck]:
-        member = job.member
+    def _add(self, job: Job) -> None:
+        member, budgets = job
         try:
-            if isinstance(job.budgets, TflopsError):
-                raise job.budgets
-            model = None
-            for applied in job.budgets:
-                model = model or Uncounted(
-                    member.name, member.read(zeros=applied.terms.settings.zeros)
-                )
-                with about("baseline"):
-                    former = self._former(job, model, applied)
-                limit = applied.terms.limits.get("max_size")
-                if (
-                    member.bundle
-                    and limit is not None
-                    and (member.bundle, limit) not in self._bundles
-                ):
-                    self._bundles.add((member.bundle, limit))
-                    yield bundle_check(member.bundle, limit)
-                yield from _judged(member, model, applied.terms, former)
+            if isinstance(budgets, TflopsError):
+                raise budgets
+            for applied in budgets:
+                self._used.setdefault(applied, None)
+                self._add_under(member, applied)
+        except NotCheckedOut as why:
+            self._found.append(ModelCheck.undecided(member.name, "checkout", str(why)))
+            self._unread.append(member.name)
         except TflopsError as error:
-            yield ModelCheck(
-                member.name, Verdict.ERROR, str(error).removeprefix(f"{member.name}: ")
-            )
+            why_not = str(error).removeprefix(f"{member.name}: ")
+            self._found.append(ModelCheck(member.name, Verdict.ERROR, why_not))
+            self._unread.append(member.name)
 
-    def _former(self, job: Job, model: Uncounted, applied: Applied) -> Former | None:
-        if applied.terms.baseline is None:
-            return None
-        partners = self._partners_in(applied.terms.baseline)
-        pattern = job.source if isinstance(job.source, str) else STDIN
-        if pattern == STDIN and not isinstance(partners.baseline, Lone | Archive):
-            raise TflopsError("it pairs models by their paths, and this one has none")
-        if pattern not in self._scopes:
-            self._scopes[pattern] = scope_of(pattern, self._around.today)
-        self._compared[partners, pattern, id(applied)] = applied
-        return former_of(job.member, model, partners, self._scopes[pattern], applied.terms.settings)
+    def _add_under(self, member: Member, applied: Applied) -> None:
+        terms, partner = applied.terms, None
+        wanted = FIGURES if terms.increases else figures_for(terms)
+        model = Countable(member.name, member.read(zeros=terms.settings.zeros), wanted)
+        terms = _for_this_member(terms, member, model)
+        if terms.baseline is not None:
+            with about("baseline"):
+                matcher = self._used[applied] = self._matcher(terms.baseline)
+                if member.name.startswith("<") and matcher.baseline.files:
+                    raise TflopsError("it pairs models by their paths, and this one has none")
+                partner = partner_in(matcher, member, model, terms.settings)
+        most = terms.limits.get("max_size")
+        if member.bundle and most is not None and (member.bundle, most) not in self._bundles:
+            self._bundles.add((member.bundle, most))
+            self._found.append(together.bundle_size(member.bundle, most))
+        checks = Judge(model, terms, partner).checks()
+        is_new = bool(terms.increases) and not partner
+        sha256 = None
+        if is_new or any(map(_has_failed_a_comparison, checks)):
+            sha256 = member.data.digest().hex() if terms.accept else member.sha256()
+        is_accepted = bool(sha256 and sha256.startswith(terms.accept))
+        if is_new and not is_accepted:
+            rows = range(len(self._found), len(self._found) + len(checks))
+            self._gained[applied].append(_Gained(rows, together.amounts_of(model, terms), sha256))
+        self._found += [_compared(each, None, sha256, is_accepted) for each in checks]
 
-    def _partners_in(self, baseline: Source | Report) -> Partners:
+    def _matcher(self, baseline: Source | Report) -> Matcher:
         """Open a baseline only once, because it may be large or come from a pipe."""
-        key = os.fspath(baseline) if isinstance(baseline, str | os.PathLike) else id(baseline)
-        if key not in self._partners:
+
+        def key(each: object) -> Hashable:
+            return os.fspath(each) if isinstance(each, str | os.PathLike) else id(each)
+
+        if key(baseline) not in self._matchers:
+            users = [e for e in self._coverage.applied if key(e.terms.baseline) == key(baseline)]
             try:
-                opened = open_baseline(baseline, self._around)
-                self._partners[key] = Partners(opened, self._around.today)
+                today = self._coverage.today(users)
+                self._matchers[key(baseline)] = Matcher(open_baseline(baseline, today), today)
             except TflopsError as error:
-                self._partners[key] = error
-        if isinstance(partners := self._partners[key], TflopsError):
-            raise partners
-        return partners
+                self._matchers[key(baseline)] = error
+        if isinstance(matcher := self._matchers[key(baseline)], TflopsError):
+            raise matcher
+        return matcher
 
-    def _removed(self, checked: set[str]) -> Iterator[ModelChange]:
-        for (partners, pattern, _), applied in self._compared.items():
-            scope = self._scopes[pattern]
-            covered = scope._replace(covers=partial(_is_covered, scope, applied))
-            for name, model in partners.removed(covered, like=pattern):
-                if name not in checked:
-                    yield removal(name, model, applied.terms.settings)
+    def _settle_new_and_lost(self, matcher: Matcher, budgets: list[Applied]) -> list[ModelChange]:
+        """Hold what each budget has gained against what it has lost, and give the lost models."""
+        found, patterns = self._found, self._coverage.patterns(budgets)
+        if not matcher.fits:
+            for i in (i for each in budgets for gained in self._gained[each] for i in gained.rows):
+                found[i] = ModelCheck(found[i].model, Verdict.ERROR, _NOTHING_PAIRS)
+            return []
+        is_checked, is_unread = any_of(patterns), any_of(self._unread)
+        lost = list(matcher.lost(lambda name: is_checked(name) and not is_unread(name)))
+        removed: dict[str, ModelChange] = {}
+        for applied in budgets if lost else ():
+            its = [
+                (spelt_like(patterns[0], name), old) for name, old in lost if applied.covers(name)
+            ]
+            for name, old in its:
+                removed[name] = removed.get(name) or removal(name, old, applied.terms.settings)
+            if its and self._gained[applied]:
+                self._replace(its, self._gained[applied], applied.terms)
+        return list(removed.values())
+
+    def _replace(
+        self, lost: list[tuple[str, BaselineEntry]], gained: list[_Gained], terms: Terms
+    ) -> None:
+        compared = together.in_place_of(lost, [each.amounts for each in gained], terms)
+        for rows, _, sha256 in gained:
+            for i in rows:
+                self._found[i] = _compared(self._found[i], compared, sha256, is_accepted=False)
+
+    def _total_sizes(self) -> Iterator[ModelCheck]:
+        """A budget's limit is on all its models, and a flag's on those that are named."""
+        coverage = self._coverage
+        is_of_the_named = coverage.sources and coverage.alone.terms.total_size is not None
+        for applied in [coverage.alone] if is_of_the_named else self._used:
+            if (most := applied.terms.total_size) is not None:
+                title = some_of(list(map(without_secrets, applied.patterns))) or "the models"
+                yield together.total_size(title, coverage.members_of(applied), most)
+
+    def _uncovered(self, by_matcher: Mapping[Matcher, list[Applied]]) -> list[ModelCheck]:
+        names = {
+            name: None
+            for matcher, budgets in by_matcher.items()
+            if matcher.baseline.repositories and not self._coverage.sources
+            for name in self._coverage.uncovered(
+                matcher.baseline, tracked=any(each.terms.tracked for each in budgets)
+            )
+        }
+        return [ModelCheck.undecided(name, "path", _UNCOVERED) for name in names]
 
 
-def _is_covered(scope: Scope, applied: Applied, name: str) -> bool:
-    return scope.covers(name) and not applied.excludes(name)
-
-
-def _judged(
-    member: Member, model: Uncounted, terms: Terms, former: Former | None
-) -> list[ModelCheck]:
-    """Check one model. `--context` applies to a bundle's language model, and not to its others."""
+def _for_this_member(terms: Terms, member: Member, model: Countable) -> Terms:
+    """`--context` applies to a bundle's language model, and not to its others."""
     if member.bundle and "tf_lite_" in member.name.lower() and not member.is_prefill_decode:
         with suppress(NoContext):
-            return Judge(model, terms, former).checks()
-        terms = terms._replace(settings=terms.settings._replace(context=None))
-    return Judge(model, terms, former).checks()
+            model.chosen(terms.settings)
+            return terms
+        return terms._replace(settings=terms.settings._replace(context=None))
+    return terms
+
+
+def _has_failed_a_comparison(check: ModelCheck) -> bool:
+    return any(each.is_on_growth and each.verdict is not Verdict.PASS for each in check.limits)
+
+
+def _compared(
+    check: ModelCheck, growth: list[LimitCheck] | None, sha256: str | None, is_accepted: bool
+) -> ModelCheck:
+    """A check with other comparisons, if any are given, and with its approval."""
+    if growth is not None:
+        absolute = [each for each in check.limits if not each.is_on_growth]
+        check = replace(check, limits=(*absolute, *growth))
+    accept = sha256[:_ACCEPT_DIGITS] if sha256 and _has_failed_a_comparison(check) else None
+    if accept and is_accepted:
+        limits = tuple(passed(each) if each.is_on_growth else each for each in check.limits)
+        check = replace(check, limits=limits, notes=(*check.notes, note("accepted", digits=accept)))
+    verdict = worst([Verdict.PASS, *(each.verdict for each in check.limits)])
+    return replace(check, verdict=verdict, accept=accept)

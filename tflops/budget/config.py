@@ -7,14 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tflops.base.errors import TflopsError, about, no_such
+from tflops.base.text import decode, encoding_of
+from tflops.base.urls import git_ref_in, is_url
 from tflops.budget.terms import KEYS, flag, overridden
-from tflops.errors import TflopsError, about, no_such
-from tflops.settings import given_only
-from tflops.settings.values import whole_number
+from tflops.results.options import whole_number
+from tflops.results.settings import given_only
 from tflops.sources.members import split_address
 from tflops.sources.sniff import narrow
-from tflops.text import decode
-from tflops.urls import git_ref_in, is_url
 
 SCHEMA = 1
 _FILE_KEYS = ("schema", "budget", "path", "exclude", *(key for key in KEYS if key != "rules"))
@@ -25,6 +25,7 @@ _ALIASES = {"input_shape": "input_shapes"}  # as the flag is spelt
 class Budget(NamedTuple):
     patterns: tuple[str, ...]
     excluded: tuple[str, ...]
+    set_aside: tuple[str, ...]  # those, and what the file excludes for all budgets
     keywords: dict[str, Any]
 
 
@@ -34,6 +35,7 @@ def find_config() -> str | None:
     for folder in (here, *here.parents):
         own, project = folder / _OWN_NAME, folder / _PROJECT_NAME
         if os.path.lexists(own):
+            _refuse_two_budget_files(own, project)
             return os.path.relpath(own)
         if _has_budgets(project):
             return os.path.relpath(project)
@@ -42,12 +44,15 @@ def find_config() -> str | None:
     return None
 
 
-def shadowed_by(config: str) -> str | None:
-    """The `pyproject.toml` beside a `tflops.toml`, if it has budgets that do not apply."""
-    project = Path(config).with_name(_PROJECT_NAME)
+def _refuse_two_budget_files(own: Path, project: Path) -> None:
+    has_both = False
     with suppress(TflopsError):
-        return str(project) if Path(config).name == _OWN_NAME and _has_budgets(project) else None
-    return None
+        has_both = _has_budgets(project)
+    if has_both:
+        raise TflopsError(
+            f"both {os.path.relpath(own)} and {os.path.relpath(project)} have budgets; "
+            "keep them in one, or choose with --config"
+        )
 
 
 def _has_budgets(project: Path) -> bool:
@@ -87,8 +92,22 @@ def parse_config(data: bytes, path: str) -> list[Budget]:
     for number, entry in enumerate(entries if isinstance(entries, list) else [entries], 1):
         with about(f"budget {number}"):
             keywords = overridden(shared, _keywords(entry, _FILE_KEYS[2:]))
-            budgets.append(_budget(keywords, os.path.dirname(path)))
+            budgets.append(_budget(keywords, shared.get("exclude", []), os.path.dirname(path)))
+    if not (encoding := encoding_of(data)).startswith(("utf", "ascii")):
+        _refuse_garbled_paths(budgets, encoding)
     return budgets
+
+
+def _refuse_garbled_paths(budgets: list[Budget], encoding: str) -> None:
+    """Nothing in a file says which code page it is in, so a path may have been read wrongly."""
+    for budget in budgets:
+        for path in (*budget.patterns, *budget.set_aside, budget.keywords.get("baseline")):
+            is_doubtful = isinstance(path, str) and not (path.isascii() or is_url(path))
+            if is_doubtful and not glob.glob(split_address(str(path))[0], recursive=True):
+                raise TflopsError(
+                    f"it is not in UTF-8, and read as {encoding} it names {path!r}, which does "
+                    "not exist; save it as UTF-8"
+                )
 
 
 def _parsed(text: str) -> dict[str, Any]:
@@ -120,7 +139,7 @@ def _keywords(table: Any, known: tuple[str, ...]) -> dict[str, Any]:
     return keywords
 
 
-def _budget(keywords: dict[str, Any], folder: str) -> Budget:
+def _budget(keywords: dict[str, Any], excluded_by_all: Any, folder: str) -> Budget:
     """Resolve a budget's paths. Its other keywords are checked when its terms are made."""
     if not (patterns := _patterns(keywords.pop("path", None), folder)):
         raise TflopsError('it needs a path to its models, such as path = "models/*.tflite"')
@@ -129,7 +148,8 @@ def _budget(keywords: dict[str, Any], folder: str) -> Budget:
     baseline = keywords.get("baseline")
     if isinstance(baseline, str) and baseline.strip() and git_ref_in(baseline) is None:
         keywords["baseline"] = _beside(folder, baseline)
-    return Budget(patterns, excluded, given_only(keywords))
+    set_aside = (*excluded, *(_patterns(excluded_by_all, folder) or ()))
+    return Budget(patterns, excluded, set_aside, given_only(keywords))
 
 
 def _patterns(given: Any, folder: str) -> tuple[str, ...] | None:

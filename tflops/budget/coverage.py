@@ -3,169 +3,198 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatch
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from tflops.base.errors import TflopsError, about
+from tflops.base.text import plural, shared_start, some_of
+from tflops.base.urls import SEPARATOR, is_url, without_secrets
 from tflops.budget.config import Budget
-from tflops.budget.terms import Terms, overridden, terms_from, whole
-from tflops.errors import TflopsError, about
-from tflops.results.report import Note
-from tflops.sources.keys import Key, absolute_key, file_of
-from tflops.sources.members import Member, Source, split_address
+from tflops.budget.terms import Terms, overridden, terms_from, validate_budget
+from tflops.compare.baselines import Baseline, Today
+from tflops.results.notes import Note, note
+from tflops.sources.checkout import Checkout, files_in
+from tflops.sources.keys import absolute_key, file_of, is_below, spelt_like
+from tflops.sources.members import Member, Source, open_source, split_address
 from tflops.sources.names import may_hold_a_model
-from tflops.sources.paths import expand, matcher, no_model_in, patterns_from
-from tflops.sources.search import each_model
-from tflops.text import plural, some_of
-from tflops.urls import SEPARATOR, is_url, without_secrets
-
-if TYPE_CHECKING:
-    from tflops.sources.git import Repository
+from tflops.sources.paths import matcher, no_model_in, patterns_from, root_of
+from tflops.sources.search import each_model, shipped_in
 
 
-class Applied(NamedTuple):
+def any_of(patterns: Iterable[str]) -> Callable[[str], bool]:
+    tests = list(map(matcher, patterns))
+    return lambda name: any(each(name) for each in tests)
+
+
+@dataclass(frozen=True, eq=False)
+class Applied:
     """A budget with the flags applied, or the flags alone."""
 
     terms: Terms
+    patterns: Sequence[str]
     excludes: Callable[[str], bool] = lambda _: False
+
+    @cached_property
+    def covers(self) -> Callable[[str], bool]:
+        is_in = any_of(self.patterns)
+        return lambda name: is_in(name) and not self.excludes(name)
 
 
 class Job(NamedTuple):
-    source: Source  # what led to the model
     member: Member
     budgets: list[Applied] | TflopsError
 
 
 class Coverage:
     def __init__(
-        self, budgets: Sequence[Budget], config: str | None, flags: dict[str, Any], *, judges: bool
+        self,
+        models: Iterable[Any],
+        budgets: Sequence[Budget],
+        config: str | None,
+        flags: dict[str, Any],
     ) -> None:
-        """With `judges` false, the models are only counted, so a budget needs no limit."""
+        self.config = config
+        self.home = os.path.dirname(config or "") or os.curdir
+        self.sources = _sources_in(models)  # the named models; if there are none, the budgets'
+        self.named = [each for each in self.sources if isinstance(each, str)]
+        self.used_config = not self.sources
         self._budgets = budgets
-        self._config = config
         self._flags = flags
-        self._judges = judges
-        self._terms_by_text: dict[str, Terms] = {}
-        self._sources: list[Source] = []
-        self._repositories: dict[str, Repository] = {}
+        self._checkout = Checkout()
+        self._files = cache(self._checkout.expand)
         self._real_folder = cache(os.path.realpath)
+        self._terms_by_text: dict[str, Terms] = {}
         self._untracked: dict[str, None] = {}
-        self._unmatched: list[str] = []
-        self._skipped: dict[str | None, None] = {}
-        self.used_config = False
-        self._applied = [self._apply(number, budget) for number, budget in enumerate(budgets, 1)]
+        self.alone = Applied(terms_from(flags), self.named)
+        self.applied = [self._apply(number, each) for number, each in enumerate(budgets, 1)]
 
-    def jobs(self, models: Iterable[Any]) -> Iterator[Job]:
+    def jobs(self, *, needs_limits: bool) -> Iterator[Job]:
         """The models that are named, or else those that the budgets name."""
-        for given in models:
-            is_bytes = isinstance(given, bytes | bytearray | memoryview)
-            if not (sources := [given] if is_bytes else patterns_from(given)):
-                raise TflopsError("the list of models to check is empty")
-            self._sources += sources
-        return self._named() if self._sources else self._listed()
+        if needs_limits and not self._budgets:
+            validate_budget(self.alone.terms)
+        for applied in () if self.sources else self.applied:
+            if needs_limits:
+                self._validate(applied)
+            yield from (Job(member, [applied]) for member in self.members_of(applied))
+        for source in self.sources:
+            for member in self._members(source, self.alone):
+                try:
+                    yield Job(member, self._applying_to(member.name, needs_limits))
+                except TflopsError as error:
+                    yield Job(member, error)
 
-    def covers(self, file: Key) -> bool:
-        return file in self._files
+    def members_of(self, applied: Applied) -> Iterator[Member]:
+        for source in self.sources if applied is self.alone else applied.patterns:
+            yield from self._members(source, applied)
+
+    def patterns(self, among: Iterable[Applied]) -> list[str]:
+        """What is checked: the named paths, or else those of these budgets."""
+        return self.named if self.sources else [each for one in among for each in one.patterns]
+
+    def today(self, among: Iterable[Applied]) -> Today:
+        """The checked files, as a baseline is laid over them."""
+        patterns = self.patterns(among)
+        hosted = (file for each in patterns if is_url(each) for file in self._files(each))
+        others = [each for one in self.applied for each in one.patterns if not is_url(each)]
+        folders, nearby = (
+            list(dict.fromkeys(absolute_key(root_of(each)[0]) for each in listed))
+            for listed in (patterns or [os.curdir], others)
+        )
+        listed = {file_of(absolute_key(each.address)) for each in hosted}
+        return Today(folders, self._checkout, listed, nearby, self.home)
+
+    def uncovered(self, baseline: Baseline, *, tracked: bool) -> Iterator[str]:
+        """The models that a repository has gained, and that the budget file says nothing of."""
+        today = self.today(self.applied)
+        top = tuple(shared_start([absolute_key(self.home), *today.nearby]))
+        is_set_aside = any_of({each for budget in self._budgets for each in budget.set_aside})
+        for repository in baseline.repositories:
+            for path in files_in(repository, untracked=not tracked):
+                key = absolute_key(path)
+                if key in baseline.files or not is_below(key, top) or not os.path.isfile(path):
+                    continue
+                if self._budgets_for(name := spelt_like("", path)) or is_set_aside(name):
+                    continue
+                for each in shipped_in(open_source(name)[0]):
+                    if not (self._budgets_for(each.name) or is_set_aside(each.name)):
+                        yield each.name
 
     @property
     def notes(self) -> list[Note]:
-        notes = [
-            Note("unmatched-budget", f"The budget for {pattern} in {self._config} matches no file.")
-            for pattern in self._unmatched
-        ]
-        notes += [Note("skipped-firmware", why) for why in self._skipped if why]
-        if names := list(self._untracked):
-            count = plural(len(names), "model file")
-            notes.append(
-                Note("untracked", f"Git does not track {count}, not checked: {some_of(names)}.")
-            )
-        return notes
+        if not (names := list(self._untracked)):
+            return []
+        return [note("untracked", count=plural(len(names), "model file"), names=some_of(names))]
 
-    def _listed(self) -> Iterator[Job]:
-        self.used_config = True
-        for budget, applied in zip(self._budgets, self._applied, strict=True):
-            self._require_limits(budget, applied)
-            for pattern in budget.patterns:
-                for member in self._members(pattern, applied.terms.tracked, applied.excludes):
-                    yield Job(pattern, member, [applied])
+    def _applying_to(self, name: str, needs_limits: bool) -> list[Applied]:
+        """The budgets that cover a named model, or else the flags alone."""
+        applying = [each for each in self._budgets_for(name) if not each.excludes(name)]
+        self.used_config |= bool(applying)
+        if needs_limits and self._budgets:
+            for pattern in self._unmatched:  # a typing mistake may keep a budget from this model
+                if not applying or fnmatch(os.path.basename(name), os.path.basename(pattern)):
+                    raise TflopsError(
+                        f"the budget for {without_secrets(pattern)} in {self.config} matches no "
+                        "file, and may be meant for this one; correct its path"
+                    )
+            for each in applying or [self.alone]:
+                self._validate(each)
+        kept = [each for each in applying if not each.terms.tracked or self._is_tracked(name)]
+        return kept if applying else [self.alone]
 
-    def _named(self) -> Iterator[Job]:
-        """Each model under the budgets that cover it, or else under the flags alone."""
-        alone = Applied(terms_from(self._flags))
-        if self._judges and not self._budgets:
-            whole(alone.terms)
-        for source in self._sources:
-            for member in self._members(source, alone.terms.tracked, alone.excludes):
-                try:
-                    applying = self._applying_to(member.name, alone)
-                    kept = [
-                        e for e in applying if not e.terms.tracked or self._is_tracked(member.name)
-                    ]
-                    yield Job(source, member, kept)
-                except TflopsError as error:
-                    yield Job(source, member, error)
-
-    def _applying_to(self, name: str, alone: Applied) -> list[Applied]:
-        if not self._budgets:
-            return [alone]
-        mine = self._identity(name)
-        numbers = {i for end in range(1, len(mine) + 1) for i in self._covering.get(mine[:end], ())}
-        applying = [i for i in sorted(numbers) if not self._applied[i].excludes(name)]
-        for i in applying:
-            self.used_config = True
-            self._require_limits(self._budgets[i], self._applied[i])
-        if self._judges and not applying:
-            try:
-                whole(alone.terms)
-            except TflopsError as error:
-                raise TflopsError(f"no budget in {self._config} covers it, and {error}") from None
-        return [self._applied[i] for i in applying] or [alone]
+    def _budgets_for(self, name: str) -> list[Applied]:
+        mine = self._identity(name) if self._budgets else ()
+        found = (self._covering.get(mine[:end], ()) for end in range(1, len(mine) + 1))
+        return [self.applied[i] for i in sorted({i for numbers in found for i in numbers})]
 
     def _apply(self, number: int, budget: Budget) -> Applied:
         """Budgets often differ only in their paths, and then share their terms."""
         if (text := repr(budget.keywords)) not in self._terms_by_text:
-            with about(f"{self._config}: budget {number}"):
+            with about(f"{self.config}: budget {number}"):
                 if hidden := budget.keywords.keys() & self._flags.keys():
                     terms_from({key: budget.keywords[key] for key in hidden})  # for its mistakes
                 self._terms_by_text[text] = terms_from(overridden(budget.keywords, self._flags))
-        excluded = list(map(matcher, budget.excluded))
-        applied = Applied(
-            self._terms_by_text[text], lambda name: any(each(name) for each in excluded)
-        )
-        baseline = budget.keywords.get("baseline")
-        if isinstance(baseline, str) and "baseline" not in self._flags and self._judges:
-            mine = self._identity(baseline)
-            if any(self._identity(pattern) == mine for pattern in budget.patterns):
-                raise TflopsError(
-                    f"{self._config}: budget {number}: its baseline is its own path, so each model "
-                    'would be compared with itself; use a copy, or baseline = "git:REF"'
-                )
-        return applied
+        return Applied(self._terms_by_text[text], budget.patterns, any_of(budget.excluded))
 
-    def _require_limits(self, budget: Budget, applied: Applied) -> None:
-        if self._judges:
-            with about(f"{self._config}: the budget for {budget.patterns[0]}"):
-                whole(applied.terms)
+    def _validate(self, applied: Applied) -> None:
+        if applied is self.alone:
+            with about(f"no budget in {self.config} covers it"):
+                return validate_budget(applied.terms)
+        with about(f"{self.config}: the budget for {applied.patterns[0]}"):
+            baseline = applied.terms.baseline
+            is_its_own = isinstance(baseline, str) and "baseline" not in self._flags
+            if is_its_own and self._identity(str(baseline)) in map(
+                self._identity, applied.patterns
+            ):
+                raise TflopsError(
+                    "its baseline is its own path, so each model would be compared with itself; "
+                    'use a copy, or baseline = "git:REF"'
+                )
+            return validate_budget(applied.terms)
 
     @cached_property
     def _covering(self) -> dict[tuple[str, ...], list[int]]:
         """The budgets for each file, or for each member that one names."""
         covering = defaultdict[tuple[str, ...], list[int]](list)
         for i, budget in enumerate(self._budgets):
-            for pattern in budget.patterns:
-                found = [each.address for each in expand([pattern]) if not each.error]
-                if not any(
-                    is_url(each) or os.path.lexists(split_address(each)[0]) for each in found
-                ):
-                    self._unmatched.append(without_secrets(pattern))
-                for address in found:
-                    covering[self._identity(address)].append(i)
+            for file in (each for pattern in budget.patterns for each in self._files(pattern)):
+                if not file.error:
+                    covering[self._identity(file.address)].append(i)
         return covering
 
     @cached_property
-    def _files(self) -> set[Key]:
-        patterns = [each for each in self._sources if isinstance(each, str)]
-        patterns += [pattern for budget in self._budgets for pattern in budget.patterns]
-        return {file_of(absolute_key(each.address)) for each in expand(patterns)}
+    def _unmatched(self) -> list[str]:
+        def exists(address: str) -> bool:
+            path = split_address(address)[0]
+            return is_url(path) or Today([], self._checkout).has(absolute_key(path))
+
+        return [
+            pattern
+            for budget in self._budgets
+            for pattern in budget.patterns
+            if not any(exists(each.address) for each in self._files(pattern) if not each.error)
+        ]
 
     def _identity(self, address: str) -> tuple[str, ...]:
         path, inner = split_address(without_secrets(address).replace("\0", ""))
@@ -174,37 +203,39 @@ class Coverage:
         real = os.path.join(self._real_folder(folder), name) if is_plain else os.path.realpath(path)
         return real, *filter(None, inner.split(SEPARATOR))
 
-    def _members(
-        self, source: Source, only_tracked: bool, excludes: Callable[[str], bool]
-    ) -> Iterator[Member]:
+    def _members(self, source: Source, applied: Applied) -> Iterator[Member]:
         """The models of a source. One with none is an error, because it may be a typing mistake."""
         if not isinstance(source, str):
             yield from each_model(source)
             return
         found = False
-        for candidate in expand([source]):
-            if not candidate.error and excludes(candidate.address):
+        for file in self._files(source):
+            if not file.error and applied.excludes(file.address):
                 found = True
-            elif only_tracked and not candidate.error and not self._is_tracked(candidate.address):
-                found = found or candidate.name in self._untracked
+            elif applied.terms.tracked and not file.error and not self._is_tracked(file.address):
+                found = found or file.address in self._untracked
             else:
-                self._skipped[candidate.why_skipped()] = None
-                for member in candidate.members():
+                for member in file.members():
                     found = True
-                    yield from () if excludes(member.name) else [member]
+                    yield from () if applied.excludes(member.name) else [member]
         if not found:
             yield Member(without_secrets(source), no_model_in([source]))
 
     def _is_tracked(self, address: str) -> bool:
         """Whether git tracks a file. A URL or a missing file counts as tracked."""
-        from tflops.sources.git import Repository
-
         path = split_address(address)[0]
-        if is_url(path) or not os.path.lexists(path):
+        if is_url(path) or not os.path.isfile(path):
             return True
-        if (folder := os.path.dirname(path)) not in self._repositories:
-            found = Repository(folder, purpose="--tracked")
-            self._repositories[folder] = self._repositories.setdefault(found.root, found)
-        if not (is_tracked := self._repositories[folder].tracks(path)) and may_hold_a_model(path):
+        if not (is_tracked := self._checkout.tracks(path)) and may_hold_a_model(path):
             self._untracked[path] = None
         return is_tracked
+
+
+def _sources_in(models: Iterable[Any]) -> list[Source]:
+    found: list[Source] = []
+    for given in models:
+        is_bytes = isinstance(given, bytes | bytearray | memoryview)
+        if not (sources := [given] if is_bytes else patterns_from(given)):
+            raise TflopsError("the list of models to check is empty")
+        found += sources
+    return found

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any
 
+from tflops.base.cost import Convention
 from tflops.compare.changes import OpChange
 from tflops.compare.models import ModelChange, titled
-from tflops.cost import Convention
-from tflops.displayed import Displayed
-from tflops.results.certainty import Certainty
+from tflops.results.certainty import Certainty, Reading
 from tflops.results.figures import Unit
-from tflops.results.records import SCHEMA, plain
-from tflops.results.report import Input, Note
+from tflops.results.notes import Note
+from tflops.results.records import SCHEMA, Displayed, plain
+from tflops.results.report import Input
 from tflops.results.row import Row
 
 
@@ -29,6 +29,12 @@ _MOST_IN_A_REPR = 5
 EXIT_CODES = {Verdict.PASS: 0, Verdict.OVER: 1, Verdict.ERROR: 2, Verdict.UNDECIDED: 3}
 
 
+def agreed(verdicts: Iterable[Verdict]) -> Verdict:
+    """The verdict on a figure that has several cases, of which any may be the true one."""
+    distinct = set(verdicts)
+    return distinct.pop() if len(distinct) == 1 else Verdict.UNDECIDED
+
+
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     return max(verdicts, key=list(Verdict).index, default=Verdict.ERROR)
 
@@ -41,25 +47,39 @@ class LimitCheck:
     label: str
     unit: str
     verdict: Verdict
-    value: int | None
-    limit: int | None
-    headroom: int | None  # negative when over
-    exact: bool  # if not, the value is only what could be counted
-    reason: str | None = None  # why it is undecided
+    value: int | None = None  # None unless it is exact, like the headroom and the baseline
+    limit: int | None = None
+    headroom: int | None = None  # negative when over
+    exact: bool = False  # of the value and of any baseline
+    reason: str | None = None  # why it is undecided, or is over with no figure
     baseline: int | None = None
     figure: str = ""  # its name in the totals
-    certainty: Certainty = Certainty.EXACT  # of the value alone
+    certainty: Certainty = Certainty.UNKNOWN  # of the value alone
     costliest: tuple[Row, ...] = ()  # by this figure, if it is over its limit
     changed: tuple[OpChange, ...] = ()  # the largest changes in it, if it has grown too much
+    at_least: int | None = None
+    at_most: int | None = None  # with `at_least`, if the figure is a range
+    advice: str | None = None
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.value, self.at_least)
+
+    @property
+    def is_on_growth(self) -> bool:
+        return self.name == "max_increase"
 
     def amount(self, count: int | None) -> str:
         return "unknown" if count is None else Unit(self.unit).spell(count)
 
     def __str__(self) -> str:
-        if self.verdict is Verdict.OVER and self.headroom:
-            figures = f"{self.value:,} > {self.limit:,}"
-            return f"{self.label} over by {self.amount(-self.headroom)} ({figures})"
-        return f"{self.label} {self.verdict}" + (f": {self.reason}" if self.reason else "")
+        text, counted = f"{self.label} {self.verdict}", self.reading.counted
+        if self.reason:
+            text += f": {self.reason}"
+        elif self.verdict is Verdict.OVER and self.limit is not None:
+            excess = ("at least " if self.value is None else "") + self.amount(counted - self.limit)
+            text += f" by {excess} ({counted:,} > {self.limit:,})"
+        return f"{text}; {self.advice}" if self.advice else text
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +99,16 @@ class ModelCheck:
     notes: tuple[Note, ...] = ()
     changed: tuple[OpChange, ...] = ()  # the largest changes, if it has grown too much
     change: ModelChange | None = None  # what became of it since the baseline
+    accept: str | None = None  # what approves its growth, if that needs approval
+
+    @classmethod
+    def of(cls, model: str, limit: LimitCheck) -> "ModelCheck":
+        """For what is no single signature, such as a bundle."""
+        return cls(model, limit.verdict, limits=(limit,))
+
+    @classmethod
+    def undecided(cls, model: str, name: str, why: str) -> "ModelCheck":
+        return cls.of(model, LimitCheck(name, "budget", "", Verdict.UNDECIDED, reason=why))
 
     @property
     def title(self) -> str:

@@ -1,42 +1,66 @@
 """`check --save-baseline`: count each model with its budget's settings, and save that as a scan."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import replace
 
-from tflops.analysis.scanning import scan_rows
-from tflops.budget.coverage import Job
+from tflops.base.errors import TflopsError, about
+from tflops.base.urls import SEPARATOR, is_url
+from tflops.budget.coverage import Coverage, any_of
 from tflops.budget.results import CheckResult, ModelCheck, Verdict
-from tflops.errors import TflopsError
-from tflops.results.report import Note
-from tflops.results.scan_row import ScanRow
+from tflops.compare.baselines import of_a_scan
+from tflops.measure.scanning import scan_rows
+from tflops.results.notes import note
+from tflops.results.scan_row import COLUMNS, ScanRow
 from tflops.saved.files import refuse_overwriting
-from tflops.saved.scans import save_scan
-from tflops.sources.members import split_address
-from tflops.urls import is_url
+from tflops.saved.scans import rows_in, save_scan, scan_format
+from tflops.sources.keys import address_of
+from tflops.sources.members import open_source
 
 
-def save_counts(jobs: Iterable[Job], path: str, config: str | None) -> CheckResult:
+def save_counts(coverage: Coverage, path: str) -> CheckResult:
     """The file stays as it was unless every model could be counted."""
-    refuse_overwriting(path, [config] if config else [])
-    rows: list[ScanRow] = []
-    for _, member, budgets in jobs:
+    scan_format(path)
+    refuse_overwriting(path, [coverage.config] if coverage.config else [])
+    others, rows = _rows_of_other_models(coverage, path), list[ScanRow]()
+    for member, budgets in coverage.jobs(needs_limits=False):
         if isinstance(budgets, TflopsError):
             rows.append(ScanRow(member.name, error=str(budgets)))
-        else:
-            rows += [row for each in budgets for row in scan_rows(member, each.terms.settings)]
+            continue
+        for each in budgets:
+            rows += scan_rows(member, each.terms.settings, COLUMNS)
     checks = tuple(map(_counted, rows))
     if not rows or any(row.error for row in rows):
-        message = f"{path} was not saved, because not every model could be counted."
-        return CheckResult(checks, None, (Note("baseline-not-saved", message),), saved="")
+        return CheckResult(checks, None, (note("baseline-not-saved", path=path),), saved="")
     # From the budget file's folder, so that it does not matter where the command ran.
-    home = os.path.dirname(config or "") or os.curdir
-    save_scan((replace(row, model=_relative(row.model, home)) for row in rows), path)
+    rows = [replace(row, model=_relative(row.model, coverage.home)) for row in rows]
+    fresh = {row.model for row in rows}
+    kept = [row for row in others if row.model not in fresh]
+    save_scan(sorted([*kept, *rows], key=lambda row: row.model), path)
     return CheckResult(checks, None, saved=path)
 
 
+def _rows_of_other_models(coverage: Coverage, path: str) -> list[ScanRow]:
+    """The rows that the file already has, for models that are not being counted."""
+    if not (os.path.isfile(path) and os.path.getsize(path)):
+        return []
+    with about(f"{path} is left as it is"):
+        if (rows := rows_in(open_source(path)[0].data)) is None:
+            raise TflopsError("it is no saved scan; remove it, or name another file")
+        baseline = of_a_scan(rows, coverage.today(coverage.applied))
+    if not baseline.is_placed:
+        return rows
+    is_counted = any_of(coverage.patterns(coverage.applied))
+    return [
+        replace(row, model=_relative(name, coverage.home))
+        for file in baseline.files
+        for member, entry in baseline.models_in(file).items()
+        if isinstance(entry, list) and not is_counted(name := address_of(file + member))
+        for row in entry
+    ]
+
+
 def _counted(row: ScanRow) -> ModelCheck:
-    notes = (Note("incomplete", row.reason, incomplete=True),) if row.reason else ()
+    notes = (note("incomplete", doubt=row.reason),) if row.reason else ()
     verdict = Verdict.ERROR if row.error else Verdict.PASS
     return ModelCheck(
         row.model, verdict, row.error, row.signature, complete=row.complete, notes=notes
@@ -44,7 +68,7 @@ def _counted(row: ScanRow) -> ModelCheck:
 
 
 def _relative(address: str, home: str) -> str:
-    path = split_address(address)[0]
-    if is_url(path):
+    if is_url(address):
         return address
-    return os.path.relpath(path, home).replace(os.sep, "/") + address.removeprefix(path)
+    path, mark, member = address.partition(SEPARATOR)
+    return os.path.relpath(path, home).replace(os.sep, "/") + mark + member

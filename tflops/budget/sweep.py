@@ -6,20 +6,21 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any
 
-from tflops import bounds
-from tflops.analysis.inputs import chosen_signatures, default_signature
+from tflops.base import bounds
+from tflops.base.cost import Convention
+from tflops.base.errors import SizeRefused, TflopsError, about
 from tflops.budget.judge import Judge
 from tflops.budget.results import EXIT_CODES, LimitCheck, Verdict, worst
 from tflops.budget.terms import Terms, terms_from
-from tflops.compare.sides import Uncounted
-from tflops.cost import Convention
-from tflops.errors import SizeRefused, TflopsError, about
-from tflops.results.certainty import Certainty
-from tflops.results.figures import Certainties, Reading, Totals
-from tflops.results.records import SCHEMA, field_names, plain
-from tflops.results.report import Input, Micro, Note, reading_in
-from tflops.settings import OPTIONS, given_only
-from tflops.settings.values import in_range
+from tflops.compare.sides import Countable
+from tflops.count.analysis import Analysis
+from tflops.results.certainty import UNKNOWN, Reading
+from tflops.results.figures import NO_TOTALS, Certainties, Figures, Totals
+from tflops.results.notes import Note
+from tflops.results.options import in_range
+from tflops.results.records import SCHEMA, picked, plain
+from tflops.results.report import Input, Micro
+from tflops.results.settings import OPTIONS, Settings, given_only
 from tflops.sources.members import Source, open_source
 from tflops.sources.search import only_model
 
@@ -31,7 +32,7 @@ _SIZED_KEYS = [name for name, option in OPTIONS.items() if option.is_swept]
 
 
 @dataclass(frozen=True, slots=True)
-class SweepRow:
+class SweepRow(Figures):
     """The count at one size. A size that the model refuses has a `reason` and no figures."""
 
     size: int
@@ -39,23 +40,23 @@ class SweepRow:
     reason: str | None = None  # why it is refused, is not complete, or does not fit
     inputs: tuple[Input, ...] = ()
     totals: Totals | None = None
-    certainty: Certainties | None = None
     limits: tuple[LimitCheck, ...] = ()
     micro: Micro = field(default_factory=Micro)
     verdict: Verdict | None = None  # of the limits, or `error` if the size is refused
     notes: tuple[Note, ...] = ()
 
     def figure(self, name: str) -> Reading:
-        """A figure with its certainty."""
-        if not (self.totals and self.certainty):
-            return Reading(None, Certainty.UNKNOWN)
-        return reading_in(self.totals, self.micro, self.certainty, name)
+        return self.totals.figure(name) if self.totals else UNKNOWN
+
+    @property
+    def certainty(self) -> Certainties | None:
+        return Certainties.of(self) if self.totals else None
 
     def to_dict(self) -> dict[str, Any]:
         """One line of `tflops sweep --format jsonl`, with the totals as keys of its own."""
-        record: dict[str, Any] = plain(self)
-        totals = record.pop("totals") or dict.fromkeys(field_names(Totals)) | {"complete": False}
-        return {"size": self.size, **totals, "arena_bytes": self.micro.arena_bytes, **record}
+        record: dict[str, Any] = plain(self) | picked(self, ("certainty", "at_least"))
+        totals = record.pop("totals") or plain(NO_TOTALS)
+        return {"size": self.size, **totals, "flops_at_least": self.flops_at_least, **record}
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,8 +65,12 @@ class SweepResult:
 
     model: str
     signature: str | None
-    convention: Convention
+    settings: Settings  # at a size of 1
     sizes: tuple[SweepRow, ...]
+
+    @property
+    def convention(self) -> Convention:
+        return self.settings.convention
 
     def __repr__(self) -> str:
         return (
@@ -86,7 +91,7 @@ class SweepResult:
 
     def to_dict(self) -> dict[str, Any]:
         """What `tflops sweep --format json` prints."""
-        head = {key: plain(getattr(self, key)) for key in ("model", "signature", "convention")}
+        head = picked(self, ("model", "signature", "convention"))
         rows = [row.to_dict() for row in self.sizes]
         return {"schema": SCHEMA, **head, "sizes": rows, "largest_fit": self.largest_fit}
 
@@ -97,7 +102,14 @@ def sweep(model: Source, sizes: str | Iterable[int], **keywords: Any) -> SweepRe
     The other keywords are those of `analyze`, and the limits and `allow_incomplete` of `check`.
     """
     given, each_size = given_only(keywords), sizes_from(sizes)
-    if given.keys() & {"baseline", "max_increase", "allow_new", "tracked"}:
+    if given.keys() & {
+        "baseline",
+        "max_increase",
+        "accept",
+        "allow_new",
+        "tracked",
+        "max_total_size",
+    }:
         raise TflopsError("a sweep takes limits, but no baseline")
     if _at(1, given) == _at(2, given):
         raise TflopsError(
@@ -106,12 +118,12 @@ def sweep(model: Source, sizes: str | Iterable[int], **keywords: Any) -> SweepRe
     settings = terms_from(_at(1, given)).settings
     name, graph = only_model(*open_source(model), zeros=settings.zeros)
     with about(name):
-        signature = default_signature(chosen_signatures(graph, settings.signature))
+        signature = Analysis(name, graph, settings._replace(context=None)).default_signature
     rows = tuple(
-        _row(Uncounted(name, graph), signature.name, size, terms_from(_at(size, given)))
+        _row(Countable(name, graph), signature.name, size, terms_from(_at(size, given)))
         for size in each_size
     )
-    return SweepResult(name, signature.name, settings.convention, rows)
+    return SweepResult(name, signature.name, settings._replace(rules=()), rows)
 
 
 def sizes_from(given: str | Iterable[int]) -> list[int]:
@@ -152,11 +164,10 @@ def _as_shape(value: Any) -> Any:
     return [value] if isinstance(value, int) else value
 
 
-def _row(model: Uncounted, signature: str | None, size: int, terms: Terms) -> SweepRow:
+def _row(model: Countable, signature: str | None, size: int, terms: Terms) -> SweepRow:
     try:
         counted = model.counted(signature, terms.settings)
         checks = Judge(model, terms).limits(counted)
-        totals = counted.totals.settled()
     except SizeRefused as refusal:
         row = SweepRow(size, None, str(refusal).removeprefix(f"{model.name}: "))
         return replace(row, fits=False, verdict=Verdict.ERROR) if terms.limits else row
@@ -166,8 +177,7 @@ def _row(model: Uncounted, signature: str | None, size: int, terms: Terms) -> Sw
         fits=not failures if checks else None,
         reason=next(iter([*counted.doubts, *failures]), None),
         inputs=counted.inputs,
-        totals=totals,
-        certainty=counted.certainty.settled(),
+        totals=counted.totals,
         limits=tuple(checks),
         micro=counted.micro,
         verdict=worst(check.verdict for check in checks) if checks else None,

@@ -6,22 +6,26 @@ from fractions import Fraction
 from os import PathLike
 from typing import Any, NamedTuple
 
-from tflops.errors import TflopsError, about, no_such
-from tflops.results.figures import LIMITED, Unit
+from tflops.base.errors import TflopsError, about, no_such
+from tflops.base.units import exact_rate, parse_percent, parse_quantity
+from tflops.budget.limits import LIMITS, TOTAL_SIZE
+from tflops.results.figures import Unit
+from tflops.results.options import named_values, read_switch
 from tflops.results.report import Report
-from tflops.settings import OPTIONS, Settings, settings_from
-from tflops.settings.values import named_values, read_switch
+from tflops.results.settings import OPTIONS, Settings, settings_from
 from tflops.sources.members import Source
-from tflops.units import exact_rate, parse_percent, parse_quantity
 
 _SWITCHES = ("allow_incomplete", "allow_new", "tracked")
 _PER_SECOND = re.compile(r"([^/]*)/\s*s(?:ec(?:ond)?)?\s*", re.I)
-KEYS = (*LIMITED, "baseline", "max_increase", *_SWITCHES, *OPTIONS)
+_BARE = ""  # a percentage that names no figure
+_HELD_BY_A_BARE_PERCENTAGE = ("max_flops", "max_size", "max_peak")
+KEYS = (*LIMITS, TOTAL_SIZE, "baseline", "max_increase", "accept", *_SWITCHES, *OPTIONS)
 
 
 class Increase(NamedTuple):
     share: Fraction
     amount: int
+    is_implied: bool = False  # by a bare percentage
 
     def over(self, baseline: int) -> int:
         return baseline + int(baseline * self.share) + self.amount
@@ -30,8 +34,10 @@ class Increase(NamedTuple):
 class Terms(NamedTuple):
     limits: dict[str, int]
     per_second: frozenset[str]  # the limits that are for a second, and not for one inference
+    total_size: int | None
     baseline: Source | Report | None
     increases: dict[str, Increase]  # by the name of the limit on the same figure
+    accept: tuple[str, ...]  # how the SHA-256 starts of each model whose growth is approved
     settings: Settings
     allow_incomplete: bool
     allow_new: bool
@@ -50,22 +56,18 @@ def flag(key: str) -> str:
 
 
 def terms_from(keywords: Mapping[str, Any]) -> Terms:
-    """Read and check each value. `whole` checks later that they make a budget together."""
+    """Read and check each value. `validate_budget` checks later that they make one together."""
     for key in keywords:
         if key not in KEYS:
             raise no_such("limit or setting", key, KEYS)
-    limits, per_second, increases = {}, set(), {}
-    for key in filter(keywords.__contains__, LIMITED):
+    limits, per_second = {}, set()
+    for key in filter(keywords.__contains__, (*LIMITS, TOTAL_SIZE)):
         with about(flag(key)):
-            given, unit = keywords[key], LIMITED[key].unit
+            given, unit = keywords[key], LIMITS[key].unit if key in LIMITS else Unit.BYTES
             if unit in (Unit.FLOPS, Unit.MACS) and (found := _PER_SECOND.fullmatch(str(given))):
                 given = found[1]
                 per_second.add(key)
             limits[key] = parse_quantity(given, unit)
-    if "max_increase" in keywords:
-        with about("max-increase"):
-            for key, each in increases_in(keywords).items():
-                increases[key] = _increase(each, LIMITED[key].unit)
     baseline = keywords.get("baseline")
     if not isinstance(baseline, str | PathLike | bytes | Report | None):
         raise TflopsError(
@@ -73,39 +75,57 @@ def terms_from(keywords: Mapping[str, Any]) -> Terms:
         )
     if isinstance(baseline, str) and not baseline.strip():
         raise TflopsError("the baseline's path is empty")
-    switches = {key: read_switch(flag(key), keywords.get(key, False)) for key in _SWITCHES}
-    counting = {key: keywords[key] for key in OPTIONS if key in keywords}
+    with about("max-increase"):
+        increases = _increases(_increases_in(keywords))
     return Terms(
-        limits, frozenset(per_second), baseline, increases, settings_from(counting), **switches
+        total_size=limits.pop(TOTAL_SIZE, None),
+        limits=limits,
+        per_second=frozenset(per_second),
+        baseline=baseline,
+        increases=increases,
+        accept=_accepted_in(keywords),
+        settings=settings_from({key: keywords[key] for key in OPTIONS if key in keywords}),
+        **{key: read_switch(flag(key), keywords.get(key, False)) for key in _SWITCHES},
     )
 
 
-def whole(terms: Terms) -> Terms:
+def validate_budget(terms: Terms) -> None:
     if terms.baseline is not None and not terms.increases:
         raise TflopsError("a baseline needs --max-increase, such as 5% or 0")
     if terms.increases and terms.baseline is None:
         raise TflopsError("--max-increase needs a --baseline to compare with")
-    if not terms.limits and not terms.increases:
+    if not (terms.limits or terms.increases) and terms.total_size is None:
         raise TflopsError("no limit to check; give one, such as --max-flops 600M")
-    return terms
-
-
-def increases_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """Read `5%`, `size=10%`, a list of those, or a table by figure."""
-    found: dict[str, Any] = {}
-    for figure, amount in named_values(keywords.get("max_increase", ())):
-        key = "max_" + (str(figure).strip().lower().removeprefix("max_") or "flops")
-        if key not in LIMITED:
-            raise no_such("figure", str(figure), (each.removeprefix("max_") for each in LIMITED))
-        if found.setdefault(key, amount) != amount:
-            raise TflopsError(f"{key.removeprefix('max_')} is given twice")
-    return found
 
 
 def overridden(budget: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
-    """A budget with the flags over it. Limits on growth merge, figure by figure."""
-    increases = increases_in(budget) | increases_in(flags)
-    return {**budget, **flags, **({"max_increase": increases} if increases else {})}
+    """A budget with the flags over it. Limits on growth merge by figure, and approvals add up."""
+    below, above = _increases_in(budget), _increases_in(flags)
+    if _BARE in above:
+        below.pop("max_flops", None)
+    merged = {"max_increase": below | above, "accept": _accepted_in(budget) + _accepted_in(flags)}
+    return {**budget, **flags, **{key: value for key, value in merged.items() if value}}
+
+
+def _increases_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Read `5%`, `size=10%`, a list of those, or a table by figure. A bare amount is of FLOPs."""
+    found: dict[str, Any] = {}
+    for figure, amount in named_values(keywords.get("max_increase", ())):
+        name, text = str(figure).strip().lower().removeprefix("max_"), str(amount).strip()
+        key = f"max_{name or 'flops'}" if name or not re.fullmatch(r".*%|\+?0", text) else _BARE
+        if key not in (_BARE, *LIMITS):
+            raise no_such("figure", str(figure), (each.removeprefix("max_") for each in LIMITS))
+        if found.setdefault(key, amount) != amount:
+            raise TflopsError(f"{name or 'the increase'} is given twice")
+    return found
+
+
+def _increases(given: dict[str, Any]) -> dict[str, Increase]:
+    found = {}
+    if _BARE in given:
+        implied = _increase(given[_BARE], Unit.FLOPS)._replace(is_implied=True)
+        found = dict.fromkeys(_HELD_BY_A_BARE_PERCENTAGE, implied)
+    return found | {key: _increase(each, LIMITS[key].unit) for key, each in given.items() if key}
 
 
 def _increase(given: Any, unit: str) -> Increase:
@@ -115,3 +135,14 @@ def _increase(given: Any, unit: str) -> Increase:
     if re.fullmatch(r"[0-9]{0,3}(\.[0-9]*)?", text) and text.strip("0."):
         raise TflopsError(f"{given!r} is ambiguous; write {text}% or '{text} {unit}'")
     return Increase(Fraction(), parse_quantity(text, unit))
+
+
+def _accepted_in(keywords: Mapping[str, Any]) -> tuple[str, ...]:
+    given = keywords.get("accept", ())
+    prefixes = given if isinstance(given, list | tuple) else [given]
+    for each in prefixes:
+        if not (isinstance(each, str) and re.fullmatch(r"\s*[0-9a-fA-F]{8,64}\s*", each)):
+            raise TflopsError(
+                f"accept takes 8 or more hex digits of a model's SHA-256, in quotes, not {each!r}"
+            )
+    return tuple(each.strip().lower() for each in prefixes)

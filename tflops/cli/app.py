@@ -1,24 +1,34 @@
 """Parse the command line with typer."""
 
-import os
+from collections import defaultdict
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option, Typer
+from typer.core import TyperCommand
 
 from tflops import __version__
 from tflops.cli.commands import COMMANDS
-from tflops.cli.plain_values import Command, Group
-from tflops.errors import no_such
 
-_OWN_FLAGS = ("--help", "-h", "--version")
+_HEADINGS = ("Arguments", "Options", "Limits", "Baseline", "Counting", "Output")
+
+
+class _WithHeadings(TyperCommand):
+    """Lists the options under headings. typer does that only in rich's boxes, which load slowly."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        records = defaultdict[str, list[Any]](list)
+        for each in self.get_params(ctx):
+            kind = "Arguments" if each.param_type_name == "argument" else "Options"
+            if record := each.get_help_record(ctx):
+                records[getattr(each, "rich_help_panel", None) or kind].append(record)
+        for heading in filter(records.__contains__, _HEADINGS):
+            with formatter.section(heading):
+                formatter.write_dl(records[heading])
 
 
 def parse_and_run(arguments: Sequence[str]) -> int:
-    if arguments and arguments[0] not in (*COMMANDS, *_OWN_FLAGS):
-        _refuse_misspelt_command(arguments)
-        arguments = ["show", *arguments]
     try:
         # We expand globs ourselves, in the same way on every system.
         _app(arguments[:1])(list(arguments), prog_name="tflops", windows_expand_args=False)
@@ -30,7 +40,6 @@ def parse_and_run(arguments: Sequence[str]) -> int:
 def _app(first: Sequence[str]) -> Typer:
     """typer inspects every command that it has, so leave out those that will not run."""
     app = Typer(
-        cls=Group,
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
@@ -41,14 +50,8 @@ def _app(first: Sequence[str]) -> Typer:
     for name in [each for each in COMMANDS if each in first] or COMMANDS:
         command = getattr(import_module(f"tflops.cli.commands.{name}"), name)
         takes_more = "call" in command.__annotations__  # to refuse them in its own words
-        app.command(cls=Command, context_settings={"allow_extra_args": takes_more})(command)
+        app.command(cls=_WithHeadings, context_settings={"allow_extra_args": takes_more})(command)
     return app
-
-
-def _refuse_misspelt_command(arguments: Sequence[str]) -> None:
-    first, *others = arguments
-    if first.isalpha() and others and others[0][:1] != "-" and not os.path.exists(first):
-        raise no_such("command", first, COMMANDS)
 
 
 def _version(wanted: bool) -> None:
@@ -62,7 +65,9 @@ def tflops(
         bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """What a TensorFlow Lite / LiteRT model costs. `tflops MODEL` is `tflops show MODEL`.
+    """What a TensorFlow Lite / LiteRT model costs.
+
+    With no command, it shows one model, and scans a folder or several.
 
     \b
     Examples:

@@ -6,63 +6,63 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
-from tflops.errors import TflopsError
-from tflops.results.figures import LIMITED, limited_on
-from tflops.settings import FLAGS
-from tflops.urls import without_secrets
+from tflops.base.errors import TflopsError
+from tflops.base.urls import without_secrets
+from tflops.budget.limits import LIMITS
+from tflops.results.settings import FLAGS
 
 Command = Callable[..., None]
-Depth = Annotated[int | None, Option(min=1, metavar="N", help="Show this many levels of scope.")]
-AllowIncomplete = Annotated[
-    bool, Option("--allow-incomplete", help="Pass on what could be counted.")
-]
 OneModel = Annotated[
     str, Argument(help="A model, an archive or C file that holds one, a URL, or -.")
 ]
 
 
-def _option(name: str, kind: Any, *flags: str, **settings: Any) -> inspect.Parameter:
-    annotation = Annotated[kind | None, Option(*flags, show_default=False, **settings)]
+def option(heading: str, name: str, kind: Any, help: str, metavar: str = "N") -> inspect.Parameter:
+    """`name` is the keyword, followed by its flags if they are not that name alone."""
+    keyword, *flags = name.split()
+    flags = flags or [f"--{keyword.replace('_', '-')}"]
+    shown = None if kind is bool else metavar
+    least = 1 if keyword in ("top", "depth") else None  # the library checks the other numbers
+    settings = Option(
+        *flags, help=help, metavar=shown, min=least, show_default=False, rich_help_panel=heading
+    )
+    annotation = Annotated[kind | None, settings]
     return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+        keyword, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
     )
 
 
-def output_options(writers: Iterable[str]) -> list[inspect.Parameter]:
+DEPTH = option("Options", "depth", int, "Show this many levels of scope.")
+
+
+def output_options(writers: Iterable[str], wide: str = "") -> list[inspect.Parameter]:
+    """`wide` says what --wide adds, if the command has that flag."""
     *others, last = writers
-    return [
-        _option(
-            "format", str, "--format", "-f", metavar="FORMAT",
-            help=f"{', '.join(others)} or {last}.",
-        ),
-        _option(
-            "output", str, "--output", "-o", metavar="FILE",
-            help="Write to this file. Its extension sets the format.",
-        ),
-    ]  # fmt: skip
+    to_a_file = "Write to this file. Its extension sets the format."
+    options = [
+        option("Output", "format --format -f", str, f"{', '.join(others)} or {last}.", "FORMAT"),
+        option("Output", "output --output -o", str, to_a_file, "FILE"),
+    ]
+    return [*options, option("Output", "wide", bool, wide)] if wide else options
 
 
 def counting_options(*, swept: bool = False) -> list[inspect.Parameter]:
     """The counting flags. With `swept`, a size can also be the letter N."""
     options = []
-    for name, option in FLAGS.items():
-        kind, help = option.typed_as, option.help
-        if swept and option.is_swept:
+    for name, each in FLAGS.items():
+        kind, help = each.typed_as, each.help
+        if swept and each.is_swept:
             kind, help = str if kind is int else kind, f"{help} The letter N is swept."
-        flags = [option.flag] if option.flag else []
-        options.append(_option(name, kind, *flags, metavar=option.metavar, help=help))
+        options.append(option("Counting", f"{name} {each.flag}", kind, help, each.metavar))
     return options
 
 
 def limit_options() -> list[inspect.Parameter]:
-    options = []
-    for key, figure in LIMITED.items():
-        assert figure.limit
-        help = f"Limit on {figure.label}, such as {figure.limit.example}."
-        if (other := limited_on("that core")[key]).name != figure.name:
-            help += f" With --target, on the whole {other.label}."
-        options.append(_option(key, str, metavar="N", help=help))
-    return options
+    limits = [
+        option("Limits", key, str, f"Limit on {each.label}, such as {each.example}. {each.help}")
+        for key, each in LIMITS.items()
+    ]
+    return [*limits, option("Limits", "allow_incomplete", bool, "Pass on what could be counted.")]
 
 
 def refuse_more(call: Context, advice: str) -> None:

@@ -1,31 +1,31 @@
-"""Where a result goes, and in which format."""
+"""Where a result goes and in which format, and what is said on standard error."""
 
 import io
 import os
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
-from tflops.cli.exits import discard
-from tflops.errors import TflopsError, about, no_such
+from tflops.base.errors import TflopsError, about, no_such
+from tflops.base.text import printable
 from tflops.render.layout import Style
-from tflops.render.writers import FORMATS, Writer
-from tflops.saved.files import refuse_overwriting, save
+from tflops.render.writers import Writer
+from tflops.saved.files import EXTENSIONS, format_of, refuse_overwriting, save
 from tflops.sources.files import STDIN
 
-_BY_EXTENSION = {extension: name for name, each in FORMATS.items() for extension in each.extensions}
-_NOT_WRITTEN = "xlsx xls ods docx pdf png jpg svg parquet"  # plain text under these would not open
+BAD_INPUT = 2
 
 
 class Output(NamedTuple):
     format: str
     path: str | None = None  # None for standard output
+    wide: bool = False
 
     @property
     def style(self) -> Style:
         if self.format != "table":
-            return Style(exact=True)
+            return Style(exact=True, wide=self.wide)
         on_terminal = self.path is None and sys.stdout.isatty()
         plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
         columns = os.environ.get("COLUMNS", "")
@@ -33,7 +33,7 @@ class Output(NamedTuple):
         if on_terminal and not width:
             with suppress(OSError):
                 width = os.get_terminal_size().columns
-        return Style(width=width, colour=on_terminal and not plain)
+        return Style(width=width, colour=on_terminal and not plain, wide=self.wide)
 
     def write(self, writers: Mapping[str, Writer], *results: Any) -> None:
         """Each chunk goes out whole, so an interrupted stream ends with a whole row."""
@@ -45,23 +45,21 @@ class Output(NamedTuple):
 
 
 def output_for(
-    format: str | None, path: str | None, formats: Collection[str], inputs: Iterable[str] = ()
+    options: dict[str, Any], formats: Collection[str], inputs: Iterable[str] = ()
 ) -> Output:
+    """Takes the flags on output out of a command's options."""
+    format, path, wide = (options.pop(key, None) for key in ("format", "output", "wide"))
     path = None if path == STDIN else path
     if path is None and sys.stdout is None:
         raise TflopsError("standard output is closed")
     if format is None:
-        extension = os.path.splitext(path or "")[1].lower()
-        if extension[1:] in _NOT_WRITTEN.split():
-            known = ", ".join(each for each, name in _BY_EXTENSION.items() if name in formats)
-            raise TflopsError(f"{path}: tflops writes no {extension}; use {known} or .txt")
-        format = _BY_EXTENSION.get(extension, "table")
-    format = _BY_EXTENSION.get(f".{format.lower()}", format.lower())
+        format = format_of(path or "", formats, otherwise="table")
+    format = EXTENSIONS.get(f".{format.lower()}", format.lower())
     if format not in formats:
         raise no_such("format", format, formats)
     if path is not None:
         refuse_overwriting(path, inputs)
-    return Output(format, path)
+    return Output(format, path, bool(wide))
 
 
 def streams_are_merged() -> bool:
@@ -69,6 +67,16 @@ def streams_are_merged() -> bool:
     with suppress(OSError, ValueError, AttributeError):
         return os.path.samestat(os.fstat(sys.stdout.fileno()), os.fstat(sys.stderr.fileno()))
     return False
+
+
+def complain(message: str) -> None:
+    if sys.stderr:
+        print(f"tflops: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def discard(stream: TextIO) -> None:
+    """Silence a stream that failed. Python flushes again at exit, and would report it twice."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _print(chunks: Iterable[str], *, for_programs: bool) -> None:

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from tflops.base.units import format_shape
 from tflops.compare.alignment import changed_pairs
-from tflops.results.certainty import Certainty
-from tflops.results.figures import figures_on, requested_of
-from tflops.results.report import Report
-from tflops.results.rollup import By, Group, leaves, rollup, summed
+from tflops.results.figures import FIGURES, Figure
+from tflops.results.groups import By, Group, leaves, rollup, summed
+from tflops.results.report import Input, Report
 from tflops.results.row import Row
-from tflops.results.summary import Counted
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +21,13 @@ class Change:
     change: int | None
 
 
-_UNKNOWN = Change(None, None, None)
+@dataclass(frozen=True, slots=True)
+class TraitChange:
+    """A change in how a model computes, or in what an app needs in order to run it."""
+
+    name: str
+    old: str
+    new: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +39,7 @@ class GroupChange:
     params: Change
     macs: Change
     flops: Change
-    moved_bytes: Change = _UNKNOWN
+    moved_bytes: Change
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,29 +53,53 @@ class OpChange:
     params: Change
     macs: Change
     flops: Change
-    moved_bytes: Change = _UNKNOWN
+    moved_bytes: Change
 
 
 def _change(old: int | None, new: int | None) -> Change:
     return Change(old, new, None if old is None or new is None else new - old)
 
 
-def _exact(figure: int | None, certainty: Certainty) -> int | None:
-    return figure if certainty is Certainty.EXACT else None
+def comparable_figures(*sides: Report) -> list[Figure]:
+    """Those that apply to any side, but not the arenas of different targets."""
+    are_alike = len({side.settings.target for side in sides}) == 1
+    return [
+        each
+        for each in FIGURES.values()
+        if any(each.applies_with(side.settings) for side in sides)
+        if are_alike or each.needs != "target"
+    ]
 
 
-def total_changes(old: Counted, new: Counted) -> dict[str, Change]:
-    target = new.micro.target if old.micro.target == new.micro.target else None
-    names = [figure.name for figure in figures_on(target, requested=requested_of([old, new]))]
-    return {name: _change(old.figure(name).exact, new.figure(name).exact) for name in names}
+def total_changes(old: Report, new: Report) -> dict[str, Change]:
+    names = [figure.name for figure in comparable_figures(old, new)]
+    return {name: _change(old.figure(name).value, new.figure(name).value) for name in names}
 
 
-def _changes(old: Group, new: Group) -> tuple[Change, Change, Change, Change]:
-    params = _change(*(_exact(side.params, side.params_certainty) for side in (old, new)))
-    macs = _change(*(_exact(side.macs, side.certainty) for side in (old, new)))
-    flops = _change(*(_exact(side.flops, side.certainty) for side in (old, new)))
-    moved = _change(*(_exact(side.moved_bytes, side.certainty) for side in (old, new)))
-    return params, macs, flops, moved
+def trait_changes(old: Report, new: Report) -> tuple[TraitChange, ...]:
+    """Only the traits that both sides state."""
+    before, after = _traits(old), _traits(new)
+    return tuple(
+        TraitChange(name, was, now)
+        for name, was in before.items()
+        if was and (now := after[name]) and was != now
+    )
+
+
+def _traits(report: Report) -> dict[str, str | None]:
+    def tensors(listed: Sequence[Input]) -> str:
+        return ", ".join(f"{format_shape(each.shape)} {each.dtype}" for each in listed)
+
+    return {
+        "precision": report.precision,
+        "inputs": tensors(report.inputs),
+        "outputs": tensors(report.outputs),
+    }
+
+
+def _changes(old: Group, new: Group) -> list[Change]:
+    names = ("params", "macs", "flops", "moved_bytes")
+    return [_change(old.figure(name).value, new.figure(name).value) for name in names]
 
 
 def _largest_first(item: GroupChange | OpChange) -> tuple[bool, int, int]:

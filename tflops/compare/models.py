@@ -4,19 +4,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from tflops.compare.old_models import Old
+from tflops.base.errors import TflopsError
+from tflops.base.graph import DEFAULT_SIGNATURE
+from tflops.compare.baselines import BaselineEntry
+from tflops.compare.changes import TraitChange, comparable_figures, trait_changes
+from tflops.compare.matching import Matcher, sha256_of, size_of
 from tflops.compare.pairing import counted_like
-from tflops.compare.partners import Partners, Scope
-from tflops.compare.sides import Saved, Side, side_of
-from tflops.errors import TflopsError
-from tflops.graph import DEFAULT_SIGNATURE
-from tflops.results.certainty import Certainty
-from tflops.results.figures import Reading, figures_on, requested_of
-from tflops.results.summary import Counted
-from tflops.settings import Settings
+from tflops.compare.sides import Side, side_of
+from tflops.results.certainty import UNKNOWN, Certainty, Reading
+from tflops.results.report import Report
+from tflops.results.settings import Settings
 from tflops.sources.members import Member
-
-_NOTHING = Reading(None, Certainty.UNKNOWN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,11 +22,23 @@ class FigureChange:
     """A figure that moved. An added model has no `old`, and a removed one no `new`."""
 
     figure: str
-    old: int | None
+    old: int | None  # None unless it is exact
     new: int | None
-    change: int | None  # None unless both are exact
+    change: int | None
     old_certainty: Certainty
     new_certainty: Certainty
+    old_at_least: int | None = None
+    new_at_least: int | None = None
+
+    @classmethod
+    def between(cls, figure: str, old: Reading, new: Reading) -> "FigureChange":
+        change = None if old.value is None or new.value is None else new.value - old.value
+        sureness = old.certainty, new.certainty, old.at_least, new.at_least
+        return cls(figure, old.value, new.value, change, *sureness)
+
+    @property
+    def readings(self) -> tuple[Reading, Reading]:
+        return Reading(self.old, self.old_at_least), Reading(self.new, self.new_at_least)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +51,7 @@ class ModelChange:
     figures: tuple[FigureChange, ...] = ()
     old_model: str | None = None  # the name that it had, if it was renamed
     error: str | None = None  # why it could not be counted
+    traits: tuple[TraitChange, ...] = ()
 
     @property
     def title(self) -> str:
@@ -51,35 +62,36 @@ def titled(model: str, signature: str | None) -> str:
     return model if signature in (None, DEFAULT_SIGNATURE) else f"{model} ({signature})"
 
 
-class Former(NamedTuple):
-    """A model's old self."""
+class Partner(NamedTuple):
+    """A model's old self, ready to be counted."""
 
     side: Side
-    moved_from: str | None
-    differs: bool  # in its bytes, as far as that is known
+    moved_from: str | None = None
+    has_equal_bytes: bool | None = None  # None if that is not known
 
 
-def former_of(
-    model: Old, new: Side, partners: Partners, scope: Scope, settings: Settings
-) -> Former | None:
+def partner_in(
+    matcher: Matcher, model: BaselineEntry, new: Side, settings: Settings
+) -> Partner | None:
     """A model whose bytes are unchanged is its own old self, and so is counted once."""
-    partner = partners.of(model, new.name, scope, lambda old: _has_same_figures(old, new, settings))
-    if partner is None:
+    match = matcher.match(model, new.name, lambda old: _has_same_figures(old, new, settings))
+    if match is None:
         return None
-    old, is_same = partner.old, None
-    if isinstance(old, Member) and isinstance(model, Member):
-        is_same = _has_same_bytes(old, model)
-    return Former(new if is_same else side_of(old, settings), partner.moved_from, is_same is False)
+    is_equal = _has_equal_bytes(match.old, model)
+    side = new if is_equal and isinstance(match.old, Member) else side_of(match.old, settings)
+    return Partner(side, match.moved_from, is_equal)
 
 
-def _has_same_bytes(old: Member, new: Member) -> bool | None:
-    if isinstance(old.content, TflopsError) or old.content.size != new.data.size:
+def _has_equal_bytes(old: BaselineEntry, new: BaselineEntry) -> bool | None:
+    sizes = size_of(old), size_of(new)
+    if None not in sizes and sizes[0] != sizes[1]:
         return False
-    digests = old.digest(), new.digest()
-    return None if None in digests else digests[0] == digests[1]
+    before = sha256_of(old)
+    after = before and sha256_of(new)
+    return before == after if after else None
 
 
-def _has_same_figures(model: Old, new: Side, settings: Settings) -> bool:
+def _has_same_figures(model: BaselineEntry, new: Side, settings: Settings) -> bool:
     with suppress(TflopsError):
         old = side_of(model, settings)
         return set(old.signatures) <= set(new.signatures) and not any(
@@ -91,36 +103,33 @@ def _has_same_figures(model: Old, new: Side, settings: Settings) -> bool:
     return False
 
 
-def moved_figures(old: Counted | None, new: Counted | None) -> tuple[FigureChange, ...]:
-    targets = {side.micro.target for side in (old, new) if side}
+def moved_figures(old: Report | None, new: Report | None) -> tuple[FigureChange, ...]:
+    """A figure that one side does not know may only not have been saved, unless it has no count."""
     found = []
-    target = targets.pop() if len(targets) == 1 else None
-    for figure in figures_on(target, requested=requested_of([old, new])):
-        a, b = (side.figure(figure.name) if side else _NOTHING for side in (old, new))
-        if a.value != b.value and not (old and new and None in (a.value, b.value)):
-            change = None if a.exact is None or b.exact is None else b.exact - a.exact
-            found.append(
-                FigureChange(figure.name, a.value, b.value, change, a.certainty, b.certainty)
-            )
+    for figure in comparable_figures(*filter(None, (old, new))):
+        a, b = (side.figure(figure.name) if side else UNKNOWN for side in (old, new))
+        is_unsaved = old and new and UNKNOWN in (a, b) and old.complete == new.complete
+        if a != b and not is_unsaved:
+            found.append(FigureChange.between(figure.name, a, b))
     return tuple(found)
 
 
-def change_of(old: Counted | None, new: Counted, former: Former | None) -> ModelChange:
+def change_of(old: Report | None, new: Report, partner: Partner | None) -> ModelChange:
     figures = moved_figures(old, new)
-    if not (old and former):
+    if not (old and partner):
         return ModelChange(new.model, new.signature, "added", figures)
-    if former.moved_from:
-        return ModelChange(new.model, new.signature, "renamed", figures, former.moved_from)
-    has_changed = figures or former.differs or old.totals.complete != new.totals.complete
-    return ModelChange(new.model, new.signature, "changed" if has_changed else "unchanged", figures)
+    traits = trait_changes(old, new)
+    if partner.moved_from:
+        return ModelChange(new.model, new.signature, "renamed", figures, partner.moved_from)
+    has_changed = figures or traits or partner.has_equal_bytes is False
+    change: Literal["changed", "unchanged"] = "changed" if has_changed else "unchanged"
+    return ModelChange(new.model, new.signature, change, figures, traits=traits)
 
 
-def removal(name: str, model: Old, settings: Settings) -> ModelChange:
+def removal(name: str, model: BaselineEntry, settings: Settings) -> ModelChange:
     """With the figures of its default signature, if that can be counted."""
     with suppress(TflopsError):
         side = side_of(model, settings)
-        signature = side.signatures[0] if isinstance(side, Saved) else side.chosen(settings)[0]
-        return ModelChange(
-            name, None, "removed", moved_figures(side.counted(signature, settings), None)
-        )
+        figures = moved_figures(side.counted(side.chosen(settings)[0], settings), None)
+        return ModelChange(name, None, "removed", figures)
     return ModelChange(name, None, "removed")

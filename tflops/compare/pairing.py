@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from tflops.base.errors import TflopsError, about
+from tflops.base.graph import Shape
+from tflops.base.units import format_shape
 from tflops.compare.sides import Saved, Side
-from tflops.errors import TflopsError, about
-from tflops.graph import Shape
-from tflops.results.report import Input, Note
-from tflops.results.summary import Counted
-from tflops.settings import Settings
-from tflops.units import format_shape
+from tflops.results.notes import Note, note
+from tflops.results.report import Input, Report
+from tflops.results.settings import Settings
 
 
 def partner_of(signature: str | None, own: Side, other: Side) -> list[str | None]:
@@ -19,8 +19,8 @@ def partner_of(signature: str | None, own: Side, other: Side) -> list[str | None
 
 
 def counted_like(
-    side: Side, signature: str | None, settings: Settings, other: Counted, *, rows: bool = False
-) -> Counted:
+    side: Side, signature: str | None, settings: Settings, other: Report, *, rows: bool = False
+) -> Report:
     """Count a model with the flags that a saved count was given, unless the settings override them.
 
     Only what the user set carries over. A size that comes from the old model would hide a change.
@@ -41,7 +41,7 @@ def counted_like(
 
 
 def _for_renamed_inputs(
-    saved: Settings, report: Counted, names: set[str]
+    saved: Settings, report: Report, names: set[str]
 ) -> tuple[tuple[str | None, Shape], ...]:
     """Converters rename inputs, so a shape that names no input any more goes by its order."""
     old_names = {each.name for each in report.inputs}
@@ -53,7 +53,7 @@ def _for_renamed_inputs(
     )
 
 
-def were_given_other_sizes(saved: Counted, new: Counted) -> bool:
+def were_given_other_sizes(saved: Report, new: Report) -> bool:
     def given(settings: Settings) -> tuple[object, ...]:
         return sorted(shape for _, shape in settings.input_shapes), settings.batch, settings.context
 
@@ -70,39 +70,32 @@ def same_sizes(old: Sequence[Input], new: Sequence[Input]) -> bool:
     return sizes(old) == sizes(new)
 
 
-def differences(old: Counted, new: Counted) -> Iterator[Note]:
+def differences(old: Report, new: Report) -> Iterator[Note]:
     """What still makes the two counts unlike."""
     if old.inputs and not same_sizes(old.inputs, new.inputs):
-        message = f"The inputs differ: {_sizes(old.inputs)} before, {_sizes(new.inputs)} now."
-        yield Note("different-inputs", message)
+        yield note("different-inputs", old=_sizes(old.inputs), new=_sizes(new.inputs))
     if old.signature != new.signature and None not in (old.signature, new.signature):
-        message = f"The signatures differ: {old.signature!r} before, {new.signature!r} now."
-        yield Note("different-signatures", message)
+        yield note("different-signatures", old=old.signature, new=new.signature)
     guesses = [(each.settings.loop_iterations, dict(each.settings.assume)) for each in (old, new)]
     if guesses[0] != guesses[1]:
-        yield Note("different-assumptions", "The two counts rest on different assumptions.")
+        yield note("different-assumptions")
 
 
 def _sizes(inputs: Sequence[Input]) -> str:
     return ", ".join(format_shape(each.shape) for each in inputs) or "no input"
 
 
-def refuse_other_settings(saved: Saved, old: Counted, new: Counted, given: Settings) -> None:
+def refuse_other_settings(old: Report, new: Report, given: Settings) -> None:
     """A count that was saved with other flags says nothing about growth."""
     if (given.has_sizes or given.context) and were_given_other_sizes(old, new):
         raise TflopsError("the baseline was saved at other input shapes; save it again at these")
-    if not saved.states_settings and (given.assume or given.loop_iterations is not None):
-        raise TflopsError(
-            "the baseline is a scan from tflops 0.1.0, which does not say what it assumed; "
-            "save it again"
-        )
-    loops = saved.settings.loop_iterations, given.loop_iterations
+    loops = old.settings.loop_iterations, given.loop_iterations
     if None not in loops and loops[0] != loops[1]:
         raise TflopsError(
             f"the baseline was saved at --loop-iterations {loops[0]}, and this check is at "
             f"{loops[1]}; save it again, or use git:REF"
         )
-    for name, macs in saved.settings.assume:
+    for name, macs in old.settings.assume:
         if dict(given.assume).get(name, macs) != macs:
             raise TflopsError(
                 f"the baseline was saved with --assume {name}={macs}, and this check assumes "

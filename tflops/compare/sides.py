@@ -1,35 +1,34 @@
 """One side of a comparison: a model that can be counted at will, or figures that were saved."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from tflops.analysis.inputs import chosen_signatures, declared_inputs, default_signature
-from tflops.analysis.reporting import report_of, summary_of
-from tflops.analysis.stages import Analysis
-from tflops.cost import Convention
-from tflops.errors import TflopsError, about
-from tflops.graph import Model, Signature
-from tflops.results.report import Report
+from tflops.base.errors import TflopsError, about
+from tflops.base.graph import Model
+from tflops.count.analysis import Analysis
+from tflops.count.inputs import chosen_signatures, declared_inputs, default_signature
+from tflops.measure.reporting import Reporter
+from tflops.results.figures import FIGURES
+from tflops.results.report import Micro, Report
 from tflops.results.scan_row import ScanRow
-from tflops.results.summary import Counted, Summary
-from tflops.saved.reports import is_json, report_in
-from tflops.saved.scans import rows_in, settings_in
-from tflops.saved.summaries import as_listed, as_scanned, under
-from tflops.settings import Settings
+from tflops.results.settings import Settings
+from tflops.saved.reports import report_in
+from tflops.saved.scans import is_json, rows_in, settings_in
 from tflops.sources.members import Member, Source, open_source
 from tflops.sources.search import only_model
 
 
-class Uncounted:
+class Countable:
     """A model that can still be counted in whatever way the other side was."""
 
-    def __init__(self, name: str, model: Model) -> None:
+    def __init__(self, name: str, model: Model, wanted: Collection[str] = FIGURES) -> None:
         self.name = name
         self._model = model
-        self._analyses: dict[Settings, Analysis] = {}
-        self._summaries: dict[tuple[Signature, Settings], Summary] = {}
+        self._wanted = wanted
+        self._reporters: dict[Settings, Reporter] = {}
+        self._reports: dict[tuple[str | None, Settings, bool], Report] = {}
 
     @property
     def signatures(self) -> list[str | None]:
@@ -41,73 +40,88 @@ class Uncounted:
 
     def chosen(self, settings: Settings) -> list[str | None]:
         """The signatures that the settings ask for, with the default one first."""
-        analysis = self._analysis(settings)
+        analysis = self._reporter(settings).analysis
         return list(
             dict.fromkeys(each.name for each in (analysis.default_signature, *analysis.signatures))
         )
 
-    def counted(self, signature: str | None, settings: Settings, *, rows: bool = False) -> Counted:
-        analysis = self._analysis(settings._replace(signature=settings.signature and signature))
-        with about(self.name):
-            chosen = default_signature(chosen_signatures(analysis.stored, signature))
-            if rows:
-                return report_of(analysis, chosen).settled()
-            if (key := (chosen, analysis.settings)) not in self._summaries:
-                self._summaries[key] = summary_of(analysis, chosen)
-            return self._summaries[key]
-
-    def _analysis(self, settings: Settings) -> Analysis:
-        """The analysis for these settings, which all signatures share."""
-        if settings not in self._analyses:
+    def counted(self, signature: str | None, settings: Settings, *, rows: bool = False) -> Report:
+        settings = settings._replace(signature=settings.signature and signature)
+        if (key := (signature, settings, rows)) not in self._reports:
+            reporter = self._reporter(settings)
             with about(self.name):
-                self._analyses[settings] = Analysis(self.name, self._model, settings)
-        return self._analyses[settings]
+                chosen = default_signature(chosen_signatures(self._model, signature))
+                self._reports[key] = reporter.report(chosen, has_rows=rows)
+        return self._reports[key]
+
+    def _reporter(self, settings: Settings) -> Reporter:
+        if settings not in self._reporters:
+            with about(self.name):
+                analysis = Analysis(self.name, self._model, settings)
+            self._reporters[settings] = Reporter(analysis, self._wanted)
+        return self._reporters[settings]
 
 
 class Saved(NamedTuple):
     """The signatures of one model in a saved report or scan. At most one of them has rows."""
 
     name: str
-    settings: Settings
-    counts: dict[str | None, Callable[[Convention], Counted]]  # the default signature is first
-    states_settings: bool = True  # a scan from 0.1.0 does not
+    settings: Settings | None  # None if it does not say what they were
+    reports: dict[str | None, Report]  # the default signature is first
 
     @property
     def signatures(self) -> list[str | None]:
-        return list(self.counts)
+        return list(self.reports)
 
-    def counted(self, signature: str | None, settings: Settings, *, rows: bool = False) -> Counted:
-        return self.counts[signature](settings.convention)
+    def chosen(self, settings: Settings) -> list[str | None]:
+        return self.signatures
+
+    def counted(self, signature: str | None, settings: Settings, *, rows: bool = False) -> Report:
+        return self.reports[signature].with_convention(settings.convention)
 
 
-Side = Uncounted | Saved
+Side = Countable | Saved
 
 
 def open_side(source: Source | Report, settings: Settings) -> Side | None:
     """A model or a saved report as one side. None for a saved scan."""
     if isinstance(source, Report):
-        return saved_report(source)
+        return _of_a_report(source)
     whole, wanted = open_source(source)
     with about(whole.name):
         if rows_in(whole.data):
             return None
         if is_json(whole.data):
-            return saved_report(report_in(whole.data))
-    return Uncounted(*only_model(whole, wanted, zeros=settings.zeros))
+            return _of_a_report(report_in(whole.data))
+    return Countable(*only_model(whole, wanted, zeros=settings.zeros))
 
 
-def saved_report(report: Report) -> Saved:
+def side_of(model: Member | Report | Sequence[ScanRow], settings: Settings) -> Side:
+    if isinstance(model, Member):
+        with about(model.name):
+            return Countable(model.name, model.read(zeros=settings.zeros))
+    return _of_a_report(model) if isinstance(model, Report) else _of_rows(model, settings)
+
+
+def _of_a_report(report: Report) -> Saved:
+    settings = report.settings
+    listed = Report(
+        report.model,
+        signature=None,
+        totals=report.totals,
+        settings=settings if settings.suits_all_signatures else settings.without_sizes(),
+        signatures=report.signatures,
+        micro=report.micro,
+    )
     others = {
-        each.name: partial(as_listed, report, each)
+        each.name: replace(listed, signature=each.name, totals=each.totals, inputs=each.inputs)
         for each in report.signatures
         if each.name != report.signature
     }
-    return Saved(
-        report.model, report.settings, {report.signature: partial(under, report), **others}
-    )
+    return Saved(report.model, settings, {report.signature: report, **others})
 
 
-def saved_rows(rows: Sequence[ScanRow], wanted: Settings) -> Saved:
+def _of_rows(rows: Sequence[ScanRow], wanted: Settings) -> Saved:
     """The rows of one model. A file that was saved for several budgets has some for each."""
     groups = defaultdict[Settings, list[ScanRow]](list)
     for row in rows:
@@ -116,17 +130,18 @@ def saved_rows(rows: Sequence[ScanRow], wanted: Settings) -> Saved:
     nearest, *others = sorted(groups, key=unlike.__getitem__)
     if others and unlike[others[0]] == unlike[nearest]:
         raise TflopsError("it has this model under several settings, but not these; save it again")
-    counts = {row.signature: partial(as_scanned, row) for row in groups[nearest]}
-    return Saved(
-        rows[0].model,
-        nearest,
-        dict(counts),
-        any(row.settings is not None or row.error for row in rows),
+    reports = {row.signature: _of_a_row(row, nearest) for row in groups[nearest]}
+    is_stated = any(row.settings is not None or row.error for row in rows)
+    return Saved(rows[0].model, nearest if is_stated else None, reports)
+
+
+def _of_a_row(row: ScanRow, settings: Settings) -> Report:
+    """If the row does not say which convention its FLOPs follow, they are derived again."""
+    return Report(
+        row.model,
+        row.signature,
+        row.totals.counted_under(settings) if row.settings is None else row.totals,
+        settings,
+        precision=row.precision,
+        micro=Micro(settings.target, row.arena_bytes),
     )
-
-
-def side_of(model: Member | Report | Sequence[ScanRow], settings: Settings) -> Side:
-    if isinstance(model, Member):
-        with about(model.name):
-            return Uncounted(model.name, model.read(zeros=settings.zeros))
-    return saved_report(model) if isinstance(model, Report) else saved_rows(model, settings)

@@ -2,8 +2,8 @@
 
 from math import prod
 
-from tflops.cost import Cost, Kind
-from tflops.graph import Options, Shape, Tensor, is_known
+from tflops.base.cost import Cost, Kind
+from tflops.base.graph import Options, Shape, Tensor, is_known
 from tflops.ops.axes import alike
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import Roles, Rule, per_input, per_output

@@ -1,6 +1,6 @@
 """Operators that call subgraphs, and those that keep state. `analysis` follows the calls."""
 
-from tflops.cost import Kind, Status
+from tflops.base.cost import Kind, Status
 from tflops.ops.axes import slices
 from tflops.ops.rule import Access, Calls, Flow, Rule, ShapeRule, Traffic, moves, named_by
 

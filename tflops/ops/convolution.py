@@ -2,8 +2,8 @@
 
 from math import prod
 
-from tflops.cost import Cost, Kind
-from tflops.graph import Shape, is_known
+from tflops.base.cost import Cost, Kind
+from tflops.base.graph import Shape, is_known
 from tflops.ops.axes import windows
 from tflops.ops.node import Node, require
 from tflops.ops.rule import Roles, Rule, layer

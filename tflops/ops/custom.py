@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tflops import bounds
-from tflops.cost import Cost, Kind, Status
-from tflops.errors import TflopsError
-from tflops.graph import OptionValue, Shape, is_known
+from tflops.base import bounds
+from tflops.base.cost import Cost, Kind, Status
+from tflops.base.errors import TflopsError
+from tflops.base.graph import OptionValue, Shape, is_known
+from tflops.base.units import as_integer
 from tflops.ops.axes.alike import by_shape_rule
 from tflops.ops.node import Node
 from tflops.ops.operand import Operand
 from tflops.ops.rule import Roles, Rule
 from tflops.ops.symbolic import BATCH, Undetermined
-from tflops.units import as_integer
 
 
 @dataclass(frozen=True, slots=True)

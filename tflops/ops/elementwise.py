@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tflops.cost import Cost, Kind
+from tflops.base.cost import Cost, Kind
 from tflops.ops.axes import alike
 from tflops.ops.movement import same_values
 from tflops.ops.node import Array, Node

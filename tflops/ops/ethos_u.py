@@ -2,8 +2,8 @@
 
 from math import prod
 
-from tflops.cost import Cost, Kind, total
-from tflops.graph import NpuLayer, Program
+from tflops.base.cost import Cost, Kind, total
+from tflops.base.graph import NpuLayer, Program
 
 _KINDS = {
     "CONVOLUTION": Kind.CONVOLUTION,

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tflops.cost import Cost, Kind
-from tflops.graph import Shape
+from tflops.base.cost import Cost, Kind
+from tflops.base.graph import Shape
 from tflops.ops.axes import alike
 from tflops.ops.axes.axis import Axes
 from tflops.ops.axes.site import Site

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tflops.cost import Kind, Status
-from tflops.graph import Shape
+from tflops.base.cost import Kind, Status
+from tflops.base.graph import Shape
 from tflops.ops.axes import layout
 from tflops.ops.node import Array, Node, require
 from tflops.ops.rule import FoldRule, Rule, ShapeRule, Traffic, per_output

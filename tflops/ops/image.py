@@ -1,7 +1,7 @@
 """Resizing and warping."""
 
-from tflops.cost import Kind, Status
-from tflops.graph import Shape
+from tflops.base.cost import Kind, Status
+from tflops.base.graph import Shape
 from tflops.ops.axes import alike, resizes
 from tflops.ops.node import Node
 from tflops.ops.rule import Rule, per_output

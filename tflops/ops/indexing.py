@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tflops.cost import Cost, Kind, Status
-from tflops.graph import Shape
+from tflops.base.cost import Cost, Kind, Status
+from tflops.base.graph import Shape
 from tflops.ops.axes import slices
 from tflops.ops.node import Node, require
 from tflops.ops.rule import FoldRule, Rule, ShapeRule, Traffic, moves, per_input, picks

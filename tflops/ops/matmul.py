@@ -3,8 +3,8 @@
 from fractions import Fraction
 from math import prod
 
-from tflops.cost import Cost, Kind
-from tflops.graph import Options, Shape, Tensor
+from tflops.base.cost import Cost, Kind
+from tflops.base.graph import Options, Shape, Tensor
 from tflops.ops.axes import layout, products
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import Roles, Rule, layer

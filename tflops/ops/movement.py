@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tflops.graph import BITS, Shape
+from tflops.base.graph import BITS, Shape
 from tflops.ops.axes import alike, layout, slices, windows
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import moves, views

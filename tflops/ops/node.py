@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from tflops.graph import OPEN, UNRANKED, Options, Shape
+from tflops.base.graph import OPEN, UNRANKED, Options, Shape
 from tflops.ops.operand import Element, Operand
 from tflops.ops.symbolic import MAYBE, Linear, Undetermined, is_plain, possibly, unknown
 

@@ -1,6 +1,6 @@
 """Operators whose work cannot be seen. A rule's formula is the reason."""
 
-from tflops.cost import Kind, Status
+from tflops.base.cost import Kind, Status
 from tflops.ops.rule import Rule
 
 

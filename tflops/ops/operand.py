@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tflops.graph import OPEN, UNRANKED, Shape, is_known
+from tflops.base.graph import OPEN, UNRANKED, Shape, is_known
 from tflops.ops.symbolic import Linear, Size, unknown
 
 Element = float | Linear | None  # None: it depends on the data

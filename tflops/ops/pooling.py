@@ -3,8 +3,8 @@
 from functools import partial
 from math import prod
 
-from tflops.cost import Cost, Kind
-from tflops.graph import Shape
+from tflops.base.cost import Cost, Kind
+from tflops.base.graph import Shape
 from tflops.ops.axes import alike, windows
 from tflops.ops.node import Node
 from tflops.ops.rule import Rule, fused, moves, per_output

@@ -2,8 +2,8 @@
 
 from math import prod
 
-from tflops.cost import Cost, Kind, total
-from tflops.graph import Shape
+from tflops.base.cost import Cost, Kind, total
+from tflops.base.graph import Shape
 from tflops.ops.axes import products
 from tflops.ops.node import Node, require
 from tflops.ops.rule import Roles, Rule, fused

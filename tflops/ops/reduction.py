@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tflops.cost import Cost, Kind
-from tflops.graph import Shape
+from tflops.base.cost import Cost, Kind
+from tflops.base.graph import Shape
 from tflops.ops.axes import alike, products
 from tflops.ops.node import Node
 from tflops.ops.rule import Rule, ShapeRule, per_input, per_output

@@ -5,8 +5,8 @@ from enum import Enum, auto
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from tflops.cost import Cost, Kind, Status
-from tflops.graph import ABSENT, Op, Options, Shape, Tensor
+from tflops.base.cost import Cost, Kind, Status
+from tflops.base.graph import ABSENT, Op, Options, Shape, Tensor
 from tflops.ops.axes.site import AxisRule, PinRule
 from tflops.ops.node import Node
 from tflops.ops.operand import Operand

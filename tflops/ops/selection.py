@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tflops.cost import Cost, Kind, Status
-from tflops.graph import Shape
+from tflops.base.cost import Cost, Kind, Status
+from tflops.base.graph import Shape
 from tflops.ops.axes import alike, products
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import CostRule, FoldRule, Rule, ShapeRule, per_input

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import reduce
 from itertools import zip_longest
 
-from tflops.graph import Shape
+from tflops.base.graph import Shape
 from tflops.ops.node import Node, NotStated, ShapeMismatch, require
 from tflops.ops.symbolic import is_plain, is_unknown, not_the_batch, possibly, surely, unknown
 

@@ -2,8 +2,8 @@
 
 from math import log2, prod
 
-from tflops.cost import Cost, Kind, Status
-from tflops.graph import Shape
+from tflops.base.cost import Cost, Kind, Status
+from tflops.base.graph import Shape
 from tflops.ops.axes import alike, products
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import Rule, moves, per_input, per_output

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tflops.cost import Cost, Kind, Status
-from tflops.graph import Shape, is_known
+from tflops.base.cost import Cost, Kind, Status
+from tflops.base.graph import Shape, is_known
 from tflops.ops.axes import alike, layout, slices
 from tflops.ops.elementwise import CAST, activation, divide, elementwise
 from tflops.ops.generation import makes

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tflops import bounds
-from tflops.cost import Cost, Kind, Status
-from tflops.graph import Shape, is_known
+from tflops.base import bounds
+from tflops.base.cost import Cost, Kind, Status
+from tflops.base.graph import Shape, is_known
 from tflops.ops.node import Node, require
 from tflops.ops.operand import ListContent, Operand, with_sizes
 from tflops.ops.rule import Output, Rule, Traffic, moves, picks

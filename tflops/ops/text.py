@@ -1,6 +1,6 @@
 """Tokenizers. They have no MACs, and the text decides both their work and their outputs."""
 
-from tflops.graph import UNRANKED, Shape
+from tflops.base.graph import UNRANKED, Shape
 from tflops.ops.node import Node
 from tflops.ops.rule import per_input
 from tflops.ops.selection import estimate

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tflops.cost import Cost, Kind, Status
-from tflops.graph import Shape
+from tflops.base.cost import Cost, Kind, Status
+from tflops.base.graph import Shape
 from tflops.ops.elementwise import elementwise
 from tflops.ops.flex import ACTIVATIONS, channel_axis
 from tflops.ops.generation import describes, spelt_shape

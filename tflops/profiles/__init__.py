@@ -3,17 +3,18 @@
 import re
 from dataclasses import replace
 
-from tflops import bounds
-from tflops.errors import TflopsError, about
-from tflops.graph import Model
+from tflops.base import bounds
+from tflops.base.errors import TflopsError, about
+from tflops.base.graph import Model
+from tflops.base.text import decode
+from tflops.count.signature import Count
 from tflops.profiles import benchmark, micro
-from tflops.profiles.findings import notes_on
 from tflops.profiles.matching import timing_of
-from tflops.profiles.timing import Timing, with_times
-from tflops.results.report import Note, Report
+from tflops.profiles.timing import Timing, notes_on, with_times
+from tflops.results.notes import Note
+from tflops.results.report import Report
 from tflops.sources.members import Source, open_source
 from tflops.sources.sniff import HEAD_BYTES, Form, form_of
-from tflops.text import decode
 
 _WHAT_TO_GIVE = (
     "give the text or CSV of `benchmark_model --enable_op_profiling=true`, "
@@ -26,7 +27,8 @@ _OTHER_FORMS = {
 _COLOURS = re.compile(r"\x1b\[[0-9;]{0,20}m")  # as a serial monitor leaves them
 
 
-def with_log(report: Report, model: Model, entry: int, log: Source) -> Report:
+def with_log(report: Report, counted: Count, log: Source) -> Report:
+    model, entry = counted.variant.model, counted.signature.subgraph
     whole, _ = open_source(log)
     with about(whole.name):
         data = whole.data

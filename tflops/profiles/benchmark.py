@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from math import isfinite
 from typing import NamedTuple
 
-from tflops.errors import TflopsError
+from tflops.base.errors import TflopsError
 from tflops.profiles.timing import cut_short
 
 _NUMBER = r"(?:-?nan|\d{1,12}(?:\.\d{1,12})?(?:e[+-]?\d{1,2})?)"

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from math import isclose
 
-from tflops.graph import Model, Op, Subgraph
+from tflops.base.graph import Model, Op, Subgraph
 from tflops.ops import RULES, builtin_rule
 from tflops.ops.rule import Flow
 from tflops.profiles import xnnpack

@@ -11,15 +11,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tflops import bounds
-from tflops.errors import TflopsError, install_advice
-from tflops.graph import Model, Shape, Signature, is_known
+from tflops.base import bounds
+from tflops.base.errors import TflopsError, install_advice
+from tflops.base.graph import Model, Shape, Signature, is_known
+from tflops.base.text import plural
 from tflops.profiles import timed
 from tflops.profiles.benchmark import Benchmark, Entry
 from tflops.profiles.matching import timing_of
-from tflops.results.report import Note, Report
+from tflops.results.notes import note
+from tflops.results.report import Report
 from tflops.sources.members import Member
-from tflops.text import plural
 
 _RUNTIME = "ai-edge-litert"
 _OLDEST, _TOO_NEW = (2, 1, 6), (2, 5)  # its C interface is not stable
@@ -44,15 +45,15 @@ def measured(
     tables = {int(i): [Entry(**each) for each in rows] for i, rows in found["tables"].items()}
     if signature.subgraph not in tables:
         raise TflopsError("LiteRT ran no operator, so there is nothing to measure")
-    note = Note(
+    remark = note(
         "measured",
-        f"The times are the mean of {plural(found['runs'], 'run')} on {_processor()}, with "
-        f"{_RUNTIME} {version} and {plural(threads, 'thread')}. Other devices differ. "
-        "A step of less than a microsecond counts as 0.",
+        runs=plural(found["runs"], "run"),
+        processor=_processor(),
+        runtime=f"{_RUNTIME} {version}",
+        threads=plural(threads, "thread"),
     )
-    return timed(
-        report, timing_of(Benchmark(tables, keeps_order=True), model, signature.subgraph), note
-    )
+    timing = timing_of(Benchmark(tables, keeps_order=True), model, signature.subgraph)
+    return timed(report, timing, remark)
 
 
 def _output_shapes(report: Report, model: Model, signature: Signature) -> dict[str, Shape]:

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from tflops import bounds
-from tflops.errors import TflopsError
-from tflops.graph import Model, Op
+from tflops.base import bounds
+from tflops.base.errors import TflopsError
+from tflops.base.graph import Model, Op
 from tflops.ops import RULES, builtin_rule
 from tflops.ops.rule import Flow
 from tflops.profiles.matching import callees_of, name_of

@@ -5,12 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tflops.errors import TflopsError
+from tflops.base.cost import Kind
+from tflops.base.errors import TflopsError
+from tflops.base.text import plural, some_of
+from tflops.base.units import format_share, format_time
+from tflops.results.notes import Note, note
 from tflops.results.report import Profile, Report, Unassigned
-from tflops.results.row import Row
+from tflops.results.row import Row, label_of
 
 Step = tuple[int, int]  # a subgraph, and an operator in it
 Place = tuple[Step, ...]  # an operator, after those that call it
+_MOST_NAMED = 3
+_LEAST_SHARE = 0.05  # of the time, for an operator to be worth a look
+_FAR_ABOVE = 3  # times its share of the FLOPs
 
 
 class Timed(NamedTuple):
@@ -65,3 +72,35 @@ def _places(rows: Sequence[Row]) -> Iterator[Place]:
     for row in rows:
         place = (*place[: row.depth], (row.subgraph, row.index))
         yield () if row.is_npu_layer else place
+
+
+def notes_on(report: Report) -> Iterator[Note]:
+    profile = report.profile
+    if not (profile and profile.total):
+        return
+    timed = sorted((row for row in report.ops if row.time is not None), key=_time, reverse=True)
+
+    def share(rows: Sequence[Row]) -> str:
+        return format_share(sum(map(_time, rows)), profile.total)
+
+    if off := [row for row in timed if row.fell_off]:
+        listed = some_of([f"{label_of(row)} ({share([row])})" for row in off])
+        time = format_time(sum(map(_time, off)), profile.unit)
+        count = plural(len(off), "operator")
+        yield note("off-delegate", count=count, time=time, share=share(off), operators=listed)
+    flops = report.totals.flops
+    slow = [
+        row
+        for row in timed
+        if row.flops is not None and flops
+        if _time(row) / profile.total >= max(_LEAST_SHARE, _FAR_ABOVE * row.flops / flops)
+    ]
+    for row in slow[:_MOST_NAMED]:
+        why = f"for {format_share(row.flops, flops)} of the FLOPs"
+        if row.kind is Kind.CONTROL:
+            why = "outside the operators that it calls; much of that is the profiler's own work"
+        yield note("slow-operator", operator=label_of(row), share=share([row]), why=why)
+
+
+def _time(row: Row) -> float:
+    return row.time or 0

@@ -3,7 +3,7 @@
 from collections.abc import Container, Sequence
 from itertools import pairwise
 
-from tflops.graph import Subgraph
+from tflops.base.graph import Subgraph
 from tflops.ops import builtin_rule
 from tflops.profiles.benchmark import Entry
 

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from tflops.errors import TflopsError
-from tflops.graph import Constant
+from tflops.base.errors import TflopsError
+from tflops.base.graph import Constant
 from tflops.reading.flatbuffer import Flatbuffer
 from tflops.reading.tables import BufferFields, ExternalBufferFields, ModelFields
 

@@ -7,8 +7,8 @@ import struct
 from collections.abc import Iterator
 from typing import Any
 
-from tflops.errors import TflopsError
-from tflops.graph import NO_OPTIONS, Options, OptionValue
+from tflops.base.errors import TflopsError
+from tflops.base.graph import NO_OPTIONS, Options, OptionValue
 from tflops.reading.node_def import attributes_of
 from tflops.reading.options import ACTIVATIONS, interned
 

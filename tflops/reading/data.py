@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from struct import Struct, calcsize
 from typing import Any, Literal, Protocol, TypeVar
 
-from tflops.errors import TflopsError
+from tflops.base.errors import TflopsError
 
 Span = tuple[int, int]  # a start, and an end that is not included
 Code = Literal["B", "H", "I", "i"]  # as in `struct`

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
 
-from tflops.graph import NpuLayer, Program
+from tflops.base.graph import NpuLayer, Program
 
 ETHOS_U = "ethos-u"  # the operator's type
 PAYLOAD, WEIGHTS, FAST_SCRATCH = 0, 1, 3  # among the operator's inputs

@@ -10,7 +10,7 @@ from operator import add
 from struct import Struct
 from typing import Any, Self, TypeVar
 
-from tflops.errors import TflopsError, damaged
+from tflops.base.errors import TflopsError, damaged
 from tflops.reading.data import Bytes, Result, Span, out_of_bounds
 
 _MOST_FIELDS = 24  # more than any table of the schema has

@@ -6,9 +6,10 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from tflops import bounds
-from tflops.errors import TflopsError, damaged
-from tflops.graph import ABSENT, Constant, Model, Op, Options, Signature, Subgraph, Tensor
+from tflops.base import bounds
+from tflops.base.errors import TflopsError, damaged
+from tflops.base.graph import ABSENT, Constant, Model, Op, Options, Signature, Subgraph, Tensor
+from tflops.base.text import UniqueNames
 from tflops.reading.buffers import read_buffers, read_external_buffers
 from tflops.reading.data import Bytes, Span
 from tflops.reading.ethos_u import ETHOS_U, PAYLOAD, read_program
@@ -23,7 +24,6 @@ from tflops.reading.tables import (
 )
 from tflops.reading.tensors import Depth, TensorReader
 from tflops.reading.zeros import with_nonzero
-from tflops.text import UniqueNames
 
 IDENTIFIER = b"TFL3"
 _SCHEMA_VERSION = 3

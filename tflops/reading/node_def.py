@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tflops.graph import OptionValue
+from tflops.base.graph import OptionValue
 from tflops.reading.data import out_of_bounds
 
 _NODE_DEF_ATTR = 5

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tflops.graph import Op, Options
+from tflops.base.graph import Op, Options
 from tflops.reading import custom_options
 from tflops.reading.buffers import require_weights
 from tflops.reading.flatbuffer import Flatbuffer

@@ -3,7 +3,7 @@
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from tflops.graph import NO_OPTIONS, Options, OptionValue
+from tflops.base.graph import NO_OPTIONS, Options, OptionValue
 from tflops.reading.data import InMemory
 from tflops.reading.flatbuffer import Flatbuffer, layout_of
 from tflops.reading.schema import TEXT, Field, enum_names, fields_of

@@ -4,9 +4,9 @@ from enum import IntEnum, auto
 from functools import lru_cache, partial
 from math import prod
 
-from tflops import bounds
-from tflops.errors import damaged
-from tflops.graph import BITS, FOLDABLE, OPEN, Constant, Quantization, Shape, Tensor, byte_size
+from tflops.base import bounds
+from tflops.base.errors import damaged
+from tflops.base.graph import BITS, FOLDABLE, OPEN, Constant, Quantization, Shape, Tensor, byte_size
 from tflops.reading.flatbuffer import Flatbuffer, layout_of
 from tflops.reading.tables import (
     BlockwiseFields,

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tflops.errors import damaged
-from tflops.graph import BITS, Tensor, byte_size, is_known
+from tflops.base.errors import damaged
+from tflops.base.graph import BITS, Tensor, byte_size, is_known
 from tflops.reading.data import Bytes, Span
 from tflops.reading.flatbuffer import Flatbuffer
 from tflops.reading.tables import QuantizationFields, TensorFields

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from tflops.base.units import format_share
 from tflops.compare.many_models import FolderDiff
 from tflops.compare.models import FigureChange, ModelChange
 from tflops.render import summary
 from tflops.render.figures import phrase
 from tflops.render.layout import Column, Line, Part, Style
-from tflops.results.figures import FIGURES, Reading
-from tflops.units import format_share
+from tflops.results.certainty import UNKNOWN
+from tflops.results.figures import FIGURES, Shown
 
 _CHANGES = ("changed", "added", "removed", "renamed")
 _HEADLINES = ("flops", "params", "file_bytes")  # of a model that was added or removed
@@ -23,21 +24,23 @@ def growth(figure: str, before: int, change: int) -> str:
     return "+" * (change >= 0) + FIGURES[figure].unit.spell(change)
 
 
-def _moved(each: FigureChange) -> str:
+def _moved(each: FigureChange, *, is_paired: bool) -> str:
     figure = FIGURES[each.figure]
-    old = phrase(figure, Reading(each.old, each.old_certainty))
-    new = phrase(figure, Reading(each.new, each.new_certainty))
-    if each.old is None or each.new is None:
-        return f"{figure.label} {old if each.new is None else new}"
-    if each.change is None:
+    old, new = (phrase(reading, figure.unit.spell) for reading in each.readings)
+    if not is_paired:
+        return f"{figure.label} {old if each.readings[1] == UNKNOWN else new}"
+    if each.old is None or each.change is None:
         return f"{figure.label} {old} to {new}"
     return f"{figure.label} {growth(each.figure, each.old, each.change)}"
 
 
-def figures_text(change: ModelChange) -> str:
+def figures_text(change: ModelChange, style: Style) -> str:
     is_paired = change.change not in ("added", "removed")
     shown = [each for each in change.figures if is_paired or each.figure in _HEADLINES]
-    text = ", ".join(map(_moved, shown))
+    if not style.wide:
+        shown = [each for each in shown if Shown.IN_A_DIFF in FIGURES[each.figure].shown] or shown
+    traits = [f"{each.name} {each.old} to {each.new}" for each in change.traits]
+    text = ", ".join([*traits, *(_moved(each, is_paired=is_paired) for each in shown)])
     return text or change.error or ("no figure moved" if change.change == "changed" else "")
 
 
@@ -47,8 +50,8 @@ def _change_text(change: ModelChange) -> str:
     return f"renamed from {change.old_model}" if change.old_model else change.change
 
 
-def described(change: ModelChange) -> str:
-    return ": ".join(filter(None, (_change_text(change), figures_text(change))))
+def described(change: ModelChange, style: Style) -> str:
+    return ": ".join(filter(None, (_change_text(change), figures_text(change, style))))
 
 
 def tally(changes: Iterable[ModelChange]) -> str:
@@ -60,13 +63,9 @@ def tally(changes: Iterable[ModelChange]) -> str:
 
 def _headline(row: ModelChange, name: str) -> str:
     """A figure before and after, if it moved."""
-    each = next((each for each in row.figures if each.figure == name), None)
-    readings = (
-        [Reading(each.old, each.old_certainty), Reading(each.new, each.new_certainty)]
-        if each
-        else []
-    )
-    return " -> ".join(phrase(FIGURES[name], one) for one in readings if one.value is not None)
+    readings = [one for each in row.figures if each.figure == name for one in each.readings]
+    shown = {"added": readings[1:], "removed": readings[:1]}.get(row.change, readings)
+    return " -> ".join(phrase(each, FIGURES[name].unit.spell) for each in shown)
 
 
 def parts(diff: FolderDiff, top: int | None, style: Style) -> Iterator[Part]:
@@ -74,18 +73,27 @@ def parts(diff: FolderDiff, top: int | None, style: Style) -> Iterator[Part]:
 
     def of_flops(row: ModelChange) -> int:
         flops = next((each for each in row.figures if each.figure == "flops"), None)
-        return abs((flops.new or 0) - (flops.old or 0)) if flops else 0
+        return abs(flops.readings[1].counted - flops.readings[0].counted) if flops else 0
 
-    rows = sorted(diff.models, key=lambda row: (row.change == "unchanged", -of_flops(row)))[:top]
+    rows = [row for row in diff.models if style.wide or row.change != "unchanged"]
+    rows = sorted(rows, key=lambda row: (row.change == "unchanged", -of_flops(row)))
+    rows, left_out = rows[:top], len(rows[top:]) if top is not None else 0
     yield Line(f"old: {diff.old}", "strong"), Line(f"new: {diff.new}", "strong")
-    yield [
+    table = [
         Column("Model", [row.title for row in rows], numeric=False),
         Column("Change", list(map(_change_text, rows)), numeric=False),
         *(
             Column(FIGURES[name].title, [_headline(row, name) for row in rows])
             for name in ("flops", "file_bytes")
         ),
-        Column("Figures", [figures_text(row) for row in rows], numeric=False),
+        Column("Figures", [figures_text(row, style) for row in rows], numeric=False),
     ]
-    yield summary.notes(diff.notes, style)
-    yield (Line(tally(diff.models) or "No model has changed.", "strong"),)
+    yield table if rows else []
+    yield (Line(f"{left_out:,} smaller changes are not shown."),) if left_out else ()
+    yield summary.notes(diff.notes[:top], style)
+    unchanged = {row.model for row in diff.models}
+    unchanged -= {row.model for row in diff.models if row.change != "unchanged"}
+    rest = f", {len(unchanged):,} unchanged" if unchanged else ""
+    yield (
+        Line(text + rest if (text := tally(diff.models)) else "No model has changed.", "strong"),
+    )

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from math import ceil, floor, log10
 from typing import NamedTuple
 
-from tflops.render.escape import for_html
-from tflops.render.layout import shortened
+from tflops.base.units import scale_of
+from tflops.render.layout import for_html, shortened
 from tflops.results.row import Row
-from tflops.units import scale_of
 
 _MOST_BARS, _MOST_TICKS = 300, 10
 

@@ -1,19 +1,19 @@
 """The columns that tables of operators and of groups are made of."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
-from tflops.cost import Status
-from tflops.graph import Shape
+from tflops.base.cost import Status
+from tflops.base.graph import Shape
+from tflops.base.units import format_shape, format_share
 from tflops.ops import builtin_rule
 from tflops.render.figures import and_more, intensity
 from tflops.render.layout import Column, Style, Table, shortened
 from tflops.render.names import told_apart
 from tflops.results.certainty import Certainty
+from tflops.results.groups import Group
 from tflops.results.report import Profile
-from tflops.results.rollup import Group
 from tflops.results.row import Row, RowOptions, number_of
-from tflops.units import format_shape, format_share
 
 NAME_WIDTH = 60
 _MARKED = (Status.UNKNOWN, Status.ESTIMATED, Status.SETUP)
@@ -46,14 +46,24 @@ def _status(item: Row | Group) -> str:
     return "off delegate" if item.fell_off else item.reason or ""
 
 
+def _cells(items: Items, name: str, spell: Callable[[int | None], str]) -> list[str]:
+    def cell(item: Row | Group) -> str:
+        if isinstance(item, Group):
+            reading = item.figure(name)
+            return spell(reading.value) if reading.is_exact else and_more(spell(reading.counted))
+        count = getattr(item, name)
+        is_whole = not item.hides_weights if name == "params" else item.certainty is Certainty.EXACT
+        return spell(count) if is_whole or count is None else and_more(spell(count))
+
+    return list(map(cell, items))
+
+
+def _exact(item: Row | Group, name: str) -> int | None:
+    return getattr(item, name) if item.certainty is Certainty.EXACT else None
+
+
 def nonzero(items: Items, total: int, style: Style) -> Table:
-    count = style.counts(total)
-    cells = [
-        count(item.nonzero_macs)
-        if item.certainty is Certainty.EXACT or item.nonzero_macs is None
-        else and_more(count(item.nonzero_macs))
-        for item in items
-    ]
+    cells = _cells(items, "nonzero_macs", style.counts(total))
     return [Column(f"Nonzero {style.unit('MACs')}", cells)]
 
 
@@ -64,7 +74,9 @@ def live(items: Items, style: Style) -> Table:
 def times(items: Items, profile: Profile) -> Table:
     """The columns for time. Ticks get no rate, because their length is not known."""
     columns = time_and_share([item.time for item in items], profile)
-    return columns + [Column("GFLOP/s", list(map(_rate, items)))] * (profile.unit == "us")
+    if profile.unit == "us":
+        columns.append(Column("GFLOP/s", list(map(_rate, items))))
+    return columns
 
 
 def time_and_share(times: Sequence[float | None], profile: Profile) -> Table:
@@ -78,7 +90,7 @@ def time_and_share(times: Sequence[float | None], profile: Profile) -> Table:
 
 def _rate(item: Row | Group) -> str:
     """GFLOP/s, if the work is exact, was all timed, and took long enough to measure."""
-    is_whole = isinstance(item, Row) or not item.untimed_flops
+    is_whole = isinstance(item, Row) or item.untimed_flops == 0
     if not (item.time and item.flops and is_whole and item.certainty is Certainty.EXACT):
         return ""
     if item.time < _SHORTEST * (item.runs if isinstance(item, Row) else item.layers):
@@ -87,34 +99,23 @@ def _rate(item: Row | Group) -> str:
     return f"{rate:.{1 if rate >= 10 else 2 if rate >= 0.1 else 4}f}"
 
 
-def figure_columns(items: Items, total: int, style: Style) -> Table:
+def figure_columns(items: Items, total: int, style: Style, *, has_macs: bool = True) -> Table:
     count, share = style.counts(total), cache(lambda flops: format_share(flops or None, total))
-    integer = style.integers()
-
-    @cache
-    def work(amount: int | None, certainty: Certainty) -> str:
-        is_said = certainty is Certainty.EXACT or amount is None
-        return count(amount) if is_said else and_more(count(amount))
-
-    def params(item: Row | Group) -> str:
-        return and_more(integer(item.params)) if item.hides_weights else integer(item.params)
-
+    flops = [
+        each.flops if isinstance(each, Row) else each.figure("flops").counted for each in items
+    ]
+    macs = [Column(style.unit("MACs"), _cells(items, "macs", count))] if has_macs else []
     return [
-        Column("Params", list(map(params, items))),
-        Column(style.unit("MACs"), [work(item.macs, item.certainty) for item in items]),
-        Column(style.unit("FLOPs"), [work(item.flops, item.certainty) for item in items]),
-        Column("Share", [share(item.flops) for item in items]),
+        Column("Params", _cells(items, "params", style.integers())),
+        *macs,
+        Column(style.unit("FLOPs"), _cells(items, "flops", count)),
+        Column("Share", list(map(share, flops))),
     ]
 
 
 def traffic(items: Items, style: Style) -> Table:
-    def moved(item: Row | Group) -> str:
-        text = style.bytes(item.moved_bytes)
-        is_said = item.certainty is Certainty.EXACT or item.moved_bytes is None
-        return text if is_said else and_more(text)
-
-    ratios = [intensity(item.flops, item.moved_bytes, item.certainty) for item in items]
-    return [Column("Moved", list(map(moved, items))), Column("FLOPs/B", ratios)]
+    ratios = [intensity(_exact(each, "flops"), _exact(each, "moved_bytes")) for each in items]
+    return [Column("Moved", _cells(items, "moved_bytes", style.bytes)), Column("FLOPs/B", ratios)]
 
 
 def _shapes(shapes: tuple[Shape | None, ...]) -> str:

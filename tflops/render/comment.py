@@ -1,41 +1,59 @@
 """A budget check as a comment on a pull request: the verdict, and then every model that changed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 
+from tflops.base.text import plural
 from tflops.budget.results import CheckResult, LimitCheck, ModelCheck, Verdict
 from tflops.compare.models import ModelChange
 from tflops.render import changes, check, summary
-from tflops.render.layout import Column, Folded, Line, Part, Style, Table
+from tflops.render.layout import Column, Folded, Line, Paragraph, Part, Style, Table
 
 _TEXT_COLUMNS = ("Model", "Figure", "Result", "Since the baseline")
-_SEEN_IN_THE_TABLE = ("open-batch", "vanished-model")
 
 
-def parts(result: CheckResult) -> Iterator[Part | Folded]:
-    counted = [model for model in result.models if not model.error]
-    counted.sort(key=lambda model: -list(Verdict).index(model.verdict))
+def parts(result: CheckResult, most: int | None) -> Iterator[Part | Folded]:
+    """With `most`, only that many of the worst rows, and a count of the rest."""
+    counted = sorted((model for model in result.models if not model.error), key=_worst_first)
     shown = [model for model in counted if _matters(model)]
     folded = [model for model in counted if not _matters(model)]
+    rows = [*map(_cells, shown), *map(_cells_of_a_removal, result.removed)]
+    few, style = most and (most + 9) // 10, Style()
     title = "Baseline saved" if result.saved else check.WORDS[result.verdict].capitalize()
     yield Line(title, "strong"), Line(check.tally(result))
-    yield _table([*map(_cells, shown), *map(_cells_of_a_removal, result.removed)])
-    yield check.errors(result.models)
-    for model in shown:
-        if blamed := list(check.culprits(model, Style())):
+    yield _table(rows[:most])
+    yield _rest(rows, most, "row")
+    errors = check.errors(result.models)
+    yield errors[:few] + _rest(errors, few, "error")
+    yield from check.approval(result, most and 100 * most)
+    for model in shown[:few]:
+        if blamed := list(check.culprits(model, style)):
             yield (Line(model.title, "strong"),)
             yield from blamed
-    yield check.notes(shown, Style(), leave_out=_SEEN_IN_THE_TABLE)
-    yield summary.notes([e for e in result.notes if e.code not in _SEEN_IN_THE_TABLE], Style())
+    notes = check.notes(shown, style, always_named=True) + summary.notes(result.notes, style)
+    yield notes[:few] + _rest(notes, few, "note")
     if folded:
         state = "unchanged and within budget" if folded[0].change else "within budget"
-        content: list[Part] = [_table(list(map(_cells, folded))), check.notes(folded, Style())]
+        content: list[Part] = [
+            _table(list(map(_cells, folded[:few]))),
+            _rest(folded, few, "row"),
+            check.notes(folded, style)[:few],
+        ]
         yield Folded(f"{len(folded):,} {state if result.saved is None else 'counted'}", content)
+
+
+def _rest(items: Sized, most: int | None, noun: str) -> Paragraph:
+    count = 0 if most is None else len(items) - most
+    return (Line(f"{plural(count, f'more {noun}')} did not fit here."),) if count > 0 else ()
+
+
+def _worst_first(model: ModelCheck) -> tuple[int, float]:
+    used = max(map(check.used_share, model.limits), default=0)
+    return -list(Verdict).index(model.verdict), -used
 
 
 def _matters(model: ModelCheck) -> bool:
     has_changed = model.change is not None and model.change.change != "unchanged"
-    is_in_doubt = any(note.code in ("no-arena", "baseline-settings") for note in model.notes)
-    return model.verdict is not Verdict.PASS or has_changed or is_in_doubt
+    return model.verdict is not Verdict.PASS or has_changed
 
 
 def _table(rows: Sequence[dict[str, str]]) -> Table:
@@ -52,7 +70,7 @@ def _cells(model: ModelCheck) -> dict[str, str]:
     """One row for each model, with the limit that decides its verdict."""
     cells = {"Model": model.title, "Result": str(model.verdict)}
     if model.change:
-        cells["Since the baseline"] = changes.described(model.change)
+        cells["Since the baseline"] = changes.described(model.change, Style())
     if not model.limits:
         return cells
     shown = max(model.limits, key=_weight)
@@ -60,6 +78,7 @@ def _cells(model: ModelCheck) -> dict[str, str]:
         each for each in model.limits if each is not shown and each.verdict is not Verdict.PASS
     ]
     verdict = f"{shown.verdict}: {shown.reason}" if shown.reason else shown.verdict
+    verdict += f"; {shown.advice}" if shown.advice else ""
     return cells | {
         "Figure": shown.label.removesuffix(" against the baseline"),
         "Old": check.old_text(shown),
@@ -71,10 +90,14 @@ def _cells(model: ModelCheck) -> dict[str, str]:
 
 
 def _cells_of_a_removal(change: ModelChange) -> dict[str, str]:
-    return {"Model": change.title, "Since the baseline": changes.described(change)}
+    return {"Model": change.title, "Since the baseline": changes.described(change, Style())}
 
 
 def _weight(limit: LimitCheck) -> tuple[int, bool, bool, float]:
     has_moved = limit.baseline is not None and limit.baseline != limit.value
-    used = (limit.value or 0) / (limit.limit or 1)
-    return list(Verdict).index(limit.verdict), has_moved, limit.name == "max_increase", used
+    return (
+        list(Verdict).index(limit.verdict),
+        has_moved,
+        limit.is_on_growth,
+        check.used_share(limit),
+    )

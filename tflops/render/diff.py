@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from tflops.base.units import format_shape, format_share
 from tflops.compare.changes import Change, GroupChange, OpChange
 from tflops.compare.many_models import FolderDiff
 from tflops.compare.two_models import Diff
 from tflops.render import changes, summary
-from tflops.render.figures import total_intensity, total_phrase
+from tflops.render.figures import intensity, total_phrase
 from tflops.render.layout import Column, Line, Part, Style, Table
 from tflops.render.names import with_names
-from tflops.results.figures import figures_on
+from tflops.results.figures import FIGURES, Shown
 from tflops.results.row import Row, number_of
-from tflops.units import format_shape, format_share
 
 SPARE = ("Old MFLOPs", "Moved", "New MFLOPs", "Params")  # where a name needs their room
 
@@ -26,17 +26,15 @@ def parts(diff: Diff | FolderDiff, top: int | None, style: Style) -> Iterator[Pa
 
 def _one_signature(diff: Diff, top: int | None, style: Style) -> Iterator[Part]:
     sides = {"old": diff.old, "new": diff.new}
-    yield tuple(
-        Line(f"{k}: {summary.heading(side)[0].text}", "strong") for k, side in sides.items()
-    )
-    yield _totals(diff)
-    count = style.counts(max(diff.old.totals.flops, diff.new.totals.flops))
+    yield tuple(Line(f"{k}: {summary.heading(side).text}", "strong") for k, side in sides.items())
+    yield _totals(diff, style)
+    count = style.counts(max(side.figure("flops").counted for side in sides.values()))
     groups = [
         g
         for g in diff.groups
         if g.moved_bytes.change or any(c.change != 0 for c in (g.layers, g.params, g.macs, g.flops))
     ]
-    if groups:
+    if groups := groups[:top]:
         names = Column(diff.by.title(), [group.name for group in groups], numeric=False)
         layers = Column(
             "Layers", [_transition(str(g.layers.old), str(g.layers.new)) for g in groups]
@@ -66,17 +64,24 @@ def _signed(text: str, change: int | None) -> str:
     return "+" + text if change and change > 0 else text
 
 
-def _totals(diff: Diff) -> Table:
-    rows: list[tuple[str, ...]] = []
-    for figure in figures_on(diff.new.micro.target, requested=diff.totals):
-        if (change := diff.totals.get(figure.name)) is None:
-            continue
-        spell = figure.unit.spell
-        old, new = (total_phrase(side, figure.name, spell) for side in (diff.old, diff.new))
-        difference = "unknown" if change.change is None else spell(change.change)
-        share = format_share(change.change or None, change.old, signed=True)
-        rows.append((figure.title, old, new, _signed(difference, change.change), share))
-    rows.append(("FLOPs per byte", *map(total_intensity, (diff.old, diff.new)), "", ""))
+def _totals(diff: Diff, style: Style) -> Table:
+    """The FLOPs, and the main figures that differ. With --wide, every figure."""
+    rows: list[tuple[str, ...]] = [
+        (each.name[0].upper() + each.name[1:], each.old, each.new, "", "")
+        for each in diff.traits
+        if each.name not in ("inputs", "outputs")  # the lines above show them
+    ]
+    for name, change in diff.totals.items():
+        figure = FIGURES[name]
+        differs = diff.old.figure(name) != diff.new.figure(name)
+        if style.wide or name == "flops" or (differs and Shown.IN_A_DIFF in figure.shown):
+            old, new = (total_phrase(side, name) for side in (diff.old, diff.new))
+            difference = "unknown" if change.change is None else figure.unit.spell(change.change)
+            share = format_share(change.change or None, change.old, signed=True)
+            rows.append((figure.title, old, new, _signed(difference, change.change), share))
+    if style.wide:
+        ratios = (intensity(side.flops, side.moved_bytes) for side in (diff.old, diff.new))
+        rows.append(("FLOPs per byte", *ratios, "", ""))
     titles = ("Total", "Old", "New", "Change", "%")
     return [
         Column(title, [row[i] for row in rows], numeric=i > 0) for i, title in enumerate(titles)

@@ -1,11 +1,10 @@
 """What a token costs, with a language model's signatures side by side."""
 
-from tflops.render.figures import cell, has_exact_model_params, mflops, phrase
+from tflops.base.units import format_bytes, format_count
+from tflops.render.figures import cell, mflops, total_phrase
 from tflops.render.layout import Column, Line, Paragraph, Table
-from tflops.results.figures import FIGURES, Reading
 from tflops.results.report import EntryPoint, LanguageModel, Report
 from tflops.results.scan_row import ScanRow
-from tflops.units import format_bytes, format_count
 
 _MOST_COLUMNS = 6
 
@@ -20,12 +19,11 @@ def whole_model(report: Report) -> dict[str, str]:
     """A language model's size, by title. No one signature need have all of it."""
     if not (found := decoders(report)):
         return {}
-    floor = "" if has_exact_model_params(report) else "at least "
     active = found[-1][1].active_params
     return {
-        "Parameters of the whole model": floor + format_count(report.model_params),
-        **({"Active for one token": floor + format_count(active)} if active else {}),
-        "Weights of the whole model": floor + format_bytes(report.model_weight_bytes),
+        "Parameters of the whole model": total_phrase(report.whole_model, "params"),
+        **({"Active for one token": format_count(active)} if active else {}),
+        "Weights of the whole model": total_phrase(report.whole_model, "weight_bytes"),
     }
 
 
@@ -60,7 +58,7 @@ def _cells(entry: EntryPoint, figures: LanguageModel, *, has_parts: bool) -> dic
         "Context": f"{figures.context:,}" if figures.context else "any",
         "KV cache": format_bytes(figures.kv_cache_bytes),
         **(parts if has_parts else {}),
-        "One run": phrase(FIGURES["flops"], Reading(entry.flops, entry.certainty)),
+        "One run": total_phrase(entry, "flops"),
         "FLOPs per token": "unknown" if flops is None else format_count(flops, "FLOPs"),
         "Bytes read per token": format_bytes(figures.read_bytes_per_token),
     }
@@ -74,10 +72,10 @@ def of_signature(report: Report) -> str:
 def other_models(report: Report) -> Paragraph:
     def line(row: ScanRow) -> Line:
         name = row.model.rpartition("::")[2] + (f" ({row.signature})" if row.signature else "")
-        if not row.certainty:
+        if row.error:
             return Line(f"  {name}: {row.error}", "bad")
-        flops = cell(FIGURES["flops"], row.figure("flops"), mflops)
-        params = cell(FIGURES["params"], row.figure("params"))
+        flops = cell(row.figure("flops"), mflops)
+        params = cell(row.figure("params"), format_count)
         return Line(f"  {name}: {flops}, {params} parameters, {format_bytes(row.file_bytes)}")
 
     lines = tuple(map(line, report.other_models))

@@ -1,5 +1,6 @@
 """Lines and tables for people, and how a terminal or Markdown shows them."""
 
+import html
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -7,12 +8,14 @@ from functools import cache
 from itertools import repeat
 from typing import Literal, NamedTuple
 
-from tflops.render.escape import for_html, for_markdown
-from tflops.text import printable
-from tflops.units import format_bytes
+from tflops.base.text import printable
+from tflops.base.units import format_bytes
 
 Tone = Literal["plain", "strong", "good", "warning", "bad"]
+_LONGEST_COMMENT = 65_000  # characters; GitHub refuses more than 65,536
 _COLOURS = {"strong": "1", "good": "32", "warning": "33", "bad": "1;31"}
+# An underscore inside a word marks nothing up, so CONV_2D stays readable.
+_MARKUP = r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[#+=-]"
 
 
 class Column(NamedTuple):
@@ -57,6 +60,11 @@ class Style(NamedTuple):
     exact: bool = False
     width: int | None = None  # of the terminal
     colour: bool = False
+    wide: bool = False
+
+    @property
+    def shows_all(self) -> bool:
+        return self.wide or self.exact
 
     def unit(self, name: str) -> str:
         return name if self.exact else f"M{name}"
@@ -146,6 +154,14 @@ def for_markdown_page(parts: Iterable[Part | Folded]) -> str:
     return "\n\n".join(_markdown_block(part) for part in parts if part) + "\n"
 
 
+def for_a_comment(parts: Callable[[int | None], Iterable[Part | Folded]]) -> str:
+    """Markdown with as many rows as a pull request takes. `parts` is given the most to list."""
+    for most in (None, 400, 200, 100, 50, 20, 10, 3, 1):
+        if len(text := for_markdown_page(parts(most))) <= _LONGEST_COMMENT:
+            return text
+    return for_markdown_page(parts(0))
+
+
 def _markdown_block(part: Part | Folded) -> str:
     if isinstance(part, Code):
         return "\n".join([f"```{part.language}", *map(printable, part.lines), "```"])
@@ -175,3 +191,11 @@ def _markdown_table(table: Table) -> str:
         *zip(*(map(cell, column.cells) for column in table), strict=True),
     ]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def for_html(text: str) -> str:
+    return html.escape(printable(text)).encode("ascii", "xmlcharrefreplace").decode()
+
+
+def for_markdown(text: str) -> str:
+    return re.sub(_MARKUP, r"\\\g<0>", html.escape(printable(text), quote=False))

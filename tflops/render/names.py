@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from tflops.analysis.patterns.scopes import is_pytorch
+from tflops.base.text import printable, shared_start
+from tflops.measure.patterns.scopes import is_pytorch
 from tflops.render.layout import Column, Style, Table, display_width, room_beside, shortened
 from tflops.results.row import Row
-from tflops.text import printable, shared_start
 
 _WIDEST_TABLE, _NARROWEST_NAME = 100, 16
 _PYTORCH_CLASS = re.compile(r"^_*[A-Z][A-Za-z0-9]*_")  # before the name of its attribute

@@ -5,10 +5,10 @@ from typing import cast
 from tflops.budget.results import CheckResult
 from tflops.compare.many_models import FolderDiff
 from tflops.compare.two_models import Diff
-from tflops.displayed import Displayed
 from tflops.render import check, diff, report
 from tflops.render.layout import Part, Style, for_terminal
 from tflops.render.page import as_html
+from tflops.results.records import Displayed
 from tflops.results.report import Report
 
 _MOST_ROWS = 200  # in a notebook, whose file keeps all that is shown

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from tflops.graph import Model
+from tflops.base.graph import Model
+from tflops.base.text import printable
 from tflops.render.figures import and_more
 from tflops.results.certainty import Certainty
 from tflops.results.report import Report
-from tflops.text import printable
 
 _Node = tuple[int, int]  # a subgraph, and an operator in it
 _RULE = "-" * 30
@@ -18,10 +18,10 @@ _GRADIENT = [{"stop": 0, "bgColor": "#ffffff"}, {"stop": 1, "bgColor": "#e8590c"
 def classic(report: Report) -> str:
     """Scripts parse this, so only a total that is not exact may differ from their pattern."""
     rows = [f"{printable(row.type):18} | {row.flops / 1e6:.1f}" for row in report.ops if row.flops]
-    total = f"Total: {report.totals.flops / 1e6:.1f} M FLOPS"
+    total = f"Total: {report.figure('flops').counted / 1e6:.1f} M FLOPS"
     if not report.totals.complete:
         total += " (INCOMPLETE: it is at least this)"
-    elif report.certainty.flops is not Certainty.EXACT and report.totals.flops:
+    elif report.flops is None:
         total += " (NOT EXACT)"
     return "\n".join([f"{'OP_NAME':18} | M FLOPS", _RULE, *rows, _RULE, total]) + "\n"
 

@@ -8,22 +8,31 @@ from hashlib import sha256
 from pathlib import Path
 from typing import cast
 
+from tflops.base.units import format_bytes
 from tflops.budget.sweep import SweepResult
-from tflops.render import charts, columns, firmware, scan, scan_status, summary, sweep
+from tflops.render import charts, columns, micro, scan, summary, sweep
 from tflops.render.charts import Bar
-from tflops.render.escape import for_html
 from tflops.render.figures import headlines, mflops, total_phrase
 from tflops.render.language import of_signature, other_models, token_table, whole_model
-from tflops.render.layout import Code, Column, Line, Paragraph, Part, Style, Table, shortened
+from tflops.render.layout import (
+    Code,
+    Column,
+    Line,
+    Paragraph,
+    Part,
+    Style,
+    Table,
+    for_html,
+    shortened,
+)
 from tflops.render.names import layer_name, told_apart, without_shared_folder
 from tflops.render.report import View, group_table, measures, unassigned
 from tflops.results.certainty import Certainty
 from tflops.results.figures import FIGURES, Shown
+from tflops.results.groups import By
 from tflops.results.report import Report
-from tflops.results.rollup import By
 from tflops.results.row import label_of
 from tflops.results.scan_row import ScanRow
-from tflops.units import format_bytes
 
 _EXACT = Style(exact=True)
 _OPERATOR_NAME_WIDTH, _MODEL_NAME_WIDTH = 36, 48
@@ -38,13 +47,13 @@ _SORTED_COLUMNS = {
 _ROLLUPS = (By.KIND, By.TYPE, By.PRECISION, By.SCOPE)
 
 
-def report_page(report: Report, view: View) -> str:
+def report_page(report: Report, view: View, style: Style) -> str:
     notes = summary.notes(report.notes, _EXACT)
     where = for_html(of_signature(report))
     shown = view.by if view.by in _ROLLUPS else By.KIND
     return _page(
         report.model,
-        _lines([Line(summary.heading(report)[0].text.removeprefix(report.model))]),
+        _lines([Line("   ".join(summary.facts(report)))]),
         _lines([line for line in notes if line.tone != "plain"]),
         _cards(whole_model(report)),
         as_html(token_table(report)),
@@ -52,7 +61,7 @@ def report_page(report: Report, view: View) -> str:
         _cards(headlines(report, Shown.ON_THE_PAGE)),
         _lines(
             [
-                *summary.totals(report, _EXACT)[:-1],
+                *summary.work(report, _EXACT),
                 *summary.traffic(report),
                 *summary.other_signatures(report),
                 *other_models(report),
@@ -61,7 +70,7 @@ def report_page(report: Report, view: View) -> str:
         *_charts(report, where),
         _lines(summary.memory(report)),
         as_html(summary.peak_tensors(report, _MOST_TENSORS)),
-        *map(as_html, firmware.parts(report.micro)),
+        *map(as_html, micro.parts(report.micro)),
         _lines([line for line in notes if line.tone == "plain"]),
         f"<h2>Where the cost is{where}</h2>",
         *(
@@ -70,7 +79,7 @@ def report_page(report: Report, view: View) -> str:
             for by in _ROLLUPS
         ),
         f"<h2>Operators{where}</h2>",
-        _searchable(_operators(report, view), sort=_SORTED_COLUMNS.get(view.sort or "", "")),
+        _searchable(_operators(report, style), sort=_SORTED_COLUMNS.get(view.sort or "", "")),
         as_html(unassigned(report)),
     )
 
@@ -90,7 +99,7 @@ def _charts(report: Report, where: str) -> Iterator[str]:
         yield charts.bars(live, ticks, "B", "memory")
 
 
-def _operators(report: Report, view: View) -> Table:
+def _operators(report: Report, style: Style) -> Table:
     """A name and its cost come first, so that a phone shows them together."""
     rows = report.ops
     number, operator, *shapes = columns.identity(rows, _EXACT)
@@ -108,7 +117,7 @@ def _operators(report: Report, view: View) -> Table:
         *columns.traffic(rows, _EXACT),
         *columns.live(rows, _EXACT),
         *columns.statuses(rows),
-        *(columns.details(rows, _EXACT)[:-1] if view.wide else []),
+        *(columns.details(rows, _EXACT)[:-1] if style.wide else []),
     ]
 
 
@@ -121,27 +130,27 @@ def scan_page(rows: Sequence[ScanRow], view: scan.View) -> str:
     table = [names._replace(brief=told_apart(rest, _MODEL_NAME_WIDTH)), *others]
     if not (view.by or view.columns):
         reasons = [row.error or row.reason or "" for row in rows]
-        table.append(Column("Precision", [row.precision or "" for row in rows], numeric=False))
         table += [Column("Reason", reasons, numeric=False)] * any(reasons)
     has_a_chart = {"flops", "file_bytes"}.issubset(view.columns or FIGURES)
     return _page(
         "Model scan",
-        _lines([Line(scan_status.tally(rows))]),
+        _lines([Line(scan.tally(rows))]),
         *(_scan_chart(rows) if has_a_chart else ()),
         f"<h2>Models{for_html(folder and f' in {folder}')}</h2>",
         _searchable(table),
-        _lines(scan_status.problems(rows)),
+        _lines(scan.problems(rows)),
     )
 
 
 def _scan_chart(rows: Sequence[ScanRow]) -> list[str]:
     # One point for each model: its costliest signature.
-    readable = {row.model: row for row in sorted(rows, key=lambda r: r.flops or 0) if not row.error}
+    ranked = sorted(rows, key=lambda row: row.figure("flops").counted)
+    readable = {row.model: row for row in ranked if not row.error}
     points = [
         charts.Point(
             re.split(r"[/\\]|::", row.model)[-1].removesuffix(".tflite"),
-            row.file_bytes or 0,
-            row.flops or 0,
+            row.figure("file_bytes").counted,
+            row.figure("flops").counted,
             f"{row.model}: {total_phrase(row, 'flops', mflops)}, {format_bytes(row.file_bytes)}",
             not row.complete,
         )
@@ -156,7 +165,7 @@ def _scan_chart(rows: Sequence[ScanRow]) -> list[str]:
 def sweep_page(result: SweepResult) -> str:
     _, table, *verdict = sweep.parts(result, _EXACT)
     readings = [(row.size, row.figure("flops")) for row in result.sizes]
-    flops = [Bar(f"N = {n}", each.value or 0, each.exact is not None) for n, each in readings]
+    flops = [Bar(f"N = {n}", each.counted, each.is_exact) for n, each in readings]
     ticks = {i: str(row.size) for i, row in enumerate(result.sizes)}
     return _page(
         result.model,

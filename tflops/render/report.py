@@ -4,23 +4,23 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tflops.cost import Status
-from tflops.graph import Model
-from tflops.render import columns, firmware, language, summary
+from tflops.base.cost import Convention, Status
+from tflops.base.graph import Model
+from tflops.base.text import plural, some_of
+from tflops.base.units import format_share
+from tflops.render import columns, language, micro, summary
 from tflops.render.language import other_models, token_table
 from tflops.render.layout import Column, Line, Paragraph, Part, Style, Table, shortened
 from tflops.render.names import with_names
 from tflops.results.certainty import Certainty
-from tflops.results.records import field_names, plain
+from tflops.results.groups import By, Group, largest_first, leaves, rollup, summed
+from tflops.results.records import keys_of, picked, plain
 from tflops.results.report import Report
-from tflops.results.rollup import By, Group, largest_first, leaves, rollup, summed
 from tflops.results.row import Row
-from tflops.text import plural, some_of
-from tflops.units import format_share
 
 _MOST_MODULES = 48
 _LONG_TABLE = 30  # rows
-_TIME_THAT_MATTERS = 0.01
+_SHARE_THAT_MATTERS = 0.01  # of the time, or of the parameters
 _MOST_UNASSIGNED, _MOST_TYPES, _MOST_TENSORS = 12, 5, 12
 _IN_WORDS = {By.OP: "operator", By.SCOPE: "module"}
 
@@ -29,25 +29,30 @@ class View(NamedTuple):
     by: By = By.OP
     depth: int | None = None
     top: int | None = None
-    wide: bool = False
     sort: str | None = None  # a field of a row
     graph: Model | None = None  # for a format that names its subgraphs
+    hides_idle: bool = False  # groups that cost next to nothing
 
 
 def parts(report: Report, view: View, style: Style) -> list[Part]:
+    if report.micro.builds and view == View(graph=view.graph) and not style.shows_all:
+        # The question is which board it needs, so the operators can wait.
+        totals = (*summary.work(report, style), summary.sizes(report, style))
+        notes = summary.notes(report.notes, style)
+        return [(summary.heading(report),), *micro.parts(report.micro), totals, notes]
     where, by = language.of_signature(report), _IN_WORDS.get(view.by, view.by)
     return [
-        summary.heading(report),
+        (summary.heading(report),),
         language.lead(report),
         token_table(report),
         (Line(f"One run{where}, by {by}", "strong"),) if where else (),
         *tables(report, view, style),
-        unassigned(report, None if style.exact or view.wide else _MOST_UNASSIGNED),
-        summary.totals(report, style),
-        summary.traffic(report) if view.wide or view.by is not By.OP else (),
-        summary.memory(report) if view.wide or report.micro.target else summary.peak_reason(report),
-        summary.peak_tensors(report, _MOST_TENSORS) if view.wide else (),
-        *firmware.parts(report.micro),
+        unassigned(report, None if style.shows_all else _MOST_UNASSIGNED),
+        (*summary.work(report, style), summary.sizes(report, style)),
+        summary.traffic(report) if style.wide or view.by is not By.OP else (),
+        summary.memory(report) if style.wide else (),
+        summary.peak_tensors(report, _MOST_TENSORS) if style.wide else (),
+        *micro.parts(report.micro),
         summary.other_signatures(report),
         other_models(report),
         summary.notes(report.notes, style),
@@ -61,12 +66,14 @@ def by_module(report: Report, view: View) -> View:
         for depth in (3, 2)
         if len(list(_indented(rollup(report, By.SCOPE, depth)))) <= _MOST_MODULES
     )
-    return view._replace(by=By.SCOPE, depth=next(depths, 1))
+    return view._replace(by=By.SCOPE, depth=next(depths, 1), hides_idle=True)
 
 
 def tables(report: Report, view: View, style: Style) -> list[Part]:
     if view.by is not By.OP:
-        return [group_table(report, view, style)]
+        idle = "Modules with no FLOPs and few parameters are left out; --by scope lists them."
+        hides = view.hides_idle and not style.shows_all
+        return [group_table(report, view, style), (Line(idle),) if hides else ()]
     rows = in_order(report.ops, view.sort or ("flops" if view.top else None))
     if view.top:
         others = rows[view.top :]
@@ -75,11 +82,9 @@ def tables(report: Report, view: View, style: Style) -> list[Part]:
                 report, rows[: view.top], others, plural(len(others), "other"), view, style
             )
         ]
-    if view.wide or style.exact:
+    if style.shows_all:
         return [operator_table(report, rows, [], "", view, style)]
-    is_long = (
-        len(rows) > _LONG_TABLE and report.totals.flops and view.sort in (None, "flops", "time")
-    )
+    is_long = len(rows) > _LONG_TABLE and view.sort in (None, "flops", "time")
     hidden = _without_work(report) if is_long else _setup(report)
     shown, folded = ([row for row in rows if (id(row) in hidden) is each] for each in (False, True))
     if not (is_long and folded):
@@ -97,7 +102,7 @@ def in_order(rows: Sequence[Row], sort: str | None) -> list[Row]:
 
 
 def _has_time(row: Row, report: Report) -> bool:
-    return bool(report.profile and (row.time or 0) > _TIME_THAT_MATTERS * report.profile.total)
+    return bool(report.profile and (row.time or 0) > _SHARE_THAT_MATTERS * report.profile.total)
 
 
 def _setup(report: Report) -> set[int]:
@@ -135,9 +140,9 @@ def operator_table(
     if others:
         table = [c._replace(cells=[*c.cells, label * (c.title == "Operator")]) for c in table]
     table += measures(report, items, view, style)
-    table += columns.traffic(items, style) if view.wide else []
+    table += columns.traffic(items, style) if style.wide else []
     table += columns.statuses(items)
-    if view.wide:
+    if style.wide:
         details = columns.details(rows, style)
         return table + [c._replace(cells=[*c.cells, *[""] * bool(others)]) for c in details]
     spare = [style.unit("MACs"), *["Params"] * (view.sort != "params"), "Output", "Runs"]
@@ -146,8 +151,9 @@ def operator_table(
 
 def measures(report: Report, items: columns.Items, view: View, style: Style) -> Table:
     """The counts, and what the flags add to them."""
-    flops, is_plain = report.totals.flops, view.by is By.OP and not view.wide
-    table = columns.figure_columns(items, flops, style)
+    flops, is_plain = report.figure("flops").counted, view.by is By.OP and not style.wide
+    has_macs = style.shows_all or report.convention is not Convention.MACS
+    table = columns.figure_columns(items, flops, style, has_macs=has_macs)
     table += columns.nonzero(items, flops, style) if report.settings.zeros else []
     table += columns.times(items, report.profile) if report.profile else []
     table += columns.traffic(items, style)[:1] if view.sort == "moved_bytes" and is_plain else []
@@ -159,7 +165,8 @@ def unassigned(report: Report, most: int | None = None) -> Table:
         return []
     shown, rest = found[:most], found[len(found[:most]) :]
     rows = [(shortened(each.name, columns.NAME_WIDTH), each.time) for each in shown]
-    rows += [(plural(len(rest), "other"), sum(each.time for each in rest))] * bool(rest)
+    if rest:
+        rows.append((plural(len(rest), "other"), sum(each.time for each in rest)))
     names = Column("Not tied to an operator", [name for name, _ in rows], numeric=False)
     return [names, *columns.time_and_share([time for _, time in rows], report.profile)]
 
@@ -170,9 +177,12 @@ def groups_in(report: Report, view: View) -> tuple[Group, ...]:
 
 def group_table(report: Report, view: View, style: Style) -> Table:
     tree = list(_indented(groups_in(report, view)))
+    total = report.figure("params").counted
+    if view.hides_idle and not style.shows_all:
+        tree = [(name, group) for name, group in tree if not _is_idle(group, total)]
     groups = [group for _, group in tree]
     params, *figures = measures(report, groups, view, style)
-    shares = [format_share(group.params or None, report.totals.params) for group in groups]
+    shares = [format_share(group.figure("params").counted or None, total) for group in groups]
     return [
         Column(view.by.title(), [name for name, _ in tree], numeric=False),
         Column("Layers", list(map(style.integers(), [group.layers for group in groups]))),
@@ -181,6 +191,11 @@ def group_table(report: Report, view: View, style: Style) -> Table:
         *figures,
         *columns.traffic(groups, style),
     ]
+
+
+def _is_idle(group: Group, all_params: int) -> bool:
+    has_few_params = group.params is not None and group.params <= _SHARE_THAT_MATTERS * all_params
+    return group.flops == 0 and has_few_params and not group.time
 
 
 def _indented(groups: Sequence[Group], indent: str = "") -> Iterator[tuple[str, Group]]:
@@ -198,13 +213,15 @@ def document(report: Report, view: View) -> dict[str, Any]:
 
 def records(report: Report, view: View) -> tuple[list[dict[str, Any]], list[str]]:
     """Rows that sum to the totals, and their columns. Each says whether that sum is complete."""
-    if view.by is By.OP:
-        found, names = plain(tuple(in_order(report.ops, view.sort))), field_names(Row)
-    else:
-        found = plain(tuple(leaves(groups_in(report, view._replace(top=None)))))
-        names = tuple(name for name in field_names(Group) if name != "children")
+    items: Sequence[Row | Group] = in_order(report.ops, view.sort)
+    names = keys_of(Row)
+    if view.by is not By.OP:
+        items = list(leaves(groups_in(report, view._replace(top=None))))
+        names = (*(name for name in Group.KEYS if name != "children"), "flops_at_least")
     # `complete` keeps its place among the columns, and newer ones come after it.
     at = names.index("certainty")
-    columns = [*names[:at], "complete", *names[at:]]
-    found = [each | {"complete": report.totals.complete} for each in found]
-    return [{key: each[key] for key in columns} for each in found], columns
+    found = [
+        picked(each, names[:at]) | {"complete": report.complete} | picked(each, names[at:])
+        for each in items
+    ]
+    return found, [*names[:at], "complete", *names[at:]]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tflops.errors import no_such
+from tflops.base.errors import no_such
 from tflops.ops import RULES
 from tflops.render.layout import Column, Line, Part, Style
 from tflops.saved.data import Record

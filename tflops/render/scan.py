@@ -1,28 +1,32 @@
 """A scan for people, as a table that fits the terminal."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from tflops.base.text import plural, printable
+from tflops.base.units import format_bytes
 from tflops.render import scan_groups
-from tflops.render.figures import figure_column
-from tflops.render.layout import Column, Line, Part, Style, Table, room_beside, shortened
+from tflops.render.figures import figure_column, phrase
+from tflops.render.layout import Column, Line, Part, Style, Table, Tone, room_beside, shortened
 from tflops.render.names import told_apart
-from tflops.render.scan_status import problems, status, tally
 from tflops.render.writers import Records
-from tflops.results.certainty import Certainty
-from tflops.results.figures import FIGURES, Shown, figures_on, requested_of
-from tflops.results.records import plain
-from tflops.results.rollup import By
+from tflops.results.certainty import Reading
+from tflops.results.figures import FIGURES, Figure, Shown, figures_shown
+from tflops.results.groups import By
 from tflops.results.scan_row import COLUMNS, NAMING, ScanRow
+from tflops.results.settings import Settings
 from tflops.saved.data import csv_cell
-from tflops.text import printable
 
 _NARROWEST_NAME = 24
-_SPARE = ("Arena head", "Peak", "FLOPs/B", "Moved", "Params", "Size", "MMACs", "Input")
+_SPARE = ("Arena head", "Peak", "FLOPs/B", "Moved", "MMACs", "Params", "Input", "Precision", "Size")
+_PARTICULARS = re.compile(r"'[^']*'|\([^)]*\)|\S*[0-9]\S*")
+_STATUSES = ("complete", "incomplete", "unreadable")
 
 
 class View(NamedTuple):
+    settings: Settings
     by: By | None = None
     columns: Sequence[str] | None = None  # if the user chose them
 
@@ -32,7 +36,8 @@ def sorted_by(column: str, rows: Iterable[ScanRow]) -> list[ScanRow]:
 
     def key(row: ScanRow) -> tuple[bool, int | str]:
         value = getattr(row, column)
-        return value is None, -value if isinstance(value, int) else value or ""
+        value = row.at_least.get(column) if value is None else value
+        return value is None, -value if isinstance(value, int) else str(value or "")
 
     return sorted(rows, key=key)
 
@@ -40,29 +45,26 @@ def sorted_by(column: str, rows: Iterable[ScanRow]) -> list[ScanRow]:
 def records(rows: Iterable[ScanRow], view: View) -> Records:
     if view.by:
         return scan_groups.records(rows), scan_groups.COLUMNS
-    if columns := view.columns:
-        return (chosen_record(row, columns) for row in rows), columns
-    return (row.to_dict() for row in rows), COLUMNS
+    columns = view.columns or COLUMNS
+    return (row.to_dict(columns) for row in rows), columns
 
 
-def chosen_record(row: ScanRow, columns: Sequence[str]) -> dict[str, Any]:
-    """A row's chosen columns. A lower bound is kept only beside a column that marks it."""
-    record = {name: plain(getattr(row, name)) for name in columns}
-    figures = {name: row.figure(name).certainty for name in columns if name in FIGURES}
-    shows_doubt = "certainty" in columns or ("complete" in columns and not row.complete)
-    for name, certainty in figures.items():
-        if certainty is Certainty.UNKNOWN or (certainty is Certainty.AT_LEAST and not shows_doubt):
-            record[name] = None
-    if record.get("certainty"):
-        record["certainty"] = plain(figures)
-    return record
+def figures_in_a_table(settings: Settings, style: Style) -> list[Figure]:
+    more = Shown.IN_A_WIDE_SCAN if style.shows_all else Shown.NOWHERE
+    return figures_shown(Shown.IN_A_SCAN | more, settings)
+
+
+def columns_in_a_table(view: View, style: Style) -> list[str]:
+    """All that the table needs to have worked out."""
+    figures = [each.name for each in figures_in_a_table(view.settings, style)]
+    return list(view.columns or [*figures, "precision"])
 
 
 def parts(found: Iterable[ScanRow], view: View, style: Style) -> Iterator[Part]:
     columns = table(rows := list(found), view, style)
     yield _fitted(columns, style.width, () if view.columns else _SPARE) if style.width else columns
     yield problems(rows)
-    yield (Line(tally(rows), "strong"),)
+    yield (Line(tally(rows), "strong"), *total_size(rows, view))
 
 
 def table(rows: Sequence[ScanRow], view: View, style: Style) -> Table:
@@ -82,20 +84,17 @@ def table(rows: Sequence[ScanRow], view: View, style: Style) -> Table:
             for name in view.columns[len(NAMING) :]
         ]
         return [Column("Model", names, numeric=False), *chosen]
-    target = next((row.settings.get("target") for row in rows if row.settings), None)
     return [
         Column("Model", names, numeric=False),
         Column("Input", [_first_input(row) for row in rows], numeric=False),
-        *(
-            figure_column(each, counted, style)
-            for each in figures_on(target, Shown.IN_A_SCAN, requested_of(counted))
-        ),
-        Column("Status", list(map(status, rows)), numeric=False),
+        Column("Precision", [row.precision or "" for row in rows], numeric=False),
+        *(figure_column(e, counted, style) for e in figures_in_a_table(view.settings, style)),
+        Column("Status", list(map(_status, rows)), numeric=False),
     ]
 
 
 def _text_column(name: str, rows: Sequence[ScanRow], columns: Sequence[str]) -> Column:
-    cells = [csv_cell(name, chosen_record(row, columns)) for row in rows]
+    cells = [csv_cell(name, row.to_dict(columns)) for row in rows]
     return Column(name.capitalize(), cells, numeric=False)
 
 
@@ -108,7 +107,46 @@ def _fitted(columns: Table, width: int, spare: Sequence[str]) -> Table:
     """Shorten the names, and drop the least needed columns where that is not enough."""
     names, *others = columns
     labels = list(map(printable, names.cells))
-
-    wanted = min(_NARROWEST_NAME, max(map(len, labels)))
+    wanted = min(_NARROWEST_NAME, max(map(len, labels), default=0))
     others, room = room_beside(others, width, spare, wanted)
     return [names._replace(cells=told_apart(labels, max(8, room))), *others]
+
+
+def _status(row: ScanRow) -> str:
+    return _STATUSES[2 if row.error else not row.complete]
+
+
+def tally(rows: Sequence[ScanRow]) -> str:
+    """The number of models with each status. A model has that of its worst signature."""
+    ranked = sorted(rows, key=lambda row: _STATUSES.index(_status(row)))
+    counts = Counter({row.model: _status(row) for row in ranked}.values())
+    listed = ", ".join(f"{counts[each]:,} {each}" for each in _STATUSES)
+    return f"{plural(counts.total(), 'model')}: {listed}"
+
+
+def total_size(rows: Sequence[ScanRow], view: View) -> list[Line]:
+    """Each model counts once, however many signatures it has."""
+    if view.by or "file_bytes" not in (view.columns or COLUMNS):
+        return []
+    ranked = sorted(rows, key=lambda row: not row.error)
+    sizes = {row.model: row.figure("file_bytes") for row in ranked}
+    return [Line(f"Total size: {phrase(sum(sizes.values(), Reading(0)), format_bytes)}")]
+
+
+def problems(rows: Sequence[ScanRow]) -> tuple[Line, ...]:
+    """Each error, and then each cause of incompleteness and each note once, commonest first."""
+    errors = [Line(f"{row.model}: {row.error}", "bad") for row in rows if row.error]
+    causes = _counted([(row.model, row.reason) for row in rows if row.reason], "warning")
+    notes = _counted([(row.model, row.note) for row in rows if row.note], "plain")
+    return (*errors, *causes, *notes)
+
+
+def _counted(remarks: Sequence[tuple[str, str]], tone: Tone) -> Iterator[Line]:
+    """Remarks that differ only in names and numbers are one, and the first stands for them all."""
+    alike = defaultdict[str, dict[str, str]](dict)
+    for model, remark in remarks:
+        alike[_PARTICULARS.sub("", remark)].setdefault(model, remark)
+    for models in sorted(alike.values(), key=len, reverse=True):
+        model, remark = next(iter(models.items()))
+        count = f"{len(models):,} models, such as " if len(models) > 1 else ""
+        yield Line(f"{count}{model}: {remark}", tone)

@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from tflops.base.units import format_share
 from tflops.render.columns import figure_columns, traffic
 from tflops.render.layout import Column, Style, Table
-from tflops.results.records import plain
-from tflops.results.rollup import By, Group, GroupedRow
-from tflops.results.scan_row import ScanRow
-from tflops.units import format_share
+from tflops.results.groups import By, Group, GroupedRow
+from tflops.results.records import picked
+from tflops.results.scan_row import NAMING, ScanRow
 
 _FIGURES = ("layers", "params", "macs", "flops", "other_ops", "moved_bytes", "certainty")
 _OF_THE_MODEL = ("complete", "reason", "error", "inputs", "precision")
-COLUMNS = ("model", "signature", "group", *_FIGURES, "params_certainty", *_OF_THE_MODEL)
+_BOUNDS = ("flops_at_least", "at_least")
+COLUMNS = (*NAMING, "group", *_FIGURES, "params_certainty", *_OF_THE_MODEL, *_BOUNDS, "weight_type")
 
 
 def _groups(row: ScanRow) -> tuple[Group, ...]:
@@ -22,16 +23,20 @@ def _groups(row: ScanRow) -> tuple[Group, ...]:
 def records(rows: Iterable[ScanRow]) -> Iterator[dict[str, Any]]:
     """A model with an error, or with no operator, keeps one record that has no group."""
     for row in rows:
-        shared = {key: getattr(row, key) for key in ("model", "signature", *_OF_THE_MODEL)}
-        for group in plain(_groups(row)) or [{}]:
-            yield {key: group.get(key) for key in COLUMNS} | shared | {"group": group.get("name")}
+        shared = dict.fromkeys(COLUMNS) | picked(row, (*NAMING, *_OF_THE_MODEL, "weight_type"))
+        for group in _groups(row):
+            own = picked(group, (*_FIGURES, "params_certainty", *_BOUNDS))
+            yield shared | own | {"group": group.name}
+        if not _groups(row):
+            yield shared
 
 
 def table(rows: Sequence[ScanRow], names: Sequence[str], by: By, style: Style) -> Table:
     placed = [(name, row, g) for name, row in zip(names, rows, strict=True) for g in _groups(row)]
     groups = [group for _, _, group in placed]
-    *counts, _ = figure_columns(groups, max([g.flops for g in groups], default=0), style)
-    shares = [format_share(group.flops or None, row.flops) for _, row, group in placed]
+    largest = max([each.figure("flops").counted for each in groups], default=0)
+    *counts, _ = figure_columns(groups, largest, style, has_macs=style.shows_all)
+    shares = [format_share(g.flops or None, row.figure("flops").counted) for _, row, g in placed]
     statuses = ["complete" if row.complete else "incomplete" for _, row, _ in placed]
     return [
         Column("Model", [name for name, _, _ in placed], numeric=False),

@@ -1,118 +1,115 @@
 """The lines around a report's table: what was counted, the totals, and the notes."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from tflops.cost import Convention
-from tflops.render.figures import (
-    has_exact_model_params,
-    headlines,
-    mflops,
-    phrase,
-    total_intensity,
-    total_phrase,
-)
+from tflops.base.cost import Convention
+from tflops.base.text import plural, some_of
+from tflops.base.units import format_count, format_shape, format_time
+from tflops.render.figures import headlines, intensity, mflops, total_phrase
 from tflops.render.language import of_signature
 from tflops.render.layout import Column, Line, Paragraph, Style, Table, shortened
 from tflops.render.names import layer_name, told_apart
-from tflops.results.certainty import Cause
-from tflops.results.figures import FIGURES, Reading, Shown
-from tflops.results.report import EntryPoint, Input, LiveTensor, Note, Report
+from tflops.results.figures import Shown
+from tflops.results.notes import Level, Note
+from tflops.results.report import EntryPoint, Input, LiveTensor, Report
 from tflops.results.row import label_of
-from tflops.results.summary import Counted
-from tflops.text import plural
-from tflops.units import format_count, format_shape, format_time
 
 _MOST_HINTS = 3
 _NAME_WIDTH = 56
+_WORTH_A_LINE = 0.25  # other operations, as a share of the FLOPs
+_PREFIXES = {Level.INCOMPLETE: "Incomplete", Level.HINT: "Hint"}
 
 
-def describe_inputs(inputs: Sequence[Input]) -> str:
-    named = len(inputs) > 1
+def describe_tensors(tensors: Sequence[Input], role: str = "input") -> str:
+    """Inputs have their names, which --input-shape takes."""
+    is_named, most = len(tensors) > 1 and role == "input", 4 if role == "input" else 3
     shown = [
-        f"{shortened(each.name, 40) + '=' if named else ''}{format_shape(each.shape)} {each.dtype}"
-        for each in inputs[:4]
+        f"{shortened(e.name, 40) + '=' if is_named else ''}{format_shape(e.shape)} {e.dtype}"
+        for e in tensors
     ]
-    more = f" and {len(inputs) - 4} more" if len(inputs) > 4 else ""
-    return f"{'inputs' if named else 'input'} {', '.join(shown)}{more}" if inputs else "no input"
+    return f"{role}{'s' * (len(shown) > 1)} {some_of(shown, most)}" if shown else f"no {role}"
 
 
-def heading(report: Counted) -> Paragraph:
-    signature = f"   signature {report.signature}" if len(report.signatures) > 1 else ""
-    return (Line(f"{report.model}{signature}   {describe_inputs(report.inputs)}", "strong"),)
+def facts(report: Report) -> list[str]:
+    """What was counted."""
+    found = [
+        f"signature {report.signature}" if len(report.signatures) > 1 else "",
+        report.precision,
+        describe_tensors(report.inputs),
+        describe_tensors(report.outputs, "output") if report.outputs else "",
+    ]
+    return [each for each in found if each]
 
 
-def entry_phrase(entry: EntryPoint) -> str:
-    return phrase(FIGURES["flops"], Reading(entry.flops, entry.certainty), mflops)
+def heading(report: Report) -> Line:
+    return Line("   ".join([report.model, *facts(report)]), "strong")
 
 
 def total_line(report: Report, style: Style) -> Line:
-    totals, macs = report.totals, format_count(report.totals.macs)
+    flops, macs, others = (report.figure(name).counted for name in ("flops", "macs", "other_ops"))
+    products = format_count(macs)
     derivation = {
-        Convention.MACS: f"2 x {macs} MACs",
-        Convention.BIAS: f"2 x {macs} MACs + bias additions",
-        Convention.ALL: f"2 x {macs} MACs + {format_count(totals.other_ops)} other operations",
-        Convention.CONVERTER: f"as the converter logs it; {macs} MACs",
+        Convention.MACS: f"2 x {products} MACs",
+        Convention.BIAS: f"2 x {products} MACs + bias additions",
+        Convention.ALL: f"2 x {products} MACs + {format_count(others)} other operations",
+        Convention.CONVERTER: f"as the converter logs it; {products} MACs",
     }[report.convention]
     text = f"Total: {total_phrase(report, 'flops', mflops)}"
-    if totals.complete or totals.flops:
-        exactly = f"; {totals.flops} FLOPs, {totals.macs} MACs" if style.exact else ""
+    if report.complete or flops:
+        exactly = f"; {flops} FLOPs, {macs} MACs" if style.exact else ""
         text += f" ({derivation}{exactly})"
-    return Line(text, "strong") if totals.complete else Line(f"{text}   INCOMPLETE", "warning")
+    return Line(text, "strong") if report.complete else Line(f"{text}   INCOMPLETE", "warning")
 
 
-def totals(report: Report, style: Style) -> Paragraph:
-    figures = report.totals
-    lines = [total_line(report, style)]
-    if report.convention is Convention.MACS and figures.other_ops:
-        others = total_phrase(report, "other_ops")
+def work(report: Report, style: Style) -> Paragraph:
+    lines, others = [total_line(report, style)], report.figure("other_ops").counted
+    matters = style.shows_all or others >= _WORTH_A_LINE * report.figure("flops").counted
+    if report.convention is Convention.MACS and others and matters:
+        count = total_phrase(report, "other_ops")
         lines.append(
-            Line(f"Not in the total: {others} other operations (--convention all adds them)")
+            Line(f"Not in the total: {count} other operations (--convention all adds them)")
         )
     if (rate := report.settings.rate) is not None:
-        work = total_phrase(report, "flops_per_second", lambda n: format_count(n, "FLOP/s"))
+        flops = total_phrase(report, "flops_per_second", lambda n: format_count(n, "FLOP/s"))
         macs = total_phrase(
-            report, "macs", lambda n: format_count(report.settings.per_second(n) or 0, "MAC/s")
+            report, "macs", lambda n: format_count(report.settings.per_second(n), "MAC/s")
         )
-        lines.append(Line(f"At {rate:g} inferences a second: {work}, {macs}"))
+        lines.append(Line(f"At {rate:g} inferences a second: {flops}, {macs}"))
     if profile := report.profile:
         lines.append(Line(f"Time: {format_time(profile.total, profile.unit)}", "strong"))
-    sizes = [f"{title} {text}" for title, text in headlines(report, Shown.UNDER_THE_TABLE).items()]
+    return tuple(lines)
+
+
+def sizes(report: Report, style: Style) -> Line:
+    shown = Shown.UNDER_THE_TABLE | (Shown.WITH_WIDE if style.shows_all else Shown.NOWHERE)
+    figures = [f"{title} {text}" for title, text in headlines(report, shown).items()]
     subject = f"Used{where}: " if (where := of_signature(report)) else ""
-    return (*lines, Line(subject + "   ".join(sizes)))
+    return Line(subject + "   ".join(figures))
 
 
 def traffic(report: Report) -> Paragraph:
-    ratio = total_intensity(report)
+    ratio = intensity(report.flops, report.moved_bytes)
     moved = f"Moved {total_phrase(report, 'moved_bytes')}"
     return (Line(moved if ratio in ("", "?") else f"{moved}   FLOPs per byte {ratio}"),)
 
 
-def peak_reason(report: Report) -> Paragraph:
-    reason = None if _is_compiled(report.notes) else report.memory.peak_reason
-    return (Line(f"Peak activations are unknown: {reason}"),) if reason else ()
-
-
 def memory(report: Report) -> Paragraph:
-    found, arena = report.memory, report.totals.arena_head_bytes
-    lines = [line.text for line in peak_reason(report)]
+    found, head, lines = report.memory, report.arena_head_bytes, []
+    if found.peak_reason and not report.hides_weights:  # or a note has said why
+        lines.append(f"Peak activations are unknown: {found.peak_reason}")
     if found.peak_op is not None:
         row, count = report.ops[found.peak_op], plural(len(found.peak_tensors), "tensor")
         name = f" ({name})" if (name := layer_name(row)) else ""
         lines.append(f"Peak at {label_of(row)}{name}, with {count} alive")
-    if arena is None and not (report.micro.target or _is_compiled(report.notes)):
+    if head is None and not (report.micro.target or report.hides_weights):
         lines.append(f"TFLite Micro arena head is unknown: {found.arena_reason}")
-    elif arena is not None and not report.micro.target:
+    elif head is not None and not report.micro.target:
         scope = "reference kernels, without the persistent tail; --target gives the whole arena"
-        lines.append(f"TFLite Micro arena head {arena:,} bytes ({scope})")
+        lines.append(f"TFLite Micro arena head {head:,} bytes ({scope})")
     if counts := Counter(block.type for block in report.blocks):
         lines.append("Normalization: " + ", ".join(f"{n} x {kind}" for kind, n in counts.items()))
     return tuple(map(Line, lines))
-
-
-def _is_compiled(listed: Sequence[Note]) -> bool:
-    """Whether a note says that it is compiled, which explains every unknown figure."""
-    return any(note.code == Cause.COMPILED_OPERATOR for note in listed)
 
 
 def peak_tensors(report: Report, most: int) -> Table:
@@ -138,7 +135,7 @@ def tensor_table(title: str, tensors: Sequence[LiveTensor], most: int | None = N
 
 def other_signatures(report: Report) -> Paragraph:
     def line(entry: EntryPoint) -> Line:
-        parts = [f"  {entry.name}: {entry_phrase(entry)}"]
+        parts = [f"  {entry.name}: {total_phrase(entry, 'flops', mflops)}"]
         if not entry.complete:
             parts.append("INCOMPLETE")
         if entry.name == report.signature:
@@ -147,25 +144,20 @@ def other_signatures(report: Report) -> Paragraph:
 
     if len(report.signatures) < 2:
         return ()
-    shared = f"{format_count(report.model_params)} parameters in all, with shared ones counted once"
-    shared = shared if has_exact_model_params(report) else f"at least {shared}"
+    count = total_phrase(report.whole_model, "params")
+    shared = f"{count} parameters in all, with shared ones counted once"
     return (Line(f"Signatures ({shared}); --signature picks one:"), *map(line, report.signatures))
 
 
 def notes(listed: Sequence[Note], style: Style) -> Paragraph:
-    return tuple(_note_lines(listed, None if style.exact else _MOST_HINTS))
-
-
-def _note_lines(listed: Sequence[Note], most_hints: int | None) -> Iterator[Line]:
-    hints = [note for note in listed if note.code == "foldable"]
-    said = ("foldable", Cause.HIDDEN_WEIGHTS) if _is_compiled(listed) else ("foldable",)
-    for note in listed:
-        if note.incomplete:
-            yield Line(f"Incomplete: {note.message}", "warning")
-        elif note.code not in said:
-            yield Line(f"Note: {note.message}")
-    yield from (Line(f"Hint: {note.message}") for note in hints[:most_hints])
-    if most_hints and len(hints) > most_hints:
-        yield Line(
-            f"Hint: the JSON, Markdown and HTML reports list {len(hints) - most_hints:,} more."
+    shown = [each for each in listed if style.shows_all or each.level is not Level.DETAIL]
+    hints = [each for each in shown if each.level is Level.HINT]
+    hidden = [] if style.shows_all else hints[_MOST_HINTS:]
+    lines = [
+        Line(
+            f"{_PREFIXES.get(e.level, 'Note')}: {e.message}", "warning" if e.incomplete else "plain"
         )
+        for e in [each for each in shown if each.level is not Level.HINT]
+        + hints[: len(hints) - len(hidden)]
+    ]
+    return (*lines, Line(f"Hint: --wide lists {len(hidden):,} more.")) if hidden else tuple(lines)

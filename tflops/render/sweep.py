@@ -2,37 +2,31 @@
 
 from collections.abc import Iterator
 
+from tflops.base.graph import DEFAULT_SIGNATURE
+from tflops.base.text import plural
 from tflops.budget.results import Verdict
 from tflops.budget.sweep import SweepResult
-from tflops.graph import DEFAULT_SIGNATURE
+from tflops.render import summary
 from tflops.render.figures import figure_column
 from tflops.render.layout import Column, Line, Part, Style
 from tflops.render.writers import Records
-from tflops.results.figures import FIGURES, Shown, Totals, figures_on, requested_of
-from tflops.results.records import field_names
-from tflops.text import plural
+from tflops.results.figures import FIGURES, Shown, figures_shown
+from tflops.results.notes import RESCALE, Level
 
-_RELEASED_TOTALS = field_names(Totals)[: field_names(Totals).index("moved_bytes") + 1]
-# New columns go after the released ones.
-CSV_COLUMNS = tuple(
-    dict.fromkeys(
-        (
-            "size",
-            *_RELEASED_TOTALS,
-            "arena_bytes",
-            "fits",
-            "reason",
-            "certainty",
-            "verdict",
-            *FIGURES,
-        )
-    )
+# Programs go by a column's place, so a new figure comes after these.
+_PLACED = (
+    *("size", "flops", "macs", "other_ops", "params", "weight_bytes", "file_bytes"),
+    *("peak_activation_bytes", "arena_head_bytes", "state_bytes", "complete", "moved_bytes"),
+    *("arena_bytes", "fits", "reason", "certainty", "verdict", "prepared_bytes", "nonzero_macs"),
+    *("flops_per_second", "flops_at_least", "at_least"),
 )
+CSV_COLUMNS = tuple(dict.fromkeys([*_PLACED, *FIGURES]))
 _FITS = {Verdict.PASS: "yes", Verdict.UNDECIDED: "undecided"}
 
 
 def records(result: SweepResult) -> Records:
-    return [row.to_dict() for row in result.sizes], CSV_COLUMNS
+    flags = {"settings": result.settings.as_given()}
+    return [row.to_dict() | flags for row in result.sizes], CSV_COLUMNS
 
 
 def parts(result: SweepResult, style: Style) -> Iterator[Part]:
@@ -42,17 +36,20 @@ def parts(result: SweepResult, style: Style) -> Iterator[Part]:
     )
     yield (Line(result.model + signature, "strong"),)
     columns = [Column("N", [str(row.size) for row in rows])]
-    target = next((row.micro.target for row in rows if row.totals), None)
     counted = [row if row.totals else None for row in rows]
     columns += [
         figure_column(each, counted, style)
-        for each in figures_on(target, Shown.IN_A_SWEEP, requested_of(counted))
+        for each in figures_shown(Shown.IN_A_SWEEP, result.settings)
     ]
     if verdicts := [row.verdict for row in rows if row.verdict]:
         columns.append(Column("Fits", [_FITS.get(each, "no") for each in verdicts], numeric=False))
-    if any(row.reason for row in rows):
-        columns.append(Column("Reason", [row.reason or "" for row in rows], numeric=False))
+    reasons = [row.reason or "" for row in rows]
+    if any(reasons):
+        cells = [each.partition(f". {RESCALE}")[0] for each in reasons]
+        columns.append(Column("Reason", cells, numeric=False))
     yield columns
+    if any(RESCALE in each for each in reasons):
+        yield (Line(f"{RESCALE.replace('this size', 'each size')}.", "warning"),)
     largest = result.largest_fit
     undecided = [
         row for row in rows if row.verdict is Verdict.UNDECIDED and row.size > (largest or 0)
@@ -68,11 +65,6 @@ def parts(result: SweepResult, style: Style) -> Iterator[Part]:
         )
     elif verdicts:
         yield (Line("No size fits.", "bad"),)
-    yield tuple(Line(f"Note: {message}") for message in _on_rescaling(result))
-
-
-def _on_rescaling(result: SweepResult) -> list[str]:
-    """The rescaling note of the size that fits, which nearly always holds for all sizes."""
-    counted = [row for row in result.sizes if row.totals]
-    answer = [row for row in counted if row.size == result.largest_fit] or counted[-1:]
-    return [note.message for row in answer for note in row.notes if note.code == "rescaled"]
+    # The notes on the size that fits nearly always hold for all sizes.
+    answers = [row for row in rows if row.size == largest] or [e for e in counted if e][-1:]
+    yield summary.notes([e for row in answers for e in row.notes if e.level is Level.NOTE], style)

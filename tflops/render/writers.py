@@ -1,9 +1,10 @@
 """The formats. Each command has a table of writers, from which its help is built too."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
-from tflops.render.layout import Folded, Part, for_markdown_page, for_terminal
+from tflops.render.layout import Folded, Part, for_a_comment, for_markdown_page, for_terminal
 from tflops.saved import data
 
 # A writer takes a command's results and `style=`, and gives the text in chunks.
@@ -11,22 +12,9 @@ Writer = Callable[..., Iterable[str]]
 Records = tuple[Iterable[Mapping[str, Any]], Sequence[str]]  # with their columns
 
 
-class Format(NamedTuple):
-    extensions: tuple[str, ...] = ()
-    has_notes: bool = True  # if not, standard error says that a count is incomplete
-    streams: bool = False  # a row is written as soon as it is counted
-
-
-FORMATS = {
-    "table": Format(),
-    "json": Format((".json",)),
-    "jsonl": Format((".jsonl", ".ndjson"), has_notes=False, streams=True),
-    "csv": Format((".csv",), has_notes=False, streams=True),
-    "markdown": Format((".md", ".markdown")),
-    "html": Format((".html", ".htm")),
-    "classic": Format(has_notes=False),
-    "model-explorer": Format(has_notes=False),
-}
+FOR_PEOPLE = ("table", "markdown", "html")
+WITH_NOTES = (*FOR_PEOPLE, "json")  # with another, standard error says that a count is incomplete
+STREAMING = ("jsonl", "csv")  # a row is written as soon as it is counted
 
 
 def table(parts: Callable[..., Iterable[Part]]) -> Writer:
@@ -35,6 +23,10 @@ def table(parts: Callable[..., Iterable[Part]]) -> Writer:
 
 def markdown(parts: Callable[..., Iterable[Part | Folded]]) -> Writer:
     return lambda *results, style: [for_markdown_page(parts(*results, style))]
+
+
+def comment(parts: Callable[..., Iterable[Part | Folded]]) -> Writer:
+    return lambda *results, style: [for_a_comment(partial(parts, *results))]
 
 
 def text(whole: Callable[..., str]) -> Writer:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from tflops.units import format_share
+from tflops.base.units import format_share
 
 
 class ArenaPart(StrEnum):

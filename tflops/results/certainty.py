@@ -1,21 +1,69 @@
-"""The one place that decides how sure a figure is, from the causes of doubt in its count."""
+"""How sure a figure is, and the causes of doubt that decide that."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from enum import StrEnum, auto
+from typing import Any
 
-from tflops.cost import Convention, Status
+from tflops.base.cost import Convention, Cost, Status
 
 
 class Certainty(StrEnum):
     """From best to worst."""
 
     EXACT = auto()  # proved from the file, and from what the user gave
-    AT_LEAST = auto()  # what could be counted
-    UNKNOWN = auto()  # nothing could be counted, or the figure is an estimate
+    AT_LEAST = auto()  # only a part could be counted
+    UNKNOWN = auto()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Reading:
+    """One figure, with a `value` only if it is exact. It reads as the pair `value, certainty`."""
+
+    value: int | None = None
+    at_least: int | None = None  # never 0, which would carry no information
+    reason: str | None = None  # why it is not exact
+
+    @classmethod
+    def of(cls, count: int, *, is_exact: bool, reason: str | None = None) -> "Reading":
+        return cls(count) if is_exact else cls(None, count or None, reason)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.value is not None
+
+    @property
+    def certainty(self) -> Certainty:
+        if self.value is not None:
+            return Certainty.EXACT
+        return Certainty.AT_LEAST if self.at_least else Certainty.UNKNOWN
+
+    @property
+    def counted(self) -> int:
+        """The value, or else as much of it as could be counted."""
+        return self.value or self.at_least or 0
+
+    def __add__(self, other: "Reading") -> "Reading":
+        is_exact, reason = self.is_exact and other.is_exact, self.reason or other.reason
+        return Reading.of(self.counted + other.counted, is_exact=is_exact, reason=reason)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.value, self.certainty))
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Reading):
+            return (self.value, self.at_least) == (other.value, other.at_least)
+        return tuple(self) == other
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+
+UNKNOWN = Reading()
 
 
 class Cause(StrEnum):
-    """Why a figure is not simply exact. The value is the code of the note, if there is one."""
+    """Why a figure is not simply exact. The value names its note, if it has one."""
 
     OPEN_INPUT = "open-input"
     NO_OPERATORS = "no-operators"
@@ -30,15 +78,12 @@ class Cause(StrEnum):
     PINNED_OUTPUTS = "pinned-outputs"  # but the MACs are right all the same
     STORED_SHAPE = "stored-shape"
     COSTLIEST_BRANCH = "costliest-branch"
+    COMPILED_LAYERS = "compiled-layers"
     ASSUMED_LOOP = "assumed-loop"
     ASSUMED_OPERATOR = "assumed-operator"
     UNSIZED_WORK = "unsized-work"  # an operator with no MACs works on a tensor of unknown size
     ESTIMATED = "estimated"
     ACROSS_BATCH = "not-a-batch"
-    COMPILED_LAYERS = "compiled-layers"
-    # The rest concern one figure alone.
-    HIDDEN_WEIGHTS = "hidden-weights"  # a compiled operator holds some of what it counts
-    PARTLY_MEASURED = "partly-measured"  # some of what it counts has no known size
 
 
 OPEN_ENDED = (Cause.UNKNOWN_LOOP, Cause.LONG_LOOP)
@@ -56,70 +101,38 @@ INCOMPLETE = frozenset(
 )
 UNSIZED = "its size is not known"  # the reason in the row of such an operator
 
-Causes = Collection[Cause | None]
-Rating = Callable[[Causes, Convention], Certainty]
+
+def work_in(cost: Cost, causes: Collection[str]) -> dict[str, Reading]:
+    """The counts of work, from which every convention's FLOPs follow."""
+    is_complete = INCOMPLETE.isdisjoint(causes)
+    is_sized = is_complete and Cause.UNSIZED_WORK not in causes
+    reason = "some work is estimated" if is_complete else "the count is incomplete"
+    counts = {
+        "macs": (cost.macs, is_complete),
+        "bias_ops": (cost.bias, is_sized),
+        "converter_ops": (cost.converter, is_sized),
+        "other_ops": (cost.other_ops, is_sized and Cause.ESTIMATED not in causes),
+    }
+    if Cause.PINNED_ABOVE in causes:
+        return dict.fromkeys(counts, Reading(reason=reason))
+    return {
+        name: Reading.of(count, is_exact=is_exact, reason=reason)
+        for name, (count, is_exact) in counts.items()
+    }
 
 
-def rating(effects: Mapping[Cause, Certainty]) -> Rating:
-    """The first of these causes that applies decides. With none, a figure is exact."""
-
-    def rate(causes: Causes, _: Convention) -> Certainty:
-        applying = (effect for cause, effect in effects.items() if cause in causes)
-        return next(applying, Certainty.EXACT)
-
-    return rate
-
-
-def floors(*causes: Cause) -> dict[Cause, Certainty]:
-    return dict.fromkeys(causes, Certainty.AT_LEAST)
-
-
-_UNFINISHED = {Cause.PINNED_ABOVE: Certainty.UNKNOWN} | floors(*INCOMPLETE)
-of_the_file = rating({})
-of_the_walk = rating(_UNFINISHED | floors(Cause.PARTLY_MEASURED))
-of_a_sum = rating(floors(Cause.PARTLY_MEASURED))
-of_the_stored_size = rating(floors(Cause.OPEN_INPUT))
-of_weights = rating(
-    {Cause.HIDDEN_WEIGHTS: Certainty.UNKNOWN} | floors(Cause.NO_OPERATORS, Cause.PARTLY_MEASURED)
-)
-of_some_work = rating(_UNFINISHED | floors(Cause.UNSIZED_WORK, Cause.PARTLY_MEASURED))
-# An estimate bounds nothing, but in an incomplete count the missing work matters more.
-of_all_work = rating(
-    _UNFINISHED
-    | {Cause.ESTIMATED: Certainty.UNKNOWN}
-    | floors(Cause.UNSIZED_WORK, Cause.PARTLY_MEASURED)
-)
-_OF_FLOPS = {
-    Convention.MACS: of_the_walk,
-    Convention.BIAS: of_some_work,
-    Convention.CONVERTER: of_some_work,
-    Convention.ALL: of_all_work,
-}
-
-
-def of_flops(causes: Causes, convention: Convention) -> Certainty:
-    return _OF_FLOPS[convention](causes, convention)
-
-
-def of_value(value: int | None, certainty: Certainty) -> Certainty:
-    """A lower bound of 0 carries no information, so the figure is unknown."""
-    is_empty = value is None or (not value and certainty is Certainty.AT_LEAST)
-    return Certainty.UNKNOWN if is_empty else certainty
+def flops_in(work: Mapping[str, Reading], convention: Convention) -> Reading:
+    first, *others = (work.get(name, UNKNOWN) for name in convention.terms)
+    return sum(others, first)
 
 
 def of_row(
-    status: Status, cause: Cause | None, convention: Convention, *, runs_are_known: bool
+    status: Status, reason: str | None, convention: Convention, *, runs_are_known: bool
 ) -> Certainty:
     """The certainty of one operator's FLOPs and MACs."""
     if status is Status.UNKNOWN:
         return Certainty.UNKNOWN
-    return of_flops([cause] if runs_are_known else OPEN_ENDED, convention)
-
-
-def of_a_group(parts: Iterable[Certainty], value: int) -> Certainty:
-    is_exact = least_certain(parts) is Certainty.EXACT
-    return of_value(value, Certainty.EXACT if is_exact else Certainty.AT_LEAST)
-
-
-def least_certain(certainties: Iterable[Certainty]) -> Certainty:
-    return max(set(certainties), key=list(Certainty).index, default=Certainty.EXACT)
+    if not runs_are_known or (reason == UNSIZED and convention is not Convention.MACS):
+        return Certainty.AT_LEAST
+    is_an_estimate = status is Status.ESTIMATED and convention is Convention.ALL
+    return Certainty.UNKNOWN if is_an_estimate else Certainty.EXACT

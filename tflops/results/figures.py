@@ -1,20 +1,17 @@
 """The table of figures. Reports, scans, sweeps, diffs, budgets and every format read it.
 
-To add one, give it a row, a field in each record below and in `ScanRow`, and a method of the same
-name in `analysis/measures.py`.
+To add one, give it a row in `Figures`, and a method of the same name in `measure/measures.py`.
 """
 
-from collections.abc import Callable, Container, Iterable
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from enum import Flag, StrEnum, auto
-from operator import attrgetter
-from typing import Any, NamedTuple, Protocol, TypedDict
+from typing import ClassVar
 
-from tflops.cost import Convention
-from tflops.results import certainty as rated
-from tflops.results.certainty import Causes, Certainty, Rating, of_value
-from tflops.results.records import Lazy
-from tflops.units import format_count
+from tflops.base.units import format_count
+from tflops.results.certainty import UNKNOWN, Certainty, Reading, flops_in
+from tflops.results.records import ReadOnly
+from tflops.results.settings import Settings
 
 
 class Unit(StrEnum):
@@ -30,208 +27,195 @@ class Unit(StrEnum):
 
 
 class Shown(Flag):
-    """Where people see a figure. JSON, CSV and a diff have them all."""
+    """Where people see a figure. JSON and CSV have them all."""
 
-    NOWHERE_ELSE = 0
+    NOWHERE = 0
     UNDER_THE_TABLE = auto()
+    WITH_WIDE = auto()  # under the table
     ON_THE_PAGE = auto()
     IN_A_SCAN = auto()
+    IN_A_WIDE_SCAN = auto()
     IN_A_SWEEP = auto()
+    IN_A_DIFF = auto()
     UNLESS_ZERO = auto()  # most models have none of it
-    ON_REQUEST = auto()  # it is None without its flag, and then no view has it
-
-    IN_A_REPORT = UNDER_THE_TABLE | ON_THE_PAGE
-    IN_LISTS = IN_A_SCAN | IN_A_SWEEP
+    IN_A_REPORT = UNDER_THE_TABLE | ON_THE_PAGE | IN_A_DIFF
+    IN_LISTS = IN_A_SCAN | IN_A_SWEEP | ON_THE_PAGE | IN_A_DIFF
 
 
-class Limit(NamedTuple):
-    """How a budget limits a figure."""
+@dataclass
+class Figure:
+    """A row of the table. As an attribute of a result, it gives the figure if that is exact."""
 
-    key: str  # the keyword, from which the flag and the budget file's key follow
-    example: str
-    blames: str  # the field of a row that shows which operators are at fault
-
-
-class Figure(NamedTuple):
-    name: str  # in JSON, CSV and the API
     label: str  # in a sentence
     unit: Unit
-    rating: Rating
-    shown: Shown = Shown.NOWHERE_ELSE
+    meaning: str  # for the manual
+    shown: Shown = Shown.NOWHERE
     column: str = ""  # its heading in a list of models or sizes
-    limit: Limit | None = None
-    reason: Callable[[Any], str | None] = lambda _: None  # why it alone is not exact
+    needs: str = ""  # the setting without which it does not apply
+    name: str = ""  # in JSON, CSV and the API
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, result: "Figures | None", _: type | None = None) -> int | None:
+        return None if result is None else result.figure(self.name).value
 
     @property
     def title(self) -> str:
         return self.label[0].upper() + self.label[1:]
 
+    def applies_with(self, settings: Settings) -> bool:
+        return not self.needs or bool(getattr(settings, self.needs))
+
+
+class Figures:
+    """A result with an attribute for each figure, which is None unless the figure is exact."""
+
+    __slots__ = ()
+
+    # fmt: off
+    flops = Figure(
+        "FLOPs", Unit.FLOPS, "The work of one inference, under the convention.",
+        Shown.IN_LISTS, "FLOPs",
+    )
+    macs = Figure(
+        "MACs", Unit.MACS, "The multiply-accumulates.",
+        Shown.ON_THE_PAGE | Shown.IN_A_WIDE_SCAN, "MACs",
+    )
+    other_ops = Figure("other operations", Unit.OPERATIONS, "All other work, biases included.")
+    params = Figure(
+        "parameters", Unit.PARAMETERS, "The elements of the weights.",
+        Shown.IN_A_REPORT | Shown.IN_LISTS, "Params",
+    )
+    weight_bytes = Figure(
+        "weights", Unit.BYTES, "What the parameters occupy as stored.", Shown.IN_A_REPORT
+    )
+    file_bytes = Figure(
+        "file size", Unit.BYTES, "The model's bytes, unpacked.",
+        Shown.IN_A_SCAN | Shown.IN_A_DIFF, "Size",
+    )
+    peak_activation_bytes = Figure(
+        "peak activations", Unit.BYTES, "The most bytes of tensors that are alive at once.",
+        Shown.IN_A_REPORT | Shown.IN_LISTS, "Peak",
+    )
+    arena_head_bytes = Figure(
+        "arena head", Unit.BYTES, "TFLite Micro's plan for the tensors, with reference kernels.",
+        Shown.IN_A_WIDE_SCAN, "Arena head",
+    )
+    state_bytes = Figure(
+        "state", Unit.BYTES, "The variables that last from one inference to the next.",
+        Shown.IN_A_REPORT | Shown.UNLESS_ZERO,
+    )
+    arena_bytes = Figure(
+        "arena", Unit.BYTES, "The smallest arena in which TFLite Micro allocates.",
+        Shown.IN_LISTS, "Arena", needs="target",
+    )
+    moved_bytes = Figure("moved", Unit.BYTES, "What all operators read and write.")
+    prepared_bytes = Figure(
+        "prepared", Unit.BYTES, "Constants that are made once, such as expanded float16 weights.",
+        Shown.WITH_WIDE | Shown.UNLESS_ZERO,
+    )
+    nonzero_macs = Figure(
+        "nonzero MACs", Unit.MACS, "The MACs whose weight is not zero.",
+        Shown.IN_A_REPORT | Shown.IN_LISTS, "Nonzero MACs", needs="zeros",
+    )
+    flops_per_second = Figure(
+        "FLOPs per second", Unit.FLOPS, "The FLOPs times the rate, rounded up.",
+        Shown.IN_LISTS, "FLOP/s", needs="rate",
+    )
+    bias_ops = Figure("bias additions", Unit.OPERATIONS, "One for each output that gets a bias.")
+    converter_ops = Figure(
+        "converter's count", Unit.OPERATIONS, "The FLOPs under the convention `converter`."
+    )
+    # fmt: on
+
+    def figure(self, name: str) -> Reading:
+        """A figure with its certainty, and with its lower bound if it is not exact."""
+        raise NotImplementedError
+
     @property
-    def may_be_an_estimate(self) -> bool:
-        return self.unit in (Unit.FLOPS, Unit.OPERATIONS)
+    def at_least(self) -> Mapping[str, int]:
+        """The lower bound of each figure that is not exact, but is known to be above 0."""
+        return ReadOnly((name, least) for name in FIGURES if (least := self.figure(name).at_least))
 
-    def certainty(self, value: int | None, causes: Causes, convention: Convention) -> Certainty:
-        return of_value(value, self.rating(causes, convention) if causes else Certainty.EXACT)
-
-
-def _why_no_size(report: Any) -> str | None:
-    if any(note.code == "linked-model" for note in report.notes):
-        return "a firmware image does not say where its model ends"
-    return "--rescale changes the size of its constants" if report.settings.rescale else None
+    @property
+    def flops_at_least(self) -> int | None:
+        return self.figure("flops").at_least
 
 
-_EVERYWHERE = Shown.IN_A_REPORT | Shown.IN_LISTS
-_ROWS = (
-    Figure(
-        "flops", "FLOPs", Unit.FLOPS, rated.of_flops, Shown.ON_THE_PAGE | Shown.IN_LISTS, "FLOPs",
-        Limit("max_flops", "600M", blames="flops"),
-    ),
-    Figure(
-        "macs", "MACs", Unit.MACS, rated.of_the_walk, Shown.ON_THE_PAGE | Shown.IN_LISTS, "MACs",
-        Limit("max_macs", "300M", blames="macs"),
-    ),
-    Figure("other_ops", "other operations", Unit.OPERATIONS, rated.of_all_work),
-    Figure(
-        "params", "parameters", Unit.PARAMETERS, rated.of_weights, _EVERYWHERE, "Params",
-        Limit("max_params", "3.5M", blames="params"),
-    ),
-    Figure("weight_bytes", "weights", Unit.BYTES, rated.of_weights, Shown.IN_A_REPORT),
-    Figure(
-        "file_bytes", "file size", Unit.BYTES, rated.of_a_sum, Shown.IN_A_SCAN, "Size",
-        Limit("max_size", "4MB", blames="params"), _why_no_size,
-    ),
-    Figure(
-        "peak_activation_bytes", "peak activations", Unit.BYTES, rated.of_the_walk, _EVERYWHERE,
-        "Peak", Limit("max_memory", "256KiB", blames="live_bytes"),
-        attrgetter("memory.peak_reason"),
-    ),
-    Figure(
-        "arena_head_bytes", "arena head", Unit.BYTES, rated.of_the_file, Shown.IN_A_SCAN,
-        "Arena head", Limit("max_arena", "96KiB", blames="live_bytes"),
-        attrgetter("memory.arena_reason"),
-    ),
-    Figure(
-        "arena_bytes", "arena", Unit.BYTES, rated.of_the_stored_size,
-        Shown.ON_THE_PAGE | Shown.IN_LISTS, "Arena",
-        Limit("max_arena", "96KiB", blames="live_bytes"), attrgetter("micro.reason"),
-    ),
-    Figure(
-        "state_bytes", "state", Unit.BYTES, rated.of_the_file,
-        Shown.IN_A_REPORT | Shown.UNLESS_ZERO,
-    ),
-    Figure("moved_bytes", "moved", Unit.BYTES, rated.of_the_walk),
-    Figure(
-        "prepared_bytes", "prepared", Unit.BYTES, rated.of_a_sum,
-        Shown.IN_A_REPORT | Shown.UNLESS_ZERO,
-    ),
-    Figure(
-        "nonzero_macs", "nonzero MACs", Unit.MACS, rated.of_the_walk,
-        _EVERYWHERE | Shown.ON_REQUEST, "Nonzero MACs",
-    ),
-    Figure(
-        "flops_per_second", "FLOPs per second", Unit.FLOPS, rated.of_flops,
-        Shown.ON_THE_PAGE | Shown.IN_LISTS | Shown.ON_REQUEST, "FLOP/s",
-    ),
-)  # fmt: skip
-FIGURES = {figure.name: figure for figure in _ROWS}
-_HEAD, _ARENA = FIGURES["arena_head_bytes"], FIGURES["arena_bytes"]
+FIGURES = {name: each for name, each in vars(Figures).items() if isinstance(each, Figure)}
 
 
-def figures_on(
-    target: str | None, shown: Shown = Shown.NOWHERE_ELSE, requested: Container[str] = ()
-) -> list[Figure]:
-    """The figures that a view shows. With a target, a narrow view has the arena for its head."""
-    left_out = _ARENA if not target else _HEAD if shown else None
+def figures_shown(where: Shown, settings: Settings) -> list[Figure]:
+    """The figures that a view has under these settings."""
     return [
-        each._replace(label=f"arena on {target}") if each is _ARENA else each
-        for each in _ROWS
-        if each is not left_out and shown in each.shown
-        if each.name in requested or Shown.ON_REQUEST not in each.shown
+        replace(each, label=f"arena on {settings.target}") if each.needs == "target" else each
+        for each in FIGURES.values()
+        if where & each.shown and each.applies_with(settings)
     ]
 
 
-def requested_of(sources: Iterable["HasFigures | None"]) -> set[str]:
-    """The figures that need a flag, and that any of these has."""
-    names = [each.name for each in _ROWS if Shown.ON_REQUEST in each.shown]
-    return {n for each in sources if each for n in names if each.figure(n).value is not None}
+class Certainties(ReadOnly[Certainty]):
+    """How sure each figure is, as an attribute or by the figure's name."""
+
+    @classmethod
+    def of(cls, result: Figures) -> "Certainties":
+        return cls((name, result.figure(name).certainty) for name in FIGURES)
+
+    def __getattr__(self, name: str) -> Certainty:
+        if name not in FIGURES:
+            raise AttributeError(f"there is no figure {name!r}")
+        return self[name]
 
 
-def limited_on(target: str | None) -> dict[str, Figure]:
-    """The figure for each budget key. The whole arena comes after the head, and so wins."""
-    return {figure.limit.key: figure for figure in figures_on(target) if figure.limit}
+@dataclass(frozen=True, slots=True, eq=False)
+class Totals(Figures):
+    """The figures of one count. They are `complete` if the MACs are exact."""
+
+    KEYS: ClassVar[tuple[str, ...]] = (*FIGURES, "complete")
+
+    readings: ReadOnly[Reading]  # of the figures that were worked out
+    complete: bool
+
+    def __repr__(self) -> str:
+        known = [f"{name}={each.value}" for name, each in self.readings.items()]
+        return f"Totals({', '.join(known)}, complete={self.complete})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Totals) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def _key(self) -> tuple[object, ...]:
+        return *map(self.figure, FIGURES), self.complete
+
+    def figure(self, name: str) -> Reading:
+        return self.readings.get(FIGURES[name].name, UNKNOWN)
+
+    def counted_under(self, settings: Settings, *, has_branches: bool = False) -> "Totals":
+        """With the FLOPs of the settings' convention, under which another branch may cost most."""
+        flops = flops_in(self.readings, settings.convention)
+        if has_branches:
+            flops = Reading.of(flops.counted, is_exact=False)
+        rated = {"flops_per_second": per_second(flops, settings)} if settings.rate else {}
+        return replace(self, readings=ReadOnly({**self.readings, "flops": flops, **rated}))
 
 
-LIMITED = limited_on(None)
+NO_TOTALS = Totals(ReadOnly(), complete=False)
 
 
-class Reading(NamedTuple):
-    """A figure's value, which means nothing without its certainty."""
+class HasTotals(Figures):
+    __slots__ = ()
+    totals: Totals
 
-    value: int | None
-    certainty: Certainty
+    def figure(self, name: str) -> Reading:
+        return self.totals.figure(name)
 
     @property
-    def exact(self) -> int | None:
-        return self.value if self.certainty is Certainty.EXACT else None
+    def complete(self) -> bool:
+        return self.totals.complete
 
 
-class HasFigures(Protocol):
-    def figure(self, name: str) -> Reading: ...
-
-
-@dataclass(frozen=True, slots=True)
-class Totals(Lazy):
-    """Unless `complete`, the counts are only what could be counted."""
-
-    flops: int
-    macs: int
-    other_ops: int
-    params: int
-    weight_bytes: int
-    file_bytes: int | None  # None where rescaling has made constants grow
-    peak_activation_bytes: int | None
-    arena_head_bytes: int | None
-    state_bytes: int | None
-    complete: bool
-    moved_bytes: int | None = None  # read and written by all operators
-    prepared_bytes: int | None = None  # made by setup operators, and then read by each inference
-    nonzero_macs: int | None = None  # with `zeros`: those whose weight is not zero
-    flops_per_second: int | None = None  # with `rate`, and rounded up
-
-
-@dataclass(frozen=True, slots=True)
-class Certainties(Lazy):
-    """How sure each figure is. It can also be indexed by a figure's name."""
-
-    flops: Certainty = Certainty.UNKNOWN
-    macs: Certainty = Certainty.UNKNOWN
-    other_ops: Certainty = Certainty.UNKNOWN
-    params: Certainty = Certainty.UNKNOWN
-    weight_bytes: Certainty = Certainty.UNKNOWN
-    file_bytes: Certainty = Certainty.UNKNOWN
-    peak_activation_bytes: Certainty = Certainty.UNKNOWN
-    arena_head_bytes: Certainty = Certainty.UNKNOWN
-    state_bytes: Certainty = Certainty.UNKNOWN
-    moved_bytes: Certainty = Certainty.UNKNOWN
-    arena_bytes: Certainty = Certainty.UNKNOWN
-    prepared_bytes: Certainty = Certainty.UNKNOWN
-    nonzero_macs: Certainty = Certainty.UNKNOWN
-    flops_per_second: Certainty = Certainty.UNKNOWN
-
-    def __getitem__(self, figure: str) -> Certainty:
-        certainty: Certainty = getattr(self, FIGURES[figure].name)
-        return certainty
-
-
-Quantity = int | float | str
-
-
-class Limits(TypedDict, total=False):
-    """The budget keys again, for type checkers."""
-
-    max_flops: Quantity | None
-    max_macs: Quantity | None
-    max_params: Quantity | None
-    max_size: Quantity | None
-    max_memory: Quantity | None
-    max_arena: Quantity | None
+def per_second(work: Reading, settings: Settings) -> Reading:
+    return Reading.of(settings.per_second(work.counted), is_exact=work.is_exact, reason=work.reason)

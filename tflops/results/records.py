@@ -1,51 +1,22 @@
-"""What all results have in common: fields by name, plain values for JSON, and laziness."""
+"""What all results have in common: immutable mappings, plain values for JSON, and printing."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
-from enum import Enum, StrEnum
+from enum import StrEnum
 from functools import cache
-from typing import TYPE_CHECKING, Any, Self, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Protocol, TypeVar, get_args
 
-from tflops.settings import Settings
+from tflops.results.settings import Settings
 
-SCHEMA = 1
-_PLAIN = frozenset([int, str, bool, type(None)])
+SCHEMA = 2
+_PLAIN = frozenset([int, float, str, bool, type(None)])
 Value = TypeVar("Value")
-
-
-class Lazy:
-    """A dataclass with slots whose fields can be worked out when they are first asked for."""
-
-    __slots__ = ("_work_out",)
-
-    @classmethod
-    def lazily(cls, work_out: Callable[[str], Any]) -> Self:
-        """`work_out` gives the value for a field's name."""
-        record = object.__new__(cls)
-        object.__setattr__(record, "_work_out", work_out)
-        return record
-
-    def settled(self) -> Self:
-        """A copy with every field worked out, which no longer keeps the model alive."""
-        record: Any = type(self)
-        values = {name: getattr(self, name) for name in field_names(record)}
-        inner = {name: each.settled() for name, each in values.items() if isinstance(each, Lazy)}
-        return type(self)(**values | inner)
-
-    if not TYPE_CHECKING:  # or type checkers would take any name for a field
-
-        def __getattr__(self, name):
-            """Python calls this only for a slot that is still empty, or a name that is wrong."""
-            if name not in field_names(type(self)):
-                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-            object.__setattr__(self, name, value := self._work_out(name))
-            return value
 
 
 class ReadOnly(Mapping[str, Value]):
     """Values by name, for a field of an immutable record."""
 
-    def __init__(self, items: Iterable[tuple[str, Value]]) -> None:
+    def __init__(self, items: Mapping[str, Value] | Iterable[tuple[str, Value]] = ()) -> None:
         self._items = dict(items)
 
     def __getitem__(self, name: str) -> Value:
@@ -65,13 +36,11 @@ class ReadOnly(Mapping[str, Value]):
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: object, schema_of: Any) -> Any:
-        from pydantic_core.core_schema import no_info_after_validator_function
+        from pydantic import AfterValidator
 
-        holds_counts = get_args(source) == (int,)
-        saved = dict[str, int] if holds_counts else dict[str, str | bool | int | tuple[int, ...]]
-        return no_info_after_validator_function(
-            lambda found: cls(found.items()), schema_of.generate_schema(saved)
-        )
+        (value,) = get_args(source)
+        saved: Any = dict[str, value]  # type: ignore[valid-type]
+        return schema_of.generate_schema(Annotated[saved, AfterValidator(cls)])
 
 
 def plain(value: Any) -> Any:
@@ -86,16 +55,37 @@ def plain(value: Any) -> Any:
         return value.as_keywords()
     if hasattr(value, "_fields") or is_dataclass(value):
         record: Any = type(value)
-        return {
-            name: each if type(each := getattr(value, name)) in _PLAIN else plain(each)
-            for name in field_names(record)
-        }
-    if isinstance(value, tuple):
-        return [plain(item) for item in value]
-    return value.value if isinstance(value, Enum) else value
+        return picked(value, keys_of(record))
+    return [plain(item) for item in value]
+
+
+def picked(record: object, keys: Iterable[str]) -> dict[str, Any]:
+    """Some of a record's attributes, as plain values."""
+    return {
+        key: each if type(each := getattr(record, key)) in _PLAIN else plain(each) for key in keys
+    }
 
 
 @cache
-def field_names(record: Any) -> tuple[str, ...]:
-    """The names of the fields of a dataclass or a named tuple."""
-    return getattr(record, "_fields", None) or tuple(each.name for each in fields(record))
+def keys_of(record: Any) -> tuple[str, ...]:
+    """The keys of a record's JSON. They are its fields, unless it lists its own in `KEYS`."""
+    listed = getattr(record, "KEYS", None) or getattr(record, "_fields", None)
+    return listed or tuple(each.name for each in fields(record))
+
+
+class Renderer(Protocol):
+    def as_text(self, result: "Displayed") -> str: ...
+    def as_fragment(self, result: "Displayed") -> str: ...
+
+
+class Displayed:
+    """A result that `print` and a notebook show as the command would."""
+
+    __slots__ = ()
+    renderer: ClassVar[Callable[[], Renderer]]  # the package's `__init__` supplies it
+
+    def __str__(self) -> str:
+        return Displayed.renderer().as_text(self)
+
+    def _repr_html_(self) -> str:
+        return Displayed.renderer().as_fragment(self)

@@ -1,24 +1,25 @@
 """What an analysis finds. The fields are the keys of the JSON report (docs/formats.md)."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
-from tflops.cost import Convention, Cost
-from tflops.displayed import Displayed
-from tflops.graph import Shape
+from tflops.base.cost import Convention
+from tflops.base.graph import Shape
 from tflops.results.certainty import Cause, Certainty
-from tflops.results.figures import Certainties, Reading, Totals
-from tflops.results.records import SCHEMA, Lazy, ReadOnly, plain
-from tflops.results.rollup import GROUPINGS, Group, grouping, rollup
-from tflops.results.row import Row, cost_from
+from tflops.results.figures import FIGURES, NO_TOTALS, Certainties, HasTotals, Totals
+from tflops.results.groups import GROUPINGS, Group, grouping, rollup, totals_of
+from tflops.results.notes import Note
+from tflops.results.options import whole_number
+from tflops.results.records import SCHEMA, Displayed, ReadOnly, picked
+from tflops.results.row import Row
 from tflops.results.scan_row import ScanRow
-from tflops.settings import Settings
-from tflops.settings.values import whole_number
+from tflops.results.settings import Settings
 
 
 @dataclass(frozen=True, slots=True)
 class Input:
-    """An input of a signature, at the size that it is counted at."""
+    """An input or an output of a signature, at the size that it is counted at."""
 
     name: str
     shape: Shape | None  # -1 for an open size; None if even the rank is open
@@ -26,15 +27,16 @@ class Input:
 
 
 @dataclass(frozen=True, slots=True)
-class Block:
+class Block(HasTotals):
     """A normalization layer that the converter broke into small operators."""
+
+    KEYS: ClassVar[tuple[str, ...]] = (
+        *("type", "ops", "flops", "macs", "other_ops", "params", "at_least"),
+    )
 
     type: str
     ops: tuple[int, ...]  # positions in `Report.ops`
-    flops: int
-    macs: int
-    other_ops: int
-    params: int
+    totals: Totals = NO_TOTALS
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,13 +60,13 @@ class LiveTensor:
 
 
 @dataclass(frozen=True, slots=True)
-class Memory(Lazy):
+class Memory:
     """Where the peak is, and why a memory figure is unknown."""
 
-    peak_op: int | None  # a position in `Report.ops`
-    peak_tensors: tuple[LiveTensor, ...]
-    peak_reason: str | None  # why the peak is unknown
-    arena_reason: str | None
+    peak_op: int | None = None  # a position in `Report.ops`
+    peak_tensors: tuple[LiveTensor, ...] = ()
+    peak_reason: str | None = None
+    arena_reason: str | None = None  # for its head
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,36 +98,39 @@ class Micro:
     parts: ReadOnly[int] | None = None  # the arena's bytes, by `ArenaPart`
     peak_tensors: tuple[LiveTensor, ...] = ()  # those that make up `parts["tensors"]`
     flash: ReadOnly[int] | None = None  # the file's bytes: weights, quantization and graph
-
-
-@dataclass(frozen=True, slots=True)
-class EntryPoint:
-    """The totals of one signature."""
-
-    name: str | None
-    flops: int
-    macs: int
-    other_ops: int
-    bias_ops: int
-    converter_ops: int
-    complete: bool
-    inputs: tuple[Input, ...]
-    certainty: Certainty = Certainty.UNKNOWN  # of its FLOPs
-    language_model: LanguageModel | None = None
-    causes: tuple[str, ...] | None = None  # of doubt, from which any convention's certainty follows
+    runs: bool | None = None  # whether the target runs it, if that is known
+    builds: tuple["Micro", ...] = ()  # with the target `all`, one for each known build
 
     @property
-    def cost(self) -> Cost:
-        return cost_from(self.macs, self.other_ops, self.bias_ops, self.converter_ops)
+    def why_it_may_not_run(self) -> str | None:
+        if self.runs:
+            return None
+        return self.reason or "some tensors have other sizes as it runs than the file stores"
 
 
 @dataclass(frozen=True, slots=True)
-class Note:
-    """What a count assumes or lacks. Programs go by the code."""
+class EntryPoint(HasTotals):
+    """The totals of one signature."""
 
-    code: str
-    message: str
-    incomplete: bool = False  # this is a reason why the count is incomplete
+    KEYS: ClassVar[tuple[str, ...]] = (
+        *("name", *FIGURES, "complete", "inputs", "certainty", "language_model", "causes"),
+        "at_least",
+    )
+
+    name: str | None
+    totals: Totals = NO_TOTALS
+    inputs: tuple[Input, ...] = ()
+    language_model: LanguageModel | None = None
+    causes: tuple[str, ...] = ()  # of doubt
+
+    @property
+    def certainty(self) -> Certainty:
+        """That of its FLOPs."""
+        return self.figure("flops").certainty
+
+    @property
+    def has_branches(self) -> bool:
+        return Cause.COSTLIEST_BRANCH in self.causes
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,53 +150,34 @@ class Profile:
     unassigned: tuple[Unassigned, ...]
 
 
-class Figures(Lazy):
-    """What a report and a summary have in common."""
-
-    __slots__ = ()
-    totals: Totals
-    certainty: Certainties
-    micro: Micro
-    notes: tuple[Note, ...]
-
-    def figure(self, name: str) -> Reading:
-        """One of the totals, or `arena_bytes`, with its certainty."""
-        return reading_in(self.totals, self.micro, self.certainty, name)
-
-    @property
-    def hides_weights(self) -> bool:
-        """Whether the parameters and weight bytes lack those inside compiled operators."""
-        return any(note.code == Cause.HIDDEN_WEIGHTS for note in self.notes)
-
-    @property
-    def doubts(self) -> tuple[str, ...]:
-        """Why the count is incomplete, and what would complete it."""
-        return tuple(note.message for note in self.notes if note.incomplete)
-
-
-def reading_in(totals: Totals, micro: Micro, certainty: Certainties, name: str) -> Reading:
-    return Reading(getattr(micro if hasattr(Micro, name) else totals, name), certainty[name])
-
-
 @dataclass(frozen=True, slots=True)
-class Report(Figures, Displayed):
+class Report(HasTotals, Displayed):
     """The cost of one inference through one signature of a model."""
+
+    KEYS: ClassVar[tuple[str, ...]] = (
+        *("schema", "model", "signature", "convention", "precision", "weight_type", "inputs"),
+        *("outputs", "totals", "at_least", "certainty", "ops", "blocks", "hints", "memory"),
+        *("signatures", "model_params", "model_weight_bytes", "model_at_least", "hides_weights"),
+        *("notes", "settings", "language_model", "other_models", "micro", "profile"),
+    )
+    schema: ClassVar[int] = SCHEMA
 
     model: str
     signature: str | None
-    convention: Convention
-    inputs: tuple[Input, ...]
     totals: Totals
-    ops: tuple[Row, ...]
-    blocks: tuple[Block, ...]
-    hints: tuple[Hint, ...]
-    memory: Memory
-    signatures: tuple[EntryPoint, ...]
-    model_params: int  # of all signatures, with shared weights once
-    model_weight_bytes: int
-    notes: tuple[Note, ...]
     settings: Settings
-    certainty: Certainties = field(default_factory=Certainties)
+    inputs: tuple[Input, ...] = ()
+    outputs: tuple[Input, ...] = ()
+    precision: str | None = None  # how its layers compute
+    weight_type: str | None = None  # the type that most of the parameters are stored in
+    hides_weights: bool = False  # compiled operators hold some of the parameters
+    ops: tuple[Row, ...] = ()  # none where only the figures are needed, or were saved
+    blocks: tuple[Block, ...] = ()
+    hints: tuple[Hint, ...] = ()
+    memory: Memory = Memory()
+    signatures: tuple[EntryPoint, ...] = ()
+    whole_model: Totals = NO_TOTALS  # the weights of all signatures, with shared ones once
+    notes: tuple[Note, ...] = ()
     language_model: LanguageModel | None = None
     other_models: tuple[ScanRow, ...] = ()  # in the same bundle
     micro: Micro = Micro()
@@ -199,6 +185,60 @@ class Report(Figures, Displayed):
 
     def __repr__(self) -> str:
         return f"Report({self.model!r}, signature={self.signature!r}, {self.totals})"
+
+    @property
+    def convention(self) -> Convention:
+        return self.settings.convention
+
+    @property
+    def certainty(self) -> Certainties:
+        return Certainties.of(self)
+
+    @property
+    def model_params(self) -> int | None:
+        return self.whole_model.params
+
+    @property
+    def model_weight_bytes(self) -> int | None:
+        return self.whole_model.weight_bytes
+
+    @property
+    def model_at_least(self) -> Mapping[str, int]:
+        return self.whole_model.at_least
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """Why the count is incomplete, and what would complete it."""
+        return tuple(note.message for note in self.notes if note.incomplete)
+
+    @property
+    def lacks_weights(self) -> bool:
+        """Whether the file is without some of its constants, and so is not what would ship."""
+        return any(note.code in ("short-weights", "missing-weights") for note in self.notes)
+
+    @property
+    def has_branches(self) -> bool:
+        """Whether the count is of the costliest of several branches."""
+        return any(each.has_branches for each in self.signatures if each.name == self.signature)
+
+    def with_convention(self, convention: Convention) -> "Report":
+        """The same report, with its FLOPs derived by this convention."""
+        if convention is self.convention:
+            return self
+        settings = self.settings._replace(convention=convention)
+        rows = tuple(row.with_convention(self.convention, convention) for row in self.ops)
+        signatures = tuple(
+            replace(e, totals=e.totals.counted_under(settings, has_branches=e.has_branches))
+            for e in self.signatures
+        )
+        totals = self.totals.counted_under(settings, has_branches=self.has_branches)
+        report = replace(self, totals=totals, settings=settings, signatures=signatures)
+        return report.with_rows(rows)
+
+    def with_rows(self, rows: tuple[Row, ...]) -> "Report":
+        """With these rows, and each block as the sum of its own."""
+        blocks = (replace(e, totals=totals_of([rows[i] for i in e.ops])) for e in self.blocks)
+        return replace(self, ops=rows, blocks=tuple(blocks))
 
     def groups(self, by: str, depth: int | None = None) -> tuple[Group, ...]:
         """The rows summed by `type`, `kind`, `scope` or `precision`, costliest first.
@@ -210,4 +250,4 @@ class Report(Figures, Displayed):
 
     def to_dict(self) -> dict[str, Any]:
         """What `tflops show --format json` prints."""
-        return {"schema": SCHEMA, **plain(self)}
+        return picked(self, self.KEYS)

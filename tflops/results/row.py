@@ -2,15 +2,15 @@
 
 from typing import NamedTuple
 
-from tflops.cost import Cost, Kind, Status
-from tflops.graph import OptionValue, Shape
-from tflops.results.certainty import Certainty
+from tflops.base.cost import Convention, Cost, Kind, Status
+from tflops.base.graph import Shape
+from tflops.results.certainty import Certainty, of_row
 from tflops.results.records import ReadOnly
 
 _HIDING_WEIGHTS = (Kind.COMPILED, Kind.OPAQUE)
 
 
-RowOptions = ReadOnly[OptionValue]  # equal operators share them
+RowOptions = ReadOnly[str | bool | int | tuple[int, ...]]  # equal operators share them
 
 
 class Row(NamedTuple):
@@ -67,7 +67,16 @@ class Row(NamedTuple):
     @property
     def cost(self) -> Cost:
         """What it adds to the totals."""
-        return cost_from(self.macs, self.other_ops, self.bias_ops, self.converter_ops)
+        bias, others = self.bias_ops or 0, self.other_ops or 0
+        return Cost(self.macs or 0, bias, others - bias, self.converter_ops or 0)
+
+    def with_convention(self, before: Convention, now: Convention) -> "Row":
+        """A row that was less sure than its own work explains has an unknown number of runs."""
+        alone = of_row(self.status, self.reason, before, runs_are_known=True)
+        return self._replace(
+            flops=None if self.flops is None else now.flops(self.cost),
+            certainty=of_row(self.status, self.reason, now, runs_are_known=self.certainty is alone),
+        )
 
 
 def number_of(row: Row) -> str:
@@ -79,7 +88,3 @@ def number_of(row: Row) -> str:
 
 def label_of(row: Row) -> str:
     return f"{row.type} #{number_of(row)}"
-
-
-def cost_from(macs: int | None, other: int | None, bias: int | None, converter: int | None) -> Cost:
-    return Cost(macs or 0, bias or 0, (other or 0) - (bias or 0), converter or 0)

@@ -1,67 +1,66 @@
-"""One line of a scan. The fields are its columns, so new ones go last."""
+"""One line of a scan, and the names of its columns."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
-from tflops.errors import TflopsError, no_such
-from tflops.results.certainty import Certainty
-from tflops.results.figures import FIGURES, Certainties, Reading, limited_on
-from tflops.results.records import field_names, plain
-from tflops.settings import Settings
+from tflops.base.errors import TflopsError, no_such
+from tflops.results.figures import FIGURES, NO_TOTALS, Certainties, HasTotals, Totals
+from tflops.results.records import SCHEMA, picked
+from tflops.results.settings import Settings
+
+NAMING = ("model", "signature")  # every choice of columns starts with these
+# Programs go by a column's place, so a new figure comes after these.
+_PLACED = (
+    *NAMING,
+    *("flops", "macs", "other_ops", "params", "weight_bytes", "file_bytes"),
+    *("peak_activation_bytes", "arena_head_bytes", "state_bytes", "complete", "reason", "error"),
+    *("certainty", "settings", "note", "arena_bytes", "moved_bytes", "inputs", "precision"),
+    *("prepared_bytes", "nonzero_macs", "flops_per_second", "flops_at_least", "at_least"),
+    *("weight_type", "sha256", "schema"),
+)
+COLUMNS = tuple(dict.fromkeys([*_PLACED, *FIGURES]))
+_SHORT_NAMES = {"name": "model", "input": "inputs", "mflops": "flops", "mmacs": "macs"}
 
 
 @dataclass(frozen=True, slots=True)
-class ScanRow:
+class ScanRow(HasTotals):
     """One signature of one model. With an `error`, it has no figures."""
+
+    KEYS: ClassVar[tuple[str, ...]] = COLUMNS
+    schema: ClassVar[int] = SCHEMA
 
     model: str
     signature: str | None = None
-    flops: int | None = None
-    macs: int | None = None
-    other_ops: int | None = None
-    params: int | None = None
-    weight_bytes: int | None = None
-    file_bytes: int | None = None
-    peak_activation_bytes: int | None = None
-    arena_head_bytes: int | None = None
-    state_bytes: int | None = None
-    complete: bool = False
+    totals: Totals = NO_TOTALS
     reason: str | None = None  # why it is incomplete
     error: str | None = None
-    certainty: Certainties | None = None
-    settings: Mapping[str, Any] | None = field(default=None, hash=False)  # the flags, as given
+    settings: Mapping[str, Any] | None = field(default=None, hash=False)  # None if not recorded
     note: str | None = None  # on a flag that does not apply to it
-    arena_bytes: int | None = None  # the whole of it, for a target
-    moved_bytes: int | None = None
     inputs: str | None = None  # their shapes, such as "1x224x224x3 1x10"
-    precision: str | None = None  # the type that most of the parameters are stored in
-    prepared_bytes: int | None = None
-    nonzero_macs: int | None = None
-    flops_per_second: int | None = None
+    precision: str | None = None  # how its layers compute
+    weight_type: str | None = None  # the type that most of the parameters are stored in
+    sha256: str | None = None  # of its bytes, only on request since that reads them all
 
-    def figure(self, name: str) -> Reading:
-        """A figure with its certainty."""
-        certainty = self.certainty[name] if self.certainty else Certainty.UNKNOWN
-        return Reading(getattr(self, name), certainty)
+    @property
+    def certainty(self) -> Certainties | None:
+        return None if self.error else Certainties.of(self)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, columns: Sequence[str] = COLUMNS) -> dict[str, Any]:
         """One line of `tflops scan --format jsonl`."""
-        return dict(plain(self))
-
-
-COLUMNS = field_names(ScanRow)
-NAMING = ("model", "signature")  # every choice of columns starts with these
-_NEEDED_FLAGS = {"arena_bytes": "target", "nonzero_macs": "zeros", "flops_per_second": "rate"}
-_SHORT_NAMES = {"name": "model", "input": "inputs", "mflops": "flops", "mmacs": "macs"}
+        record = picked(self, columns)
+        if stated := record.get("certainty"):
+            record["certainty"] = {name: stated[name] for name in stated if name in columns}
+        return record
 
 
 def column_named(given: str, target: str | None) -> str:
     """The column for a key, a heading, or the name of a limit."""
     short = {_key(figure.column): figure.name for figure in FIGURES.values() if figure.column}
-    short |= {key.removeprefix("max_"): figure.name for key, figure in limited_on(target).items()}
-    short |= _SHORT_NAMES
+    short |= _SHORT_NAMES | {"memory": "peak_activation_bytes", "arena": "arena_head_bytes"}
+    if target:
+        short |= {"memory": "arena_bytes", "arena": "arena_bytes"}
     if (column := short.get(_key(given), _key(given))) not in COLUMNS:
         raise no_such("column", given, (*COLUMNS, *short))
     return column
@@ -80,9 +79,10 @@ def columns_named(given: object, settings: Settings) -> tuple[str, ...]:
     if not names:
         raise TflopsError("name a column, such as flops")
     columns = [column_named(name, settings.target) for name in names]
-    for column, flag in _NEEDED_FLAGS.items():
-        if column in columns and not getattr(settings, flag):
-            raise TflopsError(f"the column {column} needs --{flag}")
-    if "certainty" in columns and FIGURES.keys().isdisjoint(columns):
-        raise TflopsError("the column certainty is that of the chosen figures, so name one")
+    for figure in filter(None, map(FIGURES.get, columns)):
+        if not figure.applies_with(settings):
+            raise TflopsError(f"the column {figure.name} needs --{figure.needs}")
+    for column in {"certainty", "at_least"}.intersection(columns):
+        if FIGURES.keys().isdisjoint(columns):
+            raise TflopsError(f"the column {column} is that of the chosen figures, so name one")
     return tuple(dict.fromkeys([*NAMING, *columns]))

@@ -5,12 +5,11 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
+from tflops.base.text import printable
 from tflops.results.certainty import Certainty
-from tflops.results.figures import FIGURES, figures_on
-from tflops.text import printable
+from tflops.results.figures import FIGURES
 
 Record = Mapping[str, Any]
 _FORMULA = re.compile(r"(^|;)(?=\s*[=+@-])")  # some spreadsheets split cells at a semicolon
@@ -48,18 +47,14 @@ def as_csv(records: Iterable[Record], columns: Sequence[str]) -> Iterator[str]:
 
 def _unsure(record: Record) -> str:
     """The CSV cell for `certainty`: the figures that apply and are not exact, or `exact`."""
-    stated = record["certainty"]
-    unsure = [name for name, each in stated.items() if each != Certainty.EXACT]
-    if len(stated) == len(FIGURES):  # or else the user has chosen them
-        target = (record.get("micro") or record.get("settings") or {}).get("target")
-        requested = tuple([name for name in unsure if record.get(name) is not None])
-        unsure = [name for name in _applying(target, requested) if name in unsure]
-    return " ".join([f"{name}={stated[name]}" for name in unsure]) or Certainty.EXACT
-
-
-@lru_cache(maxsize=256)
-def _applying(target: str | None, requested: tuple[str, ...]) -> list[str]:
-    return [each.name for each in figures_on(target, requested=requested)]
+    flags = record.get("settings")
+    unsure = [
+        f"{name}={certainty}"
+        for name, certainty in record["certainty"].items()
+        if certainty != Certainty.EXACT
+        if flags is None or FIGURES[name].needs in ("", *flags)
+    ]
+    return " ".join(unsure) or Certainty.EXACT
 
 
 def csv_cell(column: str, record: Record) -> str:
@@ -70,5 +65,7 @@ def csv_cell(column: str, record: Record) -> str:
         return str(value).lower()
     if column == "certainty" and isinstance(value, dict):
         return _unsure(record)
+    if column == "at_least":
+        return " ".join([f"{name}={least}" for name, least in value.items()])
     text = value if isinstance(value, str) else json.dumps(value)
     return _FORMULA.sub(lambda found: found[0] + "'", printable(text))

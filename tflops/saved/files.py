@@ -3,18 +3,45 @@
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 
-from tflops.errors import TflopsError, about
+from tflops.base.errors import TflopsError, about
 from tflops.reading.data import Bytes
 from tflops.sources.members import split_address
 from tflops.sources.search import each_model
 
+EXTENSIONS = {
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".csv": "csv",
+    ".md": "markdown",
+    ".markdown": "markdown",
+    ".html": "html",
+    ".htm": "html",
+}
+_NOT_WRITTEN = "xlsx xls xlsm ods tsv docx pdf png jpg svg parquet xml yaml yml toml zip gz xz bz2"
+
+
+def format_of(path: str, formats: Collection[str], otherwise: str) -> str:
+    """The format that the extension names. Our text would not open under another format's."""
+    extension = os.path.splitext(path)[1].lower()
+    format = EXTENSIONS.get(extension, otherwise)
+    if format not in formats or extension[1:] in _NOT_WRITTEN.split():
+        known = ", ".join(each for each, name in EXTENSIONS.items() if name in formats)
+        raise TflopsError(f"{path}: tflops writes no {extension} here; use {known}")
+    return format
+
 
 def refuse_overwriting(path: str, inputs: Iterable[str]) -> None:
+    """Refuse what a shell would refuse, and any input or model."""
+    if os.path.basename(path) in ("", os.curdir, os.pardir) or os.path.isdir(path):
+        raise TflopsError(f"{path}: this names a folder; name a file in it")
     if not os.path.isfile(path):
         return
+    if not os.access(path, os.W_OK):
+        raise TflopsError(f"{path}: permission denied; the file is read-only")
     for address in inputs:
         source = split_address(address)[0]
         if os.path.exists(source) and os.path.samefile(source, path):

@@ -1,27 +1,48 @@
-"""Plain values from JSON to records, each checked against the type that its field declares.
+"""Plain values from a stored file to records, each checked against the type of its field."""
 
-pydantic takes long to import, so this module is loaded only to read a saved file.
-"""
-
-from collections.abc import Callable
+import json
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-from pydantic_core import SchemaValidator, core_schema
+from tflops.base import bounds
+from tflops.base.errors import TflopsError
+from tflops.base.text import decode
+from tflops.base.units import as_integer
+from tflops.reading.data import Bytes
+from tflops.results.certainty import Reading
+from tflops.results.figures import FIGURES
+from tflops.results.records import SCHEMA
 
-from tflops import bounds
-from tflops.errors import TflopsError
-from tflops.results.row import Row
-from tflops.units import as_integer
-
+Record = dict[str, Any]
 _LARGEST_COUNT = 10 * bounds.TOTAL  # FLOPs add up several totals
 
 
-def typed(kind: Any, value: Any, what: str, where: str = "") -> Any:
-    """Make a record from plain values. A field with a default may be missing, as in old files."""
+def text_of(data: Bytes) -> str:
+    bounds.enforce("a saved result's bytes", data.size, bounds.SAVED_BYTES)
+    return decode(data.read(0, data.size))
+
+
+def parse_json(text: str) -> Any:
     try:
-        return _validator(kind).validate_python(value)
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as error:
+        raise TflopsError(f"its JSON is invalid ({error})") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Record:
+    found = dict(pairs)
+    if any(found[key] != value for key, value in pairs if found[key] is not value):
+        raise ValueError("a key has two values")
+    return found
+
+
+def typed(kind: Any, value: Any, where: str = "") -> Any:
+    """Make a record from plain values. A field with a default may be missing."""
+    from pydantic import ValidationError  # it takes long to import, and few commands need it
+
+    try:
+        return _adapter(kind).validate_python(value)
     except ValidationError as error:
         first = error.errors()[0]
         steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"])
@@ -31,52 +52,40 @@ def typed(kind: Any, value: Any, what: str, where: str = "") -> Any:
             problem = "is missing"
         elif first["type"] == "enum":
             problem = f"cannot be {first['input']!r:.40}"
-        raise TflopsError(f"not a valid {what}: {path} {problem}") from None
+        raise TflopsError(f"{path} {problem}") from None
 
 
 @cache
-def _validator(kind: Any) -> SchemaValidator:
-    return SchemaValidator(_with_hooks(TypeAdapter(kind).core_schema))
+def _adapter(kind: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
 
 
-def _with_hooks(schema: Any) -> Any:
-    """The records are plain dataclasses, so the hooks go into the schema that is made from them."""
-    if isinstance(schema, list):
-        return list(map(_with_hooks, schema))
-    if not isinstance(schema, dict):
-        return schema
-    inner = {key: _with_hooks(each) for key, each in schema.items()}
-    if hook := _HOOKS.get(str(inner.get("type"))):
-        return core_schema.no_info_before_validator_function(
-            hook, inner, ref=inner.pop("ref", None)
-        )
-    return inner
+def schema_of(record: Record) -> int:
+    if (schema := typed(int, record.get("schema") or 1, "schema")) > SCHEMA:
+        raise TflopsError(f"it has schema {schema}, which is newer than {SCHEMA}; upgrade tflops")
+    return int(schema)
 
 
-def _count(given: object) -> int:
-    """A whole number. pydantic alone would take `true`, or a float that has lost digits."""
+def count_in(record: Mapping[str, Any], key: str, where: str = "") -> int | None:
+    """A figure. pydantic would take `true`, or a float that has lost digits."""
+    if (given := record.get(key)) is None:
+        return None
     number = given if type(given) is int else as_integer(given)
-    if number is None or abs(number) > _LARGEST_COUNT:
-        raise ValueError("must be a whole number")
+    if number is None or not 0 <= number <= _LARGEST_COUNT:
+        raise TflopsError(f"{where}{key} must be a whole number, and not negative")
     return number
 
 
-def _truth(given: object) -> bool:
-    if not isinstance(given, bool):
-        raise ValueError("must be true or false")
-    return given
-
-
-def _row(given: object) -> object:
-    """Drop the keys of a later release, which pydantic refuses in a named tuple."""
-    return (
-        {key: given[key] for key in Row._fields if key in given} if type(given) is dict else given
-    )
-
-
-_HOOKS: dict[str, Callable[[Any], Any]] = {
-    "int": _count,
-    "bool": _truth,
-    **dict.fromkeys(("named-tuple", "call"), _row),  # the second is its name in older versions
-    "enum": lambda given: given.strip().lower() if isinstance(given, str) else given,
-}
+def totals_in(figures: Record, at_least: object, where: str = "") -> Record:
+    """The fields of a `Totals`, from figures that are numbers only where they are exact."""
+    floors = typed(Record, at_least or {}, f"{where}at_least")
+    readings = {}
+    for name in FIGURES:
+        if (value := count_in(figures, name, where)) is not None:
+            readings[name] = Reading(value)
+        elif least := count_in(floors, name, f"{where}at_least."):
+            readings[name] = Reading(at_least=least)
+    complete = typed(bool, figures.get("complete"), f"{where}complete")
+    return {"readings": readings, "complete": complete}

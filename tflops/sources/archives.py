@@ -16,8 +16,8 @@ from functools import partial
 from importlib import import_module
 from typing import IO, Any, NamedTuple, cast
 
-from tflops import bounds
-from tflops.errors import TflopsError
+from tflops.base import bounds
+from tflops.base.errors import TflopsError
 from tflops.reading.data import CHUNK, Bytes, InMemory
 from tflops.sources.files import chunks_of, spool
 from tflops.sources.sniff import HEAD_BYTES, Form

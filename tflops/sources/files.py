@@ -13,8 +13,8 @@ from functools import partial
 from itertools import chain
 from typing import IO
 
-from tflops import bounds
-from tflops.errors import TflopsError, describe
+from tflops.base import bounds
+from tflops.base.errors import TflopsError, describe
 from tflops.reading.data import CHUNK, Bytes, InMemory, Span
 from tflops.sources.paged import Paged, Pages
 from tflops.sources.sniff import why_no_model_inside

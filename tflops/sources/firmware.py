@@ -6,8 +6,8 @@ from contextlib import suppress
 from itertools import groupby
 from struct import Struct
 
-from tflops import bounds
-from tflops.errors import TflopsError
+from tflops.base import bounds
+from tflops.base.errors import TflopsError
 from tflops.reading.data import CHUNK, Bytes
 from tflops.reading.model import IDENTIFIER, starts_a_model
 from tflops.sources.c.code import pieces_of

@@ -4,18 +4,16 @@ import errno
 import glob
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import PurePath
 from typing import NamedTuple
 
-from tflops.errors import TflopsError, describe
+from tflops.base.errors import TflopsError, describe
+from tflops.base.urls import is_url, without_secrets
 from tflops.sources.files import STDIN
 from tflops.sources.members import Member, open_source
 from tflops.sources.names import has_no_extension, named_like_firmware
-from tflops.sources.search import each_model, linked_in
-from tflops.sources.sniff import HEAD_BYTES, Form, form_of
-from tflops.urls import is_url, without_secrets
+from tflops.sources.search import each_model, linked_in_a_build
 
 _GIT = ".git"  # Git LFS keeps a second copy of every model there
 
@@ -43,11 +41,8 @@ class Candidate(NamedTuple):
         is_a_build = named_like_firmware(name) or has_no_extension(name)
         if self.required or self.error or is_url(name) or not is_a_build:
             return None
-        with suppress(TflopsError):
-            data = open_source(self.address, folder)[0].data
-            is_plain = form_of(data.read(0, HEAD_BYTES)) in (Form.TEXT, Form.OTHER)
-            if is_plain and linked_in(name, data):
-                return f"{name} is skipped, though a model is linked into it; name it to count it."
+        if linked_in_a_build(open_source(self.address, folder)[0]):
+            return f"{name} is skipped, though a model is linked into it; name it to count it."
         return None
 
 

@@ -2,28 +2,22 @@
 
 import os
 import posixpath
-import re
 import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
-from tflops.errors import TflopsError
-from tflops.reading.data import Bytes
+from tflops.base.errors import TflopsError
+from tflops.reading.data import Bytes, InMemory
 from tflops.sources.files import chunks_of, spool
 from tflops.sources.sniff import LFS_POINTER
 
-_LINK, _SUBMODULE = b"120000", b"160000"
+_LINK, _SUBMODULE = "120000", "160000"
 _LARGEST_POINTER = 1024
 _MOST_LINKS = 40
-
-
-class Blob(NamedTuple):
-    path: str
-    mode: bytes
-    id: str
-    size: int
+_DEEPEN = "run `git fetch --unshallow`, or set fetch-depth: 0 in actions/checkout"
 
 
 def work_tree_of(path: str) -> str | None:
@@ -38,129 +32,201 @@ def work_tree_of(path: str) -> str | None:
 
 
 class Repository:
-    def __init__(self, folder: str, purpose: str) -> None:
-        if (root := work_tree_of(folder or os.curdir)) is None:
-            raise TflopsError(
-                f"{os.path.abspath(folder)} is not in a git repository, which {purpose} needs; "
-                "run it in a clone, or leave that out"
-            )
+    def __init__(self, root: str) -> None:
         self.root = root
 
     def inside(self, path: str) -> str | None:
         """A path as git spells it, or None if it lies outside."""
         for resolve in (os.path.abspath, os.path.realpath):
-            whole, root = resolve(path), os.path.join(resolve(self.root), "")
+            whole, root = (os.path.join(resolve(each), "") for each in (path, self.root))
             if whole.startswith(root):
-                return whole.removeprefix(root).replace(os.sep, "/")
+                return whole.removeprefix(root)[:-1].replace(os.sep, "/")
         return None
 
-    def tracks(self, path: str) -> bool:
-        """Whether a file is committed or staged, under this name or behind a link."""
-        return (
-            self.inside(path) in self._index or self.inside(os.path.realpath(path)) in self._index
-        )
-
     @cached_property
-    def _index(self) -> set[str]:
-        listed = self.output("ls-files", "-z", "--cached", "--recurse-submodules")
-        return set(os.fsdecode(listed).split("\0"))
+    def index(self) -> dict[str, tuple["Blob", bool]]:
+        """What is committed or staged, each with whether a sparse checkout may leave it out."""
+        found = {}
+        for facts, path in self.listing("ls-files", "-z", "--stage", "-t"):
+            tag, mode, id, _ = facts
+            found[path] = Blob(self, path, mode, id), tag == "S"
+        return found
 
-    def output(self, *arguments: str) -> bytes:
-        return b"".join(self.stream(*arguments))
+    def listing(self, *arguments: str) -> Iterator[tuple[list[str], str]]:
+        for line in filter(None, self.output(*arguments).split("\0")):
+            facts, _, path = line.partition("\t")
+            yield facts.split(), path
+
+    def output(self, *arguments: str) -> str:
+        return os.fsdecode(b"".join(self.stream(*arguments)))
+
+    def answer(self, *arguments: str) -> str:
+        """One line of output, which is empty if git has none to give."""
+        with suppress(TflopsError):
+            return self.output(*arguments).strip()
+        return ""
 
     def stream(self, *arguments: str, given: bytes = b"") -> Iterator[bytes]:
-        env = os.environ | {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "0"}
-        with TemporaryFile() as errors, TemporaryFile() as stdin:
-            stdin.write(given)
-            stdin.seek(0)
-            try:
-                process = subprocess.Popen(
-                    ["git", *arguments],
-                    cwd=self.root,
-                    env=env,
-                    stdin=stdin,
-                    stdout=subprocess.PIPE,
-                    stderr=errors,
-                )
-            except FileNotFoundError:
-                raise TflopsError("the git program is not on the PATH; install it") from None
-            with process:
-                assert process.stdout
-                yield from chunks_of(process.stdout)
-            if process.returncode:
-                errors.seek(0)
-                said = " ".join(errors.read(400).decode(errors="replace").split())
-                raise TflopsError(f"git {arguments[0]} failed: {said}")
+        return _run(arguments, self.root, self._environment, given)
+
+    @cached_property
+    def _environment(self) -> dict[str, str]:
+        """A hook's variables are for the repository that runs it, and would mislead another."""
+        whole = os.environ | {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "0"}
+        if not (place := whole.get("GIT_INDEX_FILE") or whole.get("GIT_DIR")):
+            return whole
+
+        def ask(option: str, environment: dict[str, str]) -> str:
+            return os.fsdecode(b"".join(_run(["rev-parse", option], self.root, environment)))
+
+        # Git hands `-c` settings on to a submodule too.
+        local = set(ask("--local-env-vars", whole).split())
+        local -= {"GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT"}
+        cleared = {name: value for name, value in whole.items() if name not in local}
+        own = os.path.realpath(ask("--absolute-git-dir", cleared).removesuffix("\n"))
+        if os.path.dirname(index := os.path.realpath(place)) == own and "GIT_INDEX_FILE" in whole:
+            cleared["GIT_INDEX_FILE"] = index  # what is about to be committed
+        return cleared
+
+
+def _run(
+    arguments: tuple[str, ...] | list[str], folder: str, env: dict[str, str], given: bytes = b""
+) -> Iterator[bytes]:
+    with TemporaryFile() as errors, TemporaryFile() as stdin:
+        stdin.write(given)
+        stdin.seek(0)
+        streams = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": errors}
+        try:
+            process = subprocess.Popen(["git", *arguments], cwd=folder, env=env, **streams)  # type: ignore[call-overload]
+        except FileNotFoundError:
+            raise TflopsError("the git program is not on the PATH; install it") from None
+        with process:
+            yield from chunks_of(process.stdout)
+        if process.returncode:
+            errors.seek(0)
+            said = " ".join(errors.read(400).decode(errors="replace").split())
+            raise TflopsError(f"git {arguments[0]} failed: {said}")
+
+
+class Blob(NamedTuple):
+    """A file in a revision or in the index. A partial clone fetches it only when it is loaded."""
+
+    repository: Repository
+    path: str
+    mode: str
+    id: str
+
+    @property
+    def is_submodule(self) -> bool:
+        return self.mode == _SUBMODULE
+
+    @property
+    def on_disk(self) -> str:
+        return os.path.join(self.repository.root, *self.path.split("/"))
+
+    @property
+    def submodule(self) -> Repository | None:
+        """The repository that this points to, if it is checked out."""
+        is_there = self.is_submodule and os.path.lexists(os.path.join(self.on_disk, ".git"))
+        return Repository(self.on_disk) if is_there else None
+
+    def load(self) -> Bytes:
+        """As a checkout would write it, and through Git LFS even where that is set to skip."""
+        stream = self.repository.stream
+        data = spool(stream("cat-file", "--filters", f"--path={self.path}", self.id))
+        if not (pointer := data.read(0, _LARGEST_POINTER)).startswith(LFS_POINTER):
+            return data
+        try:
+            return spool(stream("lfs", "smudge", "--", self.path, given=pointer))
+        except TflopsError as error:
+            raise TflopsError(
+                f"it is in Git LFS; install that, and run `git lfs fetch` for it ({error})"
+            ) from None
+
+    def holds(self, data: Bytes) -> bool:
+        """Whether it is these bytes or Git LFS's pointer to them, and so need not be fetched."""
+
+        def has_the_id(content: Bytes) -> bool:
+            algorithm = "sha1" if len(self.id) == 40 else "sha256"
+            return content.digest(algorithm, b"blob %d\0" % content.size).hex() == self.id
+
+        if has_the_id(data):
+            return True
+        pointer = f".github.com/spec/v1\noid sha256:{data.digest().hex()}\nsize {data.size}\n"
+        return has_the_id(InMemory(LFS_POINTER + pointer.encode()))
+
+
+def commit_of(repository: Repository, ref: str) -> tuple[str, bool]:
+    """The commit that a ref stands for, and whether that is a branch's merge base with HEAD.
+
+    Only ids go on to other commands, so a ref is never an option.
+    """
+    if not ref or ref.startswith("-") or "\0" in ref:
+        raise TflopsError(f"{ref!r} is no git revision; name one, as in git:origin/main")
+    git, verify = repository.answer, ("rev-parse", "--verify", "--quiet")
+    is_shallow = repository.output("rev-parse", "--is-shallow-repository").strip() == "true"
+    if not (found := git(*verify, ref)) or not (tip := git(*verify, f"{found}^{{commit}}")):
+        advice = "check its spelling, or run `git fetch`; a remote's branch is origin/NAME"
+        if is_shallow:
+            advice = f"this clone is shallow, so fetch it by name, {_DEEPEN}"
+        raise TflopsError(f"git has no revision {ref!r}; {advice}")
+    name = git(*verify, "--symbolic-full-name", ref)
+    if ref in ("HEAD", "@") or not name.startswith(("refs/heads/", "refs/remotes/")):
+        return tip, False
+    # A commit names its parents even where a shallow clone hides them.
+    if f"parent {tip}" in git("cat-file", "commit", "HEAD").partition("\n\n")[0].splitlines():
+        return tip, True
+    base = git("merge-base", tip, "HEAD", *git(*verify, "MERGE_HEAD").split())
+    if is_shallow and (not base or git("rev-list", "--max-parents=0", f"HEAD...{tip}")):
+        raise TflopsError(
+            f"this clone is too shallow to find where HEAD branched from {ref}; {_DEEPEN}"
+        )
+    if not base:
+        raise TflopsError(f"HEAD shares no history with {ref}; name a commit, such as {tip[:12]}")
+    return base, True
 
 
 class Revision:
-    def __init__(self, repository: Repository, ref: str) -> None:
+    def __init__(self, repository: Repository, commit: str) -> None:
         self.repository = repository
-        self.blobs: dict[str, Blob] = {}
-        listing = repository.output("ls-tree", "-r", "-l", "-z", "--full-tree", self._commit(ref))
-        for line in filter(None, listing.split(b"\0")):
-            facts, _, name = line.partition(b"\t")
-            (mode, _, id, size), path = facts.split(), os.fsdecode(name)
-            self.blobs[path] = Blob(path, mode, id.decode(), int(size) if size.isdigit() else 0)
+        listed = repository.listing("ls-tree", "-r", "-z", "--full-tree", commit)
+        self._blobs = {path: Blob(repository, path, mode, id) for (mode, _, id), path in listed}
+        self._submodules: dict[str, Revision] = {}
 
-    def _commit(self, ref: str) -> str:
-        """Only the commit's id goes on to other commands, so a ref is never an option."""
-        if not ref or ref.startswith("-") or "\0" in ref:
-            raise TflopsError(f"{ref!r} is no git revision; name one, as in git:origin/main")
-        git = self.repository.output
-        is_shallow = git("rev-parse", "--is-shallow-repository").strip() == b"true"
-        try:
-            found = git("rev-parse", "--verify", "--quiet", ref).decode().strip()
-            return git("rev-parse", "--verify", "--quiet", f"{found}^{{commit}}").decode().strip()
-        except TflopsError:
-            advice = "check its spelling, or run `git fetch`; a remote's branch is origin/NAME"
-            if is_shallow:
-                advice = (
-                    "this clone is shallow, so fetch it with `git fetch --unshallow` or by name, "
-                    "or set fetch-depth: 0 in actions/checkout"
-                )
-            raise TflopsError(f"git has no revision {ref!r}; {advice}") from None
+    def paths(self) -> Iterator[str]:
+        """All its files, with those of each submodule that is at hand."""
+        for path, blob in self._blobs.items():
+            if not blob.is_submodule:
+                yield path
+                continue
+            with suppress(TflopsError):
+                yield from (f"{path}/{each}" for each in self._submodule(blob).paths())
 
     def blob_at(self, path: str) -> Blob | None:
-        """Symbolic links are followed as that revision has them."""
+        """Symbolic links and submodules are followed as this revision has them."""
         for _ in range(_MOST_LINKS):
             parts = path.split("/")
             above = ("/".join(parts[:end]) for end in range(1, len(parts) + 1))
-            if not (blob := next(filter(None, map(self.blobs.get, above)), None)):
+            if not (blob := next(filter(None, map(self._blobs.get, above)), None)):
                 return None
-            if blob.mode == _SUBMODULE:
-                raise TflopsError(
-                    f"{blob.path} is a submodule; check it with a revision of its own"
-                )
+            if blob.is_submodule:
+                return self._submodule(blob).blob_at(path.removeprefix(f"{blob.path}/"))
             if blob.mode != _LINK:
                 return blob if blob.path == path else None
-            target = os.fsdecode(self.repository.output("cat-file", "blob", blob.id))
+            target = self.repository.output("cat-file", "blob", blob.id)
             linked = posixpath.join(posixpath.dirname(blob.path), target)
             path = posixpath.normpath(linked + path.removeprefix(blob.path))
             if path.startswith(("/", "../")):
                 break
         raise TflopsError("it is a link that leads out of the repository, or in a circle")
 
-    def load(self, blob: Blob) -> Bytes:
-        """As a checkout would write it, and through Git LFS even where that is set to skip."""
-        stream = self.repository.stream
-        data = spool(stream("cat-file", "--filters", f"--path={blob.path}", blob.id))
-        if not (pointer := data.read(0, _LARGEST_POINTER)).startswith(LFS_POINTER):
-            return data
-        try:
-            return spool(stream("lfs", "smudge", "--", blob.path, given=pointer))
-        except TflopsError as error:
-            raise TflopsError(
-                f"it is in Git LFS; install that, and run `git lfs fetch` for it ({error})"
-            ) from None
-
-    def holds(self, blob: Blob, data: Bytes) -> bool:
-        """Whether these are the blob's bytes, which then need not be fetched."""
-        if blob.size == data.size:
-            algorithm = "sha1" if len(blob.id) == 40 else "sha256"
-            return data.digest(algorithm, b"blob %d\0" % data.size).hex() == blob.id
-        if blob.size > _LARGEST_POINTER:
-            return False
-        pointer = self.repository.output("cat-file", "blob", blob.id).decode("latin-1")
-        found = re.search(rf"^oid sha256:(\w+)\nsize {data.size}$", pointer, re.M)
-        return bool(found and found[1] == data.digest().hex())
+    def _submodule(self, link: Blob) -> "Revision":
+        if link.path not in self._submodules:
+            inner = link.submodule
+            if not (inner and inner.answer("cat-file", "-t", link.id)):
+                raise TflopsError(
+                    f"the submodule {link.path} lacks its commit {link.id[:12]}; "
+                    f"run `git submodule update --init`, and `git fetch origin {link.id}` in it"
+                )
+            self._submodules[link.path] = Revision(inner, link.id)
+        return self._submodules[link.path]

@@ -4,7 +4,7 @@ import os
 import posixpath
 from itertools import takewhile
 
-from tflops.urls import SEPARATOR, is_url, without_secrets
+from tflops.base.urls import SEPARATOR, is_url, without_secrets
 
 Key = tuple[str, ...]  # folders, a file, and then each member in it, with its separator
 
@@ -35,3 +35,15 @@ def file_of(key: Key) -> Key:
 
 def is_below(key: Key, folder: Key) -> bool:
     return key[: len(folder)] == folder
+
+
+def are_nested(a: Key, b: Key) -> bool:
+    return is_below(a, b) or is_below(b, a)
+
+
+def spelt_like(given: str, address: str) -> str:
+    """An absolute address, relative to the working folder if the one that the user gave is."""
+    if is_url(address) or os.path.isabs(given):
+        return address
+    path, mark, member = address.partition(SEPARATOR)
+    return os.path.relpath(path).replace(os.sep, "/") + mark + member

@@ -4,7 +4,7 @@ import struct
 from functools import partial
 from typing import NamedTuple
 
-from tflops.errors import TflopsError
+from tflops.base.errors import TflopsError
 from tflops.reading.data import Bytes, Span, out_of_bounds
 from tflops.reading.flatbuffer import Fields, Flatbuffer
 

@@ -3,13 +3,13 @@
 import os
 from typing import NamedTuple
 
-from tflops.errors import TflopsError, describe
-from tflops.graph import Model
+from tflops.base.errors import TflopsError, describe
+from tflops.base.graph import Model
+from tflops.base.urls import SEPARATOR, is_url, url_in, without_secrets
 from tflops.reading.data import Bytes, InMemory
 from tflops.reading.model import read_model
 from tflops.reading.tensors import Depth
 from tflops.sources.files import STDIN, load
-from tflops.urls import SEPARATOR, is_url, url_in, without_secrets
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
 
@@ -44,10 +44,9 @@ class Member(NamedTuple):
         depth = Depth.WEIGHTS if zeros else Depth.SCALES if scales else Depth.SHAPES
         return read_model(self.data, self.weights_size, depth, is_linked=self.is_linked)
 
-    def digest(self) -> bytes | None:
-        """A hash of its bytes. None for a hosted model, which would have to be downloaded."""
-        header = str(self.weights_size).encode()
-        return None if self.data.is_remote else self.data.digest(header=header)
+    def sha256(self) -> str | None:
+        """As `sha256sum` gives it. None for a large hosted model, which is not downloaded."""
+        return None if self.data.is_remote else self.data.digest().hex()
 
 
 def split_address(address: str, folder: str = "") -> tuple[str, str]:

@@ -2,7 +2,7 @@
 
 import re
 
-from tflops.urls import SEPARATOR
+from tflops.base.urls import SEPARATOR
 
 
 def _suffixes(listed: str) -> tuple[str, ...]:

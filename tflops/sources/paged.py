@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from struct import Struct
 
-from tflops.errors import TflopsError
+from tflops.base.errors import TflopsError
 from tflops.reading.data import Bytes, Code, Item, Numbers, Result, Span
 
 Fetch = Callable[[list[Span]], list[bytes]]  # one round: many spans, fetched together

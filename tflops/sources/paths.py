@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatch
 from pathlib import PurePath
 
-from tflops.errors import TflopsError
+from tflops.base.errors import TflopsError
+from tflops.base.urls import SEPARATOR, is_url, origin_of, split_query, without_secrets
 from tflops.sources.files import STDIN
 from tflops.sources.folders import Candidate, files_under, matching
-from tflops.sources.keys import absolute_key, file_of, key_of
+from tflops.sources.keys import absolute_key, file_of, is_below, key_of
 from tflops.sources.members import split_address
 from tflops.sources.names import named_like_a_model
-from tflops.urls import SEPARATOR, is_url, origin_of, split_query, without_secrets
 
 
 def patterns_from(given: object) -> list[str]:
@@ -96,8 +96,11 @@ def no_model_in(patterns: Iterable[str]) -> TflopsError:
     return TflopsError(f"no TensorFlow Lite model in {', '.join(map(without_secrets, patterns))}")
 
 
-def matcher(pattern: str) -> Callable[[str], bool]:
-    """Tests whether a pattern leads to an address, also to one that does not exist."""
+def matcher(pattern: str, *, or_into: bool = False) -> Callable[[str], bool]:
+    """Tests whether a pattern leads to an address, also to one that does not exist.
+
+    With `or_into`, it is enough that the pattern could lead to a file below that address.
+    """
     path, inner = split_address(pattern)
     if is_glob(path):
         root = root_of(path)[0]
@@ -111,19 +114,23 @@ def matcher(pattern: str) -> Callable[[str], bool]:
     def leads_to(address: str) -> bool:
         key = absolute_key(address)
         file = file_of(key)
+        if or_into and is_below(top, file):
+            return True
         return (
-            file[: len(top)] == top
-            and _matches(file[len(top) :], rest)
+            is_below(file, top)
+            and _matches(file[len(top) :], rest, or_into=or_into)
             and key[len(file) :][: len(wanted)] == wanted
         )
 
     return leads_to
 
 
-def _matches(names: Sequence[str], pattern: Sequence[str]) -> bool:
+def _matches(names: Sequence[str], pattern: Sequence[str], *, or_into: bool) -> bool:
     """A folder that matches brings all that is below it."""
     reached = {0}  # how many names the pattern so far can stand for
     for part in pattern:
+        if or_into and len(names) in reached:
+            return True
         if part == "**":
             reached = set(range(min(reached, default=len(names) + 1), len(names) + 1))
         else:

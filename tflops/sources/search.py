@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from tflops import bounds
-from tflops.errors import TflopsError, about
-from tflops.graph import Model
+from tflops.base import bounds
+from tflops.base.errors import TflopsError, about
+from tflops.base.graph import Model
+from tflops.base.text import UniqueNames
+from tflops.base.urls import SEPARATOR, is_url
 from tflops.reading.data import Bytes, InMemory
 from tflops.sources.members import Bundle, Member, Source, open_source
 from tflops.sources.names import (
+    has_no_extension,
     may_hold_a_model,
     named_like_a_document,
     named_like_a_model,
@@ -26,8 +29,6 @@ from tflops.sources.sniff import (
     why_no_model_inside,
     why_not_a_model,
 )
-from tflops.text import UniqueNames
-from tflops.urls import SEPARATOR, is_url
 
 if TYPE_CHECKING:
     from tflops.sources.archives import Allowance
@@ -50,6 +51,20 @@ def members(whole: Member, wanted: str = "", *, required: bool = True) -> Iterat
         # What follows a URL's :: may have been meant as a part of its query, which is secret.
         name = whole.name if is_url(whole.name) else wanted
         yield Member(name, TflopsError(f"no such model; the file holds {names or 'none'}"))
+
+
+def shipped_in(whole: Member, wanted: str = "") -> list[Member]:
+    """The models in any file, also those that are linked into a firmware image."""
+    return list(members(whole, wanted, required=False)) or linked_in_a_build(whole)
+
+
+def linked_in_a_build(whole: Member) -> list[Member]:
+    """The models in a file that is named like a firmware image or a program."""
+    with suppress(TflopsError):
+        is_a_build = named_like_firmware(whole.name) or has_no_extension(whole.name)
+        if is_a_build and form_of(whole.data.read(0, HEAD_BYTES)) in (Form.TEXT, Form.OTHER):
+            return linked_in(whole.name, whole.data)
+    return []
 
 
 def main_model(whole: Member, wanted: str = "") -> tuple[Member, list[Member]]:

@@ -5,16 +5,17 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Unpack
 
-from tflops.errors import TflopsError
-from tflops.results.rollup import FLAT_GROUPINGS, By, grouping
-from tflops.results.scan_row import COLUMNS, ScanRow, columns_named
-from tflops.settings import Counting, Settings, settings_from
-from tflops.settings.values import whole_number
+from tflops.base.errors import TflopsError
+from tflops.base.text import printable
+from tflops.base.urls import is_url
+from tflops.measure.scanning import EVERY_FIGURE
+from tflops.results.groups import FLAT_GROUPINGS, By, grouping
+from tflops.results.options import whole_number
+from tflops.results.scan_row import ScanRow, columns_named
+from tflops.results.settings import Counting, Settings, settings_from
 from tflops.sources.folders import Candidate
 from tflops.sources.paths import expand, no_model_in, patterns_from
-from tflops.text import printable
-from tflops.urls import is_url
-from tflops.zoo.rows import Job, with_groups
+from tflops.zoo.rows import Scanner
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -43,17 +44,17 @@ def scan(
     groups = None if by is None else grouping(by, FLAT_GROUPINGS)
     settings = settings_from(counting)
     chosen = None if columns is None else columns_named(columns, settings)
-    return scan_with(job_for(settings, groups, chosen), paths, jobs, executor, progress)
+    return scan_with(scanner_for(settings, groups, chosen), paths, jobs, executor, progress)
 
 
-def job_for(settings: Settings, by: By | None, columns: Iterable[str] | None) -> Job:
+def scanner_for(settings: Settings, by: By | None, columns: Iterable[str] | None) -> Scanner:
     if by and columns:
         raise TflopsError("groups have columns of their own, so give --by or --columns")
-    return Job(settings, os.getcwd(), by, frozenset(columns or COLUMNS))
+    return Scanner(settings, os.getcwd(), by, frozenset(columns or EVERY_FIGURE))
 
 
 def scan_with(
-    job: Job,
+    scanner: Scanner,
     paths: object,
     jobs: int | None,
     executor: "Executor | None",
@@ -62,12 +63,12 @@ def scan_with(
     patterns = patterns_from(paths)
     if not patterns:
         raise TflopsError("name a file, a folder or a glob to scan")
-    return _rows(patterns, job, whole_number("jobs", jobs, 1, 1024), executor, progress)
+    return _rows(patterns, scanner, whole_number("jobs", jobs, 1, 1024), executor, progress)
 
 
 def _rows(
     patterns: list[str],
-    job: Job,
+    scanner: Scanner,
     jobs: int | None,
     executor: "Executor | None",
     progress: Callable[[int, int], None] | None,
@@ -79,10 +80,10 @@ def _rows(
     elif progress:
         total = sum(1 for _ in expand(patterns))
     done, found = 0, False
-    for files, rows in _work(job, _noting_skips(candidates, job.folder), jobs, executor):
+    for files, rows in _work(scanner, _noting_skips(candidates, scanner.folder), jobs, executor):
         for row in rows:
             found = True
-            yield with_groups(row, ()) if job.by and row.error else row
+            yield row
         done += files
         if progress:
             progress(done, max(done, total))
@@ -100,25 +101,25 @@ def _noting_skips(candidates: Iterable[Candidate], folder: str) -> Iterator[Cand
 
 
 def _work(
-    job: Job, candidates: Iterator[Candidate], jobs: int | None, executor: "Executor | None"
+    scanner: Scanner, candidates: Iterator[Candidate], jobs: int | None, executor: "Executor | None"
 ) -> Iterator[tuple[int, Iterable[ScanRow]]]:
     if jobs is None:
         first = list(islice(candidates, _HANDFUL + 1))
         jobs, candidates = _cores() if len(first) > _HANDFUL else 1, chain(first, candidates)
-    if executor is None and (jobs == 1 or not _can_be_sent(job)):
-        return ((1, job.rows(candidate)) for candidate in candidates)
+    if executor is None and (jobs == 1 or not _can_be_sent(scanner)):
+        return ((1, scanner.rows(candidate)) for candidate in candidates)
 
     from tflops.zoo.pool import in_parallel
 
-    return in_parallel(job, candidates, jobs, executor)
+    return in_parallel(scanner, candidates, jobs, executor)
 
 
-def _can_be_sent(job: Job) -> bool:
-    """Whether a job can go to another process. A rule that is a lambda cannot."""
+def _can_be_sent(scanner: Scanner) -> bool:
+    """Whether a scanner can go to another process. A rule that is a lambda cannot."""
     import pickle
 
     try:
-        return bool(pickle.dumps(job))
+        return bool(pickle.dumps(scanner))
     except (pickle.PicklingError, AttributeError, TypeError):
         return False
 

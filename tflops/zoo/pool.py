@@ -10,11 +10,12 @@ from contextlib import closing
 from itertools import islice
 from multiprocessing import parent_process
 
+from tflops.results.groups import GroupedRow
 from tflops.results.scan_row import ScanRow
 from tflops.sources.files import STDIN
 from tflops.sources.folders import Candidate
 from tflops.sources.members import split_address
-from tflops.zoo.rows import Job
+from tflops.zoo.rows import WORKER_DIED, Scanner
 
 Batch = list[Candidate]
 Rows = Future[list[ScanRow]]
@@ -33,14 +34,14 @@ class _Workers:
         self._borrowed = borrowed
         self._own: ProcessPoolExecutor | None = None
 
-    def submit(self, job: Job, batch: Batch) -> Rows:
+    def submit(self, scanner: Scanner, batch: Batch) -> Rows:
         future = Rows()
         if any(split_address(candidate.address)[0] == STDIN for candidate in batch):
-            future.set_result(job(batch))  # only this process has the pipe
+            future.set_result(scanner(batch))  # only this process has the pipe
             return future
         for _ in range(2):
             try:
-                return self._executor().submit(_run, job, batch)
+                return self._executor().submit(_run, scanner, batch)
             except BrokenExecutor as error:
                 self.close()
                 failure = error
@@ -62,8 +63,8 @@ class _Workers:
             self._own = None
 
 
-def _run(job: Job, batch: Batch) -> list[ScanRow]:
-    return job(batch)
+def _run(scanner: Scanner, batch: Batch) -> list[ScanRow]:
+    return scanner(batch)
 
 
 def _follow_the_parent() -> None:
@@ -80,7 +81,7 @@ def _follow_the_parent() -> None:
 
 
 def in_parallel(
-    job: Job, candidates: Iterable[Candidate], count: int, executor: Executor | None
+    scanner: Scanner, candidates: Iterable[Candidate], count: int, executor: Executor | None
 ) -> Iterator[tuple[int, list[ScanRow]]]:
     """Each batch's number of files, and its rows. Only a few batches are ever in flight."""
     most = _BATCHES_PER_WORKER * count if executor is None else _BORROWED_BATCHES
@@ -89,11 +90,13 @@ def in_parallel(
     with closing(_Workers(count, executor)) as workers, closing(_Workers(1, executor)) as spare:
         try:
             while True:
-                flight += [(b, workers.submit(job, b)) for b in islice(batches, most - len(flight))]
+                flight += [
+                    (b, workers.submit(scanner, b)) for b in islice(batches, most - len(flight))
+                ]
                 if not flight:
                     return
                 batch, future = flight.popleft()
-                yield len(batch), _collected(job, batch, future, spare)
+                yield len(batch), _collected(scanner, batch, future, spare)
         finally:
             for _, future in flight if executor else ():
                 future.cancel()
@@ -114,15 +117,16 @@ def _failure(future: Rows) -> BaseException | None:
         return error
 
 
-def _collected(job: Job, batch: Batch, future: Rows, spare: _Workers) -> list[ScanRow]:
+def _collected(scanner: Scanner, batch: Batch, future: Rows, spare: _Workers) -> list[ScanRow]:
     """A batch's rows. One death fails every batch, so each file then gets a try on its own."""
     if _failure(future) is None:
         return future.result()
     rows = []
     for candidate in batch:
-        again = spare.submit(job, [candidate])
+        again = spare.submit(scanner, [candidate])
         if (error := _failure(again)) is None:
             rows += again.result()
         else:
-            rows.append(ScanRow(candidate.name, error=f"its worker died ({type(error).__name__})"))
+            kind = GroupedRow if scanner.by else ScanRow
+            rows.append(kind(candidate.name, error=f"{WORKER_DIED} ({type(error).__name__})"))
     return rows

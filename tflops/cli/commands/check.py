@@ -2,19 +2,18 @@
 
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit
 
 from tflops.budget import checking
 from tflops.budget.results import CheckResult, Verdict
-from tflops.cli.exits import complain
 from tflops.cli.options import (
-    AllowIncomplete,
     counting_options,
     limit_options,
+    option,
     output_options,
     taking,
 )
-from tflops.cli.output import Output, output_for, streams_are_merged
+from tflops.cli.output import Output, complain, output_for, streams_are_merged
 from tflops.render import check as render
 from tflops.render import comment, writers
 from tflops.saved.files import refuse_overwriting
@@ -22,45 +21,42 @@ from tflops.saved.files import refuse_overwriting
 WRITERS = {
     "table": writers.table(render.parts),
     "json": writers.json(CheckResult.to_dict),
-    "markdown": writers.markdown(lambda result, _: comment.parts(result)),
+    "markdown": writers.comment(comment.parts),
 }
+_OPTIONS = (
+    option("Options", "config", str, "The budget file, if not the nearest tflops.toml.", "FILE"),
+    option("Options", "tracked", bool, "Check only the files that git tracks or has staged."),
+    option("Limits", "max_total_size", str, "Limit on the size of a budget's models together."),
+    option(
+        "Baseline", "baseline", str, "A model, a folder, a saved report or scan, or git:REF.", "OLD"
+    ),
+    option(
+        "Baseline", "max_increase", list[str],
+        "Limit on growth. 5% holds FLOPs, size and peak, and flops=5% one figure. Repeatable.",
+        "[FIGURE=]N",
+    ),
+    option("Baseline", "allow_new", bool, "Hold a new model to its own limits alone."),
+    option(
+        "Baseline", "accept", list[str],
+        "Approve the growth of the model whose SHA-256 starts so. Repeatable.", "HEX",
+    ),
+    option(
+        "Baseline", "save_baseline", str, "Save a baseline, and check no limit.", "FILE"
+    ),
+)  # fmt: skip
+_WIDE = "Show every note, and every figure that moved."
 
 
-@taking(limit_options(), output_options(WRITERS), counting_options())
+@taking(limit_options(), _OPTIONS, counting_options(), output_options(WRITERS, _WIDE))
 def check(
     models: Annotated[
         list[str] | None, Argument(help="Files, folders or globs. By default, the budget file's.")
     ] = None,
-    config: Annotated[
-        str | None, Option(metavar="FILE", help="The budget file, if not the nearest tflops.toml.")
-    ] = None,
-    baseline: Annotated[
-        str | None,
-        Option(metavar="OLD", help="A model, a folder, a saved report or scan, or git:REF."),
-    ] = None,
-    max_increase: Annotated[
-        list[str] | None,
-        Option(
-            metavar="[FIGURE=]N",
-            help="Limit on growth, such as 5% for FLOPs, or size=10%. Repeatable.",
-        ),
-    ] = None,
-    allow_incomplete: AllowIncomplete = False,
-    allow_new: Annotated[
-        bool, Option("--allow-new", help="Hold a model that the baseline lacks to its own limits.")
-    ] = False,
-    tracked: Annotated[
-        bool, Option("--tracked", help="Check only the files that git tracks or has staged.")
-    ] = False,
-    save_baseline: Annotated[
-        str | None,
-        Option(metavar="FILE", help="Save the counts as a baseline, and check no limit."),
-    ] = None,
-    **shared: Any,
+    **options: Any,
 ) -> None:
     """Fail if a model is over its budget.
 
-    Exits 0 within budget, 1 over it, 2 on bad input, and 3 if the count is incomplete. With
+    Exits 0 within budget, 1 over it, 2 on bad input, and 3 if it is undecided. With
     several models, 2 wins over 1, and 1 over 3.
 
     \b
@@ -69,13 +65,10 @@ def check(
       tflops check model.tflite --baseline git:main --max-increase 5%
       tflops check
     """
-    out = output_for(shared.pop("format"), shared.pop("output"), WRITERS)
-    switches = {"allow_incomplete": allow_incomplete, "allow_new": allow_new, "tracked": tracked}
-    shared |= {name: True for name, is_on in switches.items() if is_on}
-    shared |= {"baseline": baseline, "max_increase": max_increase, "save_baseline": save_baseline}
-    result = checking.check(*models or [], config=config, **shared)
+    out = output_for(options, WRITERS)
+    result = checking.check(*models or [], **options)
     if out.path:  # only now is it known which files the budgets name
-        read = [config, result.config, baseline, save_baseline]
+        read = [result.config, *map(options.get, ("config", "baseline", "save_baseline"))]
         read += [name for each in result.models for name in (each.model, each.baseline)]
         refuse_overwriting(out.path, filter(None, read))
     out.write(WRITERS, result)
@@ -87,9 +80,6 @@ def _complain_of_the_unseen(result: CheckResult, out: Output) -> None:
     if out.path or out.format == "json" or (out.format == "table" and not streams_are_merged()):
         for message in render.error_messages(result.models):
             complain(message)
-        for note in result.notes:
-            if note.code not in ("vanished-model", "untracked"):
-                complain(f"warning: {note.message}")
     for model in result.models if out.path else ():
         if model.verdict in (Verdict.OVER, Verdict.UNDECIDED):
             complain(str(model))

@@ -1,42 +1,56 @@
 """`tflops diff`."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
-from typer import Argument, Context, Exit, Option
+from typer import Argument, Context, Exit
 
 from tflops import compare
-from tflops.cli.exits import BAD_INPUT, complain
+from tflops.base.text import plural
 from tflops.cli.options import (
-    Depth,
+    DEPTH,
     counting_options,
+    option,
     output_options,
     refuse_more,
     taking,
 )
-from tflops.cli.output import output_for
+from tflops.cli.output import BAD_INPUT, complain, output_for
+from tflops.compare.many_models import FolderDiff
+from tflops.compare.two_models import Diff
 from tflops.render import diff as render
 from tflops.render import writers
-from tflops.render.layout import Style
-from tflops.text import plural
+from tflops.render.layout import Part, Style, for_a_comment
+from tflops.results.settings import given_only
+
+
+def _comment(found: Diff | FolderDiff, top: int | None, *, style: Style) -> list[str]:
+    def parts(most: int | None) -> Iterator[Part]:
+        fewest = min([each for each in (top, most) if each is not None], default=None)
+        return render.parts(found, fewest, Style(wide=style.wide))
+
+    return [for_a_comment(parts)]
+
 
 WRITERS = {
     "table": writers.table(render.parts),
     "json": writers.json(lambda found, _: found.to_dict()),
-    "markdown": writers.markdown(lambda found, top, _: render.parts(found, top, Style())),
+    "markdown": _comment,
 }
+_OPTIONS = (
+    option("Options", "by", str, "type (the default), kind, scope or precision.", "GROUP"),
+    DEPTH,
+    option("Options", "top", int, "List only the N largest changes."),
+)
+_WIDE = "Show every total and every model, changed or not."
 
 
-@taking(output_options(WRITERS), counting_options())
+@taking(_OPTIONS, counting_options(), output_options(WRITERS, _WIDE))
 def diff(
     call: Context,
     old: Annotated[str, Argument(help="A model, a folder, a saved report or scan, or git:REF.")],
     new: Annotated[str, Argument(help="Another.")],
-    by: Annotated[str, Option(metavar="GROUP", help="type, kind, scope or precision.")] = "type",
-    depth: Depth = None,
-    top: Annotated[
-        int | None, Option(min=1, metavar="N", help="List only the N largest changes.")
-    ] = None,
-    **shared: Any,
+    **options: Any,
 ) -> None:
     """Show what changed between two models, or in each model of a folder.
 
@@ -47,8 +61,8 @@ def diff(
       tflops diff main.json model.tflite --format markdown
     """
     refuse_more(call, "a diff compares two, and `tflops scan` counts several")
-    out = output_for(shared.pop("format"), shared.pop("output"), WRITERS, [old, new])
-    found = compare.diff(old, new, by=by, depth=depth, **shared)
+    out, top = output_for(options, WRITERS, [old, new]), options.pop("top")
+    found = compare.diff(old, new, **given_only(options))
     out.write(WRITERS, found, top)
     if errors := [each for each in getattr(found, "models", ()) if each.error]:
         complain(

@@ -33,4 +33,4 @@ def ops(
       tflops ops
       tflops ops conv
     """
-    output_for(shared["format"], shared["output"], WRITERS).write(WRITERS, render.records(name))
+    output_for(shared, WRITERS).write(WRITERS, render.records(name))

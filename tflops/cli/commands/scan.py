@@ -1,28 +1,28 @@
 """`tflops scan`: stream or collect the rows, with a progress bar on a terminal."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from shutil import get_terminal_size
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit
 
 from tflops import zoo
-from tflops.cli.exits import BAD_INPUT, complain
-from tflops.cli.options import (
-    counting_options,
-    output_options,
-    taking,
-)
-from tflops.cli.output import output_for
+from tflops.base.errors import TflopsError
+from tflops.base.text import plural
+from tflops.cli.options import counting_options, option, output_options, taking
+from tflops.cli.output import BAD_INPUT, Output, complain, output_for
+from tflops.measure.scanning import EVERY_FIGURE
 from tflops.render import scan as render
 from tflops.render import writers
-from tflops.results.rollup import FLAT_GROUPINGS, grouping
+from tflops.results.groups import FLAT_GROUPINGS, grouping
 from tflops.results.scan_row import COLUMNS, ScanRow, column_named, columns_named
-from tflops.settings import settings_from
-from tflops.text import plural
+from tflops.results.settings import settings_from
+from tflops.sources.members import split_address
+from tflops.zoo.rows import WORKER_DIED
 
-_FOR_PROGRAMS = ("csv", "json", "jsonl")  # the other formats list errors and doubts under the table
 _ON_DOUBT = frozenset(["complete", "reason", "certainty"])
 
 
@@ -40,26 +40,21 @@ WRITERS = {
     "markdown": writers.markdown(render.parts),
     "html": writers.text(_page),
 }
+_OPTIONS = (
+    option("Options", "jobs --jobs -j", int, "Processes. By default, one per core."),
+    option("Options", "sort", str, "Such as flops, params, size or model.", "COLUMN"),
+    option("Options", "by", str, "A row for each type, kind or precision in each model.", "GROUP"),
+    option(
+        "Options", "columns", list[str], "Work out and show only these, such as flops,precision.",
+        "LIST",
+    ),
+)  # fmt: skip
 
 
-@taking(output_options(WRITERS), counting_options())
+@taking(_OPTIONS, counting_options(), output_options(WRITERS, "Add MACs and the peak."))
 def scan(
     paths: Annotated[list[str], Argument(help="Files, folders or globs, which may be URLs.")],
-    jobs: Annotated[
-        int | None, Option("--jobs", "-j", metavar="N", help="Processes. By default, one per core.")
-    ] = None,
-    sort: Annotated[
-        str | None, Option(metavar="COLUMN", help="Such as flops, params, size or model.")
-    ] = None,
-    by: Annotated[
-        str | None,
-        Option(metavar="GROUP", help="A row for each type, kind or precision in each model."),
-    ] = None,
-    columns: Annotated[
-        list[str] | None,
-        Option(metavar="LIST", help="Work out and show only these, such as flops,precision."),
-    ] = None,
-    **shared: Any,
+    **options: Any,
 ) -> None:
     """Count every model in files, folders and archives.
 
@@ -68,41 +63,86 @@ def scan(
       tflops scan models/ --sort flops
       tflops scan "zoo/**/*.tflite" app.apk -o zoo.csv
     """
-    out = output_for(shared.pop("format"), shared.pop("output"), WRITERS, paths)
-    groups, settings = grouping(by, FLAT_GROUPINGS) if by else None, settings_from(shared)
-    column = column_named(sort, settings.target) if sort else None
-    view = render.View(groups, columns_named(columns, settings) if columns else None)
-    job = zoo.job_for(settings, groups, view.columns and [*view.columns, column or "model"])
-    shown = view.columns if view.columns and out.format in _FOR_PROGRAMS else COLUMNS
-    hides_errors, hides_doubts = "error" not in shown, _ON_DOUBT.isdisjoint(shown)
+    out = output_for(options, WRITERS, paths)
+    jobs, sort, by, columns = map(options.pop, ("jobs", "sort", "by", "columns"))
+    settings, groups = settings_from(options), grouping(by, FLAT_GROUPINGS) if by else None
+    order = column_named(sort, settings.target) if sort else None
+    view = render.View(settings, groups, columns_named(columns, settings) if columns else None)
+    scanner = zoo.scanner_for(settings, groups, view.columns)
+    needed = view.columns or EVERY_FIGURE
+    if out.format in writers.FOR_PEOPLE:
+        needed = render.columns_in_a_table(view, out.style)
+    scanner = scanner._replace(columns=frozenset([*needed, order or "model"]))
     # Rows that stream to the terminal show progress themselves, and a bar would break into them.
-    streams = writers.FORMATS[out.format].streams and not (column or out.path)
-    bar, errors, doubts = None, 0, 0
-    if sys.stderr.isatty() and not (streams and sys.stdout.isatty()):
-        from tflops.cli.progress import Bar
+    streams = out.format in writers.STREAMING and not (order or out.path) and sys.stdout.isatty()
+    bar = _Bar() if sys.stderr.isatty() and not streams else None
+    watcher = _Watcher(out, view)
+    with closing(zoo.scan_with(scanner, paths, jobs, None, bar)) as found:
+        rows = watcher.watched(found, bar)
+        out.write(WRITERS, render.sorted_by(order, rows) if order else rows, view)
+    raise Exit(watcher.sum_up())
 
-        bar = Bar()
 
-    def watched(rows: Iterable[ScanRow]) -> Iterator[ScanRow]:
-        nonlocal errors, doubts
+class _Bar:
+    def __init__(self) -> None:
+        from tqdm import tqdm
+
+        columns, lines = get_terminal_size()
+        tqdm.monitor_interval = 0  # its thread would be alive when the workers are forked
+        layout = "{bar} {n_fmt}/{total_fmt} files, {remaining} left"
+        self._bar = tqdm(leave=False, ncols=columns - 1, nrows=lines, bar_format=layout)
+
+    def __call__(self, done: int, total: int) -> None:
+        is_first, self._bar.total = self._bar.total is None, total
+        self._bar.update(done - self._bar.n)
+        if is_first:
+            self._bar.refresh()
+
+    def clear(self) -> None:
+        self._bar.close()
+
+
+class _Watcher:
+    """Says on standard error what the output does not show."""
+
+    def __init__(self, out: Output, view: render.View) -> None:
+        self._out = out
+        is_chosen = view.columns and out.format not in writers.FOR_PEOPLE
+        self._shown = view.columns or () if is_chosen else COLUMNS
+        self._errors = self._doubts = 0
+
+    def watched(self, rows: Iterable[ScanRow], bar: _Bar | None) -> Iterator[ScanRow]:
+        """A scan that could not reach its inputs, or has no count, replaces no earlier one."""
+        path, has_a_count, failure = self._out.path, False, None
         try:
             for row in rows:
-                errors += row.error is not None
-                doubts += bool(row.reason)
-                if row.error and hides_errors:
+                self._errors += row.error is not None
+                self._doubts += bool(row.reason)
+                has_a_count |= row.error is None
+                if row.error and "error" not in self._shown:
                     complain(f"{row.model}: {row.error}")
+                if row.error and not (failure and _is_unreached(failure)):
+                    failure = row
                 yield row
         finally:
             if bar:
                 bar.clear()
+        would_replace = path and os.path.isfile(path) and os.path.getsize(path)
+        if would_replace and failure and (_is_unreached(failure) or not has_a_count):
+            raise TflopsError(f"{failure.model}: {failure.error}; {path} is left as it was")
 
-    with closing(zoo.scan_with(job, paths, jobs, None, bar)) as found:
-        rows = render.sorted_by(column, watched(found)) if column else watched(found)
-        out.write(WRITERS, rows, view)
-    if doubts and hides_doubts:
-        complain(
-            f"{plural(doubts, 'row')} could be counted only in part; the column reason says why"
-        )
-    if errors and not hides_errors and (out.path or out.format != "table"):
-        complain(f"{plural(errors, 'row')} could not be counted; the error is in the output")
-    raise Exit(BAD_INPUT if errors else 0)
+    def sum_up(self) -> int:
+        if self._doubts and _ON_DOUBT.isdisjoint(self._shown):
+            rows = plural(self._doubts, "row")
+            complain(f"{rows} could be counted only in part; the column reason says why")
+        is_unseen = self._out.path or self._out.format != "table"
+        if self._errors and "error" in self._shown and is_unseen:
+            rows = plural(self._errors, "row")
+            complain(f"{rows} could not be counted; the error is in the output")
+        return BAD_INPUT if self._errors else 0
+
+
+def _is_unreached(row: ScanRow) -> bool:
+    """Whether an error is not the model's own, as a wrong path or a server's failure is not."""
+    is_here = os.access(split_address(row.model)[0].replace("\0", ""), os.R_OK)
+    return not is_here or str(row.error).startswith((WORKER_DIED, "no such model", "cannot unpack"))

@@ -1,52 +1,40 @@
 """`tflops show`."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Context, Exit, Option
+from typer import Context, Exit
 
-from tflops.cli import show as plain
 from tflops.cli.options import (
-    Depth,
+    DEPTH,
     OneModel,
     counting_options,
+    option,
     output_options,
     refuse_more,
     taking,
 )
+from tflops.cli.show import WRITERS, show_with
+
+_OPTIONS = (
+    option("Options", "by", str, "op (the default), type, kind, scope or precision.", "GROUP"),
+    DEPTH,
+    option("Options", "top", int, "Fold all but the N costliest rows, by --sort, into one."),
+    option("Options", "sort", str, "Order by flops, params, moved, memory or time.", "FIGURE"),
+    option(
+        "Options",
+        "profile",
+        str,
+        "Add the times in a log of benchmark_model or TFLite Micro.",
+        "LOG",
+    ),
+    option("Options", "measure", bool, "Add the times and the heap of a run on this machine."),
+    option("Options", "threads", int, "The threads for --measure. By default, one."),
+)
+_WIDE = "List every row and note, with options, moved bytes and the peak."
 
 
-@taking(output_options(plain.WRITERS), counting_options())
-def show(
-    call: Context,
-    model: OneModel,
-    by: Annotated[
-        str | None,
-        Option(metavar="GROUP", help="op (the default), type, kind, scope or precision."),
-    ] = None,
-    depth: Depth = None,
-    top: Annotated[
-        int | None,
-        Option(min=1, metavar="N", help="Fold all but the N costliest rows, by --sort, into one."),
-    ] = None,
-    wide: Annotated[
-        bool, Option("--wide", help="List every row, with options, moved bytes and memory.")
-    ] = False,
-    sort: Annotated[
-        str | None,
-        Option(metavar="FIGURE", help="Order by flops, params, moved, memory or time."),
-    ] = None,
-    profile: Annotated[
-        str | None,
-        Option(metavar="LOG", help="Add the times in a log of benchmark_model or TFLite Micro."),
-    ] = None,
-    measure: Annotated[
-        bool, Option("--measure", help="Add the times of a run on this machine.")
-    ] = False,
-    threads: Annotated[
-        int | None, Option(metavar="N", help="The threads for --measure. By default, one.")
-    ] = None,
-    **shared: Any,
-) -> None:
+@taking(_OPTIONS, counting_options(), output_options(WRITERS, _WIDE))
+def show(call: Context, model: OneModel, **options: Any) -> None:
     """Print the cost of each operator, and the total.
 
     \b
@@ -57,4 +45,4 @@ def show(
       tflops show model.tflite -o report.html
     """
     refuse_more(call, "`tflops scan` counts several, and `tflops diff` compares two")
-    raise Exit(plain.show(model, by, depth, top, wide, sort, profile, measure, threads, **shared))
+    raise Exit(show_with(model, options))

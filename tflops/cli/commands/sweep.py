@@ -6,7 +6,6 @@ from typer import Context, Exit, Option
 
 from tflops.budget import sweep as sweeping
 from tflops.cli.options import (
-    AllowIncomplete,
     OneModel,
     counting_options,
     limit_options,
@@ -38,7 +37,6 @@ def sweep(
     sizes: Annotated[
         str, Option(metavar="LIST", help="What N stands for: 96,128,224 or 96..512:32.")
     ],
-    allow_incomplete: AllowIncomplete = False,
     **shared: Any,
 ) -> None:
     """Count at several sizes, and find the largest that fits the limits.
@@ -52,7 +50,7 @@ def sweep(
       tflops sweep model.tflite --batch N --sizes 1,2,4,8
     """
     refuse_more(call, "a sweep takes one")
-    out = output_for(shared.pop("format"), shared.pop("output"), WRITERS, [model])
-    result = sweeping.sweep(model, sizes, allow_incomplete=allow_incomplete or None, **shared)
+    out = output_for(shared, WRITERS, [model])
+    result = sweeping.sweep(model, sizes, **shared)
     out.write(WRITERS, result)
     raise Exit(result.exit_code)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from tflops.graph import UNRANKED, is_known
+from tflops.base.graph import UNRANKED, is_known
 from tflops.ops.axes.axis import Axes, Axis, batch_of, fixed_axis, joined
 from tflops.ops.axes.factors import NoRule, is_scaled, scaled, summed
 from tflops.ops.axes.site import Site, new_sizes

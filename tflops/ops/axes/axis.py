@@ -6,7 +6,7 @@ That is how a constant grows, and how a resize takes the size of the map that it
 from collections.abc import Callable, Iterable
 from functools import reduce
 
-from tflops.errors import TflopsError
+from tflops.base.errors import TflopsError
 from tflops.ops.axes.factors import (
     Factors,
     Origin,

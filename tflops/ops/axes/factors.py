@@ -5,7 +5,7 @@ from enum import Enum, auto
 from math import prod
 from typing import NamedTuple
 
-from tflops.graph import Shape
+from tflops.base.graph import Shape
 
 
 class Origin(Enum):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import accumulate
 from operator import mul
 
-from tflops.graph import Shape, is_known
+from tflops.base.graph import Shape, is_known
 from tflops.ops.axes.axis import Axes, Axis, fixed_axis
 from tflops.ops.axes.factors import (
     NoRule,

@@ -2,8 +2,8 @@
 
 from fractions import Fraction
 
-from tflops.errors import TflopsError
-from tflops.graph import Shape
+from tflops.base.errors import TflopsError
+from tflops.base.graph import Shape
 from tflops.ops.axes.axis import Axes, Axis
 from tflops.ops.axes.factors import Factors, NoRule, Origin, having, scaled
 from tflops.ops.axes.site import Pin, Seen, Site, new_sizes, old_sizes

@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from tflops.errors import SizeRefused, TflopsError
-from tflops.graph import UNRANKED, Op, OptionValue, Shape
+from tflops.base.errors import SizeRefused, TflopsError
+from tflops.base.graph import UNRANKED, Op, OptionValue, Shape
 from tflops.ops.axes.axis import Axes, Axis
 from tflops.ops.axes.factors import NoRule
 from tflops.ops.node import Node

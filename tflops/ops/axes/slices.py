@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 
-from tflops.graph import is_known
+from tflops.base.graph import is_known
 from tflops.ops.axes.axis import Axes, Axis, fixed_axis
 from tflops.ops.axes.factors import Factors, NoRule, Origin, fixed, having, piece, scaled
 from tflops.ops.axes.site import AxisRule, Pin, PinRule, Seen, Site

@@ -2,7 +2,7 @@
 
 from math import prod
 
-from tflops.graph import Shape
+from tflops.base.graph import Shape
 from tflops.ops.axes.axis import Axes, Axis, fixed_axis
 from tflops.ops.axes.factors import Factor, NoRule, Origin, fixed, recut, scaled
 from tflops.ops.axes.site import AxisRule, Pin, Seen, Site, new_sizes, old_sizes

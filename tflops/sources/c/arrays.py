@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tflops import bounds
-from tflops.errors import TflopsError
+from tflops.base import bounds
+from tflops.base.errors import TflopsError
+from tflops.base.text import UniqueNames
 from tflops.reading.data import Bytes
 from tflops.sources.c.code import CONDITIONAL, STRING, live_code, pieces_of
 from tflops.sources.c.lists import listed_bytes
@@ -18,7 +19,6 @@ from tflops.sources.c.literals import (
     unescaped,
 )
 from tflops.sources.files import spool
-from tflops.text import UniqueNames
 
 _CONTEXT = 1000  # characters: enough for a declaration, and for a model's first bytes
 _DECLARATIONS = (

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from io import IncrementalNewlineDecoder
 
+from tflops.base.text import encoding_of
 from tflops.reading.data import Bytes
-from tflops.text import encoding_of
 
 CONDITIONAL = "\n#if\n"  # stands where a condition that the file does not decide picks the code
 

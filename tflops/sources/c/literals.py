@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from tflops.errors import TflopsError
+from tflops.base.errors import TflopsError
 
 _CAST = r"(?:\(\s*+[a-z_][\w: ]{0,24}+\)\s*+|[a-z_][\w:<> ]{0,40}+\(\s*+)?"
 _SUFFIX = r"(?:[ul]{1,3}|_?[ui](?:8|16|32|64))?"

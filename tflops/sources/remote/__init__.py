@@ -7,12 +7,12 @@ import re
 from typing import Protocol
 from urllib.parse import quote, unquote
 
+from tflops.base.urls import SEPARATOR, is_web, split_query
 from tflops.reading.data import Bytes, InMemory
 from tflops.sources.paged import Paged
 from tflops.sources.remote.failures import reporting_failures
 from tflops.sources.remote.pages import RemotePages
 from tflops.sources.sniff import HEAD_BYTES, Form, form_of
-from tflops.urls import SEPARATOR, is_web, split_query
 
 _FIRST_BYTES = 2**17
 _LARGEST_FETCHED_WHOLE = 2**23

@@ -4,12 +4,12 @@ from typing import Any
 
 import fsspec
 
-from tflops.errors import TflopsError
+from tflops.base.errors import TflopsError
+from tflops.base.urls import split_query
 from tflops.reading.data import Span
 from tflops.sources.files import IS_A_FOLDER
 from tflops.sources.remote.failures import CHANGED, with_deadline
 from tflops.sources.remote.pages import RemotePages
-from tflops.urls import split_query
 
 _VERSION_KEYS = ("size", "ETag", "etag", "generation", "mtime", "LastModified", "last_modified")
 _SLOWEST_CALL = 3  # times as long as a server may stay silent

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import TypeVar
 
-from tflops.errors import TflopsError, install_advice
+from tflops.base.errors import TflopsError, install_advice
 
 _Result = TypeVar("_Result")
 

@@ -26,9 +26,9 @@ from fsspec.implementations.http import HTTPFileSystem
 from tenacity import RetryCallState, retry, retry_if_exception, stop_after_attempt
 from yarl import URL
 
-from tflops.errors import TflopsError
+from tflops.base.errors import TflopsError
+from tflops.base.urls import is_web, url_in
 from tflops.sources.remote.failures import Refusal, patience
-from tflops.urls import is_web, url_in
 
 Result = TypeVar("Result")
 

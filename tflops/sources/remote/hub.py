@@ -5,7 +5,7 @@ import re
 from huggingface_hub import hf_hub_url, is_offline_mode, parse_hf_uri
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
-from tflops.errors import TflopsError
+from tflops.base.errors import TflopsError
 from tflops.reading.data import Bytes
 from tflops.sources.files import IS_A_FOLDER
 from tflops.sources.remote.driver import Driver

@@ -6,7 +6,7 @@ from urllib.parse import urljoin
 
 from yarl import URL
 
-from tflops.errors import TflopsError
+from tflops.base.errors import TflopsError
 from tflops.sources.remote.http import encoded
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from aiohttp import ClientResponse
 from yarl import URL
 
-from tflops.errors import TflopsError
+from tflops.base.errors import TflopsError
 from tflops.reading.data import CHUNK, Bytes, Span
 from tflops.sources.files import spool
 from tflops.sources.remote.failures import CHANGED, CUT_SHORT, Refusal

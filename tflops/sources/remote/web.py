@@ -7,15 +7,15 @@ from urllib.parse import unquote
 
 from yarl import URL
 
-from tflops import bounds
-from tflops.errors import TflopsError
+from tflops.base import bounds
+from tflops.base.errors import TflopsError
+from tflops.base.text import decode
 from tflops.reading.data import Bytes
 from tflops.sources.remote.failures import Refusal
 from tflops.sources.remote.http import Client, encoded, retried
 from tflops.sources.remote.links import links_in
 from tflops.sources.remote.pages import RemotePages
 from tflops.sources.remote.ranges import WebFile
-from tflops.text import decode
 
 _PAGE_TYPES = ("text/html", "application/xhtml+xml")
 

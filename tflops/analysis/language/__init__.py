@@ -1,1 +1,0 @@
-"""Language models: decoders, placeholder sizes, masks, and the cost of a token."""

@@ -1,0 +1,1 @@
+"""What every other folder uses: errors, bounds, units, text, and a model as plain values."""

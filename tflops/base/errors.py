@@ -1,0 +1,67 @@
+"""The one exception that a user can cause, and helpers that word it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from tflops.base.urls import scrubbed
+
+
+class TflopsError(Exception):
+    """Wrong usage, or an input that cannot be read. The message is one line and names the cause."""
+
+    def __init__(self, message: object = "", *more: object) -> None:
+        super().__init__(scrubbed(message) if isinstance(message, str) else message, *more)
+
+
+class SizeRefused(TflopsError):
+    """The model cannot be counted at this size, though it may be at another."""
+
+
+class NotCheckedOut(TflopsError):
+    """Git tracks a folder whose files are not here, so its models are not known."""
+
+
+class NoContext(TflopsError):
+    """A context length was given for a model that has none."""
+
+    def __init__(
+        self, message: str = "--context is for language models with a KV cache, and this is none"
+    ) -> None:
+        super().__init__(message)
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Put `subject`, usually a file's name, in front of any error from the block."""
+    try:
+        yield
+    except TflopsError as error:
+        raise type(error)(f"{subject}: {error}") from error.__cause__
+    except OSError as error:
+        raise TflopsError(f"{subject}: {describe(error)}") from error
+
+
+def describe(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()
+
+
+def damaged(detail: str) -> TflopsError:
+    return TflopsError(f"damaged model: {detail}")
+
+
+def no_such(what: str, given: str, known: Iterable[str], *, list_all: bool = True) -> TflopsError:
+    """The error for a wrong name, with the nearest right one."""
+    from difflib import get_close_matches
+
+    names = list(dict.fromkeys(known))
+    message = f"no {what} {given!r}"
+    if close := get_close_matches(given[:200], [name[:200] for name in names], n=1):
+        message += f" (did you mean {close[0]!r}?)"
+    if names and list_all:
+        message += f"; choose from {', '.join(names)}"
+    return TflopsError(message)
+
+
+def install_advice(extra: str) -> str:
+    """tflops is on no package index, so its bare name would fetch nothing, or a stranger's code."""
+    return f"in a checkout of tflops, run `pip install '.[{extra}]'`"

@@ -1,0 +1,58 @@
+"""Text as editors and shells save it, and text that is safe to print."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+
+from tflops.base.errors import TflopsError
+
+# Controls, line separators, direction overrides, and the surrogates of undecodable file names.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def encoding_of(data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    # Code and tables look odd as prose, so no text is too odd.
+    if (found := from_bytes(data, threshold=float("inf")).best()) is None:
+        raise TflopsError("its encoding is not known; save it as UTF-8")
+    return found.encoding
+
+
+def decode(data: bytes) -> str:
+    text = data.decode(encoding_of(data)).removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey rather than show."""
+    if text.isprintable():
+        return text
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def shared_start(paths: Iterable[Sequence[str]]) -> list[str]:
+    """The characters that all texts start with, or the levels that all paths do."""
+    columns = zip(*paths, strict=False)
+    return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+class UniqueNames:
+    """Numbers a name from its second use on: `net`, `net#2`."""
+
+    def __init__(self) -> None:
+        self._uses = Counter[str]()
+
+    def __call__(self, name: str) -> str:
+        self._uses[name] += 1
+        return name if self._uses[name] == 1 else self(f"{name}#{self._uses[name]}")
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -1,0 +1,1 @@
+"""A graph to a count: choose the sizes, walk the operators, and apply their formulas."""

@@ -1,0 +1,73 @@
+"""The rows of a scan, with only the columns that are asked for worked out."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from tflops.base.errors import NoContext, TflopsError
+from tflops.base.units import format_shape
+from tflops.count.analysis import Analysis
+from tflops.measure.measures import Measures
+from tflops.measure.remarks import first_doubt
+from tflops.measure.reporting import Reporter
+from tflops.results.figures import FIGURES
+from tflops.results.groups import By, GroupedRow, rollup
+from tflops.results.scan_row import COLUMNS, ScanRow
+from tflops.results.settings import Settings
+from tflops.sources.members import Member
+
+EVERY_FIGURE = frozenset(COLUMNS) - {"sha256"}
+_NO_CONTEXT = "--context does not apply, because it is no language model with a KV cache."
+_OF_WORK = {"flops", "macs", "other_ops", "bias_ops", "converter_ops", "flops_per_second"}
+_NEEDING_SCALES = {"weight_type", "note", *FIGURES} - _OF_WORK
+
+
+def scan_rows(
+    member: Member,
+    settings: Settings,
+    columns: Collection[str] = EVERY_FIGURE,
+    by: By | None = None,
+) -> Iterator[ScanRow]:
+    """The totals of each signature, or what went wrong. With `by`, each row has its groups."""
+    remarks, kind = [], GroupedRow if by else ScanRow
+    try:
+        model = member.read(
+            zeros=settings.zeros and "nonzero_macs" in columns,
+            scales=not _NEEDING_SCALES.isdisjoint(columns),
+        )
+        try:
+            analysis = Analysis(member.name, model, settings)
+        except NoContext:
+            analysis = Analysis(member.name, model, settings._replace(context=None))
+            remarks.append(_NO_CONTEXT)
+        digest = member.sha256() if "sha256" in columns else None
+    except TflopsError as error:
+        yield kind(member.name, error=str(error))
+        return
+    reporter = Reporter(analysis, wanted=())
+    for signature in analysis.signatures:
+        try:
+            fields = _fields(reporter.measures(analysis.count(signature)), remarks, columns)
+            if by:
+                fields["groups"] = rollup(reporter.report(signature), by)
+            yield kind(member.name, signature.name, sha256=digest, **fields)
+        except TflopsError as error:
+            yield kind(member.name, signature.name, error=str(error))
+
+
+def _fields(measures: Measures, remarks: list[str], columns: Collection[str]) -> dict[str, Any]:
+    counted, settings = measures.counted, measures.analysis.settings
+    plans = settings.target and ("arena_bytes" in columns or "note" in columns)
+    if plans and measures.micro.reason:
+        remarks = [f"The arena is unknown: {measures.micro.reason}.", *remarks]
+    if counted.variant.is_rescaled:
+        remarks = [*remarks, *(each.message for each in counted.variant.notes)]
+    shapes = [format_shape(each.as_reported.shape) for each in counted.inputs]
+    return {
+        "totals": measures.totals({*columns, "flops"} if "flops_at_least" in columns else columns),
+        "reason": first_doubt(counted),
+        "settings": settings.as_given(),
+        "note": " ".join(remarks) or None,
+        "inputs": " ".join(shapes) or None,
+        "precision": measures.precision.name if "precision" in columns else None,
+        "weight_type": measures.parameters.commonest_type if "weight_type" in columns else None,
+    }

@@ -1,0 +1,102 @@
+"""A scan in CSV, also after a spreadsheet or pandas has written it again."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tflops.base.errors import TflopsError, about
+from tflops.results.figures import FIGURES
+from tflops.results.scan_row import COLUMNS
+from tflops.saved.typed import Record, parse_json
+from tflops.sources.sniff import Form, form_of, narrow
+
+_DELIMITERS = ",;\t|"
+_NEEDED = ("model", "macs", "complete")
+_NUMBERS = {*FIGURES, "schema"}
+_EMPTY = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-")
+_MOST_TITLE_LINES = 20
+_GROUPED = r"[1-9][0-9]{0,2}(?P<mark>[,.'’\s])[0-9]{3}(?:(?P=mark)[0-9]{3})*"
+_COUNT = re.compile(rf"\+?(?P<digits>{_GROUPED}|[0-9]{{1,70}})(?:(?!(?P=mark))(?P<point>[.,])0+)?")
+_ROUND_THOUSANDS = re.compile(r"\+?[1-9][0-9]{0,2}([.,])000")  # or a small count with decimals
+
+
+def is_a_table(head: bytes) -> bool:
+    start = narrow(head).lower()
+    has_a_header = all(name.encode() in start for name in _NEEDED)
+    return form_of(head) is Form.TEXT and (has_a_header or start.startswith(b"model,signature"))
+
+
+def records_in(text: str) -> dict[str, Record]:
+    """Each row's values, by its line."""
+    rows = dict(_cells_by_line(text.split("\n")))
+    numbers = (cell for cells in rows.values() for name, cell in cells if name in _NUMBERS)
+    separates_thousands, records = _marks_in(numbers), dict[str, Record]()
+    for line, cells in rows.items():
+        record = records[line] = {}
+        for column, cell in cells:
+            with about(f"{line}, {column}"):
+                value = _value(column, cell, separates_thousands)
+                if record.setdefault(column, value) != value:
+                    raise TflopsError("two columns of this name differ")
+    return records
+
+
+def _cells_by_line(lines: list[str]) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    start, delimiter = _header(lines)
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        columns = list(map(_column, next(reader)))
+        for cells in ([cell.strip() for cell in row] for row in reader):
+            line = f"line {start + reader.line_num}"
+            if not any(cells):
+                continue
+            if len(cells) <= columns.index("complete") or any(cells[len(columns) :]):
+                raise TflopsError(f"{line} has {len(cells)} cells for {len(columns)} columns")
+            yield line, [each for each in zip(columns, cells, strict=False) if each[0] in COLUMNS]
+    except csv.Error as error:
+        raise TflopsError(f"line {start + reader.line_num}: {error}") from None
+
+
+def _header(lines: list[str]) -> tuple[int, str]:
+    """The line that names the columns, below any title, and what separates them."""
+    for i, line in enumerate(lines[:_MOST_TITLE_LINES]):
+        for delimiter in _DELIMITERS:
+            if {_column(cell) for cell in line.split(delimiter)}.issuperset(_NEEDED):
+                return i, delimiter
+    raise TflopsError(f"no line names the columns {', '.join(_NEEDED)}; scan without --columns")
+
+
+def _column(cell: str) -> str:
+    return re.sub("[ -]", "_", cell.strip().strip('"').strip().lower())
+
+
+def _marks_in(numbers: Iterable[str]) -> dict[str, bool]:
+    """Whether `.` and `,` separate thousands, as far as the numbers that are clear show it."""
+    uses = set()
+    for cell in numbers:
+        if not _ROUND_THOUSANDS.fullmatch(cell) and (found := _COUNT.fullmatch(cell)):
+            uses |= {(found["mark"], True), (found["point"], False)}
+    return {mark: groups for mark, groups in uses if (mark, not groups) not in uses}
+
+
+def _value(column: str, cell: str, separates_thousands: dict[str, bool]) -> Any:
+    if cell.lower() in _EMPTY and (column != "model" or not cell):
+        return None
+    if column in _NUMBERS:
+        return _count(cell, separates_thousands)
+    if column in ("certainty", "at_least"):
+        return dict(word.partition("=")[::2] for word in cell.lower().split() if "=" in word)
+    if column == "settings":
+        return parse_json(cell)
+    return re.sub(r"(^|;)'(?=\s*[=+@-])", r"\1", cell)  # undo the guard against formulas
+
+
+def _count(cell: str, separates_thousands: dict[str, bool]) -> int:
+    if unclear := _ROUND_THOUSANDS.fullmatch(cell):
+        if unclear[1] not in separates_thousands:
+            raise TflopsError(f"{cell!r} is ambiguous; save the numbers without separators")
+        cell = cell if separates_thousands[unclear[1]] else cell[:-4]
+    if not (found := _COUNT.fullmatch(cell)):
+        raise TflopsError(f"{cell[:40]!r} is not a whole number with all its digits")
+    return int(re.sub("[^0-9]", "", found["digits"]))

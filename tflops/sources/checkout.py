@@ -1,0 +1,126 @@
+"""Today's files as a repository has them, which may be more or fewer than those on disk."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from tflops.base.errors import NotCheckedOut, TflopsError
+from tflops.base.urls import SEPARATOR, is_url
+from tflops.sources.folders import Candidate
+from tflops.sources.git import Blob, Repository, work_tree_of
+from tflops.sources.keys import spelt_like
+from tflops.sources.members import Member, split_address
+from tflops.sources.names import named_like_a_document
+from tflops.sources.paths import expand, matcher, root_of
+from tflops.sources.search import shipped_in
+
+
+class Absent(NamedTuple):
+    """A file that a sparse checkout leaves out, or a submodule that is not checked out."""
+
+    address: str
+    blob: Blob
+    error: None = None
+
+    def members(self) -> Iterable[Member]:
+        if self.blob.is_submodule:
+            why = "it is a submodule that is not checked out; run `git submodule update --init`"
+            return [Member(self.address, NotCheckedOut(f"{why}, or exclude it"))]
+        path, inner = split_address(self.address)
+        try:
+            return shipped_in(Member(path, self.blob.load()), self.address if inner else "")
+        except TflopsError as error:
+            return [Member(path, NotCheckedOut(f"it is not checked out, and {error}"))]
+
+
+File = Candidate | Absent
+
+
+class Checkout:
+    """Asks git about each repository only once. Outside one, files are as they are on disk."""
+
+    def __init__(self) -> None:
+        self._root_of = cache(work_tree_of)
+        self._at = cache(Repository)
+        self._absent = cache(_absent_in)
+
+    def repository(self, folder: str, purpose: str) -> Repository:
+        if (root := self._root_of(folder or os.curdir)) is None:
+            raise TflopsError(
+                f"{os.path.abspath(folder)} is not in a git repository, which {purpose} needs; "
+                "run it in a clone, or leave that out"
+            )
+        return self._at(root)
+
+    def outermost(self, folder: str, home: str, purpose: str) -> Repository:
+        """The repository around a folder, or around its submodule unless `home` is in that."""
+        found = self.repository(folder, purpose)
+        while found.inside(home) is None and (root := self._root_of(os.path.dirname(found.root))):
+            outer = self._at(root)
+            if found.root == root or outer.inside(found.root) not in outer.index:
+                break
+            found = outer
+        return found
+
+    def tracks(self, path: str) -> bool:
+        """Whether a file is committed or staged, under this name or behind a link."""
+        repository = self.repository(os.path.dirname(path), "--tracked")
+        names = (repository.inside(each) for each in (path, os.path.realpath(path)))
+        return any(name in repository.index for name in names)
+
+    def expand(self, pattern: str) -> list[File]:
+        """The files that a pattern leads to, with those that only git has."""
+        # A firmware image ships too, so here it counts as if it had been named.
+        found = [
+            each._replace(required=True) if each.why_skipped() else each
+            for each in expand([pattern])
+        ]
+        absent = list(self._absent_under(pattern))
+        if absent:  # so it is no mistake that the pattern leads to nothing on disk
+            found = [each for each in found if os.path.lexists(split_address(each.address)[0])]
+        return [*found, *absent]
+
+    def _absent_under(self, pattern: str) -> Iterator[Absent]:
+        path, inner = split_address(pattern)
+        if is_url(path) or "\0" in path or os.path.isfile(path):
+            return
+        root = self._root_of(root_of(path)[0] or os.curdir)
+        is_in, leads_into = matcher(path), matcher(path, or_into=True)
+        for blob in self._absent(self._at(root)) if root else ():
+            name = spelt_like(pattern, blob.on_disk)
+            if blob.is_submodule and leads_into(name):
+                yield Absent(name, blob)
+            elif is_in(name) and not named_like_a_document(name):
+                yield Absent(name + (SEPARATOR + inner if inner else ""), blob)
+
+    def lacks(self, path: str) -> bool:
+        """Whether git has a file that is not on disk."""
+        if not (root := self._root_of(os.path.dirname(path))):
+            return False
+        repository = self._at(root)
+        return bool(self._absent(repository)) and any(
+            repository.index.get(str(repository.inside(path)), (None, False))[1:]
+        )
+
+
+def _absent_in(repository: Repository) -> list[Blob]:
+    found = []
+    with suppress(TflopsError):  # with no git, or a `.git` that is none, the disk is all there is
+        for blob, is_skipped in repository.index.values():
+            if inner := blob.submodule:
+                found += _absent_in(inner)
+            elif blob.is_submodule or (is_skipped and not os.path.lexists(blob.on_disk)):
+                found.append(blob)
+    return found
+
+
+def files_in(repository: Repository, *, untracked: bool) -> Iterator[str]:
+    """All that is on disk and that git does not ignore, through submodules."""
+    for blob, _ in repository.index.values():
+        inner = blob.submodule
+        yield from files_in(inner, untracked=untracked) if inner else [blob.on_disk]
+    if untracked:
+        others = repository.output("ls-files", "-z", "--others", "--exclude-standard")
+        yield from (os.path.join(repository.root, each) for each in others.split("\0") if each)
