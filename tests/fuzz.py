@@ -55,7 +55,7 @@ from tflops.render import report as render_report
 from tflops.render.layout import Style, for_terminal
 from tflops.render.other_tools import classic
 from tflops.render.page import report_page
-from tflops.render.scan import COLUMNS
+from tflops.results.scan_row import COLUMNS
 from tflops.saved.data import as_csv, as_json, as_jsonl
 from tflops.sources.members import split_address
 from tflops.sources.paged import Paged
@@ -304,13 +304,14 @@ def count(draw, data, **given):
     report = tflops.analyze(data, convention="all", max_visits=visits, **flags)
     if report.certainty.moved_bytes == "exact":
         assert report.totals.moved_bytes == sum(row.moved_bytes for row in report.ops)
-    assert report.totals.flops == sum(row.flops or 0 for row in report.ops)
-    assert report.totals.params == sum(row.params for row in report.ops)
+    assert report.figure("flops").counted == sum(row.flops or 0 for row in report.ops)
+    if not report.hides_weights:
+        assert report.figure("params").counted == sum(row.params for row in report.ops)
     assert all(min(row.cost) >= 0 for row in report.ops)
     if draw.random() < 0.1:
         assert tflops.load_report(json.dumps(report.to_dict()).encode()) == report
-        for_terminal(render_report.parts(report, render_report.View(wide=True), Style()), Style())
-        report_page(report, render_report.View())
+        for_terminal(render_report.parts(report, render_report.View(), Style(wide=True)), Style())
+        report_page(report, render_report.View(), Style())
         classic(report)
 
 
@@ -372,7 +373,7 @@ def mutated_log(draw):
 def read_a_log(_, given):
     report = tflops.analyze(given[0], profile=given[1].encode(), max_visits=2000)
     assert tflops.load_report(json.dumps(report.to_dict(), allow_nan=False).encode()) == report
-    assert str(report) and report_page(report, render_report.View())
+    assert str(report) and report_page(report, render_report.View(), Style())
 
 
 def mutated_firmware(draw):

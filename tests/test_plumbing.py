@@ -107,3 +107,18 @@ def test_one_damaged_signature_leaves_the_others(damage):
 def test_a_binary_that_is_mostly_zeros_is_not_searched_as_text():
     assert form_of(b"\x7fELF".ljust(HEAD_BYTES, b"\0")) is Form.OTHER
     assert form_of(("x" * HEAD_BYTES).encode("utf-32")[:HEAD_BYTES]) is Form.TEXT
+
+
+def test_a_path_that_a_code_page_garbles_names_the_encoding(write):
+    write("модели/сеть.tflite", mlp(4, 8))
+    text = '[[budget]]\npath = "модели/сеть.tflite"\nmax-macs = 32\n'
+    write("tflops.toml", text.encode("cp1251"))
+    done = run("check")
+    assert done.returncode == 0 or done.refused("not in UTF-8", "read as cp")
+
+
+def test_a_fault_of_our_own_does_not_read_as_over_budget(write):
+    broken = "import tflops.cli as c, tflops.cli.show as s; s.output_for = None; c.main()"
+    command = [sys.executable, "-c", broken, write("m", mlp(4, 8))]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2 and "a fault in tflops" in done.stderr

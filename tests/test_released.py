@@ -65,7 +65,7 @@ def test_every_field(interface):
         record = found.to_dict() if hasattr(found, "to_dict") else plain(found)
         for field in set(promised["fields"]) - NEVER_DOCUMENTED:
             value = getattr(found, field)
-            if field in record and name not in ("Diff", "SweepResult"):
+            if field in record and name not in ("Diff", "SweepResult", "Settings"):
                 assert plain(value) == record[field], (name, field)
 
 

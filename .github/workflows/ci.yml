@@ -14,6 +14,7 @@ jobs:
         python: ["3.11", "3.12"]
     steps:
       - uses: actions/checkout@v6
+        with: { fetch-depth: 0 } # the generated tests are also run on past releases
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}

@@ -297,3 +297,11 @@ def test_an_empty_baseline_is_refused_and_is_not_the_budget_files_own_folder(wri
     budget = write("repo/tflops.toml", 'path = "net.tflite"\nbaseline = ""\nmax-increase = 0')
     with pytest.raises(tflops.TflopsError, match="the baseline's path is empty"):
         tflops.check(config=budget)
+
+
+def test_a_comment_fits_a_pull_request_and_keeps_the_worst(write):
+    for units in range(1, 301):
+        write(f"zoo/{'long-' * 40}{units}.tflite", mlp(4, units))
+    shown = run("check", "zoo", "--max-macs", 40, "-f", "markdown").stdout
+    assert len(shown) <= 65_536 and "290 over budget" in shown
+    assert "long-300.tflite |" in shown and "more rows did not fit" in shown

@@ -4,7 +4,7 @@ import pytest
 
 import tflops
 from support import CNN_MACS, fixture
-from support.builder import mlp, with_mystery
+from support.builder import graph, mlp, with_mystery
 from support.command import run
 
 
@@ -74,3 +74,16 @@ def test_an_unknown_cost_is_not_a_saving():
         ("Mystery", None),
         ("FULLY_CONNECTED", -128),
     ]
+
+
+def test_a_layer_that_changed_while_branches_swapped_is_one_row():
+    def build(is_swapped):
+        g = graph()
+        x = g.input((1, 4))
+        skip = g.like("TANH", x) if is_swapped else None
+        y = g.dense(g.dense(x, 8, bias=is_swapped, name=f"a{is_swapped}"), 4)
+        g.like("ADD", y, skip or g.like("TANH", x), fusedActivationFunction=0)
+        return g.build()
+
+    (op,) = tflops.diff(build(False), build(True)).ops
+    assert (op.change, op.params.change) == ("changed", 8)

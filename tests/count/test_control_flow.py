@@ -157,3 +157,16 @@ def test_a_reducer_counts_for_each_element():
         (1, 0),
         (30, 30),
     ]
+
+
+def test_a_counter_as_a_condition_is_not_followed_to_the_limit():
+    model = Model()
+    main, body = model.graph(), model.graph()
+    i, x = body.input((), "int32"), body.input((1, 4))
+    body.returns(body.like("ADD", i, body.constant(1)), body.dense(x, 4))
+    inputs, outputs = (
+        [main.constant(1), main.input((1, 4))],
+        [main.tensor((), "int32"), main.tensor((1, 4))],
+    )
+    main.connect("WHILE", inputs, outputs, condSubgraphIndex=1, bodySubgraphIndex=1)
+    assert "its condition never fails" in tflops.analyze(model.build()).doubts[0]

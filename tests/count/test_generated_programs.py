@@ -14,6 +14,10 @@ def test_a_quick_round():
     assert "400 programs, 0 faults" in shown and "unlike" not in shown, shown
 
 
+def test_many_layers():
+    assert "2000 layers, 0 faults" in generated("layers", 2000)
+
+
 def test_they_catch_the_first_release():
     assert "wrong: tflops counts" in generated("programs", 200, release="e7ec890")
 

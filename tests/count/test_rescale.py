@@ -160,3 +160,29 @@ def test_a_quick_round_of_generated_networks():
     shown = generated("networks", 400)
     assert "400 networks, 0 faults" in shown, shown
     assert int(shown.split("'as rebuilt': ")[1][:3]) > 380
+
+
+def test_a_constant_that_broadcasts_a_length_back_is_a_pin():
+    g = graph()
+    x = g.op("ADD", [g.input((1, 24, 4)), g.ones(1, 24, 4)], (1, 24, 4), fusedActivationFunction=0)
+    g.dense(x, 8)
+    plain, due = (tflops.analyze(g.build(), input_shapes="1x1x4", rescale=r) for r in (False, True))
+    assert (plain.macs, plain.at_least.get("macs"), due.macs) == (None, None, 32)
+    assert "ADD #0 makes 1x24x4 where the network has 1x1x4" in plain.doubts[0]
+
+
+def test_more_channels_do_not_make_a_convolution_grouped():
+    g = graph()
+    inputs = [g.input((1, 4, 4, 1)), g.ones(6, 1, 1, 1), g.ones(6)]
+    g.op("CONV_2D", inputs, (1, 4, 4, 6), strideH=1, strideW=1)
+    report = tflops.analyze(g.build(), input_shapes="1x4x4x3")
+    assert (report.macs, report.at_least["macs"]) == (None, 96)
+
+
+def test_a_decoder_with_outputs_of_its_own_size_does_not_stop_it():
+    g = graph()
+    maps = g.dense(g.input((1, 9, 9, 3)), 17)
+    outputs = [g.tensor(shape) for shape in ((1, 10, 17, 2), (1, 10, 17), (1, 10), (1,))]
+    g.connect("PosenetDecoderOp", [maps, maps, maps], outputs)
+    report = tflops.analyze(g.build(), input_shapes="1x20x20x3", rescale=True)
+    assert (report.macs, report.outputs[0].shape) == (400 * 3 * 17, (1, 10, 17, 2))

@@ -186,3 +186,58 @@ def test_generated_runs():
     assert [faults for _, faults in outcomes if faults] == []
     labels = [label for found, _ in outcomes for label in found]
     assert labels.count("layers tied") > 30 and labels.count("layers untied") > 3
+
+
+def test_a_log_that_lost_events_is_refused():
+    with pytest.raises(tflops.TflopsError, match="buffer_increase=true"):
+        tflops.analyze(MODEL, profile=f"Warning: Dropping ProfileBuffer event.\n{LOG}".encode())
+    twice = re.sub(r"1(\s+\[layer1\])", r"2\1", LOG)
+    with pytest.raises(tflops.TflopsError, match=r"2 calls of FULLY_CONNECTED #1.*buffer_increase"):
+        tflops.analyze(MODEL, profile=twice.encode())
+
+
+@pytest.mark.parametrize(
+    ("logged", "keywords", "is_taken"),
+    [
+        ("", {"batch": 100}, False),
+        ("", {"batch": 100, "rescale": True}, False),
+        ("", {"batch": 1, "rescale": True}, True),
+        ("100,100", {"batch": 100}, True),
+        ("100,100", {}, False),
+    ],
+)
+def test_a_log_is_taken_only_at_its_own_size(logged, keywords, is_taken):
+    log = (f"INFO: Input shapes: [{logged}]\n" + LOG).encode()
+    if is_taken:
+        assert tflops.analyze(MODEL, profile=log, **keywords).profile.total == 1000
+    else:
+        with pytest.raises(tflops.TflopsError, match="the count is at"):
+            tflops.analyze(MODEL, profile=log, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("kernels", "cause"),
+    [
+        (["fully_connected 0 -> relu 1", "fully_connected 2", "fully_connected 3"], None),
+        (["fully_connected 0", "fully_connected 1"], "2 layers, and not 3"),
+        (["fully_connected 0", "pooling_2d 1"], "ran a pooling_2d"),
+    ],
+)
+def test_a_gpu_log_must_suit_the_model(kernels, cause, write):
+    rows = [(name, f"Delegate/{name}:{i}", 10) for i, name in enumerate(kernels)]
+    done = run(write("m", MODEL), "--profile", write("log", benchmark_log(table(rows))))
+    assert done.refused(cause) if cause else done.returncode == 0
+
+
+def test_only_the_whole_inferences_of_a_streaming_model_count():
+    g = graph()
+    x = g.input((1, 1, 1, 4))
+    for _ in range(2):
+        x = g.op("CIRCULAR_BUFFER", [g.dense(x, 4)], (1, 1, 1, 4))
+    g.dense(x, 2)
+    dense, buffer = "FULLY_CONNECTED", "CIRCULAR_BUFFER"
+    early, whole = [(dense, 999), (buffer, 999)], [(dense, 1), (buffer, 2), (dense, 3), (buffer, 4)]
+    log = micro_log([*early * 3, *whole, (dense, 5)])
+    assert times_in(g.build(), log) == [1, 2, 3, 4, 5]
+    with pytest.raises(tflops.TflopsError, match="ends each of its inferences early"):
+        times_in(g.build(), micro_log(early))

@@ -405,3 +405,27 @@ def test_a_page_that_the_parser_refuses(write):
     write("zoo/index.html", f'<a href="&#{"1" * 5000};">')
     with serving() as server:
         assert "not valid HTML" in run("scan", f"{server.url}/zoo/").stdout
+
+
+@pytest.mark.parametrize(("seconds", "tries"), [(40, 5), (280, 1)])
+def test_the_pause_that_the_hub_asks_for(server, write, monkeypatch, seconds, tries):
+    pauses, sleep = [], asyncio.sleep
+    monkeypatch.setattr(asyncio, "sleep", lambda pause: (pauses.append(pause), sleep(0))[1])
+    server.refusal_headers = {"RateLimit": f'"api";r=9;t=1, "resolvers";r=0;t={seconds}'}
+    server.fault = lambda _: 429
+    with pytest.raises(tflops.TflopsError, match=f"try again in {seconds} s$"):
+        tflops.analyze(f"{server.url}/{write('a.tflite', SMALL)}")
+    assert [each for each in pauses if each] == [seconds] * (tries - 1)
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "cause"),
+    [
+        (401, "RepoNotFound", "no such repository"),
+        (403, "GatedRepo", "accept its terms"),
+        (404, "RevisionNotFound", "no such revision"),
+    ],
+)
+def test_the_reason_that_the_hub_gives(server, status, code, cause):
+    server.refusal_headers, server.fault = {"X-Error-Code": code}, lambda _: status
+    assert run(f"{server.url}/a.tflite").refused(cause)

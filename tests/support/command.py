@@ -93,6 +93,9 @@ def generated(kind, count, release=None):
             ["git", "archive", release, "tflops"], cwd=ROOT, capture_output=True
         )
         if archive.returncode:
+            assert not os.environ.get("GITHUB_ACTIONS"), (
+                "ci.yml must fetch the repository's whole history"
+            )
             pytest.skip("needs the repository's history")
         subprocess.run(["tar", "x"], input=archive.stdout, check=True)
         env["PYTHONPATH"] = os.getcwd()

@@ -216,6 +216,21 @@ def figures_of(report):
     return {name: report.figure(name) for name in FIGURES}
 
 
+def wrong_plain_resize(data, shape):
+    """Where `--rescale` answers, a plain resize agrees with it, or is a lower bound of it."""
+    try:
+        plain, rescaled = (
+            tflops.analyze(data, input_shapes={"t0": shape}, rescale=each) for each in (False, True)
+        )
+    except tflops.TflopsError:
+        return
+    is_pinned = any(note.code == "pinned-size" for note in plain.notes)
+    for name in ["macs"] if is_pinned else ["macs", "other_ops", "peak_activation_bytes"]:
+        ours, due = plain.figure(name), rescaled.figure(name)
+        if due.is_exact and (ours != due if ours.is_exact else ours.counted > due.value):
+            yield f"without --rescale at {shape}: {name} is {ours}, and not {due.value}"
+
+
 def trial(seed):
     draw = random.Random(-seed - 1)
     old = (1, draw.choice(SIDES), draw.choice(SIDES))
@@ -242,12 +257,9 @@ def trial(seed):
 
     compare("at its own size", counted(data, stored), counted(data))
     expected = counted(rebuilt.model.build())
-    try:
-        plain = counted(data, rebuilt, rescale=False)
-        if plain.totals.complete:
-            compare("without --rescale", plain, expected, ["macs"])
-    except tflops.TflopsError:
-        pass
+    batch, height, width, channels = rebuilt.input_shape
+    for shape in (rebuilt.input_shape, (batch, height, width, 3 * channels), (1, 1, 1, channels)):
+        faults += wrong_plain_resize(data, shape)
     try:
         report = counted(data, rebuilt)
     except tflops.TflopsError:

@@ -3,7 +3,8 @@
 Each program is written three times: as a model, as a numpy twin that counts while it runs on real
 data, and as the flat model of `unrolled.py`. LiteRT confirms that the model and the twin give the
 same outputs. `faults_in` has the properties. All numbers are small integers, so that both sides
-round alike.
+round alike. Each seed also makes a network of `layers.py`, with convolutions, recurrent cells and
+quantized layers, whose peak and moved bytes must match exactly.
 """
 
 import random
@@ -12,6 +13,7 @@ from concurrent.futures.process import BrokenProcessPool
 import numpy as np
 
 import tflops
+from support import layers
 from support.blocks import ROWS, SQUARE, WIDTH, Block, Machine
 from support.builder import Model
 from support.runtimes import litert_outputs
@@ -151,6 +153,7 @@ def trial(seed):
     except TooLong:
         flat = None
     faults = [*wrong_work(program, report, records), *wrong_state(program, report, records, flat)]
+    faults += layers.trial(seed)[1]
     if flat:
         faults += wrong_beside(program, report, flat)
         faults += wrong_preparation(seed, program, report, flat)
@@ -220,6 +223,8 @@ def wrong_preparation(seed, program, report, flat):
 
 
 def wrong_signatures(model, report):
+    if report.model_params is None:
+        return
     params, square = tflops.analyze(model, signature="other").totals.params, WIDTH * WIDTH
     if params != square or report.model_params - report.totals.params not in (0, square):
         yield f"shared params: {params} in the other signature, and {report.model_params} in all"

@@ -25,6 +25,7 @@ class Server(ThreadingHTTPServer):
         # A status, or "whole", "cut", "partial", "silent", "shifted", "new" or "no ranges".
         self.fault = lambda path: None
         self.retry_after = "0"
+        self.refusal_headers = {}
         self.pages = {}  # the HTML of a folder, by its path
         self.store = None  # where a hub redirects to
         self.signed = []  # for each address that a hub gave out, its range and its uses left
@@ -78,7 +79,7 @@ class _Handler(SimpleHTTPRequestHandler):
         server.requests.append((self.path, self.headers))
         fault = server.fault(path)
         if isinstance(fault, int):
-            self._reply(fault, **{"Retry-After": server.retry_after})
+            self._reply(fault, **{"Retry-After": server.retry_after, **server.refusal_headers})
         elif server.signed and not self._is_signed():
             server.refused += 1
             self._reply(403)

@@ -46,7 +46,11 @@ def changed_pairs(old: Sequence[Row], new: Sequence[Row]) -> list[tuple[Row | No
             list(zip(old_stretches, map(key, old), strict=True)),
             list(zip(new_stretches, map(key, new), strict=True)),
         )
+    # Branches may have swapped places, so the rest pairs wherever it stands.
     match_by(lambda row: (row.type, row.name) if row.name else id(row))
+    match_by(lambda row: (row.type, row.scope) if row.scope else id(row))
+    match_by(lambda row: (row.type, row.inputs[:2], row.outputs))
+    match_by(lambda row: (row.type, row.inputs[:1], row.options) if row.macs else id(row))
 
     taken = set(partners.values())
     pairs = [(row, new[partners[i]] if i in partners else None) for i, row in enumerate(old)]

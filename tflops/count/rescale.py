@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from operator import gt
 
+from tflops.base.cost import Cost, Status, total
 from tflops.base.errors import TflopsError, about
 from tflops.base.graph import OPEN, Shape
 from tflops.base.text import plural, some_of
@@ -12,7 +13,7 @@ from tflops.count.inputs import SizedInput
 from tflops.count.resize import Resized, resized
 from tflops.count.resize.pins import pins_between
 from tflops.count.variant import Variant
-from tflops.count.walk.trace import Doubt, Run
+from tflops.count.walk.trace import Doubt, Outcome, Run
 from tflops.ops.axes.axis import Axes, Axis
 from tflops.ops.axes.factors import Origin, scaled
 from tflops.ops.axes.site import new_sizes
@@ -71,34 +72,43 @@ def _caveats(result: Resized) -> Iterator[str]:
         yield f"The file allows two readings, and {subject} {reading}."
 
 
-def pinned_sizes(
-    variant: Variant, entry: int, inputs: Sequence[SizedInput], run: Run
-) -> list[Doubt]:
-    """The doubts about a walk at other sizes with the constants as they are stored."""
-    changed = [each for each in inputs if each.at_stored_sizes != each.shape]
-    if not changed:
-        return []
-    stored = _walked_at(variant, entry, inputs, [each.at_stored_sizes for each in inputs])
-    pins = pins_between(stored, run, variant.rules)
-    is_cut_short = [pin.is_cut_short for pin in pins.values()]
-    if pins and not any(is_cut_short) and _has_the_macs_of_a_rescaling(variant, entry, inputs, run):
-        return [Doubt(Cause.PINNED_OUTPUTS, place, pin.how) for place, pin in pins.items()]
-    doubts = [Doubt(Cause.PINNED_SIZE, place, pin.how) for place, pin in pins.items()]
-    shrinks = any(any(map(gt, each.at_stored_sizes, each.shape)) for each in changed)
-    is_a_floor = all(is_cut_short) and not shrinks
-    return doubts + [Doubt(Cause.PINNED_ABOVE)] * bool(pins and not is_a_floor)
+def with_pins(variant: Variant, entry: int, inputs: Sequence[SizedInput], run: Run) -> Run:
+    """A walk at other sizes with the stored constants, in doubt if one of them pins a size."""
+    if all(each.at_stored_sizes == each.shape for each in inputs):
+        return run
+    before = list(map(_as_exported, inputs))
+    stored, axes = _walked_at(variant, entry, inputs, before), list(map(_axes_of, inputs, before))
+    if not (pins := pins_between(stored, run, axes, variant.rules)):
+        return run
+    due, cause = _cost_when_rescaled(variant, entry, inputs), Cause.PINNED_SIZE
+    unaffected = _without(run, {pin.position for pin in pins})
+    if run.cost.macs == (due or unaffected.cost).macs:
+        cause = Cause.PINNED_OUTPUTS
+    elif not due or any(map(gt, run.cost, due)):  # so the count would be no lower bound
+        run = unaffected
+    return replace(run, doubts=(Doubt(cause, pins[0].place, pins[0].how), *run.doubts))
 
 
-def _has_the_macs_of_a_rescaling(
-    variant: Variant, entry: int, inputs: Sequence[SizedInput], run: Run
-) -> bool:
+def _cost_when_rescaled(variant: Variant, entry: int, inputs: Sequence[SizedInput]) -> Cost | None:
     try:
         other = rescaled(variant, entry, inputs)
     except TflopsError:
-        return False
-    return (
-        _walked_at(other, entry, inputs, [each.shape for each in inputs]).cost.macs == run.cost.macs
-    )
+        return None
+    return _walked_at(other, entry, inputs, [each.shape for each in inputs]).cost
+
+
+def _without(run: Run, positions: set[int]) -> Run:
+    """A run in which these operators, and all that depend on them, are not counted."""
+    outcomes, calls, wrong = list(run.outcomes), dict(run.calls), set[int]()
+    for i, op in enumerate(run.graph.ops):
+        if i in positions or not wrong.isdisjoint(op.inputs):
+            wrong.update(op.outputs)
+            calls.pop(i, None)
+            inputs, outputs, *_ = outcomes[i]
+            outcomes[i] = Outcome(inputs, outputs, Status.UNKNOWN, reason="its size is pinned")
+    inner = [callee.cost.times(times) for each in calls.values() for callee, times in each]
+    cost = total([*(each.cost for each in outcomes), *inner])
+    return replace(run, outcomes=outcomes, calls=calls, cost=cost)
 
 
 def _walked_at(

@@ -7,7 +7,7 @@ from tflops.base.errors import SizeRefused
 from tflops.base.graph import Signature, Subgraph, is_known
 from tflops.base.units import format_shape
 from tflops.count.inputs import SizedInput, sized_inputs
-from tflops.count.rescale import pinned_sizes, rescaled
+from tflops.count.rescale import rescaled, with_pins
 from tflops.count.variant import Variant
 from tflops.count.walk.trace import Doubt, Run
 from tflops.count.walk.walker import Walker, place_of
@@ -62,7 +62,7 @@ def count(variant: Variant, signature: Signature, settings: Settings) -> Count:
             _refuse_surprises(run)
     elif any(each.resized for each in inputs):
         refuse_mismatches(run, "this input size", advice=f". {RESCALE}")
-        doubts += pinned_sizes(variant, entry, inputs, run)
+        run = with_pins(variant, entry, inputs, run)
     doubts += [Doubt(Cause.OPEN_INPUT, each.name) for each in inputs if not is_known(each.shape)]
     if not run.graph.ops and _has_unused_weights(run.graph):
         doubts.append(Doubt(Cause.NO_OPERATORS))

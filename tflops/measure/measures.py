@@ -112,8 +112,8 @@ class Measures:
     def _of_the_walk(self, count: int, *, is_whole: bool = True) -> Reading:
         """A figure that is no surer than the MACs."""
         macs = self._work["macs"]
-        if Cause.PINNED_ABOVE in self._causes:
-            return macs
+        if Cause.PINNED_SIZE in self._causes:  # its tensors may be too large as well as too small
+            return Reading(reason=macs.reason)
         return Reading.of(count, is_exact=is_whole and macs.is_exact, reason=macs.reason)
 
     def _of_weights(self, count: int, *, is_hidden: bool) -> Reading:

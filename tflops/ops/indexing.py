@@ -12,7 +12,7 @@ from tflops.ops.axes import slices
 from tflops.ops.node import Node, require
 from tflops.ops.rule import FoldRule, Rule, ShapeRule, Traffic, moves, per_input, picks
 from tflops.ops.shapes import axis_in, equal_shape, same
-from tflops.ops.slicing import slice_index, strided_index
+from tflops.ops.slicing import strided_index
 from tflops.ops.symbolic import Undetermined, is_plain, larger, smaller, surely, unknown
 
 
@@ -127,7 +127,7 @@ def gather(axis_of: Callable[[Node], int]) -> Rule:
         lambda node: gathered(node, axis_of(node)),
         0,
         lambda node: gathered_values(node, axis_of(node)),
-    ).along(slices.gather(axis_of), slices.gather_pins(lambda node: [axis_of(node)]))
+    ).along(slices.gather(axis_of))
 
 
 def sparse_lookup_shape(node: Node) -> Shape:
@@ -145,12 +145,8 @@ def lookup(shape: ShapeRule | None, table: int, fold: FoldRule | None = None) ->
 
 
 RULES = {
-    "SLICE": picks(slice_shape, slice_fold).along(
-        slices.plain_slice, slices.slice_pins(slice_index)
-    ),
-    "STRIDED_SLICE": picks(strided_slice_shape, strided_slice_fold).along(
-        slices.strided_slice, slices.slice_pins(strided_index)
-    ),
+    "SLICE": picks(slice_shape, slice_fold).along(slices.plain_slice),
+    "STRIDED_SLICE": picks(strided_slice_shape, strided_slice_fold).along(slices.strided_slice),
     "DYNAMIC_UPDATE_SLICE": moves(same, update_fold, data=(0, 1)).along(slices.updated),
     "SPARSE_TO_DENSE": moves(lambda node: node.sizes(1), sparse_to_dense_fold, data=(2,)),
     "SCATTER_ND": Rule(
@@ -162,9 +158,7 @@ RULES = {
         data=(1,),
     ),
     "GATHER": gather(lambda node: node.options.number("axis")),
-    "GATHER_ND": lookup(gather_nd_shape, 0, gather_nd_fold).along(
-        slices.gather_nd, slices.gather_pins(lambda node: range(node.shape(1)[-1]))
-    ),
+    "GATHER_ND": lookup(gather_nd_shape, 0, gather_nd_fold).along(slices.gather_nd),
     "EMBEDDING_LOOKUP": lookup(rows_of(1), 1).along(slices.embedding),
     "EMBEDDING_LOOKUP_SPARSE": Rule(
         Kind.LOOKUP,

@@ -5,7 +5,7 @@ from math import prod
 
 from tflops.base.cost import Cost, Kind
 from tflops.base.graph import Options, Shape, Tensor
-from tflops.ops.axes import layout, products
+from tflops.ops.axes import products
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import Roles, Rule, layer
 from tflops.ops.shapes import broadcast, contracted, same
@@ -112,7 +112,7 @@ RULES = {
         fully_connected_macs,
         Roles(bias=2),
         logged=True,
-    ).along(products.dense, layout.reshape_pins),
+    ).along(products.dense),
     "BATCH_MATMUL": matmul("adj_x", "adj_y"),
     "odml.scaled_dot_product_attention": attention(key_axis=1).along(
         products.attention(query_axis=1, key_axis=1, value_axis=1)

@@ -211,7 +211,7 @@ def dilate_shape(node: Node) -> Shape:
 
 
 RULES = {
-    "RESHAPE": views(reshape_shape, end_to_end).along(layout.reshape, layout.reshape_pins),
+    "RESHAPE": views(reshape_shape, end_to_end).along(layout.reshape),
     "SQUEEZE": views(squeeze_shape, end_to_end).along(layout.squeeze),
     "EXPAND_DIMS": views(
         lambda node: inserted(node.shape(0), node.integer(1), 1), end_to_end

@@ -43,14 +43,10 @@ def unpool_shape(node: Node) -> Shape:
     return sized((x[0], *map(grown, x[1:3], window(node), strides), x[3]))
 
 
-_POOL = Rule(Kind.POOLING, "out · kh · kw", pool_shape, pool_cost).along(
-    windows.pool, windows.pool_pins
-)
+_POOL = Rule(Kind.POOLING, "out · kh · kw", pool_shape, pool_cost).along(windows.pool)
 
 RULES = {
-    "AVERAGE_POOL_2D": _POOL.along(
-        partial(windows.pool, averages=True), partial(windows.pool_pins, averages=True)
-    ),
+    "AVERAGE_POOL_2D": _POOL.along(partial(windows.pool, averages=True)),
     "MAX_POOL_2D": _POOL,
     "L2_POOL_2D": _POOL._replace(
         formula="out · (2 · kh · kw + 1)",

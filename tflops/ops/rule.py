@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tflops.base.cost import Cost, Kind, Status
 from tflops.base.graph import ABSENT, Op, Options, Shape, Tensor
-from tflops.ops.axes.site import AxisRule, PinRule
+from tflops.ops.axes.site import AxisRule
 from tflops.ops.node import Node
 from tflops.ops.operand import Operand
 
@@ -88,11 +88,10 @@ class Rule(NamedTuple):
     packed_weights: Callable[[Options, int, Tensor], int | None] | None = None
     routed: Callable[[Node], Fraction] | None = None  # the share of its experts that a run calls on
     axes: AxisRule | None = None  # None: as its shape rule implies, if that is a common one
-    pins: PinRule | None = None  # for one with a constant that only suits the stored size
 
-    def along(self, axes: AxisRule, pins: PinRule | None = None) -> "Rule":
+    def along(self, axes: AxisRule) -> "Rule":
         """The same rule, with how axes pass through the operator."""
-        return self._replace(axes=axes, pins=pins)
+        return self._replace(axes=axes)
 
 
 def moves(

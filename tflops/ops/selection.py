@@ -92,7 +92,9 @@ RULES = {
     .along(alike.by_shape_rule),
     "LSH_PROJECTION": estimate(
         "hashes · in", None, lambda node: Cost(rest=node.size(0) * node.size(1))
-    )._replace(data=(0, 2)),
-    "PosenetDecoderOp": estimate("in", None, per_input(1)),
+    )
+    ._replace(data=(0, 2))
+    .along(alike.with_fixed_outputs(1)),
+    "PosenetDecoderOp": estimate("in", None, per_input(1)).along(alike.with_fixed_outputs(4)),
     "SKIP_GRAM": estimate("in", lambda _: (unknown(),), per_input(1)),
 }

@@ -1,16 +1,18 @@
 """Measured time for a report's rows, from a profile log or from a run on this machine."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 from tflops.base import bounds
 from tflops.base.errors import TflopsError, about
-from tflops.base.graph import Model
+from tflops.base.graph import Model, Shape, is_known
 from tflops.base.text import decode
+from tflops.base.units import format_shape
 from tflops.count.signature import Count
 from tflops.profiles import benchmark, micro
 from tflops.profiles.matching import timing_of
-from tflops.profiles.timing import Timing, notes_on, with_times
+from tflops.profiles.timing import Timing, notes_on, with_lost_events, with_times
 from tflops.results.notes import Note
 from tflops.results.report import Report
 from tflops.sources.members import Source, open_source
@@ -36,7 +38,31 @@ def with_log(report: Report, counted: Count, log: Source) -> Report:
         if data.size and form_of(data.read(0, HEAD_BYTES)) is not Form.TEXT:
             raise TflopsError(f"this is not a text log; {_WHAT_TO_GIVE}")
         text = _COLOURS.sub("", decode(data.read(0, data.size)))
-        return timed(report, _timing_in(text, model, entry))
+        if re.search("Dropping ProfileBuffer event", text, re.I):
+            raise with_lost_events("the profiler dropped events, as it keeps only 1,024 a run")
+        timing = _timing_in(text, model, entry)
+        _refuse_other_sizes(counted, benchmark.input_shapes_in(text))
+        return timed(report, timing)
+
+
+def _refuse_other_sizes(counted: Count, logged: list[Shape]) -> None:
+    """A run has the stored sizes, but for the inputs whose shapes its log states."""
+    if counted.variant.is_rescaled or not counted.variant.is_exportable:
+        raise TflopsError(
+            "its times are of the file as it is, and the count is at other sizes; "
+            "profile a model that is exported at these"
+        )
+    if not all(is_known(each.shape) for each in counted.inputs):
+        return  # there are no FLOPs to set the times beside
+    shapes = Counter(each.shape for each in counted.inputs)
+    resized = Counter(each.shape for each in counted.inputs if each.shape != each.tensor.shape)
+    if not resized <= Counter(logged) <= shapes:
+        ran = " ".join(map(format_shape, logged or [e.tensor.shape for e in counted.inputs]))
+        given = " ".join(map(format_shape, shapes))
+        raise TflopsError(
+            f"it was run at {ran}, and the count is at {given}; count at that size, "
+            "or give the whole text of a run with --input_layer_shape"
+        )
 
 
 def timed(report: Report, timing: Timing, *remarks: Note) -> Report:

@@ -67,6 +67,13 @@ def squeezed(names: str) -> str:
     return re.sub(_GAP, "", names).lower()
 
 
+def input_shapes_in(text: str) -> list[tuple[int, ...]]:
+    """Those that the run was given, as in `Input shapes: [1,224,224,3:1,10]`."""
+    found = re.search(r"input shapes: \[([\d,: ]{1,9999})\]", text, re.I)
+    shapes = found[1].split(":") if found else ()
+    return [tuple(map(int, re.findall(r"\d{1,10}", each))) for each in shapes]
+
+
 def run_in(text: str, entry: int) -> Benchmark | None:
     """The regular runs in a log. A table with no heading belongs to the subgraph `entry`."""
     tables, megabytes = _tables(text, entry)

@@ -7,7 +7,7 @@ from math import isclose
 from tflops.base.graph import Model, Op, Subgraph
 from tflops.ops import RULES, builtin_rule
 from tflops.ops.rule import Flow
-from tflops.profiles import xnnpack
+from tflops.profiles import gpu, xnnpack
 from tflops.profiles.benchmark import Benchmark, Entry, squeezed
 from tflops.profiles.timing import Place, Step, Timed, Timing, of_another_model
 
@@ -55,6 +55,7 @@ class _Matcher:
         own = set(proved.values())
         if _has_delegate(graph, table, proved):
             self.delegated |= {(subgraph, i): i not in own for i in range(len(graph.ops))}
+            gpu.refuse_another_model(table, graph, own)
             proved |= self._layers(graph, table, own)
         elif len(proved) == len(table):
             _require_every_operator(graph, own)
@@ -62,7 +63,7 @@ class _Matcher:
             if (index := proved.get(position)) is None:
                 self.times.append(Timed(_unproved_name(entry), entry.time))
             else:
-                self._add_operator(graph.ops[index], (*caller, (subgraph, index)), entry.time)
+                self._add_operator(graph.ops[index], (*caller, (subgraph, index)), entry)
 
     def _layers(self, graph: Subgraph, table: Sequence[Entry], own: set[int]) -> dict[int, int]:
         steps = xnnpack.layer_steps(table)
@@ -79,18 +80,19 @@ class _Matcher:
         )
         return dict(zip(steps, layers, strict=True)) if is_proved else {}
 
-    def _add_operator(self, op: Op, place: Place, time: float) -> None:
+    def _add_operator(self, op: Op, place: Place, entry: Entry) -> None:
         """A caller's time holds its subgraphs', which can be taken out if they are its alone."""
         name, calls = name_of(op, place[-1]), builtin_rule(op.type).calls
+        time = entry.time
         callees = [i for i in dict.fromkeys(callees_of(op)) if i in self._tables]
         if not calls or calls.flow is Flow.ONCE:
-            self.times.append(Timed(name, time, place))
+            self.times.append(Timed(name, time, place, entry.calls))
         elif callees and all(self._callers[i] == 1 for i in callees):
             first = len(self.times)
             for index in callees:
                 self.add(index, place)
             inner = sum(each.time for each in self.times[first:])
-            self.times.append(Timed(name, max(0.0, time - inner), place))
+            self.times.append(Timed(name, max(0.0, time - inner), place, entry.calls))
         else:
             self.times.append(Timed(f"{name} with its subgraphs", time))
 
@@ -107,8 +109,15 @@ def _proved(
         by_name[key].append(i)
     for position, entry in enumerate(table):
         index, op_type = entry.index, entry.type.lower()
-        if entry.is_kernel or (index is not None and index >= len(types) and not _is_op(entry)):
+        if entry.is_kernel:
             continue
+        if (index is None or index >= len(types)) and not _is_op(entry) and not is_in_order:
+            # A delegate's partition is named after the tensors that leave it.
+            made = (squeezed(graph.tensors[i].name) for op in graph.ops for i in op.outputs)
+            if has_names and entry.outputs and not any(map(entry.outputs.startswith, made)):
+                raise of_another_model(f"this one has no output named as that of its {entry.type}")
+            if index is not None:
+                continue
         if index is None and is_in_order:
             index = position
         elif index is None:

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from tflops.base import bounds
@@ -67,7 +68,7 @@ def timing_of(events: Sequence[Event], model: Model, entry: int) -> Timing:
         raise TflopsError("every time is 0; give TFLite Micro the board's timer, in micro_time.cc")
     ways, own, unsure = _Ways(model, entry), Counter[Place](), Counter[str]()
     inferences, in_doubt = 0, set[Place]()
-    for event, places in zip(events, ways.places_of(events), strict=True):
+    for event, places in ways.whole_inferences(events):
         inferences += ways.start in places
         in_doubt |= places if len(places) > 1 else set()
         if (place := _caller_or_self(places, event)) is None:
@@ -125,7 +126,21 @@ class _Ways:
         """What CALL_ONCE runs is no part of an inference."""
         return any(self.op(place[:depth]).type == "CALL_ONCE" for depth in range(1, len(place) + 1))
 
-    def places_of(self, events: Sequence[Event]) -> list[Places]:
+    def whole_inferences(self, events: Sequence[Event]) -> list[tuple[Event, Places]]:
+        """Without the inferences that a CIRCULAR_BUFFER ended early, which do other work."""
+        placed = list(zip(events, self._places_of(events), strict=True))
+        if "CIRCULAR_BUFFER" not in self._model.op_types:
+            return placed
+        entry = self.start[0][0]
+        last = ((entry, len(self._model.subgraphs[entry].ops) - 1),)
+        starts = [i for i, (_, places) in enumerate(placed) if places == {self.start}]
+        inferences = (placed[a:b] for a, b in pairwise([*starts, len(placed)]))
+        whole = [each for each in inferences if any(places == {last} for _, places in each)]
+        if not whole:
+            raise cut_short("a CIRCULAR_BUFFER ends each of its inferences early")
+        return list(chain.from_iterable(whole))
+
+    def _places_of(self, events: Sequence[Event]) -> list[Places]:
         @cache
         def step(places: Places, op_type: str) -> tuple[Places, Places]:
             fitting = frozenset(place for place in places if self.op(place).type == op_type)
@@ -162,6 +177,8 @@ class _Ways:
         flow, callees = self._calls(place)
         entered = callees[:1] if flow is Flow.LOOP else callees
         found = [each for index in entered for each in self._into(place, index)]
+        if self.op(place).type == "CIRCULAR_BUFFER":  # until it is full, the inference ends here
+            found.append(self.start)
         return frozenset([*found, *(self._past(place) if flow in (None, Flow.ONCE) else ())])
 
     def _calls(self, place: Place) -> tuple[Flow | None, tuple[int, ...]]:

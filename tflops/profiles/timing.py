@@ -9,6 +9,7 @@ from tflops.base.cost import Kind
 from tflops.base.errors import TflopsError
 from tflops.base.text import plural, some_of
 from tflops.base.units import format_share, format_time
+from tflops.results.certainty import OPEN_ENDED, Cause
 from tflops.results.notes import Note, note
 from tflops.results.report import Profile, Report, Unassigned
 from tflops.results.row import Row, label_of
@@ -26,6 +27,7 @@ class Timed(NamedTuple):
     name: str
     time: float
     place: Place | None = None  # only if the log proves it
+    calls: int | None = None  # in one inference, if the log counts them
 
 
 class Timing(NamedTuple):
@@ -45,11 +47,25 @@ def cut_short(evidence: str) -> TflopsError:
     return TflopsError(f"the log is cut short: {evidence}; give all of it, saved to a file")
 
 
+def with_lost_events(evidence: str) -> TflopsError:
+    return TflopsError(
+        f"{evidence}, so its times are not those of a whole inference; profile again with "
+        "--allow_dynamic_profiling_buffer_increase=true"
+    )
+
+
 def with_times(report: Report, timing: Timing) -> Report:
     places = list(_places(report.ops))
-    shown = set(places)
+    shown = dict(zip(places, report.ops, strict=True))
+    causes = {cause for each in report.signatures for cause in each.causes}
+    has_proved_runs = causes.isdisjoint((Cause.COSTLIEST_BRANCH, Cause.ASSUMED_LOOP, *OPEN_ENDED))
     own, unassigned = defaultdict[Place, float](float), defaultdict[str, float](float)
-    for name, time, place in timing.times:
+    for name, time, place, calls in timing.times:
+        row = shown.get(place) if place else None
+        if row and has_proved_runs and calls not in (None, row.runs):
+            raise with_lost_events(
+                f"it has {calls:,} calls of {name}, which runs {row.runs:,} times"
+            )
         if place and place in shown:  # a branch that ran may not be the one that is counted
             own[place] += time
         else:

@@ -74,7 +74,6 @@ class Cause(StrEnum):
     UNKNOWN_LOOP = "unknown-loop"
     LONG_LOOP = "long-loop"
     PINNED_SIZE = "pinned-size"
-    PINNED_ABOVE = "pinned-above"  # and that may add work as well as take some away
     PINNED_OUTPUTS = "pinned-outputs"  # but the MACs are right all the same
     STORED_SHAPE = "stored-shape"
     COSTLIEST_BRANCH = "costliest-branch"
@@ -113,8 +112,6 @@ def work_in(cost: Cost, causes: Collection[str]) -> dict[str, Reading]:
         "converter_ops": (cost.converter, is_sized),
         "other_ops": (cost.other_ops, is_sized and Cause.ESTIMATED not in causes),
     }
-    if Cause.PINNED_ABOVE in causes:
-        return dict.fromkeys(counts, Reading(reason=reason))
     return {
         name: Reading.of(count, is_exact=is_exact, reason=reason)
         for name, (count, is_exact) in counts.items()

@@ -18,7 +18,7 @@ from tflops.ops.node import Node, ShapeMismatch
 from tflops.ops.rule import Flow, Rule
 from tflops.ops.symbolic import Undetermined
 
-_NO_RULE = (NoRule, Undetermined, LookupError, ValueError, ArithmeticError)
+NO_RULE = (NoRule, Undetermined, LookupError, ValueError, ArithmeticError)
 
 
 class Followed(NamedTuple):
@@ -78,7 +78,7 @@ class Follower:
             outputs += [tuple(map(fixed_axis, shape)) for shape in stored[len(outputs) :]]
             if list(map(old_sizes, outputs)) != stored:
                 raise NoRule
-        except (*_NO_RULE, ShapeMismatch) as problem:
+        except (*NO_RULE, ShapeMismatch) as problem:
             if not any(axis.is_scaled for axes in site.inputs for axis in axes or ()):
                 site.forget()
                 return [tuple(map(fixed_axis, shape)) for shape in stored]
@@ -111,7 +111,7 @@ def blaming(site: Site) -> Iterator[None]:
         yield
     except (ShapeMismatch, Uneven) as problem:
         raise site.refusal_of_this_size(f"cannot take the new size: {problem}") from None
-    except _NO_RULE:
+    except NO_RULE:
         raise site.refusal("has no rule that would follow an axis through it") from None
 
 

@@ -13,7 +13,7 @@ from tflops.count.walk.trace import Call, Called, Operands, Run, Walk
 from tflops.count.walk.trip_counts import Trend, longest_stretch
 from tflops.count.walk.work_limit import WorkLimit
 from tflops.ops.operand import Operand, join
-from tflops.ops.symbolic import Symbol
+from tflops.ops.symbolic import Linear, Symbol
 from tflops.results.certainty import Cause
 
 _footprint = attrgetter("shape", "constant")
@@ -58,18 +58,17 @@ class Loop(NamedTuple):
         """Run until the condition fails, or at most a `fixed` number of times."""
         tests, passes = Counter[Run](), Counter[Run]()
         done, followed, cause, earlier = 0, 0, None, None
-        is_hopeless, previous = False, None
+        is_hopeless, last_test, last_pass = False, None, None
         while True:
             test = self._test(state)
-            previous = previous if previous and _are_alike(previous, test) else test
-            tests[previous] += 1
+            tests[last_test := _standing_for(test, last_test)] += 1
             if done == fixed or (not _holds(test) if fixed is None else _fails(test)):
                 break
             if done and (is_hopeless or self.work.exhausted):
                 cause, state = Cause.LONG_LOOP, self._after_any_number(state)
                 break
             body = self.walk(self.body, state)
-            passes[body] += 1
+            passes[last_pass := _standing_for(body, last_pass)] += 1
             before, state = state, self._carried(body.outputs)
             done, followed = done + 1, followed + 1
             if fixed is None and state == before:
@@ -142,7 +141,7 @@ class Loop(NamedTuple):
 
         def holds_for(count: int) -> bool:
             test = self._test(trend.throughout(Symbol(self.depth, 0, count - 1)))
-            return _answers(test) == _answers(first) if first else bool(test.outputs[0].scalar)
+            return _answers(test) == _answers(first) if first else _is_true(test.outputs[0])
 
         most = trend.without_overflow()
         if first and assumed is not None:
@@ -222,6 +221,18 @@ class Loop(NamedTuple):
             if widened == state:
                 return state
             state = widened
+
+
+def _standing_for(run: Run, previous: Run | None) -> Run:
+    """One run stands for those like it, which later stages then go over only once."""
+    return previous if previous and _are_alike(previous, run) else run
+
+
+def _is_true(truth: Operand) -> bool:
+    """A number holds as a condition for as long as it is not 0."""
+    if truth.value and isinstance(line := truth.value[0], Linear):
+        return min(line.ends) > 0 or max(line.ends) < 0
+    return bool(truth.scalar)
 
 
 def _are_alike(a: Run, b: Run) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from tflops.base.graph import UNRANKED, is_known
 from tflops.ops.axes.axis import Axes, Axis, batch_of, fixed_axis, joined
 from tflops.ops.axes.factors import NoRule, is_scaled, scaled, summed
-from tflops.ops.axes.site import Site, new_sizes
+from tflops.ops.axes.site import AxisRule, Site, new_sizes
 from tflops.ops.node import Node, require
 from tflops.ops.shapes import axis_in
 from tflops.ops.symbolic import is_plain
@@ -17,7 +17,7 @@ def kept(site: Site) -> Axes:
     for i, other in site.all_axes().items():
         is_weights = i and site.node.operand(i).constant and "float" in site.node.operand(i).dtype
         if is_weights and x and other and other[-1].old == x[-1].old > 1:
-            other[-1].joined(site.apart(x[-1]))
+            other[-1].joined(site.require_no_batch(x[-1]))
     return x
 
 
@@ -126,3 +126,16 @@ def by_shape_rule(site: Site) -> list[Axes]:
         for output, shape in zip(site.node.outputs, shapes, strict=False)
         if output.shape != UNRANKED
     ]
+
+
+def with_fixed_outputs(count: int) -> AxisRule:
+    """For an operator whose outputs have a size of their own, if it has no more than `count`."""
+
+    def follow(site: Site) -> list[Axes]:
+        if any(axis.batch and axis.is_scaled for each in site.all_axes().values() for axis in each):
+            raise site.refusal("takes one sample only")
+        if len(site.node.outputs) > count:
+            raise NoRule
+        return [tuple(map(fixed_axis, each.shape)) for each in site.node.outputs]
+
+    return follow

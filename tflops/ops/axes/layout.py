@@ -15,8 +15,7 @@ from tflops.ops.axes.factors import (
     recut,
     summed,
 )
-from tflops.ops.axes.site import AxisRule, Pin, Seen, Site, new_sizes, old_sizes
-from tflops.ops.node import Node
+from tflops.ops.axes.site import AxisRule, Site, new_sizes, old_sizes
 from tflops.ops.shapes import axis_in, divided
 
 
@@ -88,18 +87,10 @@ def reshape(site: Site) -> Axes:
     """Follow the stored output shape. A -1 in the operand does not show which axis scales."""
     result = reshaped(site, site.axes(0), site.out)
     if site.node.has(1) and len(site.node.operand(1).shape) == 1:
-        site.spell(1, lambda: new_sizes(result))
+        site.set_constant(1, lambda: new_sizes(result))
     else:
         site.options["new_shape"] = lambda: new_sizes(result)
     return result
-
-
-def reshape_pins(old: Node, new: Node, _: Seen) -> Pin | None:
-    has_same_batch = old.operand(0).shape[:1] == new.operand(0).shape[:1]
-    grew = old.output.shape[:1] == (1,) and new.output.shape[:1] > (1,)
-    if has_same_batch and grew:
-        return Pin("moves the growth into a leading axis that was 1", is_cut_short=False)
-    return None
 
 
 def squeeze(site: Site) -> Axes:
@@ -138,7 +129,7 @@ def pad(site: Site) -> Axes:
         if not (before or after):
             return axis
         site.see_map([axis])
-        return Axis.of(summed([fixed(before), site.apart(axis).factors, fixed(after)]))
+        return Axis.of(summed([fixed(before), site.require_no_batch(axis).factors, fixed(after)]))
 
     return tuple(map(padded, x, pads[::2], pads[1::2]))
 
@@ -155,7 +146,7 @@ def tile(site: Site) -> Axes:
         return Axis.of(fixed(times) + axis.factors)
 
     result = tuple(map(tiled, x, site.node.ints(1, len(x))))
-    site.spell(1, lambda: tuple(map(divided, new_sizes(result), new_sizes(x))))
+    site.set_constant(1, lambda: tuple(map(divided, new_sizes(result), new_sizes(x))))
     return result
 
 
@@ -167,7 +158,7 @@ def broadcast_to(site: Site) -> Axes:
         for axis, size in zip(x, site.out, strict=True)
     )
     site.view(0, tuple(new if old.batch else old for old, new in zip(x, result, strict=True)))
-    site.spell(1, lambda: new_sizes(result))
+    site.set_constant(1, lambda: new_sizes(result))
     return result
 
 
@@ -178,7 +169,7 @@ def spelt_by(position: int) -> AxisRule:
         if not is_known(site.out):
             raise NoRule
         result = tuple(map(Axis, site.out))
-        site.spell(position, lambda: new_sizes(result))
+        site.set_constant(position, lambda: new_sizes(result))
         return result
 
     return follow
@@ -189,14 +180,14 @@ def counted_range(site: Site) -> Axes:
     if not (is_known(site.out) and {type(start), type(step)} <= {int, float}):
         raise NoRule
     length = Axis(site.out[0])
-    site.spell(1, lambda: (start + step * length.new,))
+    site.set_constant(1, lambda: (start + step * length.new,))
     return (length,)
 
 
 def one_hot(site: Site) -> Axes:
     x, depth = site.axes(0), Axis(site.node.integer(1))
     at = axis_in(site.node.options.number("axis"), len(x) + 1)
-    site.spell(1, lambda: (depth.new,))
+    site.set_constant(1, lambda: (depth.new,))
     return (*x[:at], depth, *x[at:])
 
 

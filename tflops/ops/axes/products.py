@@ -16,7 +16,7 @@ def dense(site: Site) -> Axes:
     if not site.node.options.number("keep_num_dims"):
         x = reshaped(site, x, (prod(old_sizes(x)) // (inner.old or 1), inner.old))
     *rows, width = x
-    inner.joined(site.apart(width))
+    inner.joined(site.require_no_batch(width))
     if not site.node.operand(1).constant:
         return (*rows, units)
     if site.seen.flattens:
@@ -43,7 +43,7 @@ def product(adjoint_a: str, adjoint_b: str) -> AxisRule:
             a, b = operands = list(map(_batch_first, operands))
         rows, inner = a[-2:][:: -1 if site.node.options.number(adjoint_a) else 1]
         other, columns = b[-2:][:: -1 if site.node.options.number(adjoint_b) else 1]
-        site.apart(inner).joined(site.apart(other))
+        site.require_no_batch(inner).joined(site.require_no_batch(other))
         outer, views = aligned(site, {0: a[:-2], 1: b[:-2]}, broadcasts=True)
         site.views |= {i: view + operands[i][-2:] for i, view in views.items()}
         return (*outer, rows, columns)
@@ -97,7 +97,9 @@ def labelled(terms: Callable[[Node], tuple[list[str], str]]) -> AxisRule:
         named: dict[str, list[Axis]] = {}
         for i, term in enumerate(inputs):
             for label, axis in zip(term, site.axes(i, len(term)), strict=True):
-                named.setdefault(label, []).append(axis if label in output else site.apart(axis))
+                named.setdefault(label, []).append(
+                    axis if label in output else site.require_no_batch(axis)
+                )
         shared = {label: joined(axes) for label, axes in named.items()}
         return tuple([shared[label] for label in output])
 
@@ -115,7 +117,7 @@ def reduction(site: Site) -> Axes:
         if keeps_rank and x[at].old == 1:
             x[at] = x[at].batched(batch)
             gone.remove(at)
-            site.spell(1, lambda: tuple(sorted(gone)))
+            site.set_constant(1, lambda: tuple(sorted(gone)))
         elif others:
             x[others[0]] = x[others[0]].batched(batch)
             site.view(0, tuple(x))
@@ -135,7 +137,7 @@ def recurrent(site: Site) -> list[Axes]:
         if i and len(axes) == 2 and not site.node.operand(i).constant:
             axes[0].joined(x[1 if is_time_major else 0])
     for axis in x[0 if is_time_major else 1 :][:1]:
-        site.apart(axis)
+        site.require_no_batch(axis)
     if any(len(each.shape) != len(x) for each in site.node.outputs):
         raise NoRule
     return [(*steps, fixed_axis(each.shape[-1])) for each in site.node.outputs]

@@ -6,8 +6,7 @@ from tflops.base.errors import TflopsError
 from tflops.base.graph import Shape
 from tflops.ops.axes.axis import Axes, Axis
 from tflops.ops.axes.factors import Factors, NoRule, Origin, having, scaled
-from tflops.ops.axes.site import Pin, Seen, Site, new_sizes, old_sizes
-from tflops.ops.node import Node
+from tflops.ops.axes.site import Site, new_sizes, old_sizes
 
 _SIMPLE = 4  # the largest denominator of a fraction that an author is likely to have written
 
@@ -17,7 +16,7 @@ def resize(site: Site) -> Axes:
     target = site.out[1:3]
     if min(target) < 1:
         raise NoRule
-    if any(having(Origin.BINS, site.apart(axis).factors) for axis in x):
+    if any(having(Origin.BINS, site.require_no_batch(axis).factors) for axis in x):
         raise site.refusal("follows an average pool that may have a fixed window or fixed bins")
     before = new_sizes(x)
     site.see_map(x)
@@ -34,7 +33,7 @@ def resize(site: Site) -> Axes:
         return Axis(target[at], guess)
 
     sides = side(0), side(1)
-    site.spell(1, lambda: new_sizes(sides))
+    site.set_constant(1, lambda: new_sizes(sides))
     return (batch, *sides, depth)
 
 
@@ -59,13 +58,3 @@ def _reading(site: Site, old: Shape, new: Shape, target: Shape) -> tuple[Shape, 
     if is_simple or not site.node.operand(1).constant:
         return site.refusal("may resize to a fixed size, or by a fraction")
     return target, "resizes to a fixed size, and not by a fraction"
-
-
-def resize_pins(old: Node, new: Node, seen: Seen) -> Pin | None:
-    before, after, target = old.shape(0, 4)[1:3], new.shape(0, 4)[1:3], old.output.shape[1:3]
-    if target != new.output.shape[1:3] or (before == after and before != (1, 1)):
-        return None
-    is_multiple = all(size % part == 0 for size, part in zip(target, before, strict=True))
-    is_a_changed_map = bool(seen.sizes.get(target, set()) - {target})
-    is_pinned = seen.has_layers if is_multiple and before != after else is_a_changed_map
-    return Pin("keeps its stored output size") if is_pinned else None

@@ -70,7 +70,7 @@ class Site:
         """The first output's stored shape."""
         return self.node.output.shape
 
-    def spell(self, i: int, value: Callable[[], Shape]) -> None:
+    def set_constant(self, i: int, value: Callable[[], Shape]) -> None:
         """Give an operand another value, which is worked out when all sizes are known."""
         self.operands[i] = value
 
@@ -93,7 +93,7 @@ class Site:
     def refusal_of_this_size(self, why: str) -> SizeRefused:
         return SizeRefused(f"{self.place} {why}")
 
-    def apart(self, axis: Axis) -> Axis:
+    def require_no_batch(self, axis: Axis) -> Axis:
         """Return an axis that the operator works along, and refuse one that holds the batch."""
         if axis.batch:
             raise self.refusal("would mix the samples of a batch")
@@ -122,13 +122,3 @@ def new_sizes(axes: Sequence[Axis]) -> Shape:
 
 
 AxisRule = Callable[[Site], Axes | list[Axes]]  # a list for several outputs
-
-
-class Pin(NamedTuple):
-    """How a stored constant breaks an inference at a size that it was not made for."""
-
-    how: str
-    is_cut_short: bool = True  # later operators get too little; if not, they get the wrong shape
-
-
-PinRule = Callable[[Node, Node, Seen], Pin | None]  # at the stored size, and at the given one

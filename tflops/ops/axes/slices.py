@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 from tflops.base.graph import is_known
 from tflops.ops.axes.axis import Axes, Axis, fixed_axis
 from tflops.ops.axes.factors import Factors, NoRule, Origin, fixed, having, piece, scaled
-from tflops.ops.axes.site import AxisRule, Pin, PinRule, Seen, Site
+from tflops.ops.axes.site import AxisRule, Site
 from tflops.ops.node import Node
 from tflops.ops.shapes import axis_in, divided
 from tflops.ops.slicing import Index, slice_index, strided_index
@@ -77,7 +77,10 @@ def _indexed(site: Site, index: Index) -> tuple[Axes, list[Axis | None]]:
         elif isinstance(entry, slice):
             result.append(_cut(site, axis, entry))
         elif (
-            site.apart(axis) and entry and entry > 0 and piece(axis.factors, entry, entry + 1) != ()
+            site.require_no_batch(axis)
+            and entry
+            and entry > 0
+            and piece(axis.factors, entry, entry + 1) != ()
         ):
             raise site.refusal(_PICKS)
     return tuple(result), sources
@@ -100,8 +103,10 @@ def plain_slice(site: Site) -> Axes:
     index = slice_index(site.node)
     result, _ = _indexed(site, index)
     parts = [each for each in index if isinstance(each, slice)]
-    site.spell(1, lambda: tuple(each.start for each in map(_moved, parts, site.axes(0), result)))
-    site.spell(2, lambda: tuple(axis.new for axis in result))
+    site.set_constant(
+        1, lambda: tuple(each.start for each in map(_moved, parts, site.axes(0), result))
+    )
+    site.set_constant(2, lambda: tuple(axis.new for axis in result))
     return result
 
 
@@ -126,31 +131,12 @@ def strided_slice(site: Site) -> Axes:
     def mask(kind: type) -> Callable[[], int]:
         return lambda: sum(isinstance(entry, kind) << i for i, entry in enumerate(index))
 
-    site.spell(1, lambda: tuple(span.start for span in spans()))
-    site.spell(2, lambda: tuple(span.stop for span in spans()))
-    site.spell(3, lambda: tuple(span.step for span in spans()))
+    site.set_constant(1, lambda: tuple(span.start for span in spans()))
+    site.set_constant(2, lambda: tuple(span.stop for span in spans()))
+    site.set_constant(3, lambda: tuple(span.step for span in spans()))
     site.options |= dict.fromkeys(("begin_mask", "end_mask", "ellipsis_mask"), lambda: 0)
     site.options |= {"new_axis_mask": mask(type(None)), "shrink_axis_mask": mask(int)}
     return result
-
-
-def slice_pins(index_of: Callable[[Node], Index]) -> PinRule:
-    def end_of(entry: slice | int) -> int | None:
-        """Only a plain end, which counts from the start."""
-        if isinstance(entry, slice):
-            is_plain_end = entry.stop is not None and entry.stop >= 0 and (entry.step or 1) > 0
-            return entry.stop if is_plain_end else None
-        return entry + 1 if entry >= 0 else None
-
-    def pins(old: Node, new: Node, _: Seen) -> Pin | None:
-        indices = [[each for each in index_of(node) if each is not None] for node in (old, new)]
-        for before, after, stored, size in zip(*indices, old.shape(0), new.shape(0), strict=True):
-            end, now = end_of(before), end_of(after)
-            if end is not None and now is not None and end >= stored and now < size:
-                return Pin(f"cuts an axis of {size:,} off at {now:,}")
-        return None
-
-    return pins
 
 
 def _split(site: Site, data: int, at: int, rest: int | None) -> list[Axes]:
@@ -180,7 +166,7 @@ def split(site: Site) -> list[Axes]:
 def split_v(site: Site) -> list[Axes]:
     stated, at = site.node.ints(1), site.node.integer(2)
     parts = _split(site, 0, at, stated.index(-1) if -1 in stated else None)
-    site.spell(1, lambda: tuple(part[at].new for part in parts))
+    site.set_constant(1, lambda: tuple(part[at].new for part in parts))
     return parts
 
 
@@ -224,22 +210,6 @@ def gather_nd(site: Site) -> Axes:
 def embedding(site: Site) -> Axes:
     _looked_up(site, 0, site.axes(1)[:1])
     return (*site.axes(0), *site.axes(1)[1:])
-
-
-def gather_pins(axes_of: Callable[[Node], Sequence[int]]) -> PinRule:
-    """The pin rule for a gather, given the axes of the table that each index spans."""
-
-    def pins(old: Node, new: Node, _: Seen) -> Pin | None:
-        indices, axes = new.operand(1), axes_of(old)
-        for i, at in enumerate(axes if indices.constant else ()):
-            stored, size = old.shape(0)[at], new.shape(0)[at]
-            # Too many indices to read are taken to reach the end.
-            last = max(new.ints(1)[i :: len(axes)], default=0) if indices.value else stored - 1
-            if size != stored and (last >= size or last == stored - 1):
-                return Pin(f"has constant indices for an axis of {stored:,}, which is now {size:,}")
-        return None
-
-    return pins
 
 
 def updated(site: Site) -> Axes:

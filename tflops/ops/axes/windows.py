@@ -5,7 +5,7 @@ from math import prod
 from tflops.base.graph import Shape
 from tflops.ops.axes.axis import Axes, Axis, fixed_axis
 from tflops.ops.axes.factors import Factor, NoRule, Origin, fixed, recut, scaled
-from tflops.ops.axes.site import AxisRule, Pin, Seen, Site, new_sizes, old_sizes
+from tflops.ops.axes.site import AxisRule, Seen, Site, new_sizes, old_sizes
 from tflops.ops.node import Node
 from tflops.ops.shapes import STEP_OPTIONS, window_count
 
@@ -18,10 +18,10 @@ def _slid(site: Site, axis: Axis, window: int, options: tuple[str, str]) -> Axis
     number, padding = site.node.options.number, site.node.options.text("padding")
     stride, dilation = number(options[0]), number(options[1], 1)
     if stride == 1 and (window == 1 or padding == "SAME"):
-        return axis if window == 1 else site.apart(axis)
+        return axis if window == 1 else site.require_no_batch(axis)
     old, new = (
         window_count(size, window, stride, dilation, padding)
-        for size in (axis.old, site.apart(axis).new)
+        for size in (axis.old, site.require_no_batch(axis).new)
     )
     # The converter writes SAME for equal pads too, and with an even kernel those round down.
     reach = (window - 1) * dilation + 1
@@ -42,7 +42,7 @@ def convolution(window: slice, channels: int | None, filters: int) -> AxisRule:
         weights = site.axes(1, len(site.out))
         site.see_map(x)
         if channels is not None and depth.old == weights[channels].old:
-            weights[channels].joined(site.apart(depth))
+            weights[channels].joined(site.require_no_batch(depth))
         elif depth.is_scaled:
             raise site.refusal("works on groups of channels, whose number would change")
         taps = old_sizes(weights[window])
@@ -85,7 +85,7 @@ def pool(site: Site, *, averages: bool = False) -> list[Axes]:
     is_repeated = _repeats_a_window(site.node, site.seen, averages=averages)
 
     def pooled(axis: Axis, name: str, options: tuple[str, str], covers: bool) -> Axis:
-        if covers and site.apart(axis).is_scaled:
+        if covers and site.require_no_batch(axis).is_scaled:
             if not is_repeated:
                 site.choose("stays a global pool")
                 site.options |= dict.fromkeys((name, options[0]), lambda: axis.new)
@@ -103,15 +103,6 @@ def pool(site: Site, *, averages: bool = False) -> list[Axes]:
     return [(batch, *result, depth)] * len(site.node.outputs)
 
 
-def pool_pins(old: Node, new: Node, seen: Seen, *, averages: bool = False) -> Pin | None:
-    if _repeats_a_window(old, seen, averages=averages):
-        return None
-    sizes = zip(_covered(old), old.shape(0)[1:], new.shape(0)[1:], strict=False)
-    if any(covers and before != after for covers, before, after in sizes):
-        return Pin("was a global pool, and no longer fits its map", is_cut_short=False)
-    return None
-
-
 def transposed(data: int, spelt: int | None, filters: int) -> AxisRule:
     """The rule for a transposed convolution.
 
@@ -122,26 +113,22 @@ def transposed(data: int, spelt: int | None, filters: int) -> AxisRule:
     def follow(site: Site) -> Axes:
         batch, *x, depth = site.axes(data, len(site.out))
         weights = site.axes(1, len(site.out))
-        weights[-1].joined(site.apart(depth))
+        weights[-1].joined(site.require_no_batch(depth))
         site.see_map(x)
 
         def grown(axis: Axis, old: int, options: tuple[str, str]) -> Axis:
-            new = old + site.node.options.number(options[0]) * (site.apart(axis).new - axis.old)
+            new = old + site.node.options.number(options[0]) * (
+                site.require_no_batch(axis).new - axis.old
+            )
             return Axis(old, lambda: scaled(old, new, Origin.TRANSPOSED))
 
         sizes = map(grown, x, site.out[1:], STEP_OPTIONS[-len(x) :])
         result = (batch, *sizes, fixed_axis(weights[filters].old))
         if spelt is not None:
-            site.spell(spelt, lambda: new_sizes(result))
+            site.set_constant(spelt, lambda: new_sizes(result))
         return result
 
     return follow
-
-
-def transposed_pins(old: Node, new: Node, _: Seen) -> Pin | None:
-    if old.shape(2) != new.shape(2) and old.output.shape == new.output.shape:
-        return Pin("keeps its stored output size")
-    return None
 
 
 def space_to_batch(site: Site) -> Axes:
@@ -158,12 +145,12 @@ def space_to_batch(site: Site) -> Axes:
     for at, step in enumerate(block):
         before, after = 2 * at, 2 * at + 1
         pads[after] -= crops[after]
-        crops[after] = -(site.apart(x[at]).new + pads[before] + pads[after]) % step
+        crops[after] = -(site.require_no_batch(x[at]).new + pads[before] + pads[after]) % step
         pads[after] += crops[after]
         size = (x[at].new + pads[before] + pads[after]) // step
         x[at] = Axis.of(scaled(site.out[1 + at], size))
     site.seen.crops[back.op.outputs[0]] = tuple(crops)
-    site.spell(2, lambda: tuple(pads))
+    site.set_constant(2, lambda: tuple(pads))
     return (Axis.of(fixed(prod(block)) + batch.factors), *x)
 
 
@@ -172,7 +159,7 @@ def batch_to_space(site: Site) -> Axes:
     blocks, *x = site.axes(0)
     crops = site.seen.crops.pop(site.op.outputs[0], site.node.ints(2, 2 * len(block)))
     for at, step in enumerate(block):
-        size = site.apart(x[at]).new * step - sum(crops[2 * at : 2 * at + 2])
+        size = site.require_no_batch(x[at]).new * step - sum(crops[2 * at : 2 * at + 2])
         x[at] = Axis.of(scaled(site.out[1 + at], size))
-    site.spell(2, lambda: crops)
+    site.set_constant(2, lambda: crops)
     return (Axis.of(recut([blocks.factors], (prod(block), site.out[0]))[1]), *x)

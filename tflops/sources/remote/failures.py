@@ -1,12 +1,15 @@
 """What can go wrong with a server, in our own words. A library's message may quote a secret."""
 
+import math
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from contextlib import contextmanager
-from typing import TypeVar
+from contextlib import contextmanager, suppress
+from email.utils import mktime_tz, parsedate_tz
+from typing import Any, TypeVar
 
 from tflops.base.errors import TflopsError, install_advice
 
@@ -19,10 +22,17 @@ _STATUSES = {
     401: _DENIED,
     403: _DENIED,
     404: "no such file",
-    429: "too many requests; try again later, or with a token",
+    429: "too many requests; try again later",
+}
+_HUB_CODES = {
+    "RepoNotFound": "no such repository, or it is private and needs a token",
+    "GatedRepo": "the repository is gated; accept its terms on the hub, and give a token",
+    "RevisionNotFound": "the repository has no such revision",
+    "EntryNotFound": "no such file",
 }
 _EXTRA = ("fsspec", "aiohttp", "huggingface_hub", "tenacity", "yarl")
 _SECONDS = 20
+_TOO_MANY = 429
 
 
 def patience() -> float:
@@ -48,14 +58,31 @@ def with_deadline(times: int, work: Callable[[], _Result]) -> _Result:
 
 
 class Refusal(Exception):
-    def __init__(self, status: int, pause: int = 0) -> None:
+    def __init__(self, status: int, headers: Mapping[str, str]) -> None:
         self.status = status
-        self.pause = pause  # the seconds that the server asks us to wait
+        self.pause = _pause_in(headers, status)  # the seconds that the server asks us to wait
+        self._meaning = _HUB_CODES.get(headers.get("X-Error-Code", "")) or _STATUSES.get(status)
 
     def __str__(self) -> str:
+        if self.status == _TOO_MANY and self.pause:
+            return f"the server answered 429: too many requests; try again in {self.pause:,} s"
         wait = f" (it asks for a pause of {self.pause:,} s)" if self.pause else ""
-        meaning = _STATUSES.get(self.status, "it sent no file")
-        return f"the server answered {self.status}: {meaning}{wait}"
+        return f"the server answered {self.status}: {self._meaning or 'it sent no file'}{wait}"
+
+
+def _pause_in(headers: Mapping[str, str], status: int) -> int:
+    """`RateLimit` says when a spent quota is renewed. `Retry-After` gives seconds, or a date."""
+    quotas = [
+        dict(re.findall(r";\s*([rt])=(\d{1,9})", e))
+        for e in headers.get("RateLimit", "").split(",")
+    ]
+    waits = [int(each["t"]) for each in quotas if "t" in each and each.get("r", "0") == "0"]
+    if status == _TOO_MANY and waits:
+        return max(waits)
+    with suppress(ValueError, OverflowError):
+        date = parsedate_tz(given := headers.get("Retry-After", ""))
+        return max(0, math.ceil(mktime_tz(date) - time.time() if date else float(given)))
+    return 0
 
 
 @contextmanager
@@ -73,14 +100,15 @@ def _explained(error: BaseException) -> TflopsError:
     while len(chain) < 8 and (cause := chain[-1].__cause__):
         chain.append(cause)
     for each in reversed(chain):
-        status = getattr(getattr(each, "response", None), "status_code", None)
+        response: Any = getattr(each, "response", None)
+        status = getattr(response, "status_code", None)
         name = type(each).__name__
         if isinstance(each, TflopsError):
             return each
         if isinstance(each, Refusal):
             return TflopsError(str(each))
         if isinstance(status, int):
-            return TflopsError(str(Refusal(status)))
+            return TflopsError(str(Refusal(status, response.headers)))
         if isinstance(each, ImportError) and (each.name or "").partition(".")[0] in _EXTRA:
             return TflopsError(f"URLs need the extra remote; {install_advice('remote')}")
         if isinstance(each, ImportError):

@@ -1,12 +1,9 @@
 """One request over HTTP: its credentials, its redirects, and when it is tried again."""
 
-import math
 import string
-import time
 from base64 import b64encode
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
-from email.utils import mktime_tz, parsedate_tz
+from contextlib import asynccontextmanager
 from typing import TypeVar
 from urllib.parse import quote, unquote_to_bytes, urljoin
 
@@ -114,7 +111,7 @@ class Client:
         )
         if reply.status >= 400:
             reply.close()
-            raise Refusal(reply.status, _seconds_in(reply.headers.get("Retry-After", "")))
+            raise Refusal(reply.status, reply.headers)
         return reply
 
     async def _authorize(self, request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
@@ -142,11 +139,3 @@ def _location(redirect: ClientResponse) -> URL:
     if not is_web(location):
         raise TflopsError("the server redirects to an address that is not on the web")
     return encoded(location)
-
-
-def _seconds_in(retry_after: str) -> int:
-    """The header gives a number of seconds, or a date."""
-    with suppress(ValueError, OverflowError):
-        date = parsedate_tz(retry_after)
-        return max(0, math.ceil(mktime_tz(date) - time.time() if date else float(retry_after)))
-    return 0

@@ -114,7 +114,7 @@ class WebFile:
         reply, _ = client.run(client.follow, client.url, {}, _SLOWEST_DOWNLOAD)
         try:
             if reply.status != 200:
-                raise Refusal(reply.status)
+                raise Refusal(reply.status, reply.headers)
             whole = spool(iter(partial(client.run, reply.content.read, CHUNK), b""))
         finally:
             client.run(reply.__aexit__, None, None, None)
