@@ -18,15 +18,18 @@ pytestmark = pytest.mark.browser
 QUIET = ["--disable-background-networking", "--disable-component-update", "--no-first-run"]
 
 
+def program(name):
+    if not (path := shutil.which(name)) and not os.environ.get("CI"):
+        pytest.skip(f"needs {name}")
+    return path
+
+
 @pytest.fixture(scope="module")
 def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        path = shutil.which("chromium") or playwright.chromium.executable_path
-        if not Path(path).exists() and not os.environ.get("CI"):
-            pytest.skip("needs Chromium: install it, or run `playwright install chromium`")
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
 
 
 @pytest.fixture
@@ -119,12 +122,67 @@ def test_text_from_a_model_stays_text(visit, command, write):
     assert '<img src=x onerror="alert(1)">' in page.locator("body").inner_text()
 
 
-def test_the_filter_matches_what_is_shown_from_the_start_of_a_word(visit, write):
-    name = "net/block{}/MatMul;net/depthwise/Relu"
+def test_the_filter_prefers_a_row_s_own_name_and_then_takes_the_whole(visit, write):
+    name = "net/block{}/MatMul;net/depthwise/Relu;net/blocklayer1/BiasAdd"
     page = visit(write("m", mlp(2, 2, 2, names=name)))
-    for words, count in {"depthwise": 0, "block1": 1, "connected 1x2": 2, "(": 0}.items():
+    found = {"depthwise": 2, "block1": 1, "net/block1": 1, "connected 1x2": 2, "(": 0, "lock": 0}
+    for words, count in found.items():
         page.fill("#filter", words)
-        assert len(column(page, "Name")) == count
+        assert len(column(page, "Name")) == count, words
+        assert page.locator("rect.compute:not(.out)").count() == count
+
+
+def test_a_scan_s_filter_takes_whole_paths_and_counts_models(visit, write):
+    for name in ("palm", "face", "hand"):
+        write(f"zoo/{'long_' * 12}{name}_{'tail_' * 12}x/{name[::-1]}.tflite", mlp(2, 2))
+    write("zoo/two.tflite", Path(fixture("two_signatures")).read_bytes())
+    page = visit("scan", "zoo")
+    page.fill("#filter", "palm")
+    assert page.locator("#shown").inner_text() == "1 of 4 models"
+    assert page.locator(".point:not(.out) text").all_text_contents() == ["mlap"]
+
+
+def test_an_incomplete_point_is_drawn_over_the_others(visit, write):
+    write("zoo/a.tflite", with_mystery(9, 9))
+    write("zoo/b.tflite", mlp(2, 2))
+    assert "floor" in visit("scan", "zoo").locator(".point").last.get_attribute("class")
+
+
+def is_on_screen(cell, width):
+    box = cell.bounding_box()
+    return box["x"] >= 0 and box["x"] + box["width"] <= width
+
+
+def test_a_laptop_shows_every_column_of_a_scan(visit, write):
+    write(f"zoo/{'a_long_name_' * 12}.tflite", with_mystery(900, 900))
+    write("zoo/b.tflite", Path(fixture("any_size")).read_bytes())
+    page = visit("scan", "zoo", viewport={"width": 1366, "height": 768})
+    assert all(is_on_screen(each, 1366) for each in page.locator("#rows th").all())
+    assert "--input-shape" in page.locator("#rows td:last-child[title]").last.get_attribute("title")
+
+
+def test_a_phone_shows_each_group_beside_its_time(visit, write):
+    log = write("log", micro_log([("FULLY_CONNECTED", time) for time in (5, 70)]))
+    model = write("m", mlp(900, 900, 900, names="net/" + "a_long_block_name" * 4 + "{}/MatMul"))
+    page = visit(model, "--profile", log, viewport={"width": 390, "height": 740})
+    page.evaluate("document.querySelectorAll('details').forEach((each) => each.open = true)")
+    for table in page.locator("details table, #rows").all():
+        assert is_on_screen(table.locator("th", has_text="Time (ticks)"), 390)
+    assert page.locator("#rows button").first.bounding_box()["height"] >= 44
+
+
+def test_print_has_every_row(visit, write):
+    page = visit(write("m", mlp(*[2] * 70)))
+    page.emulate_media(media="print")
+    assert page.evaluate("[...document.querySelectorAll('.scroll')].every("
+                         "(each) => each.scrollHeight <= each.clientHeight)")  # fmt: skip
+
+
+def test_no_section_is_empty_and_the_arena_has_a_heading(visit, write):
+    page = visit(write("m", with_mystery(2, 2)))
+    assert page.locator("h2 + h2").count() == 0
+    page = visit(write("m", mlp(2, 2)), "--target", "cortex-m4")
+    assert {"On a microcontroller", "RAM in LiteRT"} <= {*page.locator("h2").all_inner_texts()}
 
 
 def test_a_scan_tells_precisions_and_statuses_apart(visit, write):
@@ -201,3 +259,24 @@ def test_the_page_has_the_times(visit, write):
     page = visit(write("m", mlp(2, 2, 2)), "--profile", log, "--sort", "time")
     assert page.locator("rect.time").count() == 2
     assert column(page, "Time (ticks)") == ["70", "5"]
+
+
+@pytest.mark.filterwarnings("ignore")  # the driver's own
+def test_firefox_sorts_and_filters(write):
+    """Playwright cannot drive Debian's Firefox, so Mozilla's own driver does."""
+    from marionette_driver.marionette import Marionette
+
+    run(write("m", mlp(3, 3, 400, 2)), "-o", "page.html")
+    firefox = Marionette(bin=program("firefox-esr"), headless=True, port=0, gecko_log="gecko.log")
+    shown = """return [...document.querySelectorAll("#rows tbody tr:not([hidden])")]
+        .map((row) => row.cells[3].textContent)"""
+    try:
+        firefox.start_session()
+        firefox.navigate(Path("page.html").absolute().as_uri())
+        firefox.find_element("xpath", "//button[text()='FLOPs']").click()
+        assert firefox.execute_script(shown) == ["2,400", "1,600", "18"]
+        firefox.find_element("id", "filter").send_keys("layer2")
+        assert firefox.execute_script(shown) == ["1,600"]
+        assert len(firefox.find_elements("css selector", "rect.compute:not(.out)")) == 1
+    finally:
+        firefox.cleanup()

@@ -184,6 +184,7 @@ class Op(NamedTuple):
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     options: Options
+    version: int = 1
     # Inputs that it takes in another shape, by position. Only a rescaled graph has any.
     views: tuple[tuple[int, Shape], ...] = ()
 

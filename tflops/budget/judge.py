@@ -8,8 +8,9 @@ from heapq import nlargest
 from tflops.base.cost import Convention
 from tflops.base.errors import about
 from tflops.base.targets import EVERY_BUILD
+from tflops.base.text import some_of
 from tflops.base.urls import without_secrets
-from tflops.budget.limits import ARENA, LIMITS, Cases, Limit, cases_of, limit_on
+from tflops.budget.limits import ARENA, LIMITS, RAM, Cases, Limit, cases_of, limit_on
 from tflops.budget.results import LimitCheck, ModelCheck, Verdict, worst
 from tflops.budget.terms import Terms
 from tflops.budget.verdicts import doubted, grown, held, held_in_each, passed
@@ -26,6 +27,7 @@ from tflops.results.row import Row
 _CULPRITS = 5
 _MOST_EXPLAINED = 3  # signatures of one model whose changed operators are listed
 _WEIGHTS = Limit("weights", "", ("weight_bytes",), "params")
+_WHAT_RAM_IS = "max-memory is LiteRT's whole heap; to limit only the activations, use max-peak"
 Amounts = dict[str, Cases]  # by the label of a limit
 
 
@@ -130,6 +132,8 @@ class Judge:
             why = f"TFLite Micro does not run it, since {(*micro.builds, micro)[0].reason}"
             return replace(held(key, limit, UNKNOWN, most, allow), verdict=Verdict.OVER, reason=why)
         check = held_in_each(key, limit, cases, most, allow)
+        if limit is RAM and check.verdict is not Verdict.PASS:
+            return replace(check, advice=_WHAT_RAM_IS)
         if key == "max_size" and report.lacks_weights and not allow:
             return doubted(check, "the file lacks some of its weights")
         return check
@@ -157,9 +161,8 @@ class Judge:
         if isinstance(baseline, Saved) and not baseline.settings and change.figures:
             why = "the baseline does not say which flags it was counted with; save it again"
             return [each if each.figure == "file_bytes" else doubted(each, why) for each in checks]
-        if new.lacks_weights and not terms.allow_incomplete:
-            why = "the file lacks some of its weights"
-            return [doubted(each, why) if each.figure == "file_bytes" else each for each in checks]
+        if (unseen := _unseen_growth(old, new)) and not terms.allow_incomplete:
+            return [doubted(e, unseen) if e.figure == "file_bytes" else e for e in checks]
         return checks
 
     def _as_new(self, new: Report) -> list[LimitCheck]:
@@ -196,7 +199,10 @@ class Judge:
         parts = report.micro.parts
         if check.figure in ARENA.figures and parts and largest(parts) is not ArenaPart.TENSORS:
             return check
-        rows = self._model.counted(report.signature, self._terms.settings, rows=True).ops
+        whole = self._model.counted(report.signature, self._terms.settings, rows=True)
+        rows, dominant = whole.ops, whole.litert.costliest_op
+        if check.figure in RAM.figures:  # it is mostly weights and pointers, as a rule
+            return replace(check, costliest=() if dominant is None else (rows[dominant],))
         blamed = nlargest(_CULPRITS, rows, key=lambda row: _blame(check, row))
         return replace(check, costliest=tuple(row for row in blamed if _blame(check, row)))
 
@@ -211,6 +217,19 @@ class Judge:
             return ()  # only its figures were saved
         new = counted_like(self._model, new.signature, settings, old, rows=True)
         return op_changes(old.ops, new.ops)
+
+
+def _unseen_growth(old: Report, new: Report) -> str | None:
+    """Why the app may grow by more than the file does."""
+    if new.lacks_weights:
+        return "the file lacks some of its weights"
+    was, now = old.litert, new.litert
+    if was.flex_ops is None and old.file_bytes == new.file_bytes:  # it did not record them
+        return None
+    if now.flex_ops and not was.flex_ops:
+        return "the app also grows by the Select TF ops library"
+    added = sorted({*(now.custom_ops or ())} - {*(was.custom_ops or ())})
+    return f"the app also grows by a kernel for {some_of(added, 3)}" if added else None
 
 
 def _shown_name(baseline: object) -> str | None:

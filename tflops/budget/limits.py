@@ -31,7 +31,7 @@ LIMITS = {
     "max_params": Limit("parameters", "3.5M", ("params",), "params"),
     "max_size": Limit("file size", "4MB", ("file_bytes",), "params"),
     "max_memory": Limit(
-        "RAM", "20MB", ("peak_activation_bytes",), "live_bytes",
+        "RAM", "20MB", ("ram_low_bytes", "ram_high_bytes"), "live_bytes",
         "It is LiteRT's heap, or with --target the whole arena.",
     ),
     "max_arena": Limit(
@@ -40,7 +40,7 @@ LIMITS = {
     ),
     "max_peak": Limit("peak activations", "256KiB", ("peak_activation_bytes",), "live_bytes"),
 }  # fmt: skip
-ARENA = LIMITS["max_arena"]
+ARENA, RAM = LIMITS["max_arena"], LIMITS["max_memory"]
 TOTAL_SIZE = "max_total_size"  # of a budget's models together
 
 Quantity = int | float | str

@@ -15,7 +15,7 @@ from tflops.budget.terms import Terms, terms_from
 from tflops.compare.sides import Countable
 from tflops.count.analysis import Analysis
 from tflops.results.certainty import UNKNOWN, Reading
-from tflops.results.figures import NO_TOTALS, Certainties, Figures, Totals
+from tflops.results.figures import FIGURES, NO_TOTALS, Certainties, Figures, Totals
 from tflops.results.notes import Note
 from tflops.results.options import in_range
 from tflops.results.records import SCHEMA, picked, plain
@@ -56,6 +56,7 @@ class SweepRow(Figures):
         """One line of `tflops sweep --format jsonl`, with the totals as keys of its own."""
         record: dict[str, Any] = plain(self) | picked(self, ("certainty", "at_least"))
         totals = record.pop("totals") or plain(NO_TOTALS)
+        totals |= picked(self, [name for name in FIGURES if name not in totals])
         return {"size": self.size, **totals, "flops_at_least": self.flops_at_least, **record}
 
 

@@ -90,10 +90,17 @@ def _traits(report: Report) -> dict[str, str | None]:
     def tensors(listed: Sequence[Input]) -> str:
         return ", ".join(f"{format_shape(each.shape)} {each.dtype}" for each in listed)
 
+    def names(listed: Sequence[str] | None) -> str | None:
+        return None if listed is None else ", ".join(listed) or "none"
+
+    litert = report.litert
     return {
         "precision": report.precision,
         "inputs": tensors(report.inputs),
         "outputs": tensors(report.outputs),
+        "oldest runtime": litert.min_version or (litert.version_reason and "none"),
+        "Flex operators": names(litert.flex_ops),
+        "custom operators": names(litert.custom_ops),
     }
 
 

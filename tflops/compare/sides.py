@@ -11,6 +11,7 @@ from tflops.count.analysis import Analysis
 from tflops.count.inputs import chosen_signatures, declared_inputs, default_signature
 from tflops.measure.reporting import Reporter
 from tflops.results.figures import FIGURES
+from tflops.results.heap import LiteRT
 from tflops.results.report import Micro, Report
 from tflops.results.scan_row import ScanRow
 from tflops.results.settings import Settings
@@ -144,4 +145,7 @@ def _of_a_row(row: ScanRow, settings: Settings) -> Report:
         settings,
         precision=row.precision,
         micro=Micro(settings.target, row.arena_bytes),
+        litert=LiteRT(
+            min_version=row.min_version, flex_ops=row.flex_ops, custom_ops=row.custom_ops
+        ),
     )

@@ -6,10 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from tflops.base.cost import Kind, Unknown
+from tflops.base.errors import TflopsError
 from tflops.count.analysis import Analysis
 from tflops.count.inputs import has_fixed_sizes
 from tflops.count.signature import Count, stale_tensors
 from tflops.count.variant import Variant
+from tflops.litert import with_heap
+from tflops.litert.loading import needs_of
 from tflops.measure.kept import prepared_by, state_bytes
 from tflops.measure.liveness import Liveness, liveness_of
 from tflops.measure.parameters import ParameterSearch
@@ -19,8 +22,15 @@ from tflops.measure.rows import Layout
 from tflops.micro import MicroPlan
 from tflops.results.certainty import Cause, Reading, flops_in, work_in
 from tflops.results.figures import FIGURES, Totals, per_second
+from tflops.results.heap import LiteRT
 from tflops.results.records import ReadOnly
 from tflops.results.report import Micro
+
+_NO_HEAP: dict[str, str] = {
+    Cause.OPEN_INPUT: "an input has an open size",
+    Cause.PINNED_SIZE: "a constant suits only the stored size",
+    Cause.NO_OPERATORS: "it has no operators",
+}
 
 
 class Shared:
@@ -37,6 +47,10 @@ class Shared:
     @cached_property
     def micro(self) -> MicroPlan:
         return MicroPlan(self._variant.model, is_the_file=not self._variant.has_grown)
+
+    @cached_property
+    def loading(self) -> LiteRT:
+        return needs_of(self._variant.model)
 
 
 class Measures:
@@ -109,6 +123,12 @@ class Measures:
         is_whole = None not in counts and Cause.COSTLIEST_BRANCH not in self._causes
         return self._of_the_walk(sum(filter(None, counts)), is_whole=is_whole)
 
+    def ram_low_bytes(self) -> Reading:
+        return Reading(self.litert.ram_low_bytes, reason=self.litert.reason)
+
+    def ram_high_bytes(self) -> Reading:
+        return Reading(self.litert.ram_high_bytes, reason=self.litert.reason)
+
     def _of_the_walk(self, count: int, *, is_whole: bool = True) -> Reading:
         """A figure that is no surer than the MACs."""
         macs = self._work["macs"]
@@ -148,6 +168,24 @@ class Measures:
     def layout(self) -> Layout:
         liveness = None if isinstance(self.liveness, Unknown) else self.liveness
         return Layout(self.counted, self.parameters, liveness)
+
+    @property
+    def loading(self) -> LiteRT:
+        return self._shared.loading
+
+    @cached_property
+    def litert(self) -> LiteRT:
+        analysis, counted, needs = self.analysis, self.counted, self.loading
+        if (state := self.state_bytes().value) is None:
+            return replace(needs, reason="the size of a variable is not known")
+        if why := next(filter(None, map(_NO_HEAP.get, sorted(self._causes))), None):
+            return replace(needs, reason=why)
+        try:
+            others = [each for each in analysis.stored.signatures if each != counted.signature]
+            idle = [r for e in others for r in analysis.count_for_the_list(e).run.with_callees()]
+        except TflopsError:
+            return replace(needs, reason="another of its signatures cannot be counted")
+        return with_heap(needs, counted.variant.model, counted.run, idle, state, analysis.rules)
 
     @cached_property
     def micro(self) -> Micro:

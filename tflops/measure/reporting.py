@@ -9,6 +9,7 @@ from tflops.base.errors import TflopsError
 from tflops.base.graph import UNRANKED, Signature
 from tflops.count.analysis import Analysis
 from tflops.count.signature import Count
+from tflops.litert import costliest_row
 from tflops.measure.liveness import Liveness, peak_row
 from tflops.measure.measures import Measures, Shared
 from tflops.measure.parameters.found import merged
@@ -56,6 +57,7 @@ class Reporter:
             notes=(*notes_on(measures), *counted.variant.notes, *self._listing.notes),
             language_model=_language_model(measures),
             micro=measures.micro,
+            litert=measures.litert,
         )
         return _with_rows(report, measures) if has_rows else report
 
@@ -124,8 +126,11 @@ def _with_rows(report: Report, measures: Measures) -> Report:
         memory = replace(memory, peak_op=at, peak_tensors=liveness.tensors_at_peak())
     else:
         memory = replace(memory, peak_reason=str(liveness))
+    run, rules = measures.counted.run, measures.analysis.rules
+    costliest = costliest_row(report.litert, run, layout.rows, rules)
     return replace(
         report,
+        litert=replace(report.litert, costliest_op=costliest),
         blocks=tuple(layout.blocks),
         hints=tuple(layout.hints),
         memory=memory,

@@ -19,6 +19,7 @@ EVERY_FIGURE = frozenset(COLUMNS) - {"sha256"}
 _NO_CONTEXT = "--context does not apply, because it is no language model with a KV cache."
 _OF_WORK = {"flops", "macs", "other_ops", "bias_ops", "converter_ops", "flops_per_second"}
 _NEEDING_SCALES = {"weight_type", "note", *FIGURES} - _OF_WORK
+_OF_LOADING = ("min_version", "flex_ops", "custom_ops")
 
 
 def scan_rows(
@@ -62,7 +63,8 @@ def _fields(measures: Measures, remarks: list[str], columns: Collection[str]) ->
     if counted.variant.is_rescaled:
         remarks = [*remarks, *(each.message for each in counted.variant.notes)]
     shapes = [format_shape(each.as_reported.shape) for each in counted.inputs]
-    return {
+    loading = {name: getattr(measures.loading, name) for name in _OF_LOADING if name in columns}
+    return loading | {
         "totals": measures.totals({*columns, "flops"} if "flops_at_least" in columns else columns),
         "reason": first_doubt(counted),
         "settings": settings.as_given(),

@@ -6,6 +6,8 @@ import platform
 import re
 import subprocess
 import sys
+from contextlib import suppress
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -41,7 +43,11 @@ def measured(
         "outputs": _output_shapes(report, model, signature),
         "threads": threads,
     }
-    found = _run(member, job)
+    found = _run("litert.py", member, job)
+    if platform.libc_ver()[0] == "glibc":
+        with suppress(TflopsError):  # the times stand without it
+            heap = _run("heap.py", member, job)
+            report = replace(report, litert=replace(report.litert, measured_bytes=heap))
     tables = {int(i): [Entry(**each) for each in rows] for i, rows in found["tables"].items()}
     if signature.subgraph not in tables:
         raise TflopsError("LiteRT ran no operator, so there is nothing to measure")
@@ -83,13 +89,13 @@ def _version() -> str:
     return version
 
 
-def _run(member: Member, job: dict[str, Any]) -> Any:
+def _run(script: str, member: Member, job: dict[str, Any]) -> Any:
     with TemporaryDirectory(prefix="tflops-") as folder:
         model, result = Path(folder, "model.tflite"), Path(folder, "result.json")
         with model.open("wb") as file:
             file.writelines(member.data.chunks())
         # With -P, nothing is imported from the script's folder or the working one.
-        command = [sys.executable, "-P", os.fspath(Path(__file__).with_name("litert.py"))]
+        command = [sys.executable, "-P", os.fspath(Path(__file__).with_name(script))]
         try:
             done = subprocess.run(
                 [*command, model, result],

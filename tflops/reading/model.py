@@ -14,7 +14,7 @@ from tflops.reading.buffers import read_buffers, read_external_buffers
 from tflops.reading.data import Bytes, Span
 from tflops.reading.ethos_u import ETHOS_U, PAYLOAD, read_program
 from tflops.reading.flatbuffer import Flatbuffer, layout_of
-from tflops.reading.operators import NO_TYPE, read_operator, read_operator_types
+from tflops.reading.operators import NO_TYPE, Code, read_operator, read_operator_codes
 from tflops.reading.tables import (
     MetadataFields,
     ModelFields,
@@ -69,8 +69,8 @@ def read_model(
         buffers = read_buffers(file, root, model)
         external = read_external_buffers(file, root, model, weights_size)
         tensors = TensorReader(file, buffers, external, depth)
-        types = read_operator_types(file, root, model)
-        subgraphs = _subgraphs(file, outlines, tensors, types, depth)
+        codes = read_operator_codes(file, root, model)
+        subgraphs = _subgraphs(file, outlines, tensors, codes, depth)
         # Of several entries with one name the last holds, as in TFLite Micro.
         metadata = dict(file.each(partial(_metadata, file), root, model.metadata))
         signatures = _signatures(file, root, model)
@@ -113,7 +113,7 @@ def _subgraphs(
     file: Flatbuffer,
     outlines: list[_Outline],
     reader: TensorReader,
-    types: list[str],
+    codes: list[Code],
     depth: Depth,
 ) -> tuple[Subgraph, ...]:
     tensor_lists = [each.tensors for each in outlines]
@@ -122,7 +122,7 @@ def _subgraphs(
     bounds.enforce("operators", sum(map(_length, op_lists)), bounds.OPERATORS)
     found = file.each_in(reader.read, tensor_lists)
     tensors = with_nonzero(file, tensor_lists, found) if depth is Depth.WEIGHTS else iter(found)
-    ops = iter(file.each_in(partial(read_operator, file, types), op_lists))
+    ops = iter(file.each_in(partial(read_operator, file, codes), op_lists))
     graphs = [
         _subgraph(
             each,
@@ -131,7 +131,7 @@ def _subgraphs(
         )
         for each in outlines
     ]
-    return tuple(_with_programs(file, graphs) if ETHOS_U in types else graphs)
+    return tuple(_with_programs(file, graphs) if ETHOS_U in dict(codes) else graphs)
 
 
 def _length(tables: Span) -> int:

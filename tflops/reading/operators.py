@@ -12,32 +12,36 @@ from tflops.reading.tables import ModelFields, OperatorCodeFields, OperatorField
 
 BUILTINS = enum_names("BuiltinOperator") | {209: "STABLEHLO_CASE"}
 NO_TYPE = ""  # of an operator whose code is not in the file
-_BUILTIN_NAMES = frozenset(BUILTINS.values())
+BUILTIN_NAMES = frozenset(BUILTINS.values())
 
 
-def read_operator_types(file: Flatbuffer, root: int, model: ModelFields) -> list[str]:
-    return file.each(partial(_type, file), root, model.operator_codes)
+Code = tuple[str, int]  # an operator's type and version
 
 
-def _type(file: Flatbuffer, table: int) -> str:
+def read_operator_codes(file: Flatbuffer, root: int, model: ModelFields) -> list[Code]:
+    return file.each(partial(_code, file), root, model.operator_codes)
+
+
+def _code(file: Flatbuffer, table: int) -> Code:
     fields = file.fields(OperatorCodeFields, table)
     # Writers fill the old one-byte field, the new one, or both.
     old = file.scalar(table, fields.deprecated_builtin_code, "b")
     code = max(old, file.scalar(table, fields.builtin_code, "i"))
     custom_name = file.text(table, fields.custom_code) if fields.custom_code else ""
-    if (name := BUILTINS.get(code) or f"BUILTIN_{code}") != "CUSTOM":
-        return name
-    return f"CUSTOM:{custom_name}" if custom_name in _BUILTIN_NAMES else custom_name or "CUSTOM"
+    if (name := BUILTINS.get(code) or f"BUILTIN_{code}") == "CUSTOM":
+        name = f"CUSTOM:{custom_name}" if custom_name in BUILTIN_NAMES else custom_name or name
+    return name, file.scalar(table, fields.version, "i") if fields.version else 1
 
 
-def read_operator(file: Flatbuffer, types: list[str], table: int) -> Op:
+def read_operator(file: Flatbuffer, codes: list[Code], table: int) -> Op:
     fields = file.fields(OperatorFields, table)
     code = file.word(table, fields.opcode_index)
-    op_type = types[code] if code < len(types) else NO_TYPE
+    op_type, version = codes[code] if code < len(codes) else (NO_TYPE, 1)
     options = read_builtin_options(file, table, fields)
-    if op_type not in _BUILTIN_NAMES:
+    if op_type not in BUILTIN_NAMES:
         options = _custom_options(file, table, fields, op_type) or options
-    return Op(op_type, file.ints(table, fields.inputs), file.ints(table, fields.outputs), options)
+    inputs, outputs = file.ints(table, fields.inputs), file.ints(table, fields.outputs)
+    return Op(op_type, inputs, outputs, options, version)
 
 
 def _custom_options(

@@ -23,6 +23,7 @@ class Point(NamedTuple):
     y: int
     tooltip: str
     is_floor: bool  # y is only what could be counted
+    name: str  # as the table's rows have it
 
 
 def _tick(value: float, unit: str) -> str:
@@ -68,6 +69,7 @@ def bars(values: Sequence[Bar], ticks: Mapping[int, str], unit: str, kind: str) 
     for start in range(0, len(values), each):
         span = values[start : start + each]
         extent = f'x="{100 * (start + 0.1 * each) / count:.3f}%" width="{80 * each / count:.3f}%"'
+        extent += f' data-from="{start}" data-to="{start + each}"'  # its rows, for the filter
         if unsure := next((bar for bar in span if not bar.is_exact), None):
             text = f"{unsure.value:,} {unit} or more" if unsure.value else "not known"
             marks.append(_rect("unknown", extent, 100, f"{unsure.name}: {text}"))
@@ -107,13 +109,14 @@ def scatter(points: Sequence[Point]) -> str:
     if bottom < lowest:
         marks.append(_y_tick(100, "0 or ?"))
     marks += [_x_tick(x_of(e), _tick(10**e, "B")) for e in range(left, right + 1)]
-    for point in sorted(points, key=lambda each: -each.y):
+    for point in sorted(points, key=lambda each: (each.is_floor, -each.y)):  # the last is on top
         x, y = x_of(log10(max(1, point.x))), y_of(log10(point.y) if point.y else bottom)
         label = for_html(shortened(point.label, 28))
         side = 'dx="8"' if x < 60 else 'dx="-8" text-anchor="end"'
         classes = "point floor" if point.is_floor else "point"
         marks.append(
-            f'<g class="{classes}"><title>{for_html(point.tooltip)}</title>'
+            f'<g class="{classes}" data-name="{for_html(point.name)}">'
+            f"<title>{for_html(point.tooltip)}</title>"
             f'<circle cx="{x:.2f}%" cy="{y:.2f}%" r="4.5"/>'
             f'<text x="{x:.2f}%" y="{y:.2f}%" dy="4" {side}>{label}</text></g>'
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from tflops.base.units import format_count, format_millions
+from tflops.base.units import format_bytes, format_count, format_millions
 from tflops.render.layout import Column, Style
 from tflops.results.certainty import Reading
 from tflops.results.figures import FIGURES, Figure, Figures, Shown, Unit, figures_shown
@@ -30,12 +30,23 @@ def total_phrase(source: Figures, name: str, spell: Spell | None = None) -> str:
     return phrase(source.figure(name), spell or FIGURES[name].unit.spell)
 
 
+def byte_range(low: int | None, high: int | None) -> str | None:
+    return None if low is None or high is None else f"{format_bytes(low)} to {format_bytes(high)}"
+
+
 def headlines(report: Report, shown: Shown) -> dict[str, str]:
     """The figures of a report that this view shows, by title."""
-    return {
-        each.title: total_phrase(
-            report, each.name, None if each.unit is Unit.BYTES else format_count
+
+    def text(figure: Figure) -> str:
+        if figure.low_end:
+            ends = (report.figure(name).value for name in (figure.low_end, figure.name))
+            return byte_range(*ends) or "unknown"
+        return total_phrase(
+            report, figure.name, None if figure.unit is Unit.BYTES else format_count
         )
+
+    return {
+        each.column if each.low_end else each.title: text(each)
         for each in figures_shown(shown, report.settings)
         if report.figure(each.name).value != 0 or Shown.UNLESS_ZERO not in each.shown
     }
@@ -46,6 +57,9 @@ def figure_column(figure: Figure, rows: Sequence[Figures | None], style: Style) 
     is_work = figure.unit in (Unit.FLOPS, Unit.MACS)
     spell = str if style.exact else format_millions if is_work else figure.unit.spell
     cells = [cell(row.figure(figure.name), spell) if row else "" for row in rows]
+    if figure.low_end:
+        lows = [row.figure(figure.low_end).value if row else None for row in rows]
+        cells = [f"{spell(a)} to {b}" if a else b for a, b in zip(lows, cells, strict=True)]
     *words, unit = (figure.column or figure.title).split()
     return Column(" ".join([*words, style.unit(unit) if is_work else unit]), cells)
 

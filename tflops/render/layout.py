@@ -22,7 +22,7 @@ class Column(NamedTuple):
     title: str
     cells: Sequence[str]
     numeric: bool = True
-    brief: Sequence[str] = ()  # what a page shows instead, until the pointer rests on it
+    whole: Sequence[str] = ()  # cells that are cut, as a page shows them under the pointer
 
 
 class Line(NamedTuple):

@@ -9,7 +9,8 @@ function sortKey(row, position, column) {
   const text = row.cells[column].textContent.trim();
   if (headers[column].classList.contains("text")) return text.toLowerCase() || null;
   if (headers[column].textContent === "#") return position;
-  return /\d/.test(text) ? Number(text.replace(/[^\d.]/g, "")) : null;
+  const last = text.split(" to ").at(-1); // a range goes by its high end
+  return /\d/.test(last) ? Number(last.replace(/[^\d.]/g, "")) : null;
 }
 
 headers.forEach((header, column) => header.addEventListener("click", () => {
@@ -27,17 +28,35 @@ headers.forEach((header, column) => header.addEventListener("click", () => {
 if (shown.dataset.sort) headers.find((each) => each.textContent.startsWith(shown.dataset.sort)).click();
 
 // A word matches where one starts, so "int8" is not in "uint8", but "net" is in "MobileNet".
-const texts = rows.map((row) => {
-  const text = [...row.cells].map((cell) => cell.textContent).join(" ");
+// A fused operator's whole name holds other layers' too, so that counts only if nothing else does.
+const ownTexts = rows.map((row) => {
+  const text = [row.dataset.name, ...[...row.cells].map((cell) => cell.textContent)].join(" ");
   return `${text} ${text.replace(/([a-z])([A-Z])/g, "$1 $2")}`.toLowerCase();
 });
-function applyFilter() {
-  const patterns = filter.value.toLowerCase().split(/\s+/).filter(Boolean).map((word) => new RegExp(
+const wholeTexts = rows.map((row, i) => (
+  `${ownTexts[i]} ${[...row.cells].map((cell) => cell.title).join(" ").toLowerCase()}`
+));
+function matches(words) {
+  const patterns = words.map((word) => new RegExp(
     (/^[a-z]/.test(word) ? "(?<![a-z])" : "") + word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&")
   ));
-  rows.forEach((row, i) => { row.hidden = !patterns.every((pattern) => pattern.test(texts[i])); });
-  const count = rows.filter((row) => !row.hidden).length;
-  shown.value = patterns.length ? `${count} of ${rows.length} rows` : "";
+  const own = ownTexts.map((text) => patterns.every((pattern) => pattern.test(text)));
+  if (own.includes(true)) return own;
+  return wholeTexts.map((text) => patterns.every((pattern) => pattern.test(text)));
+}
+function applyFilter() {
+  const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean), found = matches(words);
+  rows.forEach((row, i) => { row.hidden = !found[i]; });
+  const items = rows.map((row, i) => (shown.dataset.counts === "models" ? row.dataset.name : i));
+  const kept = new Set(items.filter((_, i) => found[i]));
+  shown.value = words.length ? `${kept.size} of ${new Set(items).size} ${shown.dataset.counts}` : "";
+  for (const bar of document.querySelectorAll("rect[data-from]")) {
+    bar.classList.toggle("out", !found.slice(+bar.dataset.from, +bar.dataset.to).includes(true));
+  }
+  for (const point of document.querySelectorAll(".point")) {
+    point.classList.toggle("out", !kept.has(point.dataset.name));
+  }
+  placeLabels();
 }
 filter.addEventListener("input", applyFilter);
 // After Back, the browser puts the text back with no input event, and may do so after this one.
@@ -45,7 +64,7 @@ addEventListener("pageshow", () => setTimeout(applyFilter));
 
 // Move each label to a free place beside its point. One that has none shows on hover.
 function placeLabels() {
-  const points = [...document.querySelectorAll(".point")];
+  const points = [...document.querySelectorAll(".point:not(.out)")];
   const taken = points.map((point) => point.querySelector("circle").getBoundingClientRect());
   const labels = points.map((point) => point.querySelector("text"));
   const widths = labels.map((label) => label.getComputedTextLength());

@@ -5,12 +5,13 @@ from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from hashlib import sha256
+from itertools import repeat
 from pathlib import Path
 from typing import cast
 
 from tflops.base.units import format_bytes
 from tflops.budget.sweep import SweepResult
-from tflops.render import charts, columns, micro, scan, summary, sweep
+from tflops.render import charts, columns, litert, micro, scan, scan_groups, summary, sweep
 from tflops.render.charts import Bar
 from tflops.render.figures import headlines, mflops, total_phrase
 from tflops.render.language import of_signature, other_models, token_table, whole_model
@@ -35,7 +36,9 @@ from tflops.results.row import label_of
 from tflops.results.scan_row import ScanRow
 
 _EXACT = Style(exact=True)
-_OPERATOR_NAME_WIDTH, _MODEL_NAME_WIDTH = 36, 48
+_WIDE = _EXACT._replace(wide=True)
+_OPERATOR_NAME_WIDTH, _MODEL_NAME_WIDTH, _REASON_WIDTH = 36, 48, 60
+_ON_TIME = ("measured", "off-delegate", "slow-operator")  # notes that go under its chart
 _MOST_TENSORS = 500
 _SORTED_COLUMNS = {
     "flops": "FLOPs",
@@ -49,6 +52,7 @@ _ROLLUPS = (By.KIND, By.TYPE, By.PRECISION, By.SCOPE)
 
 def report_page(report: Report, view: View, style: Style) -> str:
     notes = summary.notes(report.notes, _EXACT)
+    remarks = summary.notes([e for e in report.notes if e.code not in _ON_TIME], _EXACT)
     where = for_html(of_signature(report))
     shown = view.by if view.by in _ROLLUPS else By.KIND
     return _page(
@@ -67,24 +71,33 @@ def report_page(report: Report, view: View, style: Style) -> str:
                 *other_models(report),
             ]
         ),
-        *_charts(report, where),
-        _lines(summary.memory(report)),
-        as_html(summary.peak_tensors(report, _MOST_TENSORS)),
-        *map(as_html, micro.parts(report.micro)),
-        _lines([line for line in notes if line.tone == "plain"]),
+        *_work_and_time(report, where),
+        *_section("RAM in LiteRT", litert.remarks(report, _WIDE), litert.parts_table(report)),
+        *_activations(report, where),
+        *_section("On a microcontroller", *micro.parts(report.micro)),
+        *_section("Notes", tuple(line for line in remarks if line.tone == "plain")),
         f"<h2>Where the cost is{where}</h2>",
         *(
             f"<details{' open' if by is shown else ''}><summary>By {by}</summary>"
-            f"{_table(group_table(report, View(by, view.depth, sort=view.sort), _EXACT))}</details>"
+            f"{_table(_groups(report, View(by, view.depth, sort=view.sort)))}</details>"
             for by in _ROLLUPS
         ),
         f"<h2>Operators{where}</h2>",
-        _searchable(_operators(report, style), sort=_SORTED_COLUMNS.get(view.sort or "", "")),
+        _searchable(
+            _operators(report, style),
+            [f"{row.scope} {layer_name(row)}" for row in report.ops],
+            sort=_SORTED_COLUMNS.get(view.sort or "", ""),
+        ),
         as_html(unassigned(report)),
     )
 
 
-def _charts(report: Report, where: str) -> Iterator[str]:
+def _section(title: str, *parts: Part) -> list[str]:
+    """Nothing, if it would be empty."""
+    return [f"<h2>{title}</h2>", *map(as_html, parts)] if any(parts) else []
+
+
+def _work_and_time(report: Report, where: str) -> Iterator[str]:
     rows, ticks = report.ops, charts.operator_ticks(report.ops)
     work = [Bar(label_of(r), r.flops or 0, r.certainty is Certainty.EXACT) for r in rows]
     yield f"<h2>FLOPs for each operator{where}</h2>"
@@ -93,25 +106,41 @@ def _charts(report: Report, where: str) -> Iterator[str]:
         times = [Bar(label_of(row), row.time or 0) for row in rows]
         yield f"<h2>Time for each operator, in {report.profile.unit}</h2>"
         yield charts.bars(times, ticks, "", "time")
+        yield _lines(summary.notes([e for e in report.notes if e.code in _ON_TIME], _EXACT))
+
+
+def _activations(report: Report, where: str) -> Iterator[str]:
+    rows, lines = report.ops, summary.memory(report)
+    if report.peak_activation_bytes is None:
+        yield from _section("Live activations", lines)
+        return
+    live = [Bar(label_of(r), r.live_bytes or 0, r.live_bytes is not None) for r in rows]
     yield f"<h2>Live activations{where}</h2>"
-    if report.totals.peak_activation_bytes is not None:
-        live = [Bar(label_of(r), r.live_bytes or 0, r.live_bytes is not None) for r in rows]
-        yield charts.bars(live, ticks, "B", "memory")
+    yield charts.bars(live, charts.operator_ticks(rows), "B", "memory")
+    yield _lines(lines) + as_html(summary.peak_tensors(report, _MOST_TENSORS))
+
+
+def _subject_first(columns: Table) -> Table:
+    """Measured time leads if there is any, and then the FLOPs."""
+    leading = ("Time (us)", "Time (ticks)", "Time %", "FLOPs", "Share")
+    return sorted(columns, key=lambda each: (*leading, each.title).index(each.title))
+
+
+def _groups(report: Report, view: View) -> Table:
+    names, *figures = group_table(report, view, _EXACT)
+    return [names, *_subject_first(figures)]
 
 
 def _operators(report: Report, style: Style) -> Table:
     """A name and its cost come first, so that a phone shows them together."""
     rows = report.ops
     number, operator, *shapes = columns.identity(rows, _EXACT)
-    params, macs, *costs = measures(report, rows, View(), _EXACT)
     names = [shortened(layer_name(row), _OPERATOR_NAME_WIDTH) for row in rows]
     return [
         number,
         operator,
-        Column("Name", [row.name for row in rows], numeric=False, brief=names),
-        *costs,
-        macs,
-        params,
+        Column("Name", names, numeric=False, whole=[row.name for row in rows]),
+        *_subject_first(measures(report, rows, View(), _EXACT)),
         *shapes,
         Column("Precision", [row.precision for row in rows], numeric=False),
         *columns.traffic(rows, _EXACT),
@@ -125,19 +154,21 @@ def scan_page(rows: Sequence[ScanRow], view: scan.View) -> str:
     names, *others = scan.table(rows, view, _EXACT)
     folder, rest = without_shared_folder(names.cells)
     if not view.columns:
-        leading = ("FLOPs", "Status", view.by and view.by.title())
-        others.sort(key=lambda column: column.title not in leading)
-    table = [names._replace(brief=told_apart(rest, _MODEL_NAME_WIDTH)), *others]
+        leading = (view.by and view.by.title(), "FLOPs", "Status", "Precision")
+        others.sort(key=lambda column: (*leading, column.title).index(column.title))
+    table = [names._replace(cells=told_apart(rest, _MODEL_NAME_WIDTH), whole=names.cells), *others]
     if not (view.by or view.columns):
         reasons = [row.error or row.reason or "" for row in rows]
-        table += [Column("Reason", reasons, numeric=False)] * any(reasons)
+        brief = [shortened(each, _REASON_WIDTH) for each in reasons]
+        table += [Column("Reason", brief, numeric=False, whole=reasons)] * any(reasons)
+    models = [row.model for row in rows for _ in (scan_groups.groups_of(row) if view.by else [row])]
     has_a_chart = {"flops", "file_bytes"}.issubset(view.columns or FIGURES)
     return _page(
         "Model scan",
         _lines([Line(scan.tally(rows))]),
         *(_scan_chart(rows) if has_a_chart else ()),
         f"<h2>Models{for_html(folder and f' in {folder}')}</h2>",
-        _searchable(table),
+        _searchable(table, models, counts="models"),
         _lines(scan.problems(rows)),
     )
 
@@ -153,6 +184,7 @@ def _scan_chart(rows: Sequence[ScanRow]) -> list[str]:
             row.figure("flops").counted,
             f"{row.model}: {total_phrase(row, 'flops', mflops)}, {format_bytes(row.file_bytes)}",
             not row.complete,
+            row.model,
         )
         for row in readable.values()
     ]
@@ -172,7 +204,7 @@ def sweep_page(result: SweepResult) -> str:
         *(_lines(cast("Paragraph", lines)) for lines in verdict),
         "<h2>FLOPs for each size, in order</h2>",
         charts.bars(flops, ticks, "", "compute"),
-        _searchable(cast("Table", table)),
+        _searchable(cast("Table", table), [""] * len(result.sizes)),
     )
 
 
@@ -220,13 +252,17 @@ def _cards(figures: Mapping[str, str]) -> str:
     return f"<dl>{''.join(cards)}</dl>" if figures else ""
 
 
-def _searchable(table: Table, sort: str = "") -> str:
-    """`sort` is how the title starts of the column to sort by at first."""
+def _searchable(table: Table, names: Sequence[str], sort: str = "", counts: str = "rows") -> str:
+    """`names` are the rows' own, and `sort` is how the title starts of the first sorted column."""
     search = '<input type="search" id="filter" placeholder="Filter" aria-label="Filter the rows">'
-    return f'{search}<output id="shown" data-sort="{sort}"></output>{_table(table, sortable=True)}'
+    tally = f'<output id="shown" data-sort="{sort}" data-counts="{counts}"></output>'
+    return search + tally + _table(table, names)
 
 
-def _table(table: Table, *, sortable: bool = False) -> str:
+def _table(table: Table, names: Sequence[str] | None = None) -> str:
+    """With the rows' `names`, it is the one that sorts and filters."""
+    sortable = names is not None
+
     @cache
     def cell(text: str, numeric: bool) -> str:
         if not numeric:
@@ -244,11 +280,12 @@ def _table(table: Table, *, sortable: bool = False) -> str:
             cell(text, column.numeric)
             if text == brief
             else f'<td class="text" title="{for_html(text)}">{for_html(brief)}</td>'
-            for text, brief in zip(column.cells, column.brief or column.cells, strict=True)
+            for brief, text in zip(column.cells, column.whole or column.cells, strict=True)
         ]
 
     columns = list(map(cells, table))
-    rows = "\n".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
+    tags = [f'<tr data-name="{for_html(name)}">' for name in names or ()] or repeat("<tr>")
+    rows = "\n".join(f"{''.join(row)}</tr>" for row in zip(tags, *columns, strict=False))
     opening = '<table id="rows">' if sortable else "<table>"
     head = "".join(map(header, table))
     content = f"<thead><tr>{head}</tr></thead><tbody>\n{rows}</tbody>"

@@ -8,7 +8,7 @@ from tflops.base.cost import Convention, Status
 from tflops.base.graph import Model
 from tflops.base.text import plural, some_of
 from tflops.base.units import format_share
-from tflops.render import columns, language, micro, summary
+from tflops.render import columns, language, litert, micro, summary
 from tflops.render.language import other_models, token_table
 from tflops.render.layout import Column, Line, Paragraph, Part, Style, Table, shortened
 from tflops.render.names import with_names
@@ -49,6 +49,8 @@ def parts(report: Report, view: View, style: Style) -> list[Part]:
         *tables(report, view, style),
         unassigned(report, None if style.shows_all else _MOST_UNASSIGNED),
         (*summary.work(report, style), summary.sizes(report, style)),
+        litert.remarks(report, style),
+        litert.parts_table(report) if style.wide else (),
         summary.traffic(report) if style.wide or view.by is not By.OP else (),
         summary.memory(report) if style.wide else (),
         summary.peak_tensors(report, _MOST_TENSORS) if style.wide else (),
@@ -184,7 +186,9 @@ def group_table(report: Report, view: View, style: Style) -> Table:
     params, *figures = measures(report, groups, view, style)
     shares = [format_share(group.figure("params").counted or None, total) for group in groups]
     return [
-        Column(view.by.title(), [name for name, _ in tree], numeric=False),
+        Column(
+            view.by.title(), [n for n, _ in tree], numeric=False, whole=[g.name for g in groups]
+        ),
         Column("Layers", list(map(style.integers(), [group.layers for group in groups]))),
         params,
         Column("Param share", shares),

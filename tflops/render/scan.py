@@ -20,7 +20,7 @@ from tflops.results.settings import Settings
 from tflops.saved.data import csv_cell
 
 _NARROWEST_NAME = 24
-_SPARE = ("Arena head", "Peak", "FLOPs/B", "Moved", "MMACs", "Params", "Input", "Precision", "Size")
+_SPARE = ("Arena head", "Peak", "MMACs", "Params", "Input", "Precision", "RAM", "Size")
 _PARTICULARS = re.compile(r"'[^']*'|\([^)]*\)|\S*[0-9]\S*")
 _STATUSES = ("complete", "incomplete", "unreadable")
 
@@ -56,7 +56,8 @@ def figures_in_a_table(settings: Settings, style: Style) -> list[Figure]:
 
 def columns_in_a_table(view: View, style: Style) -> list[str]:
     """All that the table needs to have worked out."""
-    figures = [each.name for each in figures_in_a_table(view.settings, style)]
+    shown = figures_in_a_table(view.settings, style)
+    figures = [name for each in shown for name in (each.name, each.low_end) if name]
     return list(view.columns or [*figures, "precision"])
 
 

@@ -16,7 +16,7 @@ _BOUNDS = ("flops_at_least", "at_least")
 COLUMNS = (*NAMING, "group", *_FIGURES, "params_certainty", *_OF_THE_MODEL, *_BOUNDS, "weight_type")
 
 
-def _groups(row: ScanRow) -> tuple[Group, ...]:
+def groups_of(row: ScanRow) -> tuple[Group, ...]:
     return row.groups if isinstance(row, GroupedRow) else ()
 
 
@@ -24,15 +24,15 @@ def records(rows: Iterable[ScanRow]) -> Iterator[dict[str, Any]]:
     """A model with an error, or with no operator, keeps one record that has no group."""
     for row in rows:
         shared = dict.fromkeys(COLUMNS) | picked(row, (*NAMING, *_OF_THE_MODEL, "weight_type"))
-        for group in _groups(row):
+        for group in groups_of(row):
             own = picked(group, (*_FIGURES, "params_certainty", *_BOUNDS))
             yield shared | own | {"group": group.name}
-        if not _groups(row):
+        if not groups_of(row):
             yield shared
 
 
 def table(rows: Sequence[ScanRow], names: Sequence[str], by: By, style: Style) -> Table:
-    placed = [(name, row, g) for name, row in zip(names, rows, strict=True) for g in _groups(row)]
+    placed = [(name, row, g) for name, row in zip(names, rows, strict=True) for g in groups_of(row)]
     groups = [group for _, _, group in placed]
     largest = max([each.figure("flops").counted for each in groups], default=0)
     *counts, _ = figure_columns(groups, largest, style, has_macs=style.shows_all)

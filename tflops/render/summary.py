@@ -125,8 +125,9 @@ def tensor_table(title: str, tensors: Sequence[LiveTensor], most: int | None = N
     ]
     if rest:
         rows.append((plural(len(rest), "other"), "", sum(each.bytes for each in rest)))
+    whole = [*(each.name for each in shown), *(name for name, _, _ in rows[len(shown) :])]
     columns = [
-        Column(title, [name for name, _, _ in rows], numeric=False),
+        Column(title, [name for name, _, _ in rows], numeric=False, whole=whole),
         Column("Shape", [shape for _, shape, _ in rows], numeric=False),
         Column("Bytes", [f"{size:,}" for _, _, size in rows]),
     ]

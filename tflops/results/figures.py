@@ -52,6 +52,7 @@ class Figure:
     shown: Shown = Shown.NOWHERE
     column: str = ""  # its heading in a list of models or sizes
     needs: str = ""  # the setting without which it does not apply
+    low_end: str = ""  # the figure with which it is shown as a range
     name: str = ""  # in JSON, CSV and the API
 
     def __set_name__(self, _: type, name: str) -> None:
@@ -96,7 +97,7 @@ class Figures:
     )
     peak_activation_bytes = Figure(
         "peak activations", Unit.BYTES, "The most bytes of tensors that are alive at once.",
-        Shown.IN_A_REPORT | Shown.IN_LISTS, "Peak",
+        Shown.WITH_WIDE | Shown.IN_A_WIDE_SCAN | Shown.ON_THE_PAGE | Shown.IN_A_DIFF, "Peak",
     )
     arena_head_bytes = Figure(
         "arena head", Unit.BYTES, "TFLite Micro's plan for the tensors, with reference kernels.",
@@ -127,6 +128,13 @@ class Figures:
     converter_ops = Figure(
         "converter's count", Unit.OPERATIONS, "The FLOPs under the convention `converter`."
     )
+    ram_low_bytes = Figure(
+        "RAM's low end", Unit.BYTES, "LiteRT's heap is no less than this.", Shown.IN_A_DIFF
+    )
+    ram_high_bytes = Figure(
+        "RAM's high end", Unit.BYTES, "LiteRT's heap is no more than this.",
+        Shown.IN_A_REPORT | Shown.IN_LISTS, "RAM", low_end="ram_low_bytes",
+    )
     # fmt: on
 
     def figure(self, name: str) -> Reading:
@@ -144,6 +152,8 @@ class Figures:
 
 
 FIGURES = {name: each for name, each in vars(Figures).items() if isinstance(each, Figure)}
+# The ends of a range are bounds, so they have no certainty. A report has them under `litert`.
+RATED = tuple(name for name in FIGURES if name not in ("ram_low_bytes", "ram_high_bytes"))
 
 
 def figures_shown(where: Shown, settings: Settings) -> list[Figure]:
@@ -160,10 +170,10 @@ class Certainties(ReadOnly[Certainty]):
 
     @classmethod
     def of(cls, result: Figures) -> "Certainties":
-        return cls((name, result.figure(name).certainty) for name in FIGURES)
+        return cls((name, result.figure(name).certainty) for name in RATED)
 
     def __getattr__(self, name: str) -> Certainty:
-        if name not in FIGURES:
+        if name not in RATED:
             raise AttributeError(f"there is no figure {name!r}")
         return self[name]
 
@@ -172,7 +182,7 @@ class Certainties(ReadOnly[Certainty]):
 class Totals(Figures):
     """The figures of one count. They are `complete` if the MACs are exact."""
 
-    KEYS: ClassVar[tuple[str, ...]] = (*FIGURES, "complete")
+    KEYS: ClassVar[tuple[str, ...]] = (*RATED, "complete")
 
     readings: ReadOnly[Reading]  # of the figures that were worked out
     complete: bool

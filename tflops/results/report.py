@@ -1,7 +1,7 @@
 """What an analysis finds. The fields are the keys of the JSON report (docs/formats.md)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from tflops.base.cost import Convention
@@ -9,6 +9,7 @@ from tflops.base.graph import Shape
 from tflops.results.certainty import Cause, Certainty
 from tflops.results.figures import FIGURES, NO_TOTALS, Certainties, HasTotals, Totals
 from tflops.results.groups import GROUPINGS, Group, grouping, rollup, totals_of
+from tflops.results.heap import LiteRT
 from tflops.results.notes import Note
 from tflops.results.options import whole_number
 from tflops.results.records import SCHEMA, Displayed, ReadOnly, picked
@@ -158,7 +159,7 @@ class Report(HasTotals, Displayed):
         *("schema", "model", "signature", "convention", "precision", "weight_type", "inputs"),
         *("outputs", "totals", "at_least", "certainty", "ops", "blocks", "hints", "memory"),
         *("signatures", "model_params", "model_weight_bytes", "model_at_least", "hides_weights"),
-        *("notes", "settings", "language_model", "other_models", "micro", "profile"),
+        *("notes", "settings", "language_model", "other_models", "micro", "profile", "litert"),
     )
     schema: ClassVar[int] = SCHEMA
 
@@ -182,6 +183,7 @@ class Report(HasTotals, Displayed):
     other_models: tuple[ScanRow, ...] = ()  # in the same bundle
     micro: Micro = Micro()
     profile: Profile | None = None
+    litert: LiteRT = field(default_factory=LiteRT)
 
     def __repr__(self) -> str:
         return f"Report({self.model!r}, signature={self.signature!r}, {self.totals})"

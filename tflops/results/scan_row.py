@@ -18,7 +18,7 @@ _PLACED = (
     *("peak_activation_bytes", "arena_head_bytes", "state_bytes", "complete", "reason", "error"),
     *("certainty", "settings", "note", "arena_bytes", "moved_bytes", "inputs", "precision"),
     *("prepared_bytes", "nonzero_macs", "flops_per_second", "flops_at_least", "at_least"),
-    *("weight_type", "sha256", "schema"),
+    *("weight_type", "sha256", "schema", "min_version", "flex_ops", "custom_ops"),
 )
 COLUMNS = tuple(dict.fromkeys([*_PLACED, *FIGURES]))
 _SHORT_NAMES = {"name": "model", "input": "inputs", "mflops": "flops", "mmacs": "macs"}
@@ -42,6 +42,9 @@ class ScanRow(HasTotals):
     precision: str | None = None  # how its layers compute
     weight_type: str | None = None  # the type that most of the parameters are stored in
     sha256: str | None = None  # of its bytes, only on request since that reads them all
+    min_version: str | None = None  # these three are those of `LiteRT`
+    flex_ops: tuple[str, ...] | None = None
+    custom_ops: tuple[str, ...] | None = None
 
     @property
     def certainty(self) -> Certainties | None:
@@ -58,7 +61,7 @@ class ScanRow(HasTotals):
 def column_named(given: str, target: str | None) -> str:
     """The column for a key, a heading, or the name of a limit."""
     short = {_key(figure.column): figure.name for figure in FIGURES.values() if figure.column}
-    short |= _SHORT_NAMES | {"memory": "peak_activation_bytes", "arena": "arena_head_bytes"}
+    short |= _SHORT_NAMES | {"memory": "ram_high_bytes", "arena": "arena_head_bytes"}
     if target:
         short |= {"memory": "arena_bytes", "arena": "arena_bytes"}
     if (column := short.get(_key(given), _key(given))) not in COLUMNS:

@@ -38,6 +38,7 @@ def _fields(document: Record) -> Record:
     for name in ("flops", "macs"):
         if name not in totals:
             raise TflopsError(f"totals.{name} is missing")
+    totals = totals | typed(Record, document.get("litert", {}), "litert")
     whole = {name: document.get(f"model_{name}") for name in ("params", "weight_bytes")}
     return document | {
         "totals": totals_in(totals, document.get("at_least"), "totals."),

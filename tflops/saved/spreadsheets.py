@@ -87,7 +87,7 @@ def _value(column: str, cell: str, separates_thousands: dict[str, bool]) -> Any:
         return _count(cell, separates_thousands)
     if column in ("certainty", "at_least"):
         return dict(word.partition("=")[::2] for word in cell.lower().split() if "=" in word)
-    if column == "settings":
+    if column in ("settings", "flex_ops", "custom_ops"):
         return parse_json(cell)
     return re.sub(r"(^|;)'(?=\s*[=+@-])", r"\1", cell)  # undo the guard against formulas
 
