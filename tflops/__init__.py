@@ -26,6 +26,7 @@ __all__ = [
     "Kind",
     "LanguageModel",
     "LimitCheck",
+    "LiteRT",
     "LiveTensor",
     "Memory",
     "Micro",
@@ -35,6 +36,7 @@ __all__ = [
     "OpChange",
     "Operator",
     "Profile",
+    "Range",
     "Reading",
     "Report",
     "Row",
@@ -80,6 +82,7 @@ if TYPE_CHECKING:
     from tflops.results.certainty import Certainty, Reading
     from tflops.results.figures import Certainties, Totals
     from tflops.results.groups import Group, GroupedRow
+    from tflops.results.heap import LiteRT, Range
     from tflops.results.notes import Note
     from tflops.results.report import (
         Block,
@@ -114,6 +117,7 @@ else:
         "base.errors": "TflopsError",
         "ops.custom": "CustomRule Operator",
         "results.certainty": "Certainty Reading",
+        "results.heap": "LiteRT Range",
         "results.notes": "Note",
         "results.figures": "Certainties Totals",
         "results.report": (

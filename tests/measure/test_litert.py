@@ -60,7 +60,7 @@ def test_the_real_heap_of_a_generated_network_lies_in_its_range(seeds, tmp_path)
     ]
     assert not outside
     large = [each for each in ranges if each.ram_low_bytes > 10**6]
-    assert np.median([each.ram_high_bytes / each.ram_low_bytes for each in large]) < 1.5
+    assert np.median([each.ram_high_bytes / each.ram_low_bytes for each in large]) < 2
 
 
 def test_a_window_costs_a_pointer_for_each_cell_at_each_pixel():

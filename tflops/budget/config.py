@@ -18,7 +18,7 @@ from tflops.sources.sniff import narrow
 
 SCHEMA = 1
 _FILE_KEYS = ("schema", "budget", "path", "exclude", *(key for key in KEYS if key != "rules"))
-_OWN_NAME, _PROJECT_NAME = "tflops.toml", "pyproject.toml"
+OWN_NAME, _PROJECT_NAME = "tflops.toml", "pyproject.toml"
 _ALIASES = {"input_shape": "input_shapes"}  # as the flag is spelt
 
 
@@ -33,7 +33,7 @@ def find_config() -> str | None:
     """The nearest budget file, from the working folder up to the repository's root."""
     here = Path.cwd()
     for folder in (here, *here.parents):
-        own, project = folder / _OWN_NAME, folder / _PROJECT_NAME
+        own, project = folder / OWN_NAME, folder / _PROJECT_NAME
         if os.path.lexists(own):
             _refuse_two_budget_files(own, project)
             return os.path.relpath(own)

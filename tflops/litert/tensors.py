@@ -10,14 +10,16 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from tflops.base.cost import Kind, Status, Unknown
-from tflops.base.graph import byte_size
-from tflops.count.walk.trace import Run
+from tflops.base.graph import Op, byte_size
+from tflops.count.walk.trace import Outcome, Run
 from tflops.litert.kernels import Span, summed
 from tflops.ops import RuleTable
+from tflops.ops.rule import Rule
 
 _ALIGNMENT = 128  # with the bytes that a kernel may read past a tensor's end
 _EXPANDERS = ("DEQUANTIZE", "DENSIFY")
 _TAKE_FLOAT16 = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
+_FUSED = frozenset(["RESHAPE", "RELU", "RELU6", "RELU_N1_TO_1"])
 _NEVER_IN_PLACE = (Kind.CONVOLUTION, Kind.MATMUL, Kind.POOLING, Kind.RESIZE)
 
 Buffer = tuple[int, int, int]  # its bytes, and its first and last tick
@@ -55,6 +57,8 @@ def tensors_of(run: Run, delegated: list[bool], rules: RuleTable) -> Tensors:
             born[tensor] = start + i
             if rule.kind not in _NEVER_IN_PLACE:  # a PAD may even be fused into what follows
                 saved[tensor] = ticks if op.type == "PAD" else 1
+        if is_taken and _only_copies(op, outcome, rule):
+            saved[op.inputs[0]] = ticks  # the operator before may write straight to the result
         if not is_taken:
             in_the_arena.update(op.outputs)
             # A kernel whose sizes come from another operator allocates its results one by one.
@@ -73,6 +77,12 @@ def tensors_of(run: Run, delegated: list[bool], rules: RuleTable) -> Tensors:
     loose = sum([_size(run, tensor) for tensor in on_their_own])
     kept = sum([_size(run, tensor) for tensor in is_kept if is_kept[tensor]])
     return Tensors(summed([_room(arena, saved), _room(workspace, saved), (0, loose)]), (0, kept))
+
+
+def _only_copies(op: Op, outcome: Outcome, rule: Rule) -> bool:
+    if rule.kind is Kind.POOLING:
+        return outcome.outputs[0] == outcome.inputs[0]
+    return op.type in _FUSED
 
 
 def _size(run: Run, tensor: int) -> int:

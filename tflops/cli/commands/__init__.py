@@ -1,3 +1,3 @@
 """A module for each command, with a function of its name. Only the one that runs is loaded."""
 
-COMMANDS = ("show", "check", "diff", "scan", "sweep", "ops")
+COMMANDS = ("show", "init", "check", "diff", "scan", "sweep", "ops")

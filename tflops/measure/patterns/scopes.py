@@ -19,7 +19,9 @@ _PYTORCH_LEVEL = re.compile(
     r"(?:(?:\w+|<locals>)\.)+(_*[A-Z]\w*)"
 )  # package.module.Class_attribute
 _PYTORCH_LAYER = re.compile(r"(?:^|/)[^_/]*(?:Linear|Conv|Dense)[^/]*$")
-_TENSORFLOW_LAYER = re.compile(r"/(?:Conv[23]D|convolution|depthwise|\w*MatMul|conv\w*)\w*$")
+_TENSORFLOW_LAYER = re.compile(
+    r"/(?:Conv[23]D|convolution|depthwise|\w*MatMul|(?:separable_)?conv)\w*$"
+)
 HEAD = "lm_head"
 
 
@@ -101,7 +103,9 @@ def _scope_of_path(path: str) -> str:
     levels = path.split("/", _DEEPEST)
     if is_pytorch(path):
         return "/".join(_without_package(level) for level in levels[:_DEEPEST] if level)
-    return "/".join(filter(None, levels[:-1]))  # TensorFlow ends with the operation's own name
+    # TensorFlow ends with the operation's own name, which has two levels for this one.
+    own = 2 if len(levels) > 2 and levels[-2:] == ["separable_conv2d", "depthwise"] else 1
+    return "/".join(filter(None, levels[:-own]))
 
 
 def _without_package(level: str) -> str:
