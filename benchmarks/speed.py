@@ -152,10 +152,16 @@ def scans(script, zoo):
     scan = [TFLOPS, "scan", zoo, "--jobs"]
     yield compare("--jobs 2, against the looped script", [*scan, "2"], looped, 1.0, 7)
     theirs = instructions(looped)
-    for work, flags, target in (("every figure", [], 1.1), ("flops", ["--columns", "flops"], 0.9)):
+    for work, flags, target in (
+        ("the table", [], 1.1),
+        ("flops", ["--columns", "flops"], 0.9),
+        ("every figure", ["--format", "csv"], None),
+    ):
         ours = instructions(command := [*scan, "1", *flags])
         figure = f"{ours / theirs:.2f} ({ours / 1e6:,.0f} M / {theirs / 1e6:,.0f} M)"
-        yield report(f"--jobs 1, {work}, in instructions", figure, target, ours <= target * theirs)
+        yield report(
+            f"--jobs 1, {work}, in instructions", figure, target, ours / theirs <= (target or 9)
+        )
         yield compare(f"--jobs 1, {work}, timed", command, looped, None, 7)
 
 

@@ -7,10 +7,9 @@ from tflops.base.cost import Status, Unknown
 from tflops.base.graph import Model
 from tflops.base.text import some_of
 from tflops.count.walk.trace import Run
-from tflops.litert.delegate import OWN_CUSTOM, is_delegated
-from tflops.litert.heap import needs_in, parts_of
+from tflops.litert.delegate import OWN_CUSTOM
+from tflops.litert.heap import parts_of, ways_in
 from tflops.litert.kernels import summed
-from tflops.ops import RuleTable
 from tflops.results.heap import PARTS, LiteRT, Range
 from tflops.results.records import ReadOnly
 from tflops.results.row import Row
@@ -18,19 +17,18 @@ from tflops.results.row import Row
 _DOMINANT = 1 / 3  # of the high end
 
 
-def with_heap(
-    needs: LiteRT, model: Model, run: Run, idle: Iterable[Run], state: int, rules: RuleTable
-) -> LiteRT:
+def with_heap(needs: LiteRT, model: Model, run: Run, idle: Iterable[Run], state: int) -> LiteRT:
     """Add the range to what the model needs in order to load, or else why there is none."""
     if needs.version_reason:
         return replace(needs, reason=needs.version_reason)
     added = (*(needs.flex_ops or ()), *(needs.custom_ops or ()))
     if unseen := [name for name in added if name not in OWN_CUSTOM]:
         return replace(needs, reason=f"the stock runtime has no kernel for {some_of(unseen, 3)}")
-    if any(o.status is Status.UNKNOWN for each in run.with_callees() for o in each.outcomes):
+    statuses = (outcome.status for each in run.with_callees() for outcome in each.outcomes)
+    if not run.complete and Status.UNKNOWN in statuses:
         return replace(needs, reason="not every operator could be sized")
     try:
-        parts = parts_of(model, run.with_callees(), idle, rules)
+        parts = parts_of(model, run.with_callees(), idle)
     except Unknown as why:
         return replace(needs, reason=str(why))
     parts["state"] = state, state
@@ -39,14 +37,15 @@ def with_heap(
     return replace(needs, ram_low_bytes=low, ram_high_bytes=high, parts=named)
 
 
-def costliest_row(litert: LiteRT, run: Run, rows: Sequence[Row], rules: RuleTable) -> int | None:
+def costliest_row(litert: LiteRT, run: Run, rows: Sequence[Row]) -> int | None:
     """The position of the operator whose own weights, pointers and scratch dominate the heap."""
     if not litert.ram_high_bytes:
         return None
-    costs: dict[tuple[int, int], int] = {}
-    for each in run.with_callees():
-        taken = [one is not False for one in map(is_delegated, each.graph.ops, each.outcomes)]
-        costs |= {(each.index, i): summed(n)[1] for i, n in enumerate(needs_in(each, taken, rules))}
+    costs = {
+        (each.index, i): summed(way.needs)[1]
+        for each in run.with_callees()
+        for i, way in enumerate(ways_in(each)[0])
+    }
     of_rows = [costs.get((row.subgraph, row.index), 0) for row in rows]
     most = max(of_rows, default=0)
     return of_rows.index(most) if most >= _DOMINANT * litert.ram_high_bytes else None

@@ -1,16 +1,12 @@
 """The heap of one interpreter, as the sum of what each of its subgraphs holds."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tflops.base.cost import Status
 from tflops.base.graph import Model, byte_size
 from tflops.count.walk.trace import Run
-from tflops.litert.delegate import is_delegated
-from tflops.litert.kernels import NOTHING, Needs, Span, needs_of, summed
-from tflops.litert.tensors import tensors_of
-from tflops.ops import RuleTable
+from tflops.litert.kernels import Needs, Span, Way, summed, ways_of
+from tflops.litert.tensors import activations_of, expanded_bytes, expanders_in
 
 # The runtime's own records. Their vectors double as they grow, so each is a range.
 _INTERPRETER: Span = 30_000, 180_000  # with its table of kernels, and the delegate
@@ -29,12 +25,10 @@ class _Held(NamedTuple):
     scratch: Span
 
 
-def parts_of(
-    model: Model, own: Iterable[Run], idle: Iterable[Run], rules: RuleTable
-) -> dict[str, Span]:
+def parts_of(model: Model, own: Iterable[Run], idle: Iterable[Run]) -> dict[str, Span]:
     """The `idle` runs are other signatures'. Their weights are packed, and more may be held."""
-    held = _by_subgraph(own, rules)
-    for index, each in _by_subgraph((run for run in idle if run.index not in held), rules).items():
+    held = _by_subgraph(own)
+    for index, each in _by_subgraph(run for run in idle if run.index not in held).items():
         held[index] = _Held(each.weights, *((0, high) for _, high in each[1:]))
     parts = dict(zip(_Held._fields, map(summed, zip(*held.values(), strict=True)), strict=True))
     unwalked = [
@@ -53,15 +47,14 @@ def parts_of(
     return parts | {"bookkeeping": summed((n * a, n * b) for (a, b), n in counts.items())}
 
 
-def _by_subgraph(runs: Iterable[Run], rules: RuleTable) -> dict[int, _Held]:
+def _by_subgraph(runs: Iterable[Run]) -> dict[int, _Held]:
     """A subgraph that may run in several ways holds what one of them does."""
-    ways = defaultdict[int, list[_Held]](list)
+    held: dict[int, _Held] = {}
     for run in runs:
-        taken = list(map(is_delegated, run.graph.ops, run.outcomes))
-        for doubt in (True, False) if None in taken else (True,):
-            delegated = [doubt if each is None else each for each in taken]
-            ways[run.index].append(_held_by(run, delegated, rules))
-    return {i: _Held(*map(_either, zip(*each, strict=True))) for i, each in ways.items()}
+        for ways in ways_in(run):
+            new, old = _held_by(run, ways), held.get(run.index)
+            held[run.index] = _Held(*map(_either, zip(old, new, strict=True))) if old else new
+    return held
 
 
 def _either(spans: Iterable[Span]) -> Span:
@@ -69,16 +62,21 @@ def _either(spans: Iterable[Span]) -> Span:
     return min(lows), max(highs)
 
 
-def needs_in(run: Run, delegated: Iterable[bool], rules: RuleTable) -> list[Needs]:
-    return [
-        needs_of(op, rules[op.type], outcome.inputs, outcome.outputs[0], is_taken)
-        if outcome.outputs and outcome.status is not Status.FREE
-        else NOTHING
-        for op, outcome, is_taken in zip(run.graph.ops, run.outcomes, delegated, strict=True)
+def ways_in(run: Run) -> list[tuple[Way, ...]]:
+    """How each operator runs. Where that is in doubt, there is a second answer."""
+    pairs = [
+        ways_of(op.type, op.options, outcome.inputs, outcome.outputs)
+        for op, outcome in zip(run.graph.ops, run.outcomes, strict=True)
     ]
+    eager, shy = zip(*pairs, strict=True) if pairs else ((), ())
+    return [eager] if eager == shy else [eager, shy]
 
 
-def _held_by(run: Run, delegated: list[bool], rules: RuleTable) -> _Held:
-    activations, expanded = tensors_of(run, delegated, rules)
-    weights, indirection, scratch = zip(NOTHING, *needs_in(run, delegated, rules), strict=True)
-    return _Held(summed([*weights, expanded]), activations, summed(indirection), _either(scratch))
+def _held_by(run: Run, ways: tuple[Way, ...]) -> _Held:
+    weights, indirection, scratch = zip(Needs(), *[way.needs for way in ways], strict=True)
+    expanders = expanders_in(run)
+    expanded = expanded_bytes(run, ways, expanders) if expanders else 0
+    activations = activations_of(run, ways, expanders)
+    return _Held(
+        summed([*weights, (0, expanded)]), activations, summed(indirection), _either(scratch)
+    )

@@ -4,11 +4,15 @@ The low end has no padding. The high end has the widest tiles of any CPU's kerne
 """
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
 from tflops.base.cost import Kind
-from tflops.base.graph import BITS, Op
+from tflops.base.graph import BITS, Options
+from tflops.count.walk.trace import Inputs
+from tflops.litert.delegate import is_delegated
+from tflops.ops import builtin_rule
 from tflops.ops.operand import Operand
 from tflops.ops.rule import Rule
 
@@ -25,11 +29,17 @@ class Needs(NamedTuple):
     scratch: Span = (0, 0)  # this one is shared by all operators
 
 
-NOTHING = Needs()
+class Way(NamedTuple):
+    """One way in which an operator may run."""
+
+    is_delegated: bool = False
+    needs: Needs = Needs()
+    may_be_in_place: bool = False
+    only_copies: bool = False  # so the operator before may write straight to its result
 
 
 class Layer(NamedTuple):
-    op: Op
+    options: Options
     data: Operand
     weights: Operand
     result: Operand
@@ -65,10 +75,10 @@ def _for_each_pixel(taps: int, result: Operand) -> Span:
     return _POINTER * taps * pixels, _POINTER * taps * _up(pixels, _ROWS)
 
 
-def _along_rows(op: Op, height: int, width: int, result: Operand) -> Span:
+def _along_rows(options: Options, height: int, width: int, result: Operand) -> Span:
     """Windows that overlap in a row share their pointers, unless they are dilated."""
-    is_dilated = op.options.number("dilation_w_factor", 1) > 1
-    step = width if is_dilated else min(op.options.number("stride_w", 1), width)
+    is_dilated = options.number("dilation_w_factor", 1) > 1
+    step = width if is_dilated else min(options.number("stride_w", 1), width)
     _, rows, columns, _ = result.shape
     size = _POINTER * rows * height * (width + (columns - 1) * step)
     return size, size
@@ -98,7 +108,7 @@ def _depthwise(layer: Layer) -> Needs:
     if tile and groups == channels and layer.data.dtype == layer.weights.dtype:
         high = _up(channels, _COLUMNS) * (_bytes(tile, layer.weights) + _PER_CHANNEL)
         return Needs(
-            (_size(layer.weights), high), _along_rows(layer.op, height, width, layer.result)
+            (_size(layer.weights), high), _along_rows(layer.options, height, width, layer.result)
         )
     packed = _packed(groups, channels // groups, taps, 1, layer.weights)
     return Needs(packed, _for_each_pixel(taps, layer.result), _converted(layer))
@@ -107,7 +117,7 @@ def _depthwise(layer: Layer) -> Needs:
 def _transposed(layer: Layer) -> Needs:
     """With a stride that fits the window, each output pixel has only the taps that reach it."""
     channels, height, width, depth = layer.weights.shape
-    down, across = (max(1, layer.op.options.number(f"stride_{axis}", 1)) for axis in "hw")
+    down, across = (max(1, layer.options.number(f"stride_{axis}", 1)) for axis in "hw")
     low, high = _for_each_pixel(height * width, layer.result)
     if down * across > 1 and down <= height and across <= width and layer.data.dtype != "uint8":
         _, rows, columns, _ = layer.result.shape
@@ -127,13 +137,13 @@ def _product(layer: Layer) -> Needs:
     return Needs(scratch=(0, high + _size(layer.data)))
 
 
-def _pool(op: Op, result: Operand) -> Needs:
-    window = op.options.number("filter_height", 1), op.options.number("filter_width", 1)
-    low, high = _along_rows(op, *window, result)
+def _pool(options: Options, result: Operand) -> Needs:
+    window = options.number("filter_height", 1), options.number("filter_width", 1)
+    low, high = _along_rows(options, *window, result)
     return Needs(indirection=(0 if prod(window) == 1 else low, high + 4 * prod(result.shape[1:3])))
 
 
-def _bilinear(_: Op, result: Operand) -> Needs:
+def _bilinear(_: Options, result: Operand) -> Needs:
     pixels = prod(result.shape[1:3])  # each has four pointers and two weights
     return Needs(indirection=(4 * _POINTER * pixels, 5 * _POINTER * pixels))
 
@@ -146,46 +156,64 @@ _LAYERS: dict[str, Callable[[Layer], Needs]] = {
     "FULLY_CONNECTED": _product,
     "BATCH_MATMUL": _product,
 }
-_WINDOWS: dict[str, Callable[[Op, Operand], Needs]] = {
+_WINDOWS: dict[str, Callable[[Options, Operand], Needs]] = {
     "MAX_POOL_2D": _pool,
     "AVERAGE_POOL_2D": _pool,
     "RESIZE_BILINEAR": _bilinear,
     "MaxPoolingWithArgmax2D": lambda _, result: Needs(indirection=(0, _size(result))),
     "MaxUnpooling2D": lambda _, result: Needs(indirection=_for_each_pixel(1, result)),
 }
+_FUSED = ("RESHAPE", "RELU", "RELU6", "RELU_N1_TO_1")
+_NEVER_IN_PLACE = (Kind.CONVOLUTION, Kind.MATMUL, Kind.POOLING, Kind.RESIZE)
 _WITH_SCRATCH = {Kind.RECURRENT, Kind.ATTENTION, Kind.SIGNAL, Kind.SELECTION, Kind.NORMALIZATION}
 
 
-def _builtin_layer(layer: Layer, rule: Rule) -> Needs:
+def _builtin_layer(op_type: str, layer: Layer, rule: Rule) -> Needs:
     """It unfolds its input into a matrix, and Ruy packs a copy of both factors."""
     assert rule.roles
-    op, data, weights, result = layer
-    if op.type == "DEPTHWISE_CONV_2D":  # it works straight on its operands
+    _, data, weights, result = layer
+    if op_type == "DEPTHWISE_CONV_2D":  # it works straight on its operands
         return Needs(scratch=_converted(layer))
     patches, taps = _size(data), prod(weights.shape[axis] for axis in rule.roles.window)
-    if "TRANSPOSE" in op.type.upper():
+    if "TRANSPOSE" in op_type.upper():
         patches += 4 * prod(data.shape[:-1]) * taps * result.shape[-1]
     elif rule.roles.window:
         patches = _bytes(prod(result.shape[:-1]) * taps * data.shape[-1], data)
     copy = max(_size(weights), prod(weights.shape))
-    transposed = 0 if op.type in ("CONV_2D", "FULLY_CONNECTED") else copy
+    transposed = 0 if op_type in ("CONV_2D", "FULLY_CONNECTED") else copy
     sums = 0 if weights.dtype == "float32" else 4 * prod(result.shape)
     return Needs((0, transposed), scratch=(0, 2 * patches + copy + sums))
 
 
-def needs_of(
-    op: Op, rule: Rule, inputs: tuple[Operand | None, ...], result: Operand, is_delegated: bool
-) -> Needs:
+def _needs(op_type: str, options: Options, inputs: Inputs, result: Operand, taken: bool) -> Needs:
+    rule = builtin_rule(op_type)
     if rule.roles and rule.kind in (Kind.CONVOLUTION, Kind.MATMUL):
-        data, weights = inputs[rule.roles.activation], inputs[rule.roles.weights]
+        data, weights = ((*inputs, None, None, None)[i] for i in rule.roles.factors)
         if data and weights:
-            layer = Layer(op, data, weights, result)
-            return _LAYERS[op.type](layer) if is_delegated else _builtin_layer(layer, rule)
-    if is_delegated and op.type in _WINDOWS:
-        return _WINDOWS[op.type](op, result)
+            layer = Layer(options, data, weights, result)
+            return _LAYERS[op_type](layer) if taken else _builtin_layer(op_type, layer, rule)
+    if taken and op_type in _WINDOWS:
+        return _WINDOWS[op_type](options, result)
     if rule.kind is Kind.REDUCTION:  # it sums in 32 bits
         return Needs(scratch=(0, 8 * prod(result.shape)))
-    if rule.kind in _WITH_SCRATCH and not is_delegated:  # at most its operands again, as doubles
+    if rule.kind in _WITH_SCRATCH and not taken:  # at most its operands again, one as doubles
         elements = [prod(each.shape) for each in (*inputs, result) if each]
         return Needs(scratch=(0, 8 * max(elements) + sum(elements)))
-    return NOTHING
+    return Needs()
+
+
+@lru_cache(maxsize=4096)  # networks repeat their layers
+def ways_of(
+    op_type: str, options: Options, inputs: Inputs, outputs: tuple[Operand, ...]
+) -> tuple[Way, Way]:
+    """How it runs if XNNPACK takes all that it may, and if it takes only what it must."""
+    if not outputs:
+        return Way(), Way()
+    kind, taken = builtin_rule(op_type).kind, is_delegated(op_type, options, inputs, outputs[0])
+    copies = outputs[0] == inputs[0] if kind is Kind.POOLING else op_type in _FUSED
+
+    def way(is_taken: bool) -> Way:
+        needs = _needs(op_type, options, inputs, outputs[0], is_taken)
+        return Way(is_taken, needs, kind not in _NEVER_IN_PLACE, is_taken and copies)
+
+    return (way(True), way(False)) if taken is None else (only := way(taken), only)

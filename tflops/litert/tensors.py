@@ -6,104 +6,95 @@ stays inside one partition lies in XNNPACK's workspace, and any other in the int
 """
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from itertools import accumulate
-from typing import NamedTuple
 
-from tflops.base.cost import Kind, Status, Unknown
-from tflops.base.graph import Op, byte_size
-from tflops.count.walk.trace import Outcome, Run
-from tflops.litert.kernels import Span, summed
-from tflops.ops import RuleTable
-from tflops.ops.rule import Rule
+from tflops.base.cost import Status, Unknown
+from tflops.base.graph import byte_size
+from tflops.count.walk.trace import Run
+from tflops.litert.kernels import Span, Way
+from tflops.ops import builtin_rule
 
 _ALIGNMENT = 128  # with the bytes that a kernel may read past a tensor's end
 _EXPANDERS = ("DEQUANTIZE", "DENSIFY")
 _TAKE_FLOAT16 = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
-_FUSED = frozenset(["RESHAPE", "RELU", "RELU6", "RELU_N1_TO_1"])
-_NEVER_IN_PLACE = (Kind.CONVOLUTION, Kind.MATMUL, Kind.POOLING, Kind.RESIZE)
-
-Buffer = tuple[int, int, int]  # its bytes, and its first and last tick
 
 
-class Tensors(NamedTuple):
-    activations: Span
-    expanded: Span  # constants that are unpacked once, and kept beside any packed copy
+def expanders_in(run: Run) -> set[int]:
+    """The operators that unpack a constant. XNNPACK does that once, when it is set up."""
+    ops = run.graph.ops
+    setup = [i for i, outcome in enumerate(run.outcomes) if outcome.status is Status.SETUP]
+    return {i for i in setup if ops[i].type in _EXPANDERS}
 
 
-def tensors_of(run: Run, delegated: list[bool], rules: RuleTable) -> Tensors:
+def expanded_bytes(run: Run, ways: Sequence[Way], expanders: set[int]) -> int:
+    """It keeps what it has unpacked, but for float16 weights that only its layers pack."""
+    ops, made = run.graph.ops, {run.graph.ops[i].outputs[0]: run.graph.ops[i] for i in expanders}
+    kept = {t for t, op in made.items() if run.operands[op.inputs[0]].dtype != "float16"}
+    for op, way in zip(ops, ways, strict=True):
+        if not (way.is_delegated and op.type in _TAKE_FLOAT16):
+            kept.update(made.keys() & op.inputs)
+    return sum(_sizes(run, kept))
+
+
+def activations_of(run: Run, ways: Sequence[Way], expanders: set[int]) -> Span:
     graph, ticks = run.graph, len(run.graph.ops) + 1  # in a stage
-    born, dies = dict.fromkeys(graph.inputs, -1), dict[int, int]()
-    in_the_arena, saved = {*graph.inputs, *graph.outputs}, dict[int, int]()
-    is_kept, on_their_own = dict[int, bool](), list[int]()
-    for i, (op, outcome, is_taken) in enumerate(
-        zip(graph.ops, run.outcomes, delegated, strict=True)
-    ):
-        if outcome.status is Status.SETUP and op.type in _EXPANDERS:
-            is_half = op.type == "DEQUANTIZE" and run.operands[op.inputs[0]].dtype == "float16"
-            is_kept[op.outputs[0]] = not is_half
+    born, dies = dict.fromkeys(graph.inputs, ticks), defaultdict[int, int](int)
+    late = dict[int, int]()  # by how many ticks a tensor may begin to need its own room
+    in_the_arena, on_their_own = {*graph.inputs, *graph.outputs}, list[int]()
+    for i, (op, way) in enumerate(zip(graph.ops, ways, strict=True)):
+        if i in expanders:
             continue
-        stage = max([born.get(tensor, -1) for tensor in op.inputs], default=-1) // ticks
-        stage += (stage & 1) == is_taken
-        start, rule = stage * ticks, rules[op.type]
-        for tensor in op.inputs:
-            if tensor in born:
-                if dies.get(tensor, -ticks) < start + i:
-                    dies[tensor] = start + i
-                if born[tensor] < start:
-                    in_the_arena.add(tensor)
-            elif tensor in is_kept and not (is_taken and op.type in _TAKE_FLOAT16):
-                is_kept[tensor] = True
+        read, stage = born.keys() & op.inputs, 1
+        for tensor in read:
+            if born[tensor] // ticks > stage:
+                stage = born[tensor] // ticks
+        start = (stage + ((stage & 1) == way.is_delegated)) * ticks
+        for tensor in read:
+            if dies[tensor] < start + i:
+                dies[tensor] = start + i
+            if born[tensor] < start:
+                in_the_arena.add(tensor)
         for tensor in op.outputs:
             born[tensor] = start + i
-            if rule.kind not in _NEVER_IN_PLACE:  # a PAD may even be fused into what follows
-                saved[tensor] = ticks if op.type == "PAD" else 1
-        if is_taken and _only_copies(op, outcome, rule):
-            saved[op.inputs[0]] = ticks  # the operator before may write straight to the result
-        if not is_taken:
+            late[tensor] = ticks if op.type == "PAD" else way.may_be_in_place  # a PAD may be fused
+        if way.only_copies:
+            late[op.inputs[0]] = ticks
+        if not way.is_delegated:
             in_the_arena.update(op.outputs)
             # A kernel whose sizes come from another operator allocates its results one by one.
-            if rule.data and any(t in born for n, t in enumerate(op.inputs) if n not in rule.data):
+            data = builtin_rule(op.type).data
+            if data and any(t in read for n, t in enumerate(op.inputs) if n not in data):
                 on_their_own += op.outputs
-    dies |= dict.fromkeys(graph.inputs + graph.outputs, 2 * ticks * ticks + ticks)
-    arena, workspace = dict[int, Buffer](), dict[int, Buffer]()
-    for tensor, first in born.items():
-        last = dies.get(tensor, first)
-        if tensor in in_the_arena:  # to the interpreter, a partition is one operator
-            first -= 0 if first // ticks & 1 else first % ticks
-            last += 0 if last // ticks & 1 else ticks - 1 - last % ticks
-            arena[tensor] = _size(run, tensor), first, last
-        else:
-            workspace[tensor] = _size(run, tensor), first, last
-    loose = sum([_size(run, tensor) for tensor in on_their_own])
-    kept = sum([_size(run, tensor) for tensor in is_kept if is_kept[tensor]])
-    return Tensors(summed([_room(arena, saved), _room(workspace, saved), (0, loose)]), (0, kept))
+    dies.update(dict.fromkeys(graph.inputs + graph.outputs, 3 * ticks * ticks))
+    inside = born.keys() - in_the_arena
+    for tensor in (outside := born.keys() - inside):  # to the interpreter, a partition is one step
+        first, last = born[tensor], max(born[tensor], dies[tensor])
+        born[tensor] -= 0 if first // ticks & 1 else first % ticks
+        dies[tensor] = last if last // ticks & 1 else last - last % ticks + ticks - 1
+    low, high = 0, sum(_sizes(run, on_their_own))
+    for tensors in (inside, outside):
+        # At least the peak with all in place that can be. At most the peak with nothing in
+        # place, and a gap for the largest tensor that the planner may leave.
+        least, most = defaultdict[int, int](int), defaultdict[int, int](int)
+        for tensor, size in zip(tensors, sizes := _sizes(run, tensors), strict=True):
+            first, end = born[tensor], (dies[tensor] or born[tensor]) + 1
+            most[first] += size
+            most[end] -= size
+            if (first := first + late.get(tensor, 0)) < end:
+                least[first] += size
+                least[end] -= size
+        low += _peak(least)
+        high += min(_peak(most) + max(sizes, default=0), sum(sizes)) + _ALIGNMENT * len(sizes)
+    return low, high
 
 
-def _only_copies(op: Op, outcome: Outcome, rule: Rule) -> bool:
-    if rule.kind is Kind.POOLING:
-        return outcome.outputs[0] == outcome.inputs[0]
-    return op.type in _FUSED
+def _peak(changes: dict[int, int]) -> int:
+    return max(accumulate(map(changes.__getitem__, sorted(changes)), initial=0))
 
 
-def _size(run: Run, tensor: int) -> int:
-    shape, dtype, *_ = run.operands[tensor]
-    if (size := byte_size(shape, dtype)) is None:
-        raise Unknown(f"the size of tensor {run.graph.tensors[tensor].name!r} is not known")
-    return size
-
-
-def _room(buffers: dict[int, Buffer], saved: dict[int, int]) -> Span:
-    """At least the peak with all in place that can be, which `saved` has the ticks for.
-
-    At most the peak with nothing in place, and a gap of the largest buffer that a planner leaves.
-    """
-    least, most = defaultdict[int, int](int), defaultdict[int, int](int)
-    for tensor, (size, first, last) in buffers.items():
-        most[first] += size
-        most[last + 1] -= size
-        if (first := first + saved.get(tensor, 0)) <= last:
-            least[first] += size
-            least[last + 1] -= size
-    low, peak = (max(accumulate(map(e.__getitem__, sorted(e)), initial=0)) for e in (least, most))
-    sizes = [each[0] for each in buffers.values()]
-    return low, min(peak + max(sizes, default=0), sum(sizes)) + _ALIGNMENT * len(sizes)
+def _sizes(run: Run, tensors: Iterable[int]) -> list[int]:
+    sizes = [byte_size(run.operands[i].shape, run.operands[i].dtype) for i in tensors]
+    if None in sizes:
+        raise Unknown("the size of a tensor is not known")
+    return sizes  # type: ignore[return-value]

@@ -185,7 +185,7 @@ class Measures:
             idle = [r for e in others for r in analysis.count_for_the_list(e).run.with_callees()]
         except TflopsError:
             return replace(needs, reason="another of its signatures cannot be counted")
-        return with_heap(needs, counted.variant.model, counted.run, idle, state, analysis.rules)
+        return with_heap(needs, counted.variant.model, counted.run, idle, state)
 
     @cached_property
     def micro(self) -> Micro:

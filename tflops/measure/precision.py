@@ -1,6 +1,6 @@
 """How a model's layers compute, and the float work that stands among integer layers."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -60,15 +60,16 @@ def _layers(run: Run, rules: RuleTable, passed: Origins, seen: set[int]) -> Iter
     graph, origins = run.graph, None
     for position, op in enumerate(graph.ops):
         if roles := rules[op.type].roles:
-            factors = [i for i in map(op.input, roles.factors) if i is not None]
-            factors.sort(key=lambda i: run.operands[i].constant)
-            if not factors:
+            first, second = op.input(roles.activation), op.input(roles.weights)
+            if first is None or second is None:
                 continue
-            data, weights = graph.tensors[factors[0]], graph.tensors[factors[-1]]
-            stored = weights
+            if run.operands[first].constant and not run.operands[second].constant:
+                first, second = second, first
+            data = graph.tensors[first]
+            stored = weights = graph.tensors[second]
             if data.dtype in _FLOATS and not weights.constant:
                 origins = origins or origins_in(graph, rules, passed)
-                stored = origins[factors[-1]].tensor if factors[-1] in origins else weights
+                stored = origins[second].tensor if second in origins else weights
             yield _Layer(run, position, _of_a_layer(data.dtype, weights.dtype, stored.dtype))
         for callee, _ in run.calls.get(position, ()):
             if callee.index not in seen:
@@ -91,25 +92,28 @@ class _Islands:
 
     def __init__(self, integer: list[_Layer], rules: RuleTable) -> None:
         self._rules = rules
-        self._layers = {(each.run.index, each.position) for each in integer}
+        self._layers = defaultdict[int, set[int]](set)  # their positions, by subgraph
+        for run, position, _ in integer:
+            self._layers[run.index].add(position)
         self._has_layers = dict.fromkeys([each.run.index for each in integer], True)
         self._seen: set[tuple[int, bool, bool]] = set()
 
     def within(self, run: Run, *, is_after: bool, is_before: bool) -> Iterator[tuple[Run, int]]:
         """`is_after` and `is_before` say so of the subgraph's inputs and its results."""
         graph = run.graph
-        has_floats = any(tensor.dtype in _FLOATS for tensor in graph.tensors)
+        has_floats = not {tensor.dtype for tensor in graph.tensors}.isdisjoint(_FLOATS)
         if (key := (run.index, is_after, is_before)) in self._seen or not (has_floats or run.calls):
             return
         self._seen.add(key)
         after = set(graph.inputs if is_after else ())
+        layers = self._layers[run.index] | {i for i in run.calls if self._is_layer(run, i)}
         for i, op in enumerate(graph.ops):
-            if self._is_layer(run, i) or not after.isdisjoint(op.inputs):
+            if i in layers or not after.isdisjoint(op.inputs):
                 # A size that is worked out from a tensor's shape does not follow its data.
                 after.update(each for each in op.outputs if run.operands[each].value is None)
         before = set(graph.outputs if is_before else ())
         for i, op in reversed(list(enumerate(graph.ops))):
-            if self._is_layer(run, i) or not before.isdisjoint(op.outputs):
+            if i in layers or not before.isdisjoint(op.outputs):
                 before.update(op.inputs)
         for i, op in enumerate(graph.ops):
             follows, leads = not after.isdisjoint(op.inputs), not before.isdisjoint(op.outputs)
@@ -125,7 +129,7 @@ class _Islands:
     def _is_layer(self, run: Run, i: int) -> bool:
         """Whether it is an integer layer, or calls one."""
         callees = (callee for callee, _ in run.calls.get(i, ()))
-        return (run.index, i) in self._layers or any(map(self._holds_a_layer, callees))
+        return i in self._layers[run.index] or any(map(self._holds_a_layer, callees))
 
     def _holds_a_layer(self, run: Run) -> bool:
         if run.index not in self._has_layers:

@@ -126,8 +126,7 @@ def _with_rows(report: Report, measures: Measures) -> Report:
         memory = replace(memory, peak_op=at, peak_tensors=liveness.tensors_at_peak())
     else:
         memory = replace(memory, peak_reason=str(liveness))
-    run, rules = measures.counted.run, measures.analysis.rules
-    costliest = costliest_row(report.litert, run, layout.rows, rules)
+    costliest = costliest_row(report.litert, measures.counted.run, layout.rows)
     return replace(
         report,
         litert=replace(report.litert, costliest_op=costliest),

@@ -9,7 +9,7 @@ from tflops.count.analysis import Analysis
 from tflops.measure.measures import Measures
 from tflops.measure.remarks import first_doubt
 from tflops.measure.reporting import Reporter
-from tflops.results.figures import FIGURES
+from tflops.reading.tensors import Depth
 from tflops.results.groups import By, GroupedRow, rollup
 from tflops.results.scan_row import COLUMNS, ScanRow
 from tflops.results.settings import Settings
@@ -17,8 +17,9 @@ from tflops.sources.members import Member
 
 EVERY_FIGURE = frozenset(COLUMNS) - {"sha256"}
 _NO_CONTEXT = "--context does not apply, because it is no language model with a KV cache."
-_OF_WORK = {"flops", "macs", "other_ops", "bias_ops", "converter_ops", "flops_per_second"}
-_NEEDING_SCALES = {"weight_type", "note", *FIGURES} - _OF_WORK
+# Only these columns need the scales of every tensor, and only the next those of the constants.
+_OF_A_CHIP = {"arena_bytes", "arena_head_bytes", "note"}
+_OF_WEIGHTS = {"params", "weight_bytes", "weight_type"}
 _OF_LOADING = ("min_version", "flex_ops", "custom_ops")
 
 
@@ -31,10 +32,7 @@ def scan_rows(
     """The totals of each signature, or what went wrong. With `by`, each row has its groups."""
     remarks, kind = [], GroupedRow if by else ScanRow
     try:
-        model = member.read(
-            zeros=settings.zeros and "nonzero_macs" in columns,
-            scales=not _NEEDING_SCALES.isdisjoint(columns),
-        )
+        model = member.read(_depth_for(settings, columns))
         try:
             analysis = Analysis(member.name, model, settings)
         except NoContext:
@@ -53,6 +51,14 @@ def scan_rows(
             yield kind(member.name, signature.name, sha256=digest, **fields)
         except TflopsError as error:
             yield kind(member.name, signature.name, error=str(error))
+
+
+def _depth_for(settings: Settings, columns: Collection[str]) -> Depth:
+    if settings.zeros and "nonzero_macs" in columns:
+        return Depth.WEIGHTS
+    if not _OF_A_CHIP.isdisjoint(columns):
+        return Depth.SCALES
+    return Depth.SHAPES if _OF_WEIGHTS.isdisjoint(columns) else Depth.CONSTANTS
 
 
 def _fields(measures: Measures, remarks: list[str], columns: Collection[str]) -> dict[str, Any]:

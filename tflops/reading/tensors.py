@@ -18,6 +18,7 @@ from tflops.reading.tables import (
 )
 
 _DTYPES = [*BITS, *(f"type_{code}" for code in range(len(BITS), 256))]
+_OF_BIASES = ("int32", "int64")  # a stripped one has no data, and only its scales tell
 _WITH_SCALE_TENSORS = (2, 3)  # the tags of blockwise and of multi-axis quantization
 _SPARSE_INDEX_WIDTHS = {1: 4, 2: 2, 3: 1}  # by the tag of the index vector
 _STRUCT_CODES = {
@@ -39,7 +40,8 @@ class Depth(IntEnum):
     """How much of its tensors a model is read with. Each level adds to the one before."""
 
     SHAPES = auto()  # and the small constants that can feed a shape
-    SCALES = auto()
+    CONSTANTS = auto()  # with their scales
+    SCALES = auto()  # of all tensors
     WEIGHTS = auto()  # to count those that are not zero
 
 
@@ -52,6 +54,7 @@ class TensorReader:
         depth: Depth,
     ) -> None:
         self._reads_scales = depth >= Depth.SCALES
+        self._reads_constants = depth >= Depth.CONSTANTS
         self._file = file
         self._buffers = buffers
         self._external = external
@@ -70,7 +73,8 @@ class TensorReader:
 
         constant, quantization = self._stored(table, fields), None
         is_small = constant and constant.size <= _MOST_FOLDED_BYTES.get(dtype, 0)
-        if fields.quantization and (self._reads_scales or is_small):
+        may_be_a_weight = self._reads_constants and (constant or dtype in _OF_BIASES)
+        if fields.quantization and (self._reads_scales or is_small or may_be_a_weight):
             quantization, constant = _quantized(
                 file, file.table(table, fields.quantization), constant
             )

@@ -40,8 +40,8 @@ class Member(NamedTuple):
             raise self.content
         return self.content
 
-    def read(self, *, zeros: bool = False, scales: bool = True) -> Model:
-        depth = Depth.WEIGHTS if zeros else Depth.SCALES if scales else Depth.SHAPES
+    def read(self, depth: Depth = Depth.SCALES, *, zeros: bool = False) -> Model:
+        depth = Depth.WEIGHTS if zeros else depth
         return read_model(self.data, self.weights_size, depth, is_linked=self.is_linked)
 
     def sha256(self) -> str | None:
