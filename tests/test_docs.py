@@ -4,22 +4,19 @@ import re
 import runpy
 import shlex
 import shutil
-import subprocess
-import sys
-from dataclasses import is_dataclass
 from glob import glob
 from pathlib import Path
 
 import pytest
 
 import tflops
-from support import FIXTURES, ROOT, fixture
+from support import FIXTURES, ROOT, fixture, reference
 from support.command import run
 from tflops.base import bounds
-from tflops.results.certainty import Cause
-from tflops.results.records import keys_of as field_names
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+REFERENCE = ROOT / "docs/reference.md"
+MAPPINGS = ("options", "settings", "certainty", "at_least", "model_at_least", "parts", "flash")
 
 
 def run_console(block):
@@ -37,20 +34,11 @@ def expanded(word):
 
 
 def run_python(block):
-    calls = [f"{name}()\n" for name in re.findall(r"def (test_\w+)", block)]
-    Path("example.py").write_text(block + "".join(calls))
-    if "__main__" in block:  # it starts processes, which import it again
-        subprocess.run([sys.executable, "example.py"], check=True)
-    else:
-        runpy.run_path("example.py")
+    Path("example.py").write_text(block)
+    runpy.run_path("example.py")
 
 
-def marked(page):
-    needs_dask = "from distributed" in page.read_text("utf-8")
-    return pytest.param(page, id=page.name, marks=[pytest.mark.dask] if needs_dask else [])
-
-
-@pytest.mark.parametrize("page", list(map(marked, PAGES)))
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_and_links(page):
     shutil.copytree(FIXTURES, "fixtures")
     text = page.read_text("utf-8")
@@ -59,46 +47,51 @@ def test_examples_and_links(page):
             Path(block.splitlines()[0].removeprefix("# ")).write_text(block)
         elif language in ("console", "python"):
             (run_console if language == "console" else run_python)(block)
-    for target in re.findall(r"\]\(([^)#]+)", text):
-        assert (page.parent / target).exists()
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+        assert (target := page.parent / path if path else page).exists()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text("utf-8").lower()
 
 
-def keys_in(value):
-    children = (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    )
-    own = set(value) if isinstance(value, dict) else set()
-    if "options" in own:
-        return own
-    return own.union(*map(keys_in, children))
+def test_the_reference_is_current(request):
+    current = reference.with_tables(REFERENCE.read_text("utf-8"))
+    if request.config.getoption("--update-golden"):
+        REFERENCE.write_text(current, "utf-8")
+    assert REFERENCE.read_text("utf-8") == current
 
 
-def test_every_json_key_is_documented():
+def objects_in(value, key=None):
+    """The keys of each JSON object that is a record, and no mapping."""
+    if isinstance(value, dict) and key not in MAPPINGS:
+        yield frozenset(value)
+    if isinstance(value, dict) and key not in ("options", "settings"):
+        for name, each in value.items():
+            yield from objects_in(each, name)
+    for each in value if isinstance(value, list) else ():
+        yield from objects_in(each, key)
+
+
+def test_every_json_object_has_exactly_the_keys_of_a_documented_record():
+    cnn, int8 = fixture("cnn"), fixture("cnn_int8")
+    difference = tflops.diff(cnn, int8).to_dict()
     documents = [
-        {**tflops.analyze(fixture("norms")).to_dict(), "settings": None},
-        tflops.check(fixture("cnn"), max_macs=1).to_dict(),
-        tflops.diff(fixture("cnn"), fixture("norms")).to_dict(),
-        next(tflops.scan(fixture("cnn"))).to_dict(),
+        *(tflops.analyze(fixture(name)).to_dict() for name in ("norms", "language")),
+        tflops.analyze(int8, target="cortex-m4").to_dict(),
+        tflops.check(cnn, max_macs=1, baseline=int8, max_increase=0).to_dict(),
+        difference | {"old": None, "new": None, "totals": list(difference["totals"].values())},
+        next(tflops.scan(cnn)).to_dict(),
     ]
-    words = set(re.findall(r"[\w-]+", (ROOT / "docs/formats.md").read_text("utf-8")))
-    assert (
-        keys_in(documents)
-        | set(Cause) - {Cause.UNSIZED_WORK, Cause.ACROSS_BATCH, Cause.PARTLY_MEASURED}
-        <= words
-    )
+    documented = set(map(frozenset, reference.keys_by_record().values()))
+    assert set(objects_in(documents)) <= documented
+    assert {*difference["old"]} <= {*documents[0]}
 
 
-def test_every_field_of_a_result_is_listed():
-    api, formats = ((ROOT / "docs" / page).read_text("utf-8") for page in ("api.md", "formats.md"))
-    for name in tflops.__all__:
-        assert re.search(f"`{name}[`(]|tflops.{name}", api), name
-        is_result = name not in ("CustomRule", "Operator")
-        if is_result and (is_dataclass(record := getattr(tflops, name)) or record is tflops.Row):
-            assert set(field_names(record)) <= set(re.findall(r"\w+", formats)), name
+def test_every_exported_name_is_documented():
+    text = REFERENCE.read_text("utf-8")
+    assert [name for name in tflops.__all__ if not re.search(f"`{name}[`(]", text)] == []
 
 
 def test_the_limits_are_documented():
-    text = (ROOT / "docs/limits.md").read_text("utf-8")
+    text = REFERENCE.read_text("utf-8")
     counts = bounds.RANK, bounds.OPERATORS, bounds.TENSORS, bounds.SIGNATURES, bounds.CALL_DEPTH
     counts += bounds.FOLDED_VALUES, bounds.ARCHIVE_MEMBERS, bounds.VISITS, bounds.PLANNER_STEPS
     assert all(f" {count:,}" in text for count in counts)

@@ -1,4 +1,4 @@
-"""Bounds on what an input may ask of us, all above what real models need. See docs/limits.md."""
+"""Bounds on what an input may ask of us, all above what real models need. See docs/reference.md."""
 
 from tflops.base.errors import SizeRefused, TflopsError
 

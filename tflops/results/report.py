@@ -1,4 +1,4 @@
-"""What an analysis finds. The fields are the keys of the JSON report (docs/formats.md)."""
+"""What an analysis finds. The fields are the keys of the JSON report (docs/reference.md)."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
