@@ -60,8 +60,8 @@ from tflops.saved.data import as_csv, as_json, as_jsonl
 from tflops.sources.members import split_address
 from tflops.sources.paged import Paged
 from tflops.sources.paths import is_glob
-from tflops.sources.remote.links import links_in
 from tflops.sources.remote.pages import RemotePages
+from tflops.sources.remote.web import links_in
 
 SECONDS, MEMORY = 30, 2**31
 SMALL = [0, 0, 1, 1, 1, 2, 2, 3, 4, 5, -1, -1, -2]

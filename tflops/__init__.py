@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from tflops.results import records as _records
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Block",
     "Certainties",

@@ -135,6 +135,7 @@ def test_absurd_calls_are_refused(model, message):
         tflops.analyze(model)
 
 
+@pytest.mark.slow
 def test_signatures_share_one_allowance():
     main = loop(0, "LESS", 10**8, 1, sized_by_the_counter)
     for i in range(100):

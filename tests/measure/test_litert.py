@@ -77,6 +77,17 @@ def test_the_range_follows_the_size(rescale):
     assert found.parts["indirection"].low_bytes == 8 * 9 * 9 * 128 * 128
 
 
+def test_every_signature_holds_the_packed_weights_of_all():
+    g = graph()
+    g.dense(g.input((1, 100)), 300)
+    other = g.model.graph()
+    other.dense(other.input((1, 200)), 400)
+    g.model.signature("a", g), g.model.signature("b", other)
+    for name in "ab":
+        weights = tflops.analyze(g.build(), signature=name).litert.parts["weights"]
+        assert weights.low_bytes == 4 * (100 * 300 + 200 * 400)
+
+
 def test_a_limit_on_memory_holds_both_ends():
     model = wide_window()
     found = tflops.analyze(model).litert

@@ -27,6 +27,7 @@ def test_at_the_stored_size(name):
 
 
 @given(sizes, sizes, sizes)
+@pytest.mark.slow
 def test_resized_fixtures(a, b, c):
     resized = {
         "cnn": (a, 32, 32, 3),

@@ -97,7 +97,7 @@ def test_a_released_scan_serves_as_a_baseline(saved):
     assert (result.verdict, result.limits[0].limit) == ("pass", CNN_MACS)
 
 
-@pytest.mark.parametrize("release", ["0.2", "0.3"])
+@pytest.mark.parametrize("release", ["0.2", "0.3", "0.4"])
 def test_the_budget_file_of_a_later_release(release):
     shutil.copytree(RELEASED, "app")
     shutil.copy(fixture("cnn_int8"), "app"), shutil.copy(fixture("language"), "app")

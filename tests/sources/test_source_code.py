@@ -15,7 +15,7 @@ from support import c_array
 from support.builder import mlp
 from support.command import run
 from support.packing import zipped
-from tflops.sources.c.lists import listed_bytes
+from tflops.sources.c.arrays import listed_bytes
 
 MODEL = mlp(4, 8)
 MODEL += bytes(-len(MODEL) % 8)

@@ -1,14 +1,13 @@
 """What a model needs of LiteRT, which runs it on phones and desktops."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from tflops.base.cost import Status, Unknown
-from tflops.base.graph import Model
 from tflops.base.text import some_of
 from tflops.count.walk.trace import Run
 from tflops.litert.delegate import OWN_CUSTOM
-from tflops.litert.heap import parts_of, ways_in
+from tflops.litert.heap import Heap, ways_in
 from tflops.litert.kernels import summed
 from tflops.results.heap import PARTS, LiteRT, Range
 from tflops.results.records import ReadOnly
@@ -17,7 +16,7 @@ from tflops.results.row import Row
 _DOMINANT = 1 / 3  # of the high end
 
 
-def with_heap(needs: LiteRT, model: Model, run: Run, idle: Iterable[Run], state: int) -> LiteRT:
+def with_heap(needs: LiteRT, heap: Callable[[], Heap | Unknown], run: Run, state: int) -> LiteRT:
     """Add the range to what the model needs in order to load, or else why there is none."""
     if needs.version_reason:
         return replace(needs, reason=needs.version_reason)
@@ -27,8 +26,10 @@ def with_heap(needs: LiteRT, model: Model, run: Run, idle: Iterable[Run], state:
     statuses = (outcome.status for each in run.with_callees() for outcome in each.outcomes)
     if not run.complete and Status.UNKNOWN in statuses:
         return replace(needs, reason="not every operator could be sized")
+    if isinstance(found := heap(), Unknown):
+        return replace(needs, reason=str(found))
     try:
-        parts = parts_of(model, run.with_callees(), idle)
+        parts = found.parts_for(run)
     except Unknown as why:
         return replace(needs, reason=str(why))
     parts["state"] = state, state

@@ -1,6 +1,7 @@
 """The heap of one interpreter, as the sum of what each of its subgraphs holds."""
 
 from collections.abc import Iterable
+from functools import cache, reduce
 from typing import NamedTuple
 
 from tflops.base.graph import Model, byte_size
@@ -19,45 +20,62 @@ _WIDENING = 4  # a subgraph that never runs is set up too, in up to this times i
 class _Held(NamedTuple):
     """What one subgraph holds, by the names of the parts."""
 
-    weights: Span
-    activations: Span
-    indirection: Span
-    scratch: Span
+    weights: Span = (0, 0)
+    activations: Span = (0, 0)
+    indirection: Span = (0, 0)
+    scratch: Span = (0, 0)
 
 
-def parts_of(model: Model, own: Iterable[Run], idle: Iterable[Run]) -> dict[str, Span]:
-    """The `idle` runs are other signatures'. Their weights are packed, and more may be held."""
-    held = _by_subgraph(own)
-    for index, each in _by_subgraph(run for run in idle if run.index not in held).items():
-        held[index] = _Held(each.weights, *((0, high) for _, high in each[1:]))
-    parts = dict(zip(_Held._fields, map(summed, zip(*held.values(), strict=True)), strict=True))
-    unwalked = [
-        e for i, graph in enumerate(model.subgraphs) if i not in held for e in graph.tensors
-    ]
-    stored = sum(byte_size(each.shape, each.dtype) or 0 for each in unwalked)
-    parts["scratch"] = summed([parts["scratch"], (0, _WIDENING * stored)])
-    if "DENSIFY" in model.op_types:  # on Arm, sparse layers stay sparse and need no pointers
-        parts |= {name: (0, parts[name][1]) for name in ("weights", "indirection")}
-    counts = {
-        _INTERPRETER: 1,
-        _SUBGRAPH: len(model.subgraphs),
-        _OPERATOR: sum(len(graph.ops) for graph in model.subgraphs),
-        _TENSOR: sum(len(graph.tensors) for graph in model.subgraphs),
-    }
-    return parts | {"bookkeeping": summed((n * a, n * b) for (a, b), n in counts.items())}
+class Heap:
+    """One interpreter sets up every signature, so they all share this. `runs` are theirs."""
+
+    def __init__(self, model: Model, runs: Iterable[Run]) -> None:
+        self._held_by = cache(_held_by)
+        self._listed = self._by_subgraph(runs)
+        self._in_all = _total(self._listed.values())
+        idle = (graph for i, graph in enumerate(model.subgraphs) if i not in self._listed)
+        stored = sum(byte_size(e.shape, e.dtype) or 0 for graph in idle for e in graph.tensors)
+        counts = {
+            _INTERPRETER: 1,
+            _SUBGRAPH: len(model.subgraphs),
+            _OPERATOR: sum(len(graph.ops) for graph in model.subgraphs),
+            _TENSOR: sum(len(graph.tensors) for graph in model.subgraphs),
+            (0, _WIDENING): stored,
+        }
+        self._bookkeeping = summed((n * low, n * high) for (low, high), n in counts.items())
+        self._is_sparse = "DENSIFY" in model.op_types
+
+    def parts_for(self, entry: Run) -> dict[str, Span]:
+        """Other signatures' weights are packed, and the rest of what they need may be held."""
+        own = self._by_subgraph(entry.with_callees())
+        replaced = _total(self._listed[index] for index in own if index in self._listed)
+        parts = {"bookkeeping": self._bookkeeping}
+        for i, (name, (low, high)) in enumerate(_total(own.values())._asdict().items()):
+            if name == "weights":
+                low += self._in_all[i][0] - replaced[i][0]
+            if self._is_sparse and name in ("weights", "indirection"):
+                low = 0  # on Arm, sparse layers stay sparse and need no pointers
+            parts[name] = low, high + self._in_all[i][1] - replaced[i][1]
+        return parts
+
+    def _by_subgraph(self, runs: Iterable[Run]) -> dict[int, _Held]:
+        held: dict[int, _Held] = {}
+        for run in runs:
+            new, old = self._held_by(run), held.get(run.index)
+            held[run.index] = _either(old, new) if old else new
+        return held
 
 
-def _by_subgraph(runs: Iterable[Run]) -> dict[int, _Held]:
+def _total(held: Iterable[_Held]) -> _Held:
+    return _Held(*map(summed, zip(_Held(), *held, strict=True)))
+
+
+def _either(a: _Held, b: _Held) -> _Held:
     """A subgraph that may run in several ways holds what one of them does."""
-    held: dict[int, _Held] = {}
-    for run in runs:
-        for ways in ways_in(run):
-            new, old = _held_by(run, ways), held.get(run.index)
-            held[run.index] = _Held(*map(_either, zip(old, new, strict=True))) if old else new
-    return held
+    return _Held(*map(_widest, zip(a, b, strict=True)))
 
 
-def _either(spans: Iterable[Span]) -> Span:
+def _widest(spans: Iterable[Span]) -> Span:
     lows, highs = zip(*spans, strict=True)
     return min(lows), max(highs)
 
@@ -72,11 +90,15 @@ def ways_in(run: Run) -> list[tuple[Way, ...]]:
     return [eager] if eager == shy else [eager, shy]
 
 
-def _held_by(run: Run, ways: tuple[Way, ...]) -> _Held:
+def _held_by(run: Run) -> _Held:
+    return reduce(_either, [_held_in(run, ways) for ways in ways_in(run)])
+
+
+def _held_in(run: Run, ways: tuple[Way, ...]) -> _Held:
     weights, indirection, scratch = zip(Needs(), *[way.needs for way in ways], strict=True)
     expanders = expanders_in(run)
     expanded = expanded_bytes(run, ways, expanders) if expanders else 0
     activations = activations_of(run, ways, expanders)
     return _Held(
-        summed([*weights, (0, expanded)]), activations, summed(indirection), _either(scratch)
+        summed([*weights, (0, expanded)]), activations, summed(indirection), _widest(scratch)
     )

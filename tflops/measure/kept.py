@@ -1,4 +1,4 @@
-"""What a model keeps from one inference to the next: variable tensors and resource variables."""
+"""What lasts from one inference to the next: variables, and constants that are prepared once."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator

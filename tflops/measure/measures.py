@@ -1,8 +1,8 @@
 """The figures of one signature. Each has a method of its name."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from tflops.base.cost import Kind, Unknown
@@ -12,6 +12,7 @@ from tflops.count.inputs import has_fixed_sizes
 from tflops.count.signature import Count, stale_tensors
 from tflops.count.variant import Variant
 from tflops.litert import with_heap
+from tflops.litert.heap import Heap
 from tflops.litert.loading import needs_of
 from tflops.measure.kept import prepared_by, state_bytes
 from tflops.measure.liveness import Liveness, liveness_of
@@ -33,10 +34,27 @@ _NO_HEAP: dict[str, str] = {
 }
 
 
+def heap_in(analysis: Analysis) -> Callable[[], Heap | Unknown]:
+    """It is worked out once, or else fails once, however many signatures ask."""
+
+    @cache
+    def attempt() -> Heap | Unknown:
+        try:
+            counts = map(analysis.count_for_the_list, analysis.stored.signatures)
+            return Heap(analysis.stored, [run for e in counts for run in e.run.with_callees()])
+        except TflopsError:
+            return Unknown("another of its signatures cannot be counted")
+        except Unknown as why:
+            return why.as_result()
+
+    return attempt
+
+
 class Shared:
     """What the signatures of one variant have in common."""
 
-    def __init__(self, variant: Variant) -> None:
+    def __init__(self, variant: Variant, heap: Callable[[], Heap | Unknown]) -> None:
+        self.heap = heap
         self._variant = variant
 
     @cached_property
@@ -175,17 +193,12 @@ class Measures:
 
     @cached_property
     def litert(self) -> LiteRT:
-        analysis, counted, needs = self.analysis, self.counted, self.loading
+        needs = self.loading
         if (state := self.state_bytes().value) is None:
             return replace(needs, reason="the size of a variable is not known")
         if why := next(filter(None, map(_NO_HEAP.get, sorted(self._causes))), None):
             return replace(needs, reason=why)
-        try:
-            others = [each for each in analysis.stored.signatures if each != counted.signature]
-            idle = [r for e in others for r in analysis.count_for_the_list(e).run.with_callees()]
-        except TflopsError:
-            return replace(needs, reason="another of its signatures cannot be counted")
-        return with_heap(needs, counted.variant.model, counted.run, idle, state)
+        return with_heap(needs, self._shared.heap, self.counted.run, state)
 
     @cached_property
     def micro(self) -> Micro:

@@ -6,13 +6,7 @@ from typer import Argument, Exit
 
 from tflops.budget import checking
 from tflops.budget.results import CheckResult, Verdict
-from tflops.cli.options import (
-    counting_options,
-    limit_options,
-    option,
-    output_options,
-    taking,
-)
+from tflops.cli.options import counting_options, limit_options, option, output_options, taking
 from tflops.cli.output import Output, complain, output_for, streams_are_merged
 from tflops.render import check as render
 from tflops.render import comment, writers

@@ -7,14 +7,7 @@ from typer import Argument, Context, Exit
 
 from tflops import compare
 from tflops.base.text import plural
-from tflops.cli.options import (
-    DEPTH,
-    counting_options,
-    option,
-    output_options,
-    refuse_more,
-    taking,
-)
+from tflops.cli.options import DEPTH, counting_options, option, output_options, refuse_more, taking
 from tflops.cli.output import BAD_INPUT, complain, output_for
 from tflops.compare.many_models import FolderDiff
 from tflops.compare.two_models import Diff

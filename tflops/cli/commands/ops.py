@@ -4,10 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from tflops.cli.options import (
-    output_options,
-    taking,
-)
+from tflops.cli.options import output_options, taking
 from tflops.cli.output import output_for
 from tflops.render import rules as render
 from tflops.render import writers

@@ -6,15 +6,7 @@ from operator import mul
 
 from tflops.base.graph import Shape, is_known
 from tflops.ops.axes.axis import Axes, Axis, fixed_axis
-from tflops.ops.axes.factors import (
-    NoRule,
-    Origin,
-    fixed,
-    having,
-    is_scaled,
-    recut,
-    summed,
-)
+from tflops.ops.axes.factors import NoRule, Origin, fixed, having, is_scaled, recut, summed
 from tflops.ops.axes.site import AxisRule, Site, new_sizes, old_sizes
 from tflops.ops.shapes import axis_in, divided
 

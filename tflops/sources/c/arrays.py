@@ -5,18 +5,22 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
 from tflops.base import bounds
 from tflops.base.errors import TflopsError
 from tflops.base.text import UniqueNames
 from tflops.reading.data import Bytes
 from tflops.sources.c.code import CONDITIONAL, STRING, live_code, pieces_of
-from tflops.sources.c.lists import listed_bytes
 from tflops.sources.c.literals import (
     IDENTIFIER,
     MODEL_START,
     OTHER_START,
     number_in,
     unescaped,
+    word_bytes,
 )
 from tflops.sources.files import spool
 
@@ -34,6 +38,9 @@ _SIZE_SUFFIXES = ("_size", "_SIZE", "Size")
 _LIST_END = re.compile(r"[}\];](?!')")
 _LITERAL = re.compile(rf"\s*+b?({STRING})")
 _UNREAD = "it spells out a model in a form that tflops does not read; check the .tflite instead"
+_KEY_BYTES = 8
+_COMMA = ord(",")  # the characters of a number, with its sign, all come after it in ASCII
+_TABLE_SIZES = (131071, 131063, 131059, 131041)  # primes
 
 
 class _Array(NamedTuple):
@@ -196,3 +203,40 @@ class _Lengths(NamedTuple):
     def _values(self, names: list[str]) -> list[int]:
         listed = (self.constants.get(name, [])[self.nth : self.nth + 1] for name in names)
         return [value for values in listed for value in values if value is not None]
+
+
+def listed_bytes(items: str, width: int) -> bytes:
+    """The bytes of a list of numbers. Each distinct item is parsed only once."""
+    keys = _keys_of(items.encode()) if width == 1 and len(items) > _TABLE_SIZES[0] else None
+    found = None if keys is None else _looked_up(keys)
+    return found or b"".join([word_bytes(item, width) for item in items.split(",")])
+
+
+def _looked_up(keys: NDArray[np.uint64]) -> bytes | None:
+    for size in _TABLE_SIZES:
+        slots, table = (keys % size).astype(np.intp), np.zeros(size, "<u8")
+        table[slots] = keys
+        if np.array_equal(table[slots], keys):  # no two items share a slot
+            values, used = np.zeros(size, np.uint8), np.flatnonzero(table)
+            values[used] = [word_bytes(item.decode(), 1)[0] for item in table[used].view("S8")]
+            return values[slots].tobytes()
+    return None
+
+
+def _keys_of(text: bytes) -> NDArray[np.uint64] | None:
+    """Each item's characters as one number, if every item is a single word that fits in one."""
+    in_a_word = np.frombuffer(text + b",", np.uint8) > _COMMA
+    words = np.count_nonzero(in_a_word[:-1] > in_a_word[1:])
+    packed = np.frombuffer(bytes(_KEY_BYTES) + text.translate(None, b" \t\n") + b",", np.uint8)
+    characters = packed[_KEY_BYTES:]
+    ends = np.flatnonzero(characters == _COMMA)
+    lengths = np.diff(ends, prepend=-1) - 1
+    if (
+        words != len(ends)
+        or characters.min() < _COMMA
+        or not 0 < lengths.min() <= lengths.max() <= _KEY_BYTES
+    ):
+        return None
+    before_each_comma = sliding_window_view(packed, _KEY_BYTES).view("<u8")[:, 0]
+    keys: NDArray[np.uint64] = before_each_comma[ends] >> (8 * (_KEY_BYTES - lengths)).view("u8")
+    return keys

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from urllib.parse import unquote
+from html.parser import HTMLParser
+from urllib.parse import unquote, urljoin
 
 from yarl import URL
 
@@ -13,7 +14,6 @@ from tflops.base.text import decode
 from tflops.reading.data import Bytes
 from tflops.sources.remote.failures import Refusal
 from tflops.sources.remote.http import Client, encoded, retried
-from tflops.sources.remote.links import links_in
 from tflops.sources.remote.pages import RemotePages
 from tflops.sources.remote.ranges import WebFile
 
@@ -110,3 +110,29 @@ def _way(folder: URL, link: URL) -> str | None:
     is_below = link.parts[: len(steps)] == steps and not {".", ".."} & set(link.parts)
     is_here = (link.host, link.explicit_port) == (folder.host, folder.explicit_port)
     return "/".join(link.raw_parts[len(steps) :]).lstrip("/") if is_here and is_below else None
+
+
+def links_in(page: str, address: str) -> list[URL]:
+    parser, links = _Parser(), []
+    try:
+        parser.feed(page)
+        parser.close()
+    except (AssertionError, ValueError):  # on a malformed `<![`, and on `&#` with many digits
+        raise TflopsError("this folder's page is not valid HTML") from None
+    for base in parser.targets["base"][:1]:
+        with suppress(ValueError):
+            address = urljoin(address, base)
+    for target in parser.targets["a"]:
+        with suppress(ValueError):  # a browser could not follow it either
+            links.append(encoded(urljoin(address, target)))
+    return links
+
+
+class _Parser(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.targets: dict[str, list[str]] = {"a": [], "base": []}
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag in self.targets and (target := dict(attrs).get("href")):
+            self.targets[tag].append(target.strip())
