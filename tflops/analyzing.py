@@ -1,5 +1,6 @@
 """One model to its report, with times if the user has a source of them."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple, Unpack
 
@@ -9,6 +10,7 @@ from tflops.count.analysis import Analysis
 from tflops.count.inputs import default_signature
 from tflops.measure.reporting import Reporter
 from tflops.measure.scanning import scan_rows
+from tflops.results.figures import FIGURES
 from tflops.results.options import read_switch, whole_number
 from tflops.results.report import Report
 from tflops.results.settings import Counting, Settings, settings_from
@@ -53,7 +55,7 @@ class TimingSource(NamedTuple):
 
 
 def report_and_graph(
-    model: Source, settings: Settings, timing: TimingSource
+    model: Source, settings: Settings, timing: TimingSource, wanted: Collection[str] = FIGURES
 ) -> tuple[Report, Model]:
     """A report, and the graph that it is of."""
     timing = timing.checked(settings)
@@ -65,7 +67,7 @@ def report_and_graph(
         if timing.log is not None:  # a profiler runs the first signature, unless told otherwise
             signature = default_signature(analysis.signatures)
         rows = tuple(row for each in others for row in scan_rows(each, for_others))
-        report = replace(Reporter(analysis).report(signature), other_models=rows)
+        report = replace(Reporter(analysis, wanted).report(signature), other_models=rows)
         if timing.measures:
             from tflops.profiles.measuring import measured
 

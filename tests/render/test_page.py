@@ -156,6 +156,7 @@ def is_on_screen(cell, width):
 def test_a_laptop_shows_every_column_of_a_scan(visit, write):
     write(f"zoo/{'a_long_name_' * 12}.tflite", with_mystery(900, 900))
     write("zoo/b.tflite", Path(fixture("any_size")).read_bytes())
+    write("zoo/c.tflite", mlp(3000, 1000))
     page = visit("scan", "zoo", viewport={"width": 1366, "height": 768})
     assert all(is_on_screen(each, 1366) for each in page.locator("#rows th").all())
     assert "--input-shape" in page.locator("#rows td:last-child[title]").last.get_attribute("title")

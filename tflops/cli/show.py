@@ -9,6 +9,7 @@ from tflops.render import report as render
 from tflops.render import writers
 from tflops.render.layout import Style
 from tflops.render.other_tools import classic, overlay
+from tflops.results.figures import FIGURES
 from tflops.results.groups import By, grouping, sorting
 from tflops.results.report import Report
 from tflops.results.settings import settings_from
@@ -43,7 +44,11 @@ def show_with(model: str, options: dict[str, Any]) -> int:
     view = _view(*(options.pop(key, None) for key in ("by", "depth", "top", "sort")))
     if view.sort == "time" and timing.log is None and not timing.measures:
         raise TflopsError("--sort time needs times; add --profile LOG or --measure")
-    report, graph = report_and_graph(model, settings_from(options), timing)
+    # The plain table has no arena head, and TFLite Micro's kernels are slow to load.
+    unshown = {"arena_head_bytes"} if out.format == "table" and not out.wide else set()
+    report, graph = report_and_graph(
+        model, settings_from(options), timing, FIGURES.keys() - unshown
+    )
     if report.language_model and is_plain and out.format in writers.FOR_PEOPLE:
         view = render.by_module(report, view)
     out.write(WRITERS, report, view._replace(graph=graph))

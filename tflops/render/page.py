@@ -150,8 +150,8 @@ def _operators(report: Report, style: Style) -> Table:
     ]
 
 
-def scan_page(rows: Sequence[ScanRow], view: scan.View) -> str:
-    names, *others = scan.table(rows, view, _EXACT)
+def scan_page(rows: Sequence[ScanRow], view: scan.View, style: Style) -> str:
+    names, *others = scan.table(rows, view, _WIDE if style.wide else _EXACT)
     folder, rest = without_shared_folder(names.cells)
     if not view.columns:
         leading = (view.by and view.by.title(), "FLOPs", "Status", "Precision")

@@ -50,7 +50,7 @@ def records(rows: Iterable[ScanRow], view: View) -> Records:
 
 
 def figures_in_a_table(settings: Settings, style: Style) -> list[Figure]:
-    more = Shown.IN_A_WIDE_SCAN if style.shows_all else Shown.NOWHERE
+    more = Shown.IN_A_WIDE_SCAN if style.wide else Shown.NOWHERE
     return figures_shown(Shown.IN_A_SCAN | more, settings)
 
 

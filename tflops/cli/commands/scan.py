@@ -17,6 +17,7 @@ from tflops.cli.output import BAD_INPUT, Output, complain, output_for
 from tflops.measure.scanning import EVERY_FIGURE
 from tflops.render import scan as render
 from tflops.render import writers
+from tflops.render.layout import Style
 from tflops.results.groups import FLAT_GROUPINGS, grouping
 from tflops.results.scan_row import COLUMNS, ScanRow, column_named, columns_named
 from tflops.results.settings import settings_from
@@ -26,10 +27,10 @@ from tflops.zoo.rows import WORKER_DIED
 _ON_DOUBT = frozenset(["complete", "reason", "certainty"])
 
 
-def _page(rows: Iterable[ScanRow], view: render.View) -> str:
+def _page(rows: Iterable[ScanRow], view: render.View, *, style: Style) -> list[str]:
     from tflops.render.page import scan_page
 
-    return scan_page(list(rows), view)
+    return [scan_page(list(rows), view, style)]
 
 
 WRITERS = {
@@ -38,7 +39,7 @@ WRITERS = {
     "jsonl": writers.jsonl(render.records),
     "csv": writers.csv(render.records),
     "markdown": writers.markdown(render.parts),
-    "html": writers.text(_page),
+    "html": _page,
 }
 _OPTIONS = (
     option("Options", "jobs --jobs -j", int, "Processes. By default, one per core."),
