@@ -305,3 +305,15 @@ def test_a_comment_fits_a_pull_request_and_keeps_the_worst(write):
     shown = run("check", "zoo", "--max-macs", 40, "-f", "markdown").stdout
     assert len(shown) <= 65_536 and "290 over budget" in shown
     assert "long-300.tflite |" in shown and "more rows did not fit" in shown
+
+
+@pytest.mark.parametrize("grown", ["here/a.tflite", "there/b.tflite"])
+def test_a_scan_may_mix_relative_and_absolute_paths(write, grown):
+    for name in ("here/a.tflite", "there/b.tflite"):
+        write(name, mlp(2, 2))
+    models = ["a.tflite", Path("there/b.tflite").absolute()]
+    run("scan", *models, "-o", "main.csv", cwd="here")
+    flags = ["--baseline", "main.csv", "--max-increase", "0", "--allow-new"]
+    assert run("check", *models, *flags, cwd="here").returncode == 0
+    write(grown, mlp(2, 3))
+    assert run("check", *models, *flags, cwd="here").returncode == 1

@@ -96,9 +96,8 @@ def _of_a_folder(folder: str, today: Today) -> Baseline:
     if not (found := [each for each in every if any(True for _ in each.members())]):
         raise no_model_in([folder])
     if unread := next((each for each in found if each.error), None):
-        raise TflopsError(
-            f"{without_secrets(unread.address)}:  {unread.error}"
-        )  # its models would seem to be new
+        # Its models would seem to be new.
+        raise TflopsError(f"{without_secrets(unread.address)}: {unread.error}")
     depth = len(absolute_key(folder))
     files = {absolute_key(each.address)[depth:]: partial(opened, each) for each in found}
     return _placed(files, today, is_a_scan=False)
@@ -154,7 +153,9 @@ def _placed(files: Mapping[Key, Callable[[], Models]], today: Today, is_a_scan: 
 
 
 def _root_among(roots: list[Key], paths: list[Key], shared: Key, today: Today) -> Key | None:
-    is_absolute = any(_is_absolute(path) for path in paths)
+    # Among relative paths, an absolute one stands for itself and says nothing of the root.
+    paths = [path for path in paths if not _is_absolute(path)] or paths
+    is_absolute = any(map(_is_absolute, paths))
     scores = {}
     for root in roots:
         # Another project's folder may well have the same files, and stands for the checked one.
