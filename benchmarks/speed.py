@@ -159,9 +159,8 @@ def scans(script, zoo):
     ):
         ours = instructions(command := [*scan, "1", *flags])
         figure = f"{ours / theirs:.2f} ({ours / 1e6:,.0f} M / {theirs / 1e6:,.0f} M)"
-        yield report(
-            f"--jobs 1, {work}, in instructions", figure, target, ours / theirs <= (target or 9)
-        )
+        met = target is None or ours <= target * theirs
+        yield report(f"--jobs 1, {work}, in instructions", figure, target, met)
         yield compare(f"--jobs 1, {work}, timed", command, looped, None, 7)
 
 

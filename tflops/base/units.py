@@ -133,6 +133,10 @@ def format_shape(shape: Sequence[int] | None) -> str:
     return "x".join([str(size) if size >= 0 else "?" for size in shape]) or "scalar"
 
 
+def rounded_up(size: int, alignment: int = 16) -> int:
+    return -(-size // alignment) * alignment
+
+
 def scale_of(amount: int) -> tuple[int, str]:
     """The largest SI divisor that leaves `amount` at 1 or more, and its prefix."""
     power = min((len(str(abs(amount))) - 1) // 3, len(_PREFIXES) - 1)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tflops.base.errors import TflopsError, about
 from tflops.base.text import printable
-from tflops.base.units import scale_of
+from tflops.base.units import rounded_up, scale_of
 from tflops.base.urls import SEPARATOR, is_url
 from tflops.budget.config import OWN_NAME, find_config
 from tflops.budget.limits import LIMITS, cases_of, limit_on
@@ -47,9 +47,9 @@ def start(paths: Sequence[str], target: str | None) -> tuple[str, list[Draft]]:
     if existing := find_config():
         raise TflopsError(f"{existing} has budgets already; edit it, or delete it to start again")
     home = os.path.relpath(work_tree_of(os.curdir) or os.curdir)
-    found = [each for path in paths for each in _named(path)] if paths else _shipped_under(home)
-    members = {each.name: each for each in found}
-    drafts = [_draft(each, _from(home, name), settings) for name, each in members.items()]
+    found = (each for path in paths for each in _named(path)) if paths else _shipped_under(home)
+    by_name = {each.name: _draft(each, _from(home, each.name), settings) for each in found}
+    drafts = list(by_name.values())
     if not any(map(has_a_limit, drafts)):
         unread = [f"{each.path}: {each.figures['max_size'].reason}" for each in drafts]
         raise TflopsError(unread[0]) if unread else no_model_in(paths or [home])
@@ -98,7 +98,8 @@ def _from(home: str, name: str) -> str:
 
 def _draft(member: Member, path: str, settings: Settings) -> Draft:
     try:
-        model = Countable(member.name, member.read())
+        wanted = {name for key in _KEYS for name in limit_on(key, settings.target).figures}
+        model = Countable(member.name, member.read(), wanted)
         reports = [model.counted(each, settings) for each in model.signatures]
     except TflopsError as error:
         return Draft(path, dict.fromkeys(_KEYS, Reading(reason=str(error))))
@@ -166,5 +167,5 @@ def _with_room(count: int, unit: Unit) -> str:
     """A tenth more, rounded up to two digits, or to three where two would add too much."""
     least = -(-count * 11 // 10)
     step = 10 ** max(0, len(str(least // 3)) - 2)
-    divisor, prefix = scale_of(limit := -(-least // step) * step)
+    divisor, prefix = scale_of(limit := rounded_up(least, step))
     return f"{limit / divisor:g}{prefix}{'B' * (unit is Unit.BYTES)}"

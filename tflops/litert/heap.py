@@ -35,14 +35,14 @@ class Heap:
         self._in_all = _total(self._listed.values())
         idle = (graph for i, graph in enumerate(model.subgraphs) if i not in self._listed)
         stored = sum(byte_size(e.shape, e.dtype) or 0 for graph in idle for e in graph.tensors)
-        counts = {
-            _INTERPRETER: 1,
-            _SUBGRAPH: len(model.subgraphs),
-            _OPERATOR: sum(len(graph.ops) for graph in model.subgraphs),
-            _TENSOR: sum(len(graph.tensors) for graph in model.subgraphs),
-            (0, _WIDENING): stored,
-        }
-        self._bookkeeping = summed((n * low, n * high) for (low, high), n in counts.items())
+        counts = [
+            (1, _INTERPRETER),
+            (len(model.subgraphs), _SUBGRAPH),
+            (sum(len(graph.ops) for graph in model.subgraphs), _OPERATOR),
+            (sum(len(graph.tensors) for graph in model.subgraphs), _TENSOR),
+            (stored, (0, _WIDENING)),
+        ]
+        self._bookkeeping = summed((n * low, n * high) for n, (low, high) in counts)
         self._is_sparse = "DENSIFY" in model.op_types
 
     def parts_for(self, entry: Run) -> dict[str, Span]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tflops.base.cost import Kind
 from tflops.base.graph import BITS, Options
+from tflops.base.units import rounded_up
 from tflops.count.walk.trace import Inputs
 from tflops.litert.delegate import is_delegated
 from tflops.ops import builtin_rule
@@ -50,10 +51,6 @@ def summed(spans: Iterable[Span]) -> Span:
     return sum(lows), sum(highs)
 
 
-def _up(count: int, tile: int) -> int:
-    return -(-count // tile) * tile
-
-
 def _bytes(count: int, like: Operand) -> int:
     return count * (BITS.get(like.dtype) or 8) // 8
 
@@ -65,14 +62,14 @@ def _size(operand: Operand) -> int:
 def _packed(groups: int, channels: int, taps: int, depth: int, weights: Operand) -> Span:
     """Each group has its own tiles. Weights of fewer than 8 bits may be widened."""
     row = _bytes(depth, weights)
-    padded = row if weights.dtype == "float32" else _up(max(row, depth), _DEPTH)
-    high = groups * _up(channels, _COLUMNS) * (taps * padded + _PER_CHANNEL)
+    padded = row if weights.dtype == "float32" else rounded_up(max(row, depth), _DEPTH)
+    high = groups * rounded_up(channels, _COLUMNS) * (taps * padded + _PER_CHANNEL)
     return groups * channels * taps * row, high
 
 
 def _for_each_pixel(taps: int, result: Operand) -> Span:
     pixels = prod(result.shape[1:3])
-    return _POINTER * taps * pixels, _POINTER * taps * _up(pixels, _ROWS)
+    return _POINTER * taps * pixels, _POINTER * taps * rounded_up(pixels, _ROWS)
 
 
 def _along_rows(options: Options, height: int, width: int, result: Operand) -> Span:
@@ -106,7 +103,7 @@ def _depthwise(layer: Layer) -> Needs:
     groups, taps = max(1, layer.data.shape[-1]), height * width
     tile = next((each for each in _DEPTHWISE_TAPS if each >= taps), None)
     if tile and groups == channels and layer.data.dtype == layer.weights.dtype:
-        high = _up(channels, _COLUMNS) * (_bytes(tile, layer.weights) + _PER_CHANNEL)
+        high = rounded_up(channels, _COLUMNS) * (_bytes(tile, layer.weights) + _PER_CHANNEL)
         return Needs(
             (_size(layer.weights), high), _along_rows(layer.options, height, width, layer.result)
         )
@@ -121,9 +118,11 @@ def _transposed(layer: Layer) -> Needs:
     low, high = _for_each_pixel(height * width, layer.result)
     if down * across > 1 and down <= height and across <= width and layer.data.dtype != "uint8":
         _, rows, columns, _ = layer.result.shape
-        high = _POINTER * height * width * -(-rows // down) * _up(-(-columns // across), _ROWS)
+        high = (
+            _POINTER * height * width * -(-rows // down) * rounded_up(-(-columns // across), _ROWS)
+        )
     least, most = _packed(1, channels, height * width, depth, layer.weights)
-    most += down * across * _up(channels, _COLUMNS) * _PER_CHANNEL
+    most += down * across * rounded_up(channels, _COLUMNS) * _PER_CHANNEL
     return Needs((least, most), (low // (down * across), high), _converted(layer))
 
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from tflops.base.cost import Unknown
 from tflops.base.graph import Model
 from tflops.base.targets import HOST, Build
+from tflops.base.units import rounded_up
 from tflops.count.walk.handles import Variable, handles_in
 from tflops.micro.head import Peak, head_of, offline_offsets
-from tflops.micro.kernel import Kernel, KernelCall, Needs, Refused, bytes_of, described, rounded_up
+from tflops.micro.kernel import Kernel, KernelCall, Needs, Refused, bytes_of, described
 from tflops.micro.kernels import KERNELS
 from tflops.micro.planner import planned_size
 from tflops.micro.prepare import Prepared, prepare

@@ -3,7 +3,8 @@
 from tflops.base.cost import Unknown
 from tflops.base.graph import Tensor
 from tflops.base.targets import Simd
-from tflops.micro.kernel import KernelCall, count_of, rounded_up
+from tflops.base.units import rounded_up
+from tflops.micro.kernel import KernelCall, count_of
 
 
 def _columns(k: KernelCall, taps: int) -> int:

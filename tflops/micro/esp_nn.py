@@ -5,7 +5,8 @@ from typing import NamedTuple
 from tflops.base.cost import Unknown
 from tflops.base.graph import Tensor
 from tflops.base.targets import Library, Simd
-from tflops.micro.kernel import KernelCall, refuse_unless, rounded_up
+from tflops.base.units import rounded_up
+from tflops.micro.kernel import KernelCall, refuse_unless
 
 # The operators that ESPHome registers, and the variables that it has room for.
 _REGISTERED = """ADD ASSIGN_VARIABLE AVERAGE_POOL_2D CALL_ONCE CONCATENATION CONV_2D

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from tflops.base import bounds
 from tflops.base.cost import Unknown
 from tflops.base.graph import Model, Tensor
+from tflops.base.units import rounded_up
 from tflops.count.walk.handles import handles_in
-from tflops.micro.kernel import bytes_of, is_inline, rounded_up
+from tflops.micro.kernel import bytes_of, is_inline
 from tflops.micro.planner import ONLINE, Buffer
 from tflops.micro.prepare import Prepared
 from tflops.ops import RULES

@@ -175,7 +175,3 @@ def described(build: Build, tensors: Sequence[Tensor]) -> int:
 def dimensions(tensor: Tensor) -> int:
     """The bytes of a copy of its shape."""
     return 4 + 4 * len(tensor.shape)
-
-
-def rounded_up(size: int, alignment: int = 16) -> int:
-    return -(-size // alignment) * alignment

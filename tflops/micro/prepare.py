@@ -28,7 +28,7 @@ from tflops.ops import builtin_rule
 from tflops.ops.node import Node
 from tflops.ops.operand import Operand
 from tflops.ops.shapes import with_size
-from tflops.reading.operators import BUILTINS
+from tflops.reading.operators import BUILTIN_NAMES
 
 _NOTHING = Needs()
 _ASSERTING = ("CONCATENATION",)  # in Espressif's builds, these compare their operands' sizes
@@ -75,7 +75,7 @@ def prepare(model: Model, build: Build) -> list[Prepared]:
 
 def _may_be_registered(name: str) -> bool:
     is_for_another_runtime = name.startswith("Flex") or builtin_rule(name).kind is Kind.COMPILED
-    return name not in BUILTINS.values() and not is_for_another_runtime
+    return name not in BUILTIN_NAMES and not is_for_another_runtime
 
 
 def variable_count(model: Model) -> int:

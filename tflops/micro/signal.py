@@ -3,6 +3,7 @@
 from math import prod
 
 from tflops.base import bounds
+from tflops.base.units import rounded_up
 from tflops.micro import checks, layers
 from tflops.micro.kernel import (
     F32,
@@ -16,7 +17,6 @@ from tflops.micro.kernel import (
     Types,
     bytes_of,
     refuse_unless,
-    rounded_up,
 )
 
 

@@ -3,9 +3,8 @@
 from tflops.base.text import some_of
 from tflops.base.units import format_bytes
 from tflops.render.layout import Column, Line, Paragraph, Style, Table
-from tflops.render.names import layer_name
+from tflops.render.names import with_its_layer
 from tflops.results.report import Report
-from tflops.results.row import label_of
 
 
 def remarks(report: Report, style: Style) -> Paragraph:
@@ -13,9 +12,8 @@ def remarks(report: Report, style: Style) -> Paragraph:
     if report.micro.target and not style.shows_all:
         return ()
     if found.costliest_op is not None:
-        row = report.ops[found.costliest_op]
-        name = f" ({name})" if (name := layer_name(row)) else ""
-        lines.append(Line(f"One operator takes a third or more of the RAM: {label_of(row)}{name}"))
+        costliest = with_its_layer(report.ops[found.costliest_op])
+        lines.append(Line(f"One operator takes a third or more of the RAM: {costliest}"))
     if found.measured_bytes is not None:
         lines.append(Line(f"RAM measured on this machine: {format_bytes(found.measured_bytes)}"))
     additions = [

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tflops.base.text import printable, shared_start
 from tflops.measure.patterns.scopes import is_pytorch
 from tflops.render.layout import Column, Style, Table, display_width, room_beside, shortened
-from tflops.results.row import Row
+from tflops.results.row import Row, label_of
 
 _WIDEST_TABLE, _NARROWEST_NAME = 100, 16
 _PYTORCH_CLASS = re.compile(r"^_*[A-Z][A-Za-z0-9]*_")  # before the name of its attribute
@@ -73,3 +73,8 @@ def _cut_to(name: str, cells: int) -> str:
     while display_width(name) > cells:
         name = "..." + name[4:]
     return name
+
+
+def with_its_layer(row: Row) -> str:
+    """An operator in a sentence, such as `CONV_2D #0 (stem)`."""
+    return f"{label_of(row)} ({name})" if (name := layer_name(row)) else label_of(row)

@@ -9,11 +9,10 @@ from tflops.base.units import format_count, format_shape, format_time
 from tflops.render.figures import headlines, intensity, mflops, total_phrase
 from tflops.render.language import of_signature
 from tflops.render.layout import Column, Line, Paragraph, Style, Table, shortened
-from tflops.render.names import layer_name, told_apart
+from tflops.render.names import told_apart, with_its_layer
 from tflops.results.figures import Shown
 from tflops.results.notes import Level, Note
 from tflops.results.report import EntryPoint, Input, LiveTensor, Report
-from tflops.results.row import label_of
 
 _MOST_HINTS = 3
 _NAME_WIDTH = 56
@@ -100,8 +99,7 @@ def memory(report: Report) -> Paragraph:
         lines.append(f"Peak activations are unknown: {found.peak_reason}")
     if found.peak_op is not None:
         row, count = report.ops[found.peak_op], plural(len(found.peak_tensors), "tensor")
-        name = f" ({name})" if (name := layer_name(row)) else ""
-        lines.append(f"Peak at {label_of(row)}{name}, with {count} alive")
+        lines.append(f"Peak at {with_its_layer(row)}, with {count} alive")
     if head is None and not (report.micro.target or report.hides_weights):
         lines.append(f"TFLite Micro arena head is unknown: {found.arena_reason}")
     elif head is not None and not report.micro.target:

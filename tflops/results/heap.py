@@ -4,14 +4,7 @@ from dataclasses import dataclass
 
 from tflops.results.records import ReadOnly
 
-PARTS = {
-    "weights": "the copies of the weights that kernels pack or expand",
-    "activations": "the interpreter's arena and XNNPACK's workspace",
-    "indirection": "a pointer for each cell of each window",
-    "scratch": "what kernels work in, such as a convolution's patch matrix",
-    "state": "the variables",
-    "bookkeeping": "the interpreter, and its records of operators and tensors",
-}
+PARTS = ("weights", "activations", "indirection", "scratch", "state", "bookkeeping")
 
 
 @dataclass(frozen=True, slots=True)
