@@ -98,6 +98,12 @@ def test_a_limit_on_memory_holds_both_ends():
     assert tflops.check(model, max_peak=2 * 4 * 64 * 64).verdict == "pass"
 
 
+def test_the_high_end_alone_does_not_pass_for_an_exact_figure(write):
+    path = write("m.tflite", wide_window())
+    assert "up to " in run("scan", path, "--columns", "memory").stdout
+    assert run("scan", path, "--columns", "memory,certainty", "-f", "csv").refused("no range")
+
+
 def test_growth_in_memory_compares_like_ends():
     same, larger = wide_window(window=9), wide_window(window=11)
     assert tflops.check(same, baseline=same, max_increase="memory=0%").verdict == "pass"

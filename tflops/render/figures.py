@@ -30,20 +30,20 @@ def total_phrase(source: Figures, name: str, spell: Spell | None = None) -> str:
     return phrase(source.figure(name), spell or FIGURES[name].unit.spell)
 
 
-def byte_range(low: int | None, high: int | None) -> str | None:
-    return None if low is None or high is None else f"{format_bytes(low)} to {format_bytes(high)}"
+def _ranged(figure: Figure, source: Figures, high: str, spell: Spell) -> str:
+    """The high end of a range never stands alone, where it would read as the figure."""
+    if not figure.low_end or source.figure(figure.name).value is None:
+        return high
+    low = source.figure(figure.low_end).value
+    return f"up to {high}" if low is None else f"{spell(low)} to {high}"
 
 
 def headlines(report: Report, shown: Shown) -> dict[str, str]:
     """The figures of a report that this view shows, by title."""
 
     def text(figure: Figure) -> str:
-        if figure.low_end:
-            ends = (report.figure(name).value for name in (figure.low_end, figure.name))
-            return byte_range(*ends) or "unknown"
-        return total_phrase(
-            report, figure.name, None if figure.unit is Unit.BYTES else format_count
-        )
+        spell = format_bytes if figure.unit is Unit.BYTES else format_count
+        return _ranged(figure, report, total_phrase(report, figure.name, spell), spell)
 
     return {
         each.column if each.low_end else each.title: text(each)
@@ -56,10 +56,10 @@ def figure_column(figure: Figure, rows: Sequence[Figures | None], style: Style) 
     """A figure's column in a scan or a sweep. None stands for a row that was not counted."""
     is_work = figure.unit in (Unit.FLOPS, Unit.MACS)
     spell = str if style.exact else format_millions if is_work else figure.unit.spell
-    cells = [cell(row.figure(figure.name), spell) if row else "" for row in rows]
-    if figure.low_end:
-        lows = [row.figure(figure.low_end).value if row else None for row in rows]
-        cells = [f"{spell(a)} to {b}" if a else b for a, b in zip(lows, cells, strict=True)]
+    cells = [
+        _ranged(figure, row, cell(row.figure(figure.name), spell), spell) if row else ""
+        for row in rows
+    ]
     *words, unit = (figure.column or figure.title).split()
     return Column(" ".join([*words, style.unit(unit) if is_work else unit]), cells)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from tflops.base.errors import TflopsError, no_such
-from tflops.results.figures import FIGURES, NO_TOTALS, Certainties, HasTotals, Totals
+from tflops.results.figures import FIGURES, NO_TOTALS, RATED, Certainties, HasTotals, Totals
 from tflops.results.records import SCHEMA, picked
 from tflops.results.settings import Settings
 
@@ -86,6 +86,8 @@ def columns_named(given: object, settings: Settings) -> tuple[str, ...]:
         if not figure.applies_with(settings):
             raise TflopsError(f"the column {figure.name} needs --{figure.needs}")
     for column in {"certainty", "at_least"}.intersection(columns):
-        if FIGURES.keys().isdisjoint(columns):
-            raise TflopsError(f"the column {column} is that of the chosen figures, so name one")
+        if set(RATED).isdisjoint(columns):
+            raise TflopsError(
+                f"the column {column} is that of the chosen figures, so name one that is no range"
+            )
     return tuple(dict.fromkeys([*NAMING, *columns]))

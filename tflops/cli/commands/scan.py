@@ -52,7 +52,7 @@ _OPTIONS = (
 )  # fmt: skip
 
 
-@taking(_OPTIONS, counting_options(), output_options(WRITERS, "Add MACs and the peak."))
+@taking(_OPTIONS, counting_options(), output_options(WRITERS, "Add MACs, peak and arena head."))
 def scan(
     paths: Annotated[list[str], Argument(help="Files, folders or globs, which may be URLs.")],
     **options: Any,
