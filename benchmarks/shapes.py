@@ -7,8 +7,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from tflops.analyzing import Analysis
 from tflops.base.graph import is_known
+from tflops.count.analysis import Analysis
 from tflops.results.settings import Settings
 from tflops.sources.search import each_model
 

@@ -3,8 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from tflops.results import records as _records
-
 __version__ = "0.4.0"
 __all__ = [
     "Block",
@@ -58,14 +56,6 @@ __all__ = [
 ]
 
 
-def _renderer() -> _records.Renderer:
-    from tflops.render import notebook
-
-    return notebook
-
-
-_records.Displayed.renderer = _renderer
-
 if TYPE_CHECKING:
     from tflops.analyzing import analyze
     from tflops.base.cost import Convention, Kind, Status
@@ -81,19 +71,19 @@ if TYPE_CHECKING:
     from tflops.ops.custom import CustomRule, Operator
     from tflops.results.certainty import Certainty, Reading
     from tflops.results.figures import Certainties, Totals
-    from tflops.results.groups import Group, GroupedRow
-    from tflops.results.heap import LiteRT, Range
+    from tflops.results.groups import Block, Group, GroupedRow
     from tflops.results.notes import Note
     from tflops.results.report import (
-        Block,
         EntryPoint,
         Hint,
         Input,
         LanguageModel,
+        LiteRT,
         LiveTensor,
         Memory,
         Micro,
         Profile,
+        Range,
         Report,
         Unassigned,
     )
@@ -117,14 +107,13 @@ else:
         "base.errors": "TflopsError",
         "ops.custom": "CustomRule Operator",
         "results.certainty": "Certainty Reading",
-        "results.heap": "LiteRT Range",
         "results.notes": "Note",
         "results.figures": "Certainties Totals",
         "results.report": (
-            "Block EntryPoint Hint Input LanguageModel LiveTensor Memory Micro Profile Report "
-            "Unassigned"
+            "EntryPoint Hint Input LanguageModel LiteRT LiveTensor Memory Micro Profile Range "
+            "Report Unassigned"
         ),
-        "results.groups": "Group GroupedRow",
+        "results.groups": "Block Group GroupedRow",
         "results.row": "Row",
         "results.scan_row": "ScanRow",
         "saved.reports": "load_report",

@@ -90,11 +90,3 @@ _TERMS = {
     Convention.ALL: ("macs", "macs", "other_ops"),
     Convention.CONVERTER: ("converter_ops",),
 }
-
-
-class Unknown(Exception):
-    """Stands in for a figure that cannot be known, and says why."""
-
-    def as_result(self) -> "Unknown":
-        """A copy to return. The raised one's traceback would keep the whole model alive."""
-        return type(self)(*self.args)

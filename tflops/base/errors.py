@@ -1,9 +1,12 @@
-"""The one exception that a user can cause, and helpers that word it."""
+"""The one exception that a user can cause, the one for an unknown figure, and their wording."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from tflops.base.urls import scrubbed
+
+Result = TypeVar("Result")
 
 
 class TflopsError(Exception):
@@ -28,6 +31,17 @@ class NoContext(TflopsError):
         self, message: str = "--context is for language models with a KV cache, and this is none"
     ) -> None:
         super().__init__(message)
+
+
+class Unknown(Exception):
+    """Stands in for a figure that cannot be known, and says why."""
+
+
+def attempt(work: Callable[[], Result]) -> Result | Unknown:
+    try:
+        return work()
+    except Unknown as why:
+        return type(why)(*why.args)  # the raised one's traceback would keep the whole model alive
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """A model as plain, immutable values. Nothing here refers back to the file."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from functools import lru_cache
+from itertools import accumulate
 from math import prod
 from types import MappingProxyType
 from typing import NamedTuple
@@ -63,6 +65,20 @@ def byte_size(shape: Shape, dtype: str) -> int | None:
     return (prod(shape) * bits + 7) // 8 if bits and is_known(shape) else None
 
 
+def busiest(lifetimes: Iterable[tuple[int, int, int]]) -> tuple[int, int]:
+    """The most that is in use at once, and the first tick at which it is.
+
+    A lifetime is a size, with its first and its last tick.
+    """
+    changes = defaultdict[int, int](int)
+    for size, first, last in lifetimes:
+        changes[first] += size
+        changes[last + 1] -= size
+    ticks = sorted(changes) or [0]
+    in_use = list(accumulate(map(changes.__getitem__, ticks)))
+    return (most := max(in_use)), ticks[in_use.index(most)]
+
+
 class NpuLayer(NamedTuple):
     """One command of an NPU that computes. A layer of the source model may take several."""
 
@@ -96,9 +112,6 @@ class Options:
         self.values = MappingProxyType(dict(items))
         fused = self.text("fused_activation_function", "NONE")
         self.activation = None if fused == "NONE" else fused
-
-    def __repr__(self) -> str:
-        return f"Options({dict(self.values)})"
 
     def number(self, name: str, default: int = 0) -> int:
         value = self.values.get(name)

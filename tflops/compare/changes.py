@@ -7,7 +7,7 @@ from typing import Literal
 from tflops.base.units import format_shape
 from tflops.compare.alignment import changed_pairs
 from tflops.results.figures import FIGURES, Figure
-from tflops.results.groups import By, Group, leaves, rollup, summed
+from tflops.results.groups import By, Group, leaves, summed
 from tflops.results.report import Input, Report
 from tflops.results.row import Row
 
@@ -115,7 +115,7 @@ def _largest_first(item: GroupChange | OpChange) -> tuple[bool, int, int]:
 
 
 def group_changes(old: Report, new: Report, by: By, depth: int | None) -> tuple[GroupChange, ...]:
-    before, after = ({g.name: g for g in leaves(rollup(side, by, depth))} for side in (old, new))
+    before, after = ({g.name: g for g in leaves(side.groups(by, depth))} for side in (old, new))
     nothing, changes = summed("", []), []
     for name in before | after:
         a, b = before.get(name, nothing), after.get(name, nothing)

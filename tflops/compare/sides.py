@@ -11,8 +11,7 @@ from tflops.count.analysis import Analysis
 from tflops.count.inputs import chosen_signatures, declared_inputs, default_signature
 from tflops.measure.reporting import Reporter
 from tflops.results.figures import FIGURES
-from tflops.results.heap import LiteRT
-from tflops.results.report import Micro, Report
+from tflops.results.report import LiteRT, Micro, Report
 from tflops.results.scan_row import ScanRow
 from tflops.results.settings import Settings
 from tflops.saved.reports import report_in

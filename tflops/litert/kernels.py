@@ -47,8 +47,10 @@ class Layer(NamedTuple):
 
 
 def summed(spans: Iterable[Span]) -> Span:
-    lows, highs = zip((0, 0), *spans, strict=True)
-    return sum(lows), sum(highs)
+    least = most = 0
+    for low, high in spans:
+        least, most = least + low, most + high
+    return least, most
 
 
 def _bytes(count: int, like: Operand) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 from tflops.base.graph import Model
 from tflops.base.text import some_of
 from tflops.reading.operators import BUILTIN_NAMES
-from tflops.results.heap import LiteRT
+from tflops.results.report import LiteRT
 
 Release = tuple[int, ...]
 _FIRST: Release = (1, 5, 0)
@@ -22,7 +22,7 @@ def needs_of(model: Model) -> LiteRT:
     used = {(op.type, op.version) for graph in model.subgraphs for op in graph.ops}
     builtin = {(name, version) for name, version in used if _is_builtin(name)}
     others = sorted({name for name, _ in used - builtin} - _STOCK)
-    lacking = [f"{name} version {n}" for name, n in sorted(builtin - _releases().keys())]
+    lacking = [f"{name} version {n}" for name, n in sorted(builtin.difference(_releases()))]
     why = f"no release up to LiteRT 2.4 has {some_of(lacking, 3)}" if lacking else None
     if any(graph.damage for graph in model.subgraphs):
         why = "one of its subgraphs is damaged"

@@ -5,19 +5,29 @@ stages: the even ones are partitions, and the odd ones are runs of builtin kerne
 stays inside one partition lies in XNNPACK's workspace, and any other in the interpreter's arena.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from typing import NamedTuple
 
-from tflops.base.cost import Status, Unknown
-from tflops.base.graph import byte_size
+from tflops.base.cost import Status
+from tflops.base.errors import Unknown
+from tflops.base.graph import Subgraph, busiest, byte_size
 from tflops.count.walk.trace import Run
-from tflops.litert.kernels import Span, Way
+from tflops.litert.kernels import Span, Way, summed
 from tflops.ops import builtin_rule
 
 _ALIGNMENT = 128  # with the bytes that a kernel may read past a tensor's end
 _EXPANDERS = ("DEQUANTIZE", "DENSIFY")
 _TAKE_FLOAT16 = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
+
+
+class _Placement(NamedTuple):
+    """When each activation lives, and where. A stage has a tick for each operator, and one more."""
+
+    born: dict[int, int]
+    dies: dict[int, int]
+    late: dict[int, int]  # by how many ticks a tensor may begin to need its own room
+    in_the_arena: set[int]
+    on_their_own: list[int]
 
 
 def expanders_in(run: Run) -> set[int]:
@@ -38,59 +48,66 @@ def expanded_bytes(run: Run, ways: Sequence[Way], expanders: set[int]) -> int:
 
 
 def activations_of(run: Run, ways: Sequence[Way], expanders: set[int]) -> Span:
-    graph, ticks = run.graph, len(run.graph.ops) + 1  # in a stage
-    born, dies = dict.fromkeys(graph.inputs, ticks), defaultdict[int, int](int)
-    late = dict[int, int]()  # by how many ticks a tensor may begin to need its own room
-    in_the_arena, on_their_own = {*graph.inputs, *graph.outputs}, list[int]()
-    for i, (op, way) in enumerate(zip(graph.ops, ways, strict=True)):
+    ticks = len(run.graph.ops) + 1
+    born, dies, late, in_the_arena, on_their_own = _placed(run.graph, ways, expanders, ticks)
+    inside, outside = [], []
+    for (tensor, first), size in zip(born.items(), _sizes(run, born), strict=True):
+        last = dies.get(tensor, first)
+        if tensor not in in_the_arena:
+            inside.append((size, first, last, late[tensor]))
+            continue
+        # To the interpreter, a partition is one step.
+        last = max(first, last)
+        first -= 0 if first // ticks & 1 else first % ticks
+        last += 0 if last // ticks & 1 else ticks - 1 - last % ticks
+        outside.append((size, first, last, late.get(tensor, 0)))
+    return summed([_room_for(inside), _room_for(outside), (0, sum(_sizes(run, on_their_own)))])
+
+
+def _placed(graph: Subgraph, ways: Sequence[Way], expanders: set[int], ticks: int) -> _Placement:
+    found = _Placement(dict.fromkeys(graph.inputs, ticks), {}, {}, set(), [])
+    born, dies, late, in_the_arena, on_their_own = found
+    for i, (op, (is_delegated, _, may_be_in_place, only_copies)) in enumerate(
+        zip(graph.ops, ways, strict=True)
+    ):
         if i in expanders:
             continue
         read, stage = born.keys() & op.inputs, 1
         for tensor in read:
             if born[tensor] // ticks > stage:
                 stage = born[tensor] // ticks
-        start = (stage + ((stage & 1) == way.is_delegated)) * ticks
+        start = (stage + ((stage & 1) == is_delegated)) * ticks
         for tensor in read:
-            if dies[tensor] < start + i:
+            if dies.get(tensor, 0) < start + i:
                 dies[tensor] = start + i
             if born[tensor] < start:
                 in_the_arena.add(tensor)
         for tensor in op.outputs:
             born[tensor] = start + i
-            late[tensor] = ticks if op.type == "PAD" else way.may_be_in_place  # a PAD may be fused
-        if way.only_copies:
+            late[tensor] = ticks if op.type == "PAD" else may_be_in_place  # a PAD may be fused
+        if only_copies:
             late[op.inputs[0]] = ticks
-        if not way.is_delegated:
+        if not is_delegated:
             in_the_arena.update(op.outputs)
             # A kernel whose sizes come from another operator allocates its results one by one.
             data = builtin_rule(op.type).data
             if data and any(t in read for n, t in enumerate(op.inputs) if n not in data):
                 on_their_own += op.outputs
+    in_the_arena.update(graph.inputs, graph.outputs)
     dies.update(dict.fromkeys(graph.inputs + graph.outputs, 3 * ticks * ticks))
-    inside = born.keys() - in_the_arena
-    for tensor in (outside := born.keys() - inside):  # to the interpreter, a partition is one step
-        first, last = born[tensor], max(born[tensor], dies[tensor])
-        born[tensor] -= 0 if first // ticks & 1 else first % ticks
-        dies[tensor] = last if last // ticks & 1 else last - last % ticks + ticks - 1
-    low, high = 0, sum(_sizes(run, on_their_own))
-    for tensors in (inside, outside):
-        # At least the peak with all in place that can be. At most the peak with nothing in
-        # place, and a gap for the largest tensor that the planner may leave.
-        least, most = defaultdict[int, int](int), defaultdict[int, int](int)
-        for tensor, size in zip(tensors, sizes := _sizes(run, tensors), strict=True):
-            first, end = born[tensor], (dies[tensor] or born[tensor]) + 1
-            most[first] += size
-            most[end] -= size
-            if (first := first + late.get(tensor, 0)) < end:
-                least[first] += size
-                least[end] -= size
-        low += _peak(least)
-        high += min(_peak(most) + max(sizes, default=0), sum(sizes)) + _ALIGNMENT * len(sizes)
-    return low, high
+    return found
 
 
-def _peak(changes: dict[int, int]) -> int:
-    return max(accumulate(map(changes.__getitem__, sorted(changes)), initial=0))
+def _room_for(tensors: list[tuple[int, int, int, int]]) -> Span:
+    """At least the peak with all in place that can be. At most the peak with nothing in place,
+    and a gap for the largest tensor that the planner may leave.
+    """
+    if not tensors:
+        return 0, 0
+    sizes, firsts, lasts, _ = zip(*tensors, strict=True)
+    least, _ = busiest([(size, a + late, b) for size, a, b, late in tensors if a + late <= b])
+    most, _ = busiest(zip(sizes, firsts, lasts, strict=True))
+    return least, min(most + max(sizes), sum(sizes)) + _ALIGNMENT * len(sizes)
 
 
 def _sizes(run: Run, tensors: Iterable[int]) -> list[int]:

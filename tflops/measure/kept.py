@@ -6,11 +6,12 @@ from collections.abc import Hashable, Iterator
 from tflops.base.cost import Status
 from tflops.base.graph import Model, byte_size
 from tflops.count.walk.calls import reachable
-from tflops.count.walk.trace import Run, Sum
+from tflops.count.walk.trace import Run
 from tflops.count.walk.variables import UNSET, slot_in
 from tflops.ops import RuleTable
 from tflops.ops.operand import Operand
 from tflops.ops.rule import Access, data_inputs
+from tflops.results.certainty import Reading
 
 
 def state_bytes(entry: Run, rules: RuleTable) -> int | None:
@@ -41,7 +42,7 @@ def _contents(run: Run, rules: RuleTable) -> Iterator[tuple[int | None, Operand]
             yield from ((slot, each) for each in contents[:1] if each)
 
 
-def prepared_by(entry: Run, model: Model, rules: RuleTable) -> Sum:
+def prepared_by(entry: Run, model: Model, rules: RuleTable) -> Reading:
     """The prepared bytes. A runtime keeps one copy of a tensor, however often its subgraph runs."""
     sizes: dict[tuple[int, int], int] = {}
     runs, is_whole = list(entry.with_callees()), True
@@ -51,7 +52,7 @@ def prepared_by(entry: Run, model: Model, rules: RuleTable) -> Sum:
             is_whole = is_whole and size is not None
     if entry.calls and not entry.complete:  # a later iteration may take another branch
         is_whole = is_whole and reachable(model, rules, [entry.index]) <= {r.index for r in runs}
-    return Sum(sum(sizes.values()), is_whole)
+    return Reading.of(sum(sizes.values()), is_exact=is_whole)
 
 
 def _prepared_in(run: Run, rules: RuleTable) -> dict[int, int | None]:

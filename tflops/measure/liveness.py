@@ -10,7 +10,7 @@ from itertools import accumulate, takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
-from tflops.base.cost import Unknown
+from tflops.base.errors import Unknown
 from tflops.base.graph import BITS, Subgraph, byte_size
 from tflops.count.walk.trace import Run
 from tflops.ops import RuleTable
@@ -156,15 +156,6 @@ def _bytes_of(run: Run, tensor: int) -> int:
 def _live_tensor(run: Run, i: int) -> LiveTensor:
     operand = run.operands[i]
     return LiveTensor(run.graph.tensors[i].name, operand.shape, operand.dtype, _bytes_of(run, i))
-
-
-def liveness_of(entry: Run, rules: RuleTable, *, is_compiled: bool) -> Liveness | Unknown:
-    if is_compiled:
-        return Unknown("a compiled operator hides its tensors")
-    try:
-        return Liveness(entry, rules)
-    except Unknown as why:
-        return why.as_result()
 
 
 def peak_row(rows: Sequence[Row], peak: int) -> int | None:

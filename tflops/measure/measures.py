@@ -1,12 +1,11 @@
 """The figures of one signature. Each has a method of its name."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property, partial
 
-from tflops.base.cost import Kind, Unknown
-from tflops.base.errors import TflopsError
+from tflops.base.cost import Kind
+from tflops.base.errors import TflopsError, Unknown, attempt
 from tflops.count.analysis import Analysis
 from tflops.count.inputs import has_fixed_sizes
 from tflops.count.signature import Count, stale_tensors
@@ -15,7 +14,7 @@ from tflops.litert import with_heap
 from tflops.litert.heap import Heap
 from tflops.litert.loading import needs_of
 from tflops.measure.kept import prepared_by, state_bytes
-from tflops.measure.liveness import Liveness, liveness_of
+from tflops.measure.liveness import Liveness
 from tflops.measure.parameters import ParameterSearch
 from tflops.measure.parameters.found import Parameters
 from tflops.measure.precision import Precision, precision_of
@@ -23,9 +22,8 @@ from tflops.measure.rows import Layout
 from tflops.micro import MicroPlan
 from tflops.results.certainty import Cause, Reading, flops_in, work_in
 from tflops.results.figures import FIGURES, Totals, per_second
-from tflops.results.heap import LiteRT
 from tflops.results.records import ReadOnly
-from tflops.results.report import Micro
+from tflops.results.report import LiteRT, Micro
 
 _NO_HEAP: dict[str, str] = {
     Cause.OPEN_INPUT: "an input has an open size",
@@ -34,48 +32,50 @@ _NO_HEAP: dict[str, str] = {
 }
 
 
-def heap_in(analysis: Analysis) -> Callable[[], Heap | Unknown]:
-    """It is worked out once, or else fails once, however many signatures ask."""
-
-    @cache
-    def attempt() -> Heap | Unknown:
-        try:
-            counts = map(analysis.count_for_the_list, analysis.stored.signatures)
-            return Heap(analysis.stored, [run for e in counts for run in e.run.with_callees()])
-        except TflopsError:
-            return Unknown("another of its signatures cannot be counted")
-        except Unknown as why:
-            return why.as_result()
-
-    return attempt
-
-
 class Shared:
     """What the signatures of one variant have in common."""
 
-    def __init__(self, variant: Variant, heap: Callable[[], Heap | Unknown]) -> None:
-        self.heap = heap
-        self._variant = variant
-
-    @cached_property
-    def parameters(self) -> ParameterSearch:
-        variant = self._variant
-        return ParameterSearch(variant.model, variant.rules, variant.masks())
-
-    @cached_property
-    def micro(self) -> MicroPlan:
-        return MicroPlan(self._variant.model, is_the_file=not self._variant.has_grown)
+    def __init__(self, variant: Variant) -> None:
+        self.parameters = ParameterSearch(variant)
+        self.micro = MicroPlan(variant.model, is_the_file=not variant.has_grown)
+        self._model = variant.model
 
     @cached_property
     def loading(self) -> LiteRT:
-        return needs_of(self._variant.model)
+        return needs_of(self._model)
+
+
+class Measurer:
+    """The measures of one model's counts. Each is worked out once, or else fails once."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self._shared: dict[Variant, Shared] = {}
+        self._measures: dict[Count, Measures] = {}
+
+    def of(self, counted: Count) -> "Measures":
+        if counted.variant not in self._shared:
+            self._shared[counted.variant] = Shared(counted.variant)
+        if counted not in self._measures:
+            self._measures[counted] = Measures(self, counted, self._shared[counted.variant])
+        return self._measures[counted]
+
+    @cached_property
+    def heap(self) -> Heap | Unknown:
+        stored = self.analysis.stored
+        try:
+            counts = list(map(self.analysis.count_for_the_list, stored.signatures))
+        except TflopsError:
+            return Unknown("another of its signatures cannot be counted")
+        return attempt(lambda: Heap(stored, [run for e in counts for run in e.run.with_callees()]))
 
 
 class Measures:
-    def __init__(self, analysis: Analysis, counted: Count, shared: Shared) -> None:
-        self.analysis = analysis
+    def __init__(self, model: Measurer, counted: Count, shared: Shared) -> None:
+        self.analysis = model.analysis
         self.counted = counted
-        self._settings = analysis.settings
+        self._model = model
+        self._settings = model.analysis.settings
         self._shared = shared
         self._causes = counted.causes
         self._work = work_in(counted.run.cost, self._causes)
@@ -132,8 +132,7 @@ class Measures:
         return self._of_the_walk(moved.bytes, is_whole=moved.is_whole)
 
     def prepared_bytes(self) -> Reading:
-        prepared = prepared_by(self.counted.run, self.counted.variant.model, self.analysis.rules)
-        return Reading.of(prepared.bytes, is_exact=prepared.is_whole)
+        return prepared_by(self.counted.run, self.counted.variant.model, self.analysis.rules)
 
     def nonzero_macs(self) -> Reading:
         counts = [row.nonzero_macs for row in self.layout.rows]
@@ -169,8 +168,9 @@ class Measures:
 
     @cached_property
     def is_compiled(self) -> bool:
-        types = {op.type for run in self.counted.run.with_callees() for op in run.graph.ops}
-        return any(self.analysis.rules[name].kind is Kind.COMPILED for name in types)
+        rules, runs = self.analysis.rules, self.counted.run.with_callees()
+        compiled = {e for e in self.analysis.stored.op_types if rules[e].kind is Kind.COMPILED}
+        return bool(compiled) and any(op.type in compiled for run in runs for op in run.graph.ops)
 
     @cached_property
     def precision(self) -> Precision:
@@ -180,7 +180,9 @@ class Measures:
 
     @cached_property
     def liveness(self) -> Liveness | Unknown:
-        return liveness_of(self.counted.run, self.analysis.rules, is_compiled=self.is_compiled)
+        if self.is_compiled:
+            return Unknown("a compiled operator hides its tensors")
+        return attempt(partial(Liveness, self.counted.run, self.analysis.rules))
 
     @cached_property
     def layout(self) -> Layout:
@@ -193,12 +195,15 @@ class Measures:
 
     @cached_property
     def litert(self) -> LiteRT:
-        needs = self.loading
+        found = attempt(self._with_heap)
+        return replace(self.loading, reason=str(found)) if isinstance(found, Unknown) else found
+
+    def _with_heap(self) -> LiteRT:
         if (state := self.state_bytes().value) is None:
-            return replace(needs, reason="the size of a variable is not known")
-        if why := next(filter(None, map(_NO_HEAP.get, sorted(self._causes))), None):
-            return replace(needs, reason=why)
-        return with_heap(needs, self._shared.heap, self.counted.run, state)
+            raise Unknown("the size of a variable is not known")
+        for cause in sorted(self._causes & _NO_HEAP.keys()):
+            raise Unknown(_NO_HEAP[cause])
+        return with_heap(self.loading, lambda: self._model.heap, self.counted.run, state)
 
     @cached_property
     def micro(self) -> Micro:
@@ -213,10 +218,8 @@ class Measures:
         micro = replace(micro, builds=tuple(map(self._in_use, micro.builds)))
         if micro.arena_bytes and Cause.OPEN_INPUT in self._causes:
             why = "an input has an open size; convert the model at the size that you need"
-            sizes: dict[str, Any] = dict.fromkeys(
-                ("arena_bytes", "head_bytes", "tail_bytes", "parts")
-            )
-            return replace(micro, reason=why, runs=None, peak_tensors=(), **sizes)
+            unsized = replace(micro, arena_bytes=None, head_bytes=None, tail_bytes=None, parts=None)
+            return replace(unsized, reason=why, runs=None, peak_tensors=())
         return replace(micro, runs=None) if micro.runs and self.stale_tensors else micro
 
     @cached_property

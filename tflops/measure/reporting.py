@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from tflops.base.errors import TflopsError
@@ -11,7 +11,7 @@ from tflops.count.analysis import Analysis
 from tflops.count.signature import Count
 from tflops.litert import costliest_row
 from tflops.measure.liveness import Liveness, peak_row
-from tflops.measure.measures import Measures, Shared, heap_in
+from tflops.measure.measures import Measurer, Measures
 from tflops.measure.parameters.found import merged
 from tflops.measure.remarks import note_on_hint, notes_on
 from tflops.results.certainty import Reading
@@ -34,9 +34,7 @@ class Reporter:
 
     def __init__(self, analysis: Analysis, wanted: Collection[str] = FIGURES) -> None:
         self.analysis = analysis
-        shared = cache(partial(Shared, heap=heap_in(analysis)))
-        self.measures = cache(lambda counted: Measures(analysis, counted, shared(counted.variant)))
-        measures = self.measures
+        self.measures = measures = Measurer(analysis).of
         self._totals = cache(lambda counted: measures(counted).totals(wanted))
 
     def report(self, signature: Signature, *, has_rows: bool = True) -> Report:

@@ -27,8 +27,9 @@ from tflops.ops.ethos_u import cost_of, kind_of
 from tflops.ops.operand import Operand, join
 from tflops.ops.rule import Rule
 from tflops.results.certainty import INCOMPLETE, OPEN_ENDED, of_row
+from tflops.results.groups import Block
 from tflops.results.records import ReadOnly
-from tflops.results.report import Block, Hint
+from tflops.results.report import Hint
 from tflops.results.row import Row, RowOptions
 
 Passes = Mapping[Run, int]  # runs of one subgraph, and how often each happens

@@ -6,9 +6,8 @@ from typing import Any
 from tflops.base.errors import NoContext, TflopsError
 from tflops.base.units import format_shape
 from tflops.count.analysis import Analysis
-from tflops.measure.measures import Measures
+from tflops.measure.measures import Measurer, Measures
 from tflops.measure.remarks import first_doubt
-from tflops.measure.reporting import Reporter
 from tflops.reading.tensors import Depth
 from tflops.results.groups import By, GroupedRow, rollup
 from tflops.results.scan_row import COLUMNS, ScanRow
@@ -42,12 +41,12 @@ def scan_rows(
     except TflopsError as error:
         yield kind(member.name, error=str(error))
         return
-    reporter = Reporter(analysis, wanted=())
+    measures = Measurer(analysis).of
     for signature in analysis.signatures:
         try:
-            fields = _fields(reporter.measures(analysis.count(signature)), remarks, columns)
+            fields = _fields(found := measures(analysis.count(signature)), remarks, columns)
             if by:
-                fields["groups"] = rollup(reporter.report(signature), by)
+                fields["groups"] = rollup(found.layout.rows, found.layout.blocks, by)
             yield kind(member.name, signature.name, sha256=digest, **fields)
         except TflopsError as error:
             yield kind(member.name, signature.name, error=str(error))

@@ -1,9 +1,9 @@
 """TensorFlow Lite Micro: its kernels, its memory planner, and the arena that they need."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
-from tflops.base.cost import Unknown
+from tflops.base.errors import Unknown, attempt
 from tflops.base.graph import Model, byte_size
 from tflops.base.targets import EVERY_BUILD, ONE_OF_EACH_BUILD, TARGETS
 from tflops.reading.ethos_u import ETHOS_U, FAST_SCRATCH
@@ -45,7 +45,7 @@ class MicroPlan:
         from tflops.micro.prepare import DoesNotRun
 
         micro = replace(self._on_any_target, target=target)
-        if isinstance(arena := arena_for(self._model, TARGETS[target]), Unknown):
+        if isinstance(arena := attempt(partial(arena_for, self._model, TARGETS[target])), Unknown):
             runs = False if isinstance(arena, DoesNotRun) else None
             return replace(micro, reason=str(arena), runs=runs)
         return replace(
@@ -65,7 +65,7 @@ class MicroPlan:
     def _head(self) -> int | Unknown:
         from tflops.micro.arena import arena_head
 
-        return arena_head(self._model)
+        return attempt(partial(arena_head, self._model))
 
     @cached_property
     def _on_any_target(self) -> Micro:

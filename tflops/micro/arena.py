@@ -1,10 +1,9 @@
 """The whole arena of TFLite Micro: its head, its tail, and the room that it needs on the way."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from tflops.base.cost import Unknown
+from tflops.base.errors import Unknown
 from tflops.base.graph import Model
 from tflops.base.targets import HOST, Build
 from tflops.base.units import rounded_up
@@ -38,21 +37,16 @@ class Arena(NamedTuple):
     peak: Peak
 
 
-def arena_head(model: Model) -> int | Unknown:
+def arena_head(model: Model) -> int:
     """The head with the reference kernels, as a build for a 64-bit host plans it."""
-    try:
-        return planned_size(head_of(model, prepare(model, HOST)).buffers)
-    except Unknown as why:
-        return why.as_result()
+    return planned_size(head_of(model, prepare(model, HOST)).buffers)
 
 
-def arena_for(model: Model, build: Build) -> Arena | Unknown:
+def arena_for(model: Model, build: Build) -> Arena:
     try:
         return _arena(model, build, prepare(model, build))
     except Refused as why:
-        return Unknown(f"an operator is refused ({why})")
-    except Unknown as why:
-        return why.as_result()
+        raise Unknown(f"an operator is refused ({why})") from None
 
 
 def _arena(model: Model, build: Build, prepared: Sequence[Prepared]) -> Arena:
@@ -78,9 +72,8 @@ def _arena(model: Model, build: Build, prepared: Sequence[Prepared]) -> Arena:
     tail.take(ArenaPart.BOOKKEEPING, [_POINTER * requests], alignment=4)
     for each, offsets in zip(prepared, offline_offsets(model), strict=True):
         placed = zip(each.tensors, offsets, strict=True)
-        tail.take(
-            ArenaPart.VARIABLES, [bytes_of(t) for t, at in placed if t.is_variable and at < 0]
-        )
+        variables = [tensor for tensor, at in placed if tensor.is_variable and at < 0]
+        tail.take(ArenaPart.VARIABLES, map(bytes_of, variables))
 
     infos = _POINTER * len(graphs) + _ALLOCATION_INFO * (tensors + requests)
     planning = (
@@ -92,36 +85,26 @@ def _arena(model: Model, build: Build, prepared: Sequence[Prepared]) -> Arena:
         planning -= 16  # as measured
     for border in (graphs[0].inputs, graphs[0].outputs):
         tail.take(ArenaPart.BOOKKEEPING, [_POINTER * len(border)])
-        tail.take(
-            ArenaPart.BOOKKEEPING,
-            [described(build, [prepared[0].tensors[i]]) for i in border],
-            alignment=4,
-        )
+        structs = [described(build, [prepared[0].tensors[i]]) for i in border]
+        tail.take(ArenaPart.BOOKKEEPING, structs, alignment=4)
 
     size, peak = planned_size(head.buffers), head.peak()
     total = rounded_up(max(size + tail.size, planning, preparing))
-    parts = (
-        _parts_of_the_head(size, peak)
-        | tail.parts
-        | {ArenaPart.ALLOCATION: total - size - tail.size}
-    )
-    return Arena(total, size, tail.size, {part: parts.get(part, 0) for part in ArenaPart}, peak)
-
-
-def _parts_of_the_head(size: int, peak: Peak) -> dict[ArenaPart, int]:
-    """Split the head. An offline plan can overlap live tensors, so their part is capped."""
+    # An offline plan can overlap live tensors, so their part is capped.
     live = min(sum(each for _, each in peak.tensors), size - peak.scratch)
-    return {
+    parts = tail.parts | {
         ArenaPart.TENSORS: live,
         ArenaPart.SCRATCH: peak.scratch,
         ArenaPart.GAPS: size - live - peak.scratch,
+        ArenaPart.ALLOCATION: total - size - tail.size,
     }
+    return Arena(total, size, tail.size, {part: parts[part] for part in ArenaPart}, peak)
 
 
 class _Tail:
     def __init__(self) -> None:
         self.size = 0
-        self.parts = Counter[ArenaPart]()
+        self.parts = dict.fromkeys(ArenaPart, 0)
 
     def take(self, part: ArenaPart, blocks: Iterable[int], alignment: int = 16) -> None:
         before = self.size

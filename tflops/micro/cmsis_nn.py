@@ -1,6 +1,6 @@
 """The scratch that CMSIS-NN's layers ask for. A size of 0 is not requested."""
 
-from tflops.base.cost import Unknown
+from tflops.base.errors import Unknown
 from tflops.base.graph import Tensor
 from tflops.base.targets import Simd
 from tflops.base.units import rounded_up

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tflops.base.cost import Unknown
+from tflops.base.errors import Unknown
 from tflops.base.graph import Tensor
 from tflops.base.targets import Library, Simd
 from tflops.base.units import rounded_up

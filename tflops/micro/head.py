@@ -1,13 +1,12 @@
 """The head of TFLite Micro's arena: the buffers that its allocator plans, and when they live."""
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from tflops.base import bounds
-from tflops.base.cost import Unknown
-from tflops.base.graph import Model, Tensor
+from tflops.base.errors import Unknown
+from tflops.base.graph import Model, Tensor, busiest
 from tflops.base.units import rounded_up
 from tflops.count.walk.handles import handles_in
 from tflops.micro.kernel import bytes_of, is_inline
@@ -32,13 +31,7 @@ class Head(NamedTuple):
     tensors: list[Tensor]  # of those first buffers
 
     def peak(self) -> Peak:
-        changes = Counter[int]()
-        for size, first, last, _ in self.buffers:
-            changes[first] += size
-            changes[last + 1] -= size
-        ticks = sorted(changes)
-        in_use = dict(zip(ticks, accumulate(changes[tick] for tick in ticks), strict=True))
-        tick = max(ticks, key=in_use.__getitem__, default=_NEVER)
+        _, tick = busiest(each[:3] for each in self.buffers)
         sizes = [each.size if each.first <= tick <= each.last else 0 for each in self.buffers]
         alive = [pair for pair in zip(self.tensors, sizes, strict=False) if pair[1]]
         return Peak(sorted(alive, key=lambda pair: -pair[1]), sum(sizes[len(self.tensors) :]))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from math import prod
 from typing import NamedTuple, cast
 
-from tflops.base.cost import Unknown
+from tflops.base.errors import Unknown
 from tflops.base.graph import ABSENT, Op, Tensor, byte_size
 from tflops.base.targets import Build, Library
 

@@ -1,9 +1,10 @@
 """What is known of a tensor at one point of a walk."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from tflops.base.graph import OPEN, UNRANKED, Shape, is_known
+from tflops.base.graph import OPEN, UNRANKED, Constant, Shape, is_known
 from tflops.ops.symbolic import Linear, Size, unknown
 
 Element = float | Linear | None  # None: it depends on the data
@@ -38,6 +39,16 @@ class Operand(NamedTuple):
         """The value of a condition, a selector or a handle, if it is known."""
         only = self.value[0] if self.value and len(self.value) == 1 else None
         return None if isinstance(only, Linear) else only
+
+
+# Networks repeat their shapes, and operands that are one object compare at once.
+plain_operand = lru_cache(maxsize=4096)(Operand)
+
+
+def stored_operand(shape: Shape, dtype: str, constant: Constant | None) -> Operand:
+    if constant and constant.value is not None:
+        return Operand(shape, dtype, True, constant.value)
+    return plain_operand(shape, dtype, True) if constant else plain_operand(shape, dtype)
 
 
 def with_sizes(sizes: Sequence[int], dtype: str) -> Operand:

@@ -66,7 +66,7 @@ def by_module(report: Report, view: View) -> View:
     depths = (
         depth
         for depth in (3, 2)
-        if len(list(_indented(rollup(report, By.SCOPE, depth)))) <= _MOST_MODULES
+        if len(list(_indented(report.groups(By.SCOPE, depth)))) <= _MOST_MODULES
     )
     return view._replace(by=By.SCOPE, depth=next(depths, 1), hides_idle=True)
 
@@ -174,7 +174,7 @@ def unassigned(report: Report, most: int | None = None) -> Table:
 
 
 def groups_in(report: Report, view: View) -> tuple[Group, ...]:
-    return rollup(report, view.by, view.depth, view.top, view.sort or "flops")
+    return rollup(report.ops, report.blocks, view.by, view.depth, view.top, view.sort or "flops")
 
 
 def group_table(report: Report, view: View, style: Style) -> Table:

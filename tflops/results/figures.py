@@ -6,7 +6,6 @@ To add one, give it a row in `Figures`, and a method of the same name in `measur
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import Flag, StrEnum, auto
-from typing import ClassVar
 
 from tflops.base.units import format_count
 from tflops.results.certainty import UNKNOWN, Certainty, Reading, flops_in
@@ -182,7 +181,7 @@ class Certainties(ReadOnly[Certainty]):
 class Totals(Figures):
     """The figures of one count. They are `complete` if the MACs are exact."""
 
-    KEYS: ClassVar[tuple[str, ...]] = (*RATED, "complete")
+    KEYS = (*RATED, "complete")
 
     readings: ReadOnly[Reading]  # of the figures that were worked out
     complete: bool

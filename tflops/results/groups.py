@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from functools import partial
 from math import inf
-from typing import ClassVar, Protocol
 
 from tflops.base.cost import Kind, Status
 from tflops.base.errors import no_such
 from tflops.base.text import plural
 from tflops.results.certainty import UNKNOWN, Certainty, Reading
-from tflops.results.figures import HasTotals, Totals
+from tflops.results.figures import NO_TOTALS, HasTotals, Totals
 from tflops.results.records import ReadOnly
 from tflops.results.row import Row
 from tflops.results.scan_row import ScanRow
@@ -42,25 +41,22 @@ SORTS = {
 }
 
 
-class _Block(Protocol):
-    @property
-    def ops(self) -> Sequence[int]: ...
+@dataclass(frozen=True, slots=True)
+class Block(HasTotals):
+    """A normalization layer that the converter broke into small operators."""
 
+    KEYS = ("type", "ops", "flops", "macs", "other_ops", "params", "at_least")
 
-class Rows(Protocol):
-    """What a rollup needs of a report."""
-
-    @property
-    def ops(self) -> Sequence[Row]: ...
-    @property
-    def blocks(self) -> Sequence[_Block]: ...
+    type: str
+    ops: tuple[int, ...]  # positions in `Report.ops`
+    totals: Totals = NO_TOTALS
 
 
 @dataclass(frozen=True, slots=True)
 class Group(HasTotals):
     """The sum of some of a report's rows."""
 
-    KEYS: ClassVar[tuple[str, ...]] = (
+    KEYS = (
         *("name", "layers", "unknown", "params", "macs", "flops", "other_ops", "children"),
         *("certainty", "params_certainty", "moved_bytes", "nonzero_macs", "live_bytes", "time"),
         *("untimed_flops", "at_least"),
@@ -109,18 +105,22 @@ def sorting(given: str) -> str:
 
 
 def rollup(
-    report: Rows, by: By, depth: int | None = None, top: int | None = None, sort: str = "flops"
+    rows: Sequence[Row],
+    blocks: Sequence[Block],
+    by: By,
+    depth: int | None = None,
+    top: int | None = None,
+    sort: str = "flops",
 ) -> tuple[Group, ...]:
     """Group the rows, costliest first. `by` is not `By.OP`.
 
     `depth` cuts a tree off after that many levels that branch, and `top` folds each level's tail
     into one.
     """
-    path_of = _paths(report, by)
-    placed = [(path_of(i, row), row) for i, row in enumerate(report.ops)]
-    return _groups(
-        placed, depth, top, sort, partial(summed, composites_are_one=by in (By.TYPE, By.SCOPE))
-    )
+    in_blocks = {i for block in blocks for i in block.ops}
+    placed = [(_path(row, by, is_in_a_block=i in in_blocks), row) for i, row in enumerate(rows)]
+    add_up = partial(summed, composites_are_one=by in (By.TYPE, By.SCOPE))
+    return _groups(placed, depth, top, sort, add_up)
 
 
 def summed(name: str, rows: Sequence[Row], *, composites_are_one: bool = False) -> Group:
@@ -180,15 +180,12 @@ def leaves(groups: Sequence[Group], above: str = "") -> Iterator[Group]:
         )
 
 
-def _paths(report: Rows, by: By) -> Callable[[int, Row], Path]:
-    in_blocks = {i for block in report.blocks for i in block.ops}
-    paths: dict[By, Callable[[int, Row], Path]] = {
-        By.TYPE: lambda _, row: (row.composite or row.type,),
-        By.KIND: lambda i, row: (str(Kind.NORMALIZATION if i in in_blocks else row.kind),),
-        By.SCOPE: lambda _, row: tuple((row.scope or NO_SCOPE).split("/", 64)),
-        By.PRECISION: lambda _, row: (_precision(row),),
-    }
-    return paths[by]
+def _path(row: Row, by: By, *, is_in_a_block: bool) -> Path:
+    if by is By.SCOPE:
+        return tuple((row.scope or NO_SCOPE).split("/", 64))
+    if by is By.KIND:
+        return (str(Kind.NORMALIZATION if is_in_a_block else row.kind),)
+    return (row.composite or row.type,) if by is By.TYPE else (_precision(row),)
 
 
 def _precision(row: Row) -> str:

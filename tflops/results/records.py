@@ -1,38 +1,33 @@
 """What all results have in common: immutable mappings, plain values for JSON, and printing."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from enum import StrEnum
 from functools import cache
-from typing import Annotated, Any, ClassVar, Protocol, TypeVar, get_args
+from importlib import import_module
+from typing import Annotated, Any, NoReturn, TypeVar, get_args
 
 from tflops.results.settings import Settings
 
 SCHEMA = 2
+_RENDERER = "tflops.render.notebook"  # by name, since it imports the results in its turn
 _PLAIN = frozenset([int, float, str, bool, type(None)])
 Value = TypeVar("Value")
 
 
-class ReadOnly(Mapping[str, Value]):
+class ReadOnly(dict[str, Value]):
     """Values by name, for a field of an immutable record."""
 
-    def __init__(self, items: Mapping[str, Value] | Iterable[tuple[str, Value]] = ()) -> None:
-        self._items = dict(items)
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError("a result cannot be changed")
 
-    def __getitem__(self, name: str) -> Value:
-        return self._items[name]
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._items)
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
 
-    def __len__(self) -> int:
-        return len(self._items)
-
-    def __hash__(self) -> int:
-        return hash(frozenset(self._items.items()))
-
-    def __repr__(self) -> str:
-        return repr(self._items)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (dict(self),)
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: object, schema_of: Any) -> Any:
@@ -73,19 +68,13 @@ def keys_of(record: Any) -> tuple[str, ...]:
     return listed or tuple(each.name for each in fields(record))
 
 
-class Renderer(Protocol):
-    def as_text(self, result: "Displayed") -> str: ...
-    def as_fragment(self, result: "Displayed") -> str: ...
-
-
 class Displayed:
     """A result that `print` and a notebook show as the command would."""
 
     __slots__ = ()
-    renderer: ClassVar[Callable[[], Renderer]]  # the package's `__init__` supplies it
 
     def __str__(self) -> str:
-        return Displayed.renderer().as_text(self)
+        return str(import_module(_RENDERER).as_text(self))
 
     def _repr_html_(self) -> str:
-        return Displayed.renderer().as_fragment(self)
+        return str(import_module(_RENDERER).as_fragment(self))

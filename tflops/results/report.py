@@ -8,8 +8,7 @@ from tflops.base.cost import Convention
 from tflops.base.graph import Shape
 from tflops.results.certainty import Cause, Certainty
 from tflops.results.figures import FIGURES, NO_TOTALS, Certainties, HasTotals, Totals
-from tflops.results.groups import GROUPINGS, Group, grouping, rollup, totals_of
-from tflops.results.heap import LiteRT
+from tflops.results.groups import GROUPINGS, Block, Group, grouping, rollup, totals_of
 from tflops.results.notes import Note
 from tflops.results.options import whole_number
 from tflops.results.records import SCHEMA, Displayed, ReadOnly, picked
@@ -25,19 +24,6 @@ class Input:
     name: str
     shape: Shape | None  # -1 for an open size; None if even the rank is open
     dtype: str
-
-
-@dataclass(frozen=True, slots=True)
-class Block(HasTotals):
-    """A normalization layer that the converter broke into small operators."""
-
-    KEYS: ClassVar[tuple[str, ...]] = (
-        *("type", "ops", "flops", "macs", "other_ops", "params", "at_least"),
-    )
-
-    type: str
-    ops: tuple[int, ...]  # positions in `Report.ops`
-    totals: Totals = NO_TOTALS
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,10 +96,32 @@ class Micro:
 
 
 @dataclass(frozen=True, slots=True)
+class Range:
+    low_bytes: int
+    high_bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class LiteRT:
+    """The heap is one interpreter's, with XNNPACK and one thread, and without the mapped file."""
+
+    ram_low_bytes: int | None = None
+    ram_high_bytes: int | None = None
+    parts: ReadOnly[Range] | None = None
+    reason: str | None = None  # why there is no range
+    costliest_op: int | None = None  # a position in `Report.ops`, if one operator dominates
+    measured_bytes: int | None = None  # with --measure
+    min_version: str | None = None  # the oldest TensorFlow Lite that has all its operators
+    version_reason: str | None = None  # why there is none
+    flex_ops: tuple[str, ...] | None = None  # None in a file that did not record them
+    custom_ops: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class EntryPoint(HasTotals):
     """The totals of one signature."""
 
-    KEYS: ClassVar[tuple[str, ...]] = (
+    KEYS = (
         *("name", *FIGURES, "complete", "inputs", "certainty", "language_model", "causes"),
         "at_least",
     )
@@ -155,7 +163,7 @@ class Profile:
 class Report(HasTotals, Displayed):
     """The cost of one inference through one signature of a model."""
 
-    KEYS: ClassVar[tuple[str, ...]] = (
+    KEYS = (
         *("schema", "model", "signature", "convention", "precision", "weight_type", "inputs"),
         *("outputs", "totals", "at_least", "certainty", "ops", "blocks", "hints", "memory"),
         *("signatures", "model_params", "model_weight_bytes", "model_at_least", "hides_weights"),
@@ -248,7 +256,7 @@ class Report(HasTotals, Displayed):
         Scopes form a tree, which `depth` cuts off after that many levels.
         """
         depth = whole_number("the depth", depth, 1, 1000)
-        return rollup(self, grouping(by, GROUPINGS), depth)
+        return rollup(self.ops, self.blocks, grouping(by, GROUPINGS), depth)
 
     def to_dict(self) -> dict[str, Any]:
         """What `tflops show --format json` prints."""

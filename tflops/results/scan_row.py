@@ -28,7 +28,7 @@ _SHORT_NAMES = {"name": "model", "input": "inputs", "mflops": "flops", "mmacs": 
 class ScanRow(HasTotals):
     """One signature of one model. With an `error`, it has no figures."""
 
-    KEYS: ClassVar[tuple[str, ...]] = COLUMNS
+    KEYS = COLUMNS
     schema: ClassVar[int] = SCHEMA
 
     model: str

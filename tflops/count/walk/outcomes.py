@@ -9,7 +9,7 @@ from tflops.count.walk.trace import Inputs, Outcome
 from tflops.count.walk.traffic import moved_by
 from tflops.ops import RuleTable, builtin_rule
 from tflops.ops.node import Node
-from tflops.ops.operand import Operand
+from tflops.ops.operand import plain_operand
 from tflops.ops.rule import Rule
 from tflops.results.settings import Settings
 
@@ -50,12 +50,9 @@ def for_the_formula(rule: Rule, inputs: Inputs) -> Inputs:
         return inputs
     return tuple(
         [
-            _without_value(each.shape, each.dtype)
+            plain_operand(each.shape, each.dtype)
             if each and each.value and not each.constant and (rule.data is None or i in rule.data)
             else each
             for i, each in enumerate(inputs)
         ]
     )
-
-
-_without_value = lru_cache(maxsize=4096)(Operand)

@@ -1,12 +1,11 @@
 """What every walk through one subgraph starts from."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
-from tflops.base.graph import UNRANKED, Shape, Subgraph
+from tflops.base.graph import UNRANKED, Subgraph
 from tflops.count.walk.trace import Operands
 from tflops.count.walk.work_limit import visits_in
-from tflops.ops.operand import Operand
+from tflops.ops.operand import Operand, plain_operand, stored_operand
 
 
 class Plan(NamedTuple):
@@ -17,28 +16,17 @@ class Plan(NamedTuple):
 
 def plan_of(graph: Subgraph) -> Plan:
     tensors = graph.tensors
-    declared = [_declared(tensor.declared, tensor.dtype) for tensor in tensors]
+    declared = [
+        plain_operand(UNRANKED if each.declared is None else each.declared, each.dtype)
+        for each in tensors
+    ]
     operands = declared.copy()
     for i, tensor in enumerate(tensors):
         if tensor.is_variable:
-            operands[i] = Operand(tensor.shape, tensor.dtype)
-        elif constant := tensor.constant:
-            operands[i] = _constant(tensor.shape, tensor.dtype, constant.value)
+            operands[i] = plain_operand(tensor.shape, tensor.dtype)
+        elif tensor.constant:
+            operands[i] = stored_operand(tensor.shape, tensor.dtype, tensor.constant)
     for i in graph.stripped:
-        operands[i] = _constant(tensors[i].shape, tensors[i].dtype, None)
+        operands[i] = plain_operand(tensors[i].shape, tensors[i].dtype, True)
     outputs = [tuple(map(declared.__getitem__, op.outputs)) for op in graph.ops]
     return Plan(operands, outputs, visits_in(graph))
-
-
-@lru_cache(maxsize=4096)
-def _declared(shape: Shape | None, dtype: str) -> Operand:
-    return Operand(UNRANKED if shape is None else shape, dtype)
-
-
-def _constant(shape: Shape, dtype: str, value: tuple[float, ...] | None) -> Operand:
-    return _weights(shape, dtype) if value is None else Operand(shape, dtype, True, value)
-
-
-@lru_cache(maxsize=4096)
-def _weights(shape: Shape, dtype: str) -> Operand:
-    return Operand(shape, dtype, constant=True)

@@ -7,7 +7,7 @@ from tflops.base import bounds
 from tflops.base.graph import OPEN, UNRANKED, Shape, is_known
 from tflops.count.walk.trace import Operands
 from tflops.ops.node import Node, NotStated, ShapeMismatch
-from tflops.ops.operand import Operand, with_sizes
+from tflops.ops.operand import Operand, plain_operand, with_sizes
 from tflops.ops.rule import Output, Rule
 from tflops.ops.symbolic import AcrossBatch, Undetermined
 
@@ -64,16 +64,16 @@ def _operand(found: Output, declared: Operand) -> Operand:
     if isinstance(found, Operand):
         return found
     if _PLAIN.issuperset(map(type, found)):
-        return _plain_operand(found, declared.dtype)
+        return _checked(found, declared.dtype)
     operand = with_sizes(found, declared.dtype)
-    _plain_operand(operand.shape, operand.dtype)
+    _checked(operand.shape, operand.dtype)
     return operand
 
 
 @lru_cache(maxsize=4096)
-def _plain_operand(shape: Shape, dtype: str) -> Operand:
+def _checked(shape: Shape, dtype: str) -> Operand:
     if len(shape) > bounds.RANK or (shape and min(shape) < OPEN):
         raise ShapeMismatch("no such shape exists")
     if shape and (max(shape) > bounds.DIMENSION or abs(prod(shape)) > bounds.COUNT):
         raise ShapeMismatch("its output is too large")
-    return Operand(shape, dtype)
+    return plain_operand(shape, dtype)

@@ -20,15 +20,11 @@ class Initializer(NamedTuple):
     makers: dict[int, int]  # the operator, by tensor
 
 
-def initializers_of(
-    model: Model, rules: RuleTable, indices: tuple[int, ...]
-) -> dict[int, Initializer]:
+def initializers_of(model: Model, rules: RuleTable, indices: set[int]) -> dict[int, Initializer]:
     found = {}
     for index, uses in uses_in(model, rules, indices).items():
-        ops = model.subgraphs[index].ops
-        found[index] = Initializer(
-            {}, {tensor: i for i, op in enumerate(ops) for tensor in op.outputs}
-        )
+        ops = enumerate(model.subgraphs[index].ops)
+        found[index] = Initializer({}, {tensor: i for i, op in ops for tensor in op.outputs})
         for access, variable, tensor in uses:
             if access is Access.WRITE:
                 found[index].written.setdefault(variable, []).append(tensor)
