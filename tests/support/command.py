@@ -11,7 +11,7 @@ from unittest.mock import patch
 import pytest
 
 from support import ROOT
-from tflops import cli
+from tflops.cli import dispatch
 
 COMMAND = [sys.executable, "-m", "tflops"]
 
@@ -40,7 +40,7 @@ def run(*arguments, env=(), stdin=b"", cwd="."):
         for name, content in (("stdin", stdin), ("stdout", b""), ("stderr", b""))
     }
     with patch.multiple(sys, **streams), patch.dict(os.environ, env), chdir(cwd):
-        code = cli.run(list(map(str, arguments)))
+        code = dispatch.run(list(map(str, arguments)))
 
     def written(name):
         streams[name].flush()

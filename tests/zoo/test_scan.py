@@ -135,7 +135,7 @@ def test_a_handful_of_files_starts_no_pool(mixed):
 DYING_WORKERS = """
 import multiprocessing, os, sys
 import tflops
-from tflops.zoo.rows import Scanner
+from tflops.measure.scanning import Scanner
 
 def rows(job, candidate, real=Scanner.rows):
     if candidate.address.endswith(("m17.tflite", "m33.tflite")):

@@ -3,7 +3,7 @@
 import glob
 import os
 import tomllib
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,34 +33,27 @@ def find_config() -> str | None:
     """The nearest budget file, from the working folder up to the repository's root."""
     here = Path.cwd()
     for folder in (here, *here.parents):
-        own, project = folder / OWN_NAME, folder / _PROJECT_NAME
+        own, project = (os.path.relpath(folder / name) for name in (OWN_NAME, _PROJECT_NAME))
         if os.path.lexists(own):
-            _refuse_two_budget_files(own, project)
-            return os.path.relpath(own)
-        if _has_budgets(project):
-            return os.path.relpath(project)
+            if _has_budgets(project, is_needed=False):
+                raise TflopsError(
+                    f"both {own} and {project} have budgets; "
+                    "keep them in one, or choose with --config"
+                )
+            return own
+        if _has_budgets(project, is_needed=True):
+            return project
         if os.path.exists(folder / ".git"):
             break
     return None
 
 
-def _refuse_two_budget_files(own: Path, project: Path) -> None:
-    has_both = False
-    with suppress(TflopsError):
-        has_both = _has_budgets(project)
-    if has_both:
-        raise TflopsError(
-            f"both {os.path.relpath(own)} and {os.path.relpath(project)} have budgets; "
-            "keep them in one, or choose with --config"
-        )
-
-
-def _has_budgets(project: Path) -> bool:
-    if not os.path.isfile(project):
-        return False
-    with about(os.path.relpath(project)):
-        data = project.read_bytes()
+def _has_budgets(project: str, *, is_needed: bool) -> bool:
+    """A damaged file is an error only if no other could hold the budgets."""
+    with nullcontext() if is_needed else suppress(TflopsError), about(project):
+        data = Path(project).read_bytes() if os.path.isfile(project) else b""
         return b"tflops" in narrow(data) and _section(_parsed(decode(data))) is not None
+    return False
 
 
 def read_config(path: str) -> list[Budget]:
@@ -78,11 +71,9 @@ def parse_config(data: bytes, path: str) -> list[Budget]:
             f"it has both {strays[0]} and [tool.tflops]; keep all budgets in one form"
         )
     table = document if section is None else section
-    if (
-        isinstance(table, dict)
-        and (whole_number("schema", table.get("schema"), 1, 10**9) or 1) > SCHEMA
-    ):
-        raise TflopsError(f"it has schema {table['schema']}, newer than {SCHEMA}; upgrade tflops")
+    stated = table.get("schema") if isinstance(table, dict) else None
+    if (whole_number("schema", stated, 1, 10**9) or 1) > SCHEMA:
+        raise TflopsError(f"it has schema {stated}, newer than {SCHEMA}; upgrade tflops")
     shared = _keywords(table, _FILE_KEYS)
     shared.pop("schema", None)
     entries = shared.pop("budget", [{}] if "path" in shared else [])

@@ -16,11 +16,11 @@ from tflops.budget.terms import Terms, overridden, terms_from, validate_budget
 from tflops.compare.baselines import Baseline, Today
 from tflops.results.notes import Note, note
 from tflops.sources.checkout import Checkout, files_in
-from tflops.sources.keys import absolute_key, file_of, is_below, spelt_like
+from tflops.sources.keys import absolute_key, file_of, is_below, relative
 from tflops.sources.members import Member, Source, open_source, split_address
-from tflops.sources.names import may_hold_a_model
 from tflops.sources.paths import matcher, no_model_in, patterns_from, root_of
 from tflops.sources.search import each_model, shipped_in
+from tflops.sources.sniff import may_hold_a_model
 
 
 def any_of(patterns: Iterable[str]) -> Callable[[str], bool]:
@@ -115,7 +115,7 @@ class Coverage:
                 key = absolute_key(path)
                 if key in baseline.files or not is_below(key, top) or not os.path.isfile(path):
                     continue
-                if self._budgets_for(name := spelt_like("", path)) or is_set_aside(name):
+                if self._budgets_for(name := relative(path)) or is_set_aside(name):
                     continue
                 for each in shipped_in(open_source(name)[0]):
                     if not (self._budgets_for(each.name) or is_set_aside(each.name)):
@@ -164,9 +164,8 @@ class Coverage:
         with about(f"{self.config}: the budget for {applied.patterns[0]}"):
             baseline = applied.terms.baseline
             is_its_own = isinstance(baseline, str) and "baseline" not in self._flags
-            if is_its_own and self._identity(str(baseline)) in map(
-                self._identity, applied.patterns
-            ):
+            paths = map(self._identity, applied.patterns)
+            if is_its_own and self._identity(str(baseline)) in paths:
                 raise TflopsError(
                     "its baseline is its own path, so each model would be compared with itself; "
                     'use a copy, or baseline = "git:REF"'

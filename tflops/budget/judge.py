@@ -16,8 +16,15 @@ from tflops.budget.terms import Terms
 from tflops.budget.verdicts import doubted, grown, held, held_in_each, passed
 from tflops.compare.changes import OpChange, op_changes
 from tflops.compare.models import ModelChange, Partner, change_of
-from tflops.compare.pairing import counted_like, differences, partner_of, refuse_other_settings
-from tflops.compare.sides import Countable, Saved, Side
+from tflops.compare.sides import (
+    Countable,
+    Saved,
+    Side,
+    counted_like,
+    differences,
+    partner_of,
+    refuse_other_settings,
+)
 from tflops.results.arena import ArenaPart, advice, largest
 from tflops.results.certainty import UNKNOWN
 from tflops.results.notes import Note, note

@@ -11,7 +11,7 @@ from tflops.compare.models import ModelChange, titled
 from tflops.results.certainty import Certainty, Reading
 from tflops.results.figures import Unit
 from tflops.results.notes import Note
-from tflops.results.records import SCHEMA, Displayed, plain
+from tflops.results.records import SCHEMA, Displayed, picked, plain
 from tflops.results.report import Input
 from tflops.results.row import Row
 
@@ -152,9 +152,4 @@ class CheckResult(Displayed):
 
     def to_dict(self) -> dict[str, Any]:
         """What `tflops check --format json` prints."""
-        outcome = {
-            "verdict": self.verdict.value,
-            "passed": self.passed,
-            "exit_code": self.exit_code,
-        }
-        return {"schema": SCHEMA, **outcome, **plain(self)}
+        return {"schema": SCHEMA, **picked(self, ("verdict", "passed", "exit_code")), **plain(self)}

@@ -4,7 +4,6 @@ import os
 from dataclasses import replace
 
 from tflops.base.errors import TflopsError, about
-from tflops.base.urls import SEPARATOR, is_url
 from tflops.budget.coverage import Coverage, any_of
 from tflops.budget.results import CheckResult, ModelCheck, Verdict
 from tflops.compare.baselines import of_a_scan
@@ -13,7 +12,7 @@ from tflops.results.notes import note
 from tflops.results.scan_row import COLUMNS, ScanRow
 from tflops.saved.files import refuse_overwriting
 from tflops.saved.scans import rows_in, save_scan, scan_format
-from tflops.sources.keys import address_of
+from tflops.sources.keys import address_of, relative
 from tflops.sources.members import open_source
 
 
@@ -32,7 +31,7 @@ def save_counts(coverage: Coverage, path: str) -> CheckResult:
     if not rows or any(row.error for row in rows):
         return CheckResult(checks, None, (note("baseline-not-saved", path=path),), saved="")
     # From the budget file's folder, so that it does not matter where the command ran.
-    rows = [replace(row, model=_relative(row.model, coverage.home)) for row in rows]
+    rows = [replace(row, model=relative(row.model, coverage.home)) for row in rows]
     fresh = {row.model for row in rows}
     kept = [row for row in others if row.model not in fresh]
     save_scan(sorted([*kept, *rows], key=lambda row: row.model), path)
@@ -51,7 +50,7 @@ def _rows_of_other_models(coverage: Coverage, path: str) -> list[ScanRow]:
         return rows
     is_counted = any_of(coverage.patterns(coverage.applied))
     return [
-        replace(row, model=_relative(name, coverage.home))
+        replace(row, model=relative(name, coverage.home))
         for file in baseline.files
         for member, entry in baseline.models_in(file).items()
         if isinstance(entry, list) and not is_counted(name := address_of(file + member))
@@ -65,10 +64,3 @@ def _counted(row: ScanRow) -> ModelCheck:
     return ModelCheck(
         row.model, verdict, row.error, row.signature, complete=row.complete, notes=notes
     )
-
-
-def _relative(address: str, home: str) -> str:
-    if is_url(address):
-        return address
-    path, mark, member = address.partition(SEPARATOR)
-    return os.path.relpath(path, home).replace(os.sep, "/") + mark + member

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tflops.base.errors import TflopsError, about
 from tflops.base.text import printable
 from tflops.base.units import rounded_up, scale_of
-from tflops.base.urls import SEPARATOR, is_url
+from tflops.base.urls import is_url
 from tflops.budget.config import OWN_NAME, find_config
 from tflops.budget.limits import LIMITS, cases_of, limit_on
 from tflops.budget.terms import flag
@@ -21,6 +21,7 @@ from tflops.results.report import Report
 from tflops.results.settings import Settings, settings_from
 from tflops.sources.checkout import Checkout, files_in
 from tflops.sources.git import Repository, work_tree_of
+from tflops.sources.keys import relative
 from tflops.sources.members import Member, open_source, split_address
 from tflops.sources.paths import expand, no_model_in
 from tflops.sources.search import shipped_in
@@ -48,12 +49,14 @@ def start(paths: Sequence[str], target: str | None) -> tuple[str, list[Draft]]:
         raise TflopsError(f"{existing} has budgets already; edit it, or delete it to start again")
     home = os.path.relpath(work_tree_of(os.curdir) or os.curdir)
     found = (each for path in paths for each in _named(path)) if paths else _shipped_under(home)
-    by_name = {each.name: _draft(each, _from(home, each.name), settings) for each in found}
+    by_name = {each.name: _draft(each, relative(each.name, home), settings) for each in found}
     drafts = list(by_name.values())
     if not any(map(has_a_limit, drafts)):
         unread = [f"{each.path}: {each.figures['max_size'].reason}" for each in drafts]
         raise TflopsError(unread[0]) if unread else no_model_in(paths or [home])
-    folders = [_for_newcomers(_from(home, each), drafts) for each in paths if os.path.isdir(each)]
+    folders = [
+        _for_newcomers(relative(each, home), drafts) for each in paths if os.path.isdir(each)
+    ]
     lines = [_HEADER, "schema = 1", *_set_aside(drafts)]
     lines += [line for each in filter(has_a_limit, drafts + folders) for line in _budget(each)]
     config = os.path.normpath(os.path.join(home, OWN_NAME))
@@ -87,13 +90,6 @@ def _shipped_under(home: str) -> Iterator[Member]:
 
 def _is_there(member: Member) -> bool:
     return os.path.lexists(split_address(member.name)[0])
-
-
-def _from(home: str, name: str) -> str:
-    if is_url(name):
-        return name
-    path, inner = split_address(name)
-    return Path(os.path.relpath(path, home)).as_posix() + (SEPARATOR + inner if inner else "")
 
 
 def _draft(member: Member, path: str, settings: Settings) -> Draft:

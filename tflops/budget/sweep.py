@@ -10,6 +10,7 @@ from tflops.base import bounds
 from tflops.base.cost import Convention
 from tflops.base.errors import SizeRefused, TflopsError, about
 from tflops.budget.judge import Judge
+from tflops.budget.limits import TOTAL_SIZE
 from tflops.budget.results import EXIT_CODES, LimitCheck, Verdict, worst
 from tflops.budget.terms import Terms, terms_from
 from tflops.compare.sides import Countable
@@ -28,6 +29,7 @@ _RANGE = re.compile(
     r"([1-9][0-9]{0,9})(?:\s*\.\.\s*([1-9][0-9]{0,9})(?:\s*:\s*([1-9][0-9]{0,9}))?)?"
 )
 _N_IN_A_SHAPE = re.compile(r"(?<![^x×,\s\[(])n(?![^x×,\s\])])", re.I)
+_ONLY_FOR_A_CHECK = ("baseline", "max_increase", "accept", "allow_new", "tracked", TOTAL_SIZE)
 _SIZED_KEYS = [name for name, option in OPTIONS.items() if option.is_swept]
 
 
@@ -103,14 +105,7 @@ def sweep(model: Source, sizes: str | Iterable[int], **keywords: Any) -> SweepRe
     The other keywords are those of `analyze`, and the limits and `allow_incomplete` of `check`.
     """
     given, each_size = given_only(keywords), sizes_from(sizes)
-    if given.keys() & {
-        "baseline",
-        "max_increase",
-        "accept",
-        "allow_new",
-        "tracked",
-        "max_total_size",
-    }:
+    if not given.keys().isdisjoint(_ONLY_FOR_A_CHECK):
         raise TflopsError("a sweep takes limits, but no baseline")
     if _at(1, given) == _at(2, given):
         raise TflopsError(

@@ -1,18 +1,14 @@
 """The command line: parse, call the library, print, and choose the exit code."""
 
+import atexit
 import gc
 import os
+import signal
 import sys
-from contextlib import suppress
-from itertools import takewhile
+import time
 
-from tflops.base.errors import TflopsError, describe, no_such
-from tflops.base.urls import is_url, scrubbed
-from tflops.cli.commands import COMMANDS
-from tflops.cli.output import BAD_INPUT, complain, discard
-from tflops.cli.signals import Stopped, StopRequests
-from tflops.sources.members import split_address
-from tflops.sources.paths import is_glob
+_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")  # Windows lacks the last
+_SECONDS_TO_CLEAN_UP = 5
 
 
 def main() -> None:
@@ -20,68 +16,48 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and graphs make many objects and little garbage.
     gc.set_threshold(500_000)
-    requests = StopRequests()
+    requests = _StopRequests()
     try:
         requests.listen()
-        code = _run_and_flush(sys.argv[1:])
+        from tflops.cli.dispatch import run_and_flush  # only now, so that all this applies to it
+
+        code = run_and_flush(sys.argv[1:])
         requests.ignore()
-    except Stopped as stop:
+    except _Stopped as stop:
         requests.ignore()
         code = stop.exit_code
     gc.freeze()  # or the collector would go over them all on the way out
     sys.exit(code)
 
 
-def _run_and_flush(arguments: list[str]) -> int:
-    try:
-        code = run(arguments)
-        if sys.stdout:
-            sys.stdout.flush()
-    except OSError as error:  # a standard stream; every other one has become a TflopsError
-        with suppress(OSError):
-            complain(f"cannot write the output: {describe(error)}")
-        for stream in filter(None, (sys.stdout, sys.stderr)):
-            discard(stream)
-        return BAD_INPUT
-    except Exception:  # Python would exit 1, which reads as "over budget"
-        from traceback import format_exc
-
-        with suppress(OSError):
-            print(scrubbed(format_exc()), end="", file=sys.stderr)
-            complain("this is a fault in tflops; please report it")
-        return BAD_INPUT
-    return code
+class _Stopped(BaseException):
+    def __init__(self, number: int) -> None:
+        self.exit_code = 128 + number  # as shells report it
 
 
-def run(arguments: list[str]) -> int:
-    if arguments[:1] == ["help"] and not os.path.isfile("help"):
-        arguments = [*arguments[1:2], "--help"]
-    try:
-        if arguments and arguments[0] not in (*COMMANDS, "--help", "-h", "--version"):
-            arguments = [_implied_command(arguments), *arguments]
-        if len(arguments) == 2 and arguments[0] == "show" and arguments[1][:1] != "-":
-            # With no options to parse, loading typer would take longer than the count.
-            from tflops.cli.show import show_with
+class _StopRequests:
+    """Turns a request to stop into one exception, so that drafts are removed and workers stop."""
 
-            return show_with(arguments[1], {})
-        from tflops.cli.app import parse_and_run
+    def __init__(self) -> None:
+        self._process = os.getpid()
+        self._deaf_until = 0.0
+        numbers = [getattr(signal, name) for name in _SIGNALS if hasattr(signal, name)]
+        # What is ignored stays so, as under nohup.
+        self._numbers = [each for each in numbers if signal.getsignal(each) != signal.SIG_IGN]
 
-        return parse_and_run(arguments)
-    except TflopsError as error:
-        complain(str(error))
-        return BAD_INPUT
+    def listen(self) -> None:
+        for number in self._numbers:
+            signal.signal(number, self._stop)
 
+    def ignore(self) -> None:
+        """Ignore all further requests, once nothing is left to stop."""
+        self._deaf_until = float("inf")
+        for number in self._numbers:
+            atexit.register(signal.signal, number, signal.SIG_IGN)  # or Python restores the default
 
-def _implied_command(arguments: list[str]) -> str:
-    """`show` for one model, and `scan` for several, a folder or a glob."""
-    paths = list(takewhile(lambda each: not each.startswith("-"), arguments))
-    if len(paths) > 1 and paths[0].isalpha() and not os.path.exists(paths[0]):
-        raise no_such("command", paths[0], COMMANDS)
-    paths = paths or arguments[-1:]
-    return "scan" if len(paths) > 1 or _is_searched(paths[0]) else "show"
-
-
-def _is_searched(path: str) -> bool:
-    if os.path.isdir(path):  # `show` says what to do with a SavedModel
-        return not os.path.exists(os.path.join(path, "saved_model.pb"))
-    return is_glob(split_address(path)[0]) or (is_url(path) and path.endswith("/"))
+    def _stop(self, number: int, _: object) -> None:
+        if os.getpid() != self._process:  # a forked worker, which has nothing to clean up
+            os._exit(_Stopped(number).exit_code)
+        if time.monotonic() >= self._deaf_until:  # a repeat must not cut the cleaning short
+            self._deaf_until = time.monotonic() + _SECONDS_TO_CLEAN_UP
+            raise _Stopped(number)

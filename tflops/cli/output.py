@@ -37,7 +37,8 @@ class Output(NamedTuple):
 
     def write(self, writers: Mapping[str, Writer], *results: Any) -> None:
         """Each chunk goes out whole, so an interrupted stream ends with a whole row."""
-        chunks = writers[self.format](*results, style=self.style)
+        text = writers[self.format](*results, self.style)
+        chunks = [text] if isinstance(text, str) else text
         if self.path is None:
             _print(chunks, for_programs=self.format != "table")
         else:

@@ -6,31 +6,27 @@ from tflops.analyzing import TimingSource, report_and_graph
 from tflops.base.errors import TflopsError
 from tflops.cli.output import complain, output_for
 from tflops.render import report as render
-from tflops.render import writers
 from tflops.render.layout import Style
 from tflops.render.other_tools import classic, overlay
+from tflops.render.writers import FOR_PEOPLE, WITH_NOTES, Writer, writers_for
 from tflops.results.figures import FIGURES
 from tflops.results.groups import By, grouping, sorting
 from tflops.results.report import Report
 from tflops.results.settings import settings_from
+from tflops.saved.data import as_json
 
 
-def _page(report: Report, view: render.View, *, style: Style) -> list[str]:
+def _page(report: Report, view: render.View, style: Style) -> str:
     from tflops.render.page import report_page
 
-    return [report_page(report, view, style)]
+    return report_page(report, view, style)
 
 
 _CHOOSING_A_VIEW = ("by", "depth", "top", "signature")
-WRITERS = {
-    "table": writers.table(render.parts),
-    "json": writers.json(render.document),
-    "jsonl": writers.jsonl(render.records),
-    "csv": writers.csv(render.records),
-    "markdown": writers.markdown(render.parts),
+WRITERS: dict[str, Writer] = writers_for(render.parts, render.document, render.records) | {
     "html": _page,
-    "classic": writers.text(lambda report, _: classic(report)),
-    "model-explorer": writers.json(lambda report, view: overlay(report, view.graph)),
+    "classic": lambda report, *_: classic(report),
+    "model-explorer": lambda report, view, _: as_json(overlay(report, view.graph)),
 }
 
 
@@ -49,10 +45,10 @@ def show_with(model: str, options: dict[str, Any]) -> int:
     report, graph = report_and_graph(
         model, settings_from(options), timing, FIGURES.keys() - unshown
     )
-    if report.language_model and is_plain and out.format in writers.FOR_PEOPLE:
+    if report.language_model and is_plain and out.format in FOR_PEOPLE:
         view = render.by_module(report, view)
     out.write(WRITERS, report, view._replace(graph=graph))
-    if out.path or out.format not in writers.WITH_NOTES:
+    if out.path or out.format not in WITH_NOTES:
         for doubt in report.doubts:
             complain(f"incomplete: {doubt}")
     return 0

@@ -11,16 +11,8 @@ Key = Callable[[Row], Hashable]
 
 def work(row: Row) -> Hashable:
     """A key that is equal for rows that do the same thing at the same cost."""
-    return (
-        row.type,
-        row.inputs,
-        row.outputs,
-        row.precision,
-        row.runs,
-        row.cost,
-        row.flops,
-        row.params,
-    )
+    operands = row.inputs, row.outputs, row.precision
+    return row.type, operands, row.runs, row.cost, row.flops, row.params
 
 
 def changed_pairs(old: Sequence[Row], new: Sequence[Row]) -> list[tuple[Row | None, Row | None]]:

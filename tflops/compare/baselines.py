@@ -30,7 +30,7 @@ from tflops.sources.keys import (
     key_of,
 )
 from tflops.sources.members import Member, Source, open_source
-from tflops.sources.paths import is_folder, no_model_in
+from tflops.sources.paths import no_model_in, root_of
 from tflops.sources.search import each_model, linked_in, members, shipped_in
 
 BaselineEntry = Member | Report | list[ScanRow]  # one model, in the form that the baseline has it
@@ -66,8 +66,8 @@ def open_baseline(source: Source | Report, today: Today) -> Baseline:
         return _of_one(source)
     if (ref := git_ref_in(source)) is not None:
         return _of_a_revision(ref, today)
-    if isinstance(source, str | os.PathLike) and is_folder(folder := os.fspath(source)):
-        return _of_a_folder(folder, today)
+    if isinstance(source, str | os.PathLike) and root_of(pattern := os.fspath(source))[1]:
+        return _of_a_folder(pattern, today)
     whole, wanted = open_source(source)
     with about(whole.name):
         if rows := rows_in(whole.data):
@@ -86,19 +86,19 @@ def _of_one(model: Member | Report) -> Baseline:
     return Baseline((), lambda _: {}, only=model)
 
 
-def _of_a_folder(folder: str, today: Today) -> Baseline:
-    """It keeps only names, so that one file at a time is in memory."""
+def _of_a_folder(pattern: str, today: Today) -> Baseline:
+    """A folder or a glob. It keeps only names, so that one file at a time is in memory."""
 
     def opened(file: File) -> Models:
         return by_member(without_secrets(file.address), file.members())
 
-    every = (today.checkout or Checkout()).expand(folder)
+    every = (today.checkout or Checkout()).expand(pattern)
     if not (found := [each for each in every if any(True for _ in each.members())]):
-        raise no_model_in([folder])
+        raise no_model_in([pattern])
     if unread := next((each for each in found if each.error), None):
         # Its models would seem to be new.
         raise TflopsError(f"{without_secrets(unread.address)}: {unread.error}")
-    depth = len(absolute_key(folder))
+    depth = len(absolute_key(root_of(pattern)[0]))
     files = {absolute_key(each.address)[depth:]: partial(opened, each) for each in found}
     return _placed(files, today, is_a_scan=False)
 

@@ -12,8 +12,7 @@ from tflops.compare.baselines import BaselineEntry, Today, open_baseline
 from tflops.compare.changes import TraitChange
 from tflops.compare.matching import Matcher
 from tflops.compare.models import FigureChange, ModelChange, change_of, partner_in, removal
-from tflops.compare.pairing import counted_like, differences, partner_of
-from tflops.compare.sides import Side, open_side, side_of
+from tflops.compare.sides import Side, counted_like, differences, open_side, partner_of, side_of
 from tflops.results.notes import Note
 from tflops.results.records import SCHEMA, Displayed, plain
 from tflops.results.report import Report

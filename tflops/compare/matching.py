@@ -12,8 +12,8 @@ from tflops.base.urls import is_url
 from tflops.compare.baselines import Baseline, BaselineEntry, Today, by_member
 from tflops.sources.keys import Key, absolute_key, address_of, file_of, spelt_like
 from tflops.sources.members import Member, split_address
-from tflops.sources.names import may_hold_a_model
 from tflops.sources.search import each_model
+from tflops.sources.sniff import may_hold_a_model
 
 
 class Match(NamedTuple):

@@ -9,8 +9,7 @@ from tflops.base.graph import DEFAULT_SIGNATURE
 from tflops.compare.baselines import BaselineEntry
 from tflops.compare.changes import TraitChange, comparable_figures, trait_changes
 from tflops.compare.matching import Matcher, sha256_of, size_of
-from tflops.compare.pairing import counted_like
-from tflops.compare.sides import Side, side_of
+from tflops.compare.sides import Side, counted_like, side_of
 from tflops.results.certainty import UNKNOWN, Certainty, Reading
 from tflops.results.report import Report
 from tflops.results.settings import Settings

@@ -14,8 +14,7 @@ from tflops.compare.changes import (
     total_changes,
     trait_changes,
 )
-from tflops.compare.pairing import counted_like, differences, partner_of
-from tflops.compare.sides import Countable, Saved, Side
+from tflops.compare.sides import Countable, Saved, Side, counted_like, differences, partner_of
 from tflops.results.groups import By
 from tflops.results.notes import Note, note
 from tflops.results.records import SCHEMA, Displayed, ReadOnly, picked

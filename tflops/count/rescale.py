@@ -18,7 +18,7 @@ from tflops.ops.axes.axis import Axes, Axis
 from tflops.ops.axes.factors import Origin, scaled
 from tflops.ops.axes.site import new_sizes
 from tflops.ops.operand import Operand
-from tflops.results.certainty import Cause
+from tflops.results.certainty import PINNED, Cause
 from tflops.results.notes import note
 
 
@@ -105,7 +105,7 @@ def _without(run: Run, positions: set[int]) -> Run:
             wrong.update(op.outputs)
             calls.pop(i, None)
             inputs, outputs, *_ = outcomes[i]
-            outcomes[i] = Outcome(inputs, outputs, Status.UNKNOWN, reason="its size is pinned")
+            outcomes[i] = Outcome(inputs, outputs, Status.UNKNOWN, reason=PINNED)
     inner = [callee.cost.times(times) for each in calls.values() for callee, times in each]
     cost = total([*(each.cost for each in outcomes), *inner])
     return replace(run, outcomes=outcomes, calls=calls, cost=cost)

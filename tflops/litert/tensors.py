@@ -32,9 +32,8 @@ class _Placement(NamedTuple):
 
 def expanders_in(run: Run) -> set[int]:
     """The operators that unpack a constant. XNNPACK does that once, when it is set up."""
-    ops = run.graph.ops
-    setup = [i for i, outcome in enumerate(run.outcomes) if outcome.status is Status.SETUP]
-    return {i for i in setup if ops[i].type in _EXPANDERS}
+    found = [i for i, op in enumerate(run.graph.ops) if op.type in _EXPANDERS]
+    return {i for i in found if run.outcomes[i].status is Status.SETUP}
 
 
 def expanded_bytes(run: Run, ways: Sequence[Way], expanders: set[int]) -> int:

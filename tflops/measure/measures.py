@@ -10,8 +10,7 @@ from tflops.count.analysis import Analysis
 from tflops.count.inputs import has_fixed_sizes
 from tflops.count.signature import Count, stale_tensors
 from tflops.count.variant import Variant
-from tflops.litert import with_heap
-from tflops.litert.heap import Heap
+from tflops.litert import Heap, with_heap
 from tflops.litert.loading import needs_of
 from tflops.measure.kept import prepared_by, state_bytes
 from tflops.measure.liveness import Liveness
@@ -19,6 +18,7 @@ from tflops.measure.parameters import ParameterSearch
 from tflops.measure.parameters.found import Parameters
 from tflops.measure.precision import Precision, precision_of
 from tflops.measure.rows import Layout
+from tflops.measure.traffic import moved_in
 from tflops.micro import MicroPlan
 from tflops.results.certainty import Cause, Reading, flops_in, work_in
 from tflops.results.figures import FIGURES, Totals, per_second
@@ -36,13 +36,19 @@ class Shared:
     """What the signatures of one variant have in common."""
 
     def __init__(self, variant: Variant) -> None:
-        self.parameters = ParameterSearch(variant)
-        self.micro = MicroPlan(variant.model, is_the_file=not variant.has_grown)
-        self._model = variant.model
+        self._variant = variant
+
+    @cached_property
+    def parameters(self) -> ParameterSearch:
+        return ParameterSearch(self._variant)
+
+    @cached_property
+    def micro(self) -> MicroPlan:
+        return MicroPlan(self._variant.model, is_the_file=not self._variant.has_grown)
 
     @cached_property
     def loading(self) -> LiteRT:
-        return needs_of(self._model)
+        return needs_of(self._variant.model)
 
 
 class Measurer:
@@ -128,8 +134,8 @@ class Measures:
         return Reading(state_bytes(self.counted.run, self.analysis.rules))
 
     def moved_bytes(self) -> Reading:
-        moved = self.counted.run.moved
-        return self._of_the_walk(moved.bytes, is_whole=moved.is_whole)
+        moved = moved_in(self.counted.run, self.analysis.rules, {})
+        return self._of_the_walk(moved.counted, is_whole=moved.is_exact)
 
     def prepared_bytes(self) -> Reading:
         return prepared_by(self.counted.run, self.counted.variant.model, self.analysis.rules)

@@ -101,11 +101,8 @@ def _picked(entry: Run, rules: RuleTable) -> _Picked:
             elif weights and (size := abs(prod(weights.shape))):
                 rows = sum(abs(prod(each.shape)) for each in run.outcomes[i].outputs[:1])
                 holds_matrices = len(weights.shape) - weights.shape.count(1) > 2
-                pick(
-                    found.experts if holds_matrices else found.embeddings,
-                    weights,
-                    Fraction(rows, size),
-                )
+                shares = found.experts if holds_matrices else found.embeddings
+                pick(shares, weights, Fraction(rows, size))
             for callee, _ in run.calls.get(i, ())[:2]:
                 visit(callee, passed_to(callee.graph, op, origins))
 

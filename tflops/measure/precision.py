@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tflops.base.cost import Kind, Status
+from tflops.base.cost import Kind
 from tflops.count.walk.trace import Run
 from tflops.count.walk.walker import place_of
 from tflops.measure.patterns.storage import Origins, origins_in, passed_to
 from tflops.ops import RuleTable
 from tflops.ops.rule import Flow
 
-_FLOATS = ("float32", "float16", "bfloat16", "float64", "complex64", "complex128")
+_FLOATS = {"float32", "float16", "bfloat16", "float64", "complex64", "complex128"}
 _HALVES = ("float16", "bfloat16")
 _INTEGERS = ("int16", "uint8", "int8")  # the first that occurs is what a chip must have
 _QUANTIZED_WEIGHTS = ("dynamic-range", "weight-only")
@@ -101,8 +101,8 @@ class _Islands:
     def within(self, run: Run, *, is_after: bool, is_before: bool) -> Iterator[tuple[Run, int]]:
         """`is_after` and `is_before` say so of the subgraph's inputs and its results."""
         graph = run.graph
-        has_floats = not {tensor.dtype for tensor in graph.tensors}.isdisjoint(_FLOATS)
-        if (key := (run.index, is_after, is_before)) in self._seen or not (has_floats or run.calls):
+        floats = {i for i, e in enumerate(run.operands) if e.dtype in _FLOATS and not e.constant}
+        if (key := (run.index, is_after, is_before)) in self._seen or not (floats or run.calls):
             return
         self._seen.add(key)
         after = set(graph.inputs if is_after else ())
@@ -123,7 +123,7 @@ class _Islands:
                     yield from self.within(
                         callee, is_after=follows or repeats, is_before=leads or repeats
                     )
-            elif follows and leads and _computes_in_float(run, i):
+            elif follows and leads and not floats.isdisjoint(op.inputs + op.outputs):
                 yield run, i
 
     def _is_layer(self, run: Run, i: int) -> bool:
@@ -135,9 +135,3 @@ class _Islands:
         if run.index not in self._has_layers:
             self._has_layers[run.index] = any(self._is_layer(run, i) for i in run.calls)
         return self._has_layers[run.index]
-
-
-def _computes_in_float(run: Run, i: int) -> bool:
-    outcome = run.outcomes[i]
-    data = [each for each in (*outcome.inputs, *outcome.outputs) if each and not each.constant]
-    return outcome.status is not Status.SETUP and any(each.dtype in _FLOATS for each in data)

@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tflops.base import bounds
-from tflops.base.cost import Convention, Status, total
+from tflops.base.cost import Convention, Cost, Status, total
 from tflops.base.graph import UNRANKED, Op, Options, Program, Shape
 from tflops.count.signature import Count
 from tflops.count.walk.trace import Outcome, Run
@@ -23,6 +23,7 @@ from tflops.measure.patterns.storage import (
     passed_to,
     stored_weights,
 )
+from tflops.measure.traffic import moved_by
 from tflops.ops.ethos_u import cost_of, kind_of
 from tflops.ops.operand import Operand, join
 from tflops.ops.rule import Rule
@@ -68,15 +69,13 @@ class Layout:
         bounds.enforce("an operator's runs", runs, bounds.COUNT)
         graph, live, callees = run.graph, self._live(passes, caller), _callees(passes)
         alike: dict[int, Row] = {}  # equal operators share their outcome, and most of their row
-        scopes, origins = (
-            scopes_of(graph, self._rules),
-            origins_in(graph, self._rules, caller.origins),
-        )
+        scopes = scopes_of(graph, self._rules)
+        origins = origins_in(graph, self._rules, caller.origins)
         positions = []
         for i, op in enumerate(graph.ops):
             if len(passes) > 1:
-                outcome = _merged(passes, i)
-                shared = self._row(op, outcome, 1, caller)
+                outcome, moved = _merged(op, self._rules[op.type], passes, i)
+                shared = self._row(op, outcome, 1, caller)._replace(moved_bytes=moved)
             else:
                 outcome = run.outcomes[i]
                 if id(outcome) not in alike:
@@ -116,8 +115,8 @@ class Layout:
 
     def _row(self, op: Op, outcome: Outcome, times: int, caller: _Caller) -> Row:
         """A row without the fields that depend on where the operator stands."""
-        rule, is_counted = self._rules[op.type], outcome.status is not Status.UNKNOWN
-        cost = outcome.cost.times(times)
+        rule, status, reason = self._rules[op.type], outcome.status, outcome.reason
+        work = _work(outcome.cost.times(times), self._convention)
         return Row(
             subgraph=0,
             index=0,
@@ -125,13 +124,8 @@ class Layout:
             name="",
             scope="",
             kind=rule.kind,
-            status=outcome.status,
-            reason=outcome.reason,
-            flops=self._convention.flops(cost) if is_counted else None,
-            macs=cost.macs if is_counted else None,
-            other_ops=cost.other_ops if is_counted else None,
-            bias_ops=cost.bias if is_counted else None,
-            converter_ops=cost.converter if is_counted else None,
+            status=status,
+            reason=reason,
             inputs=tuple(map(_shape, outcome.inputs)),
             outputs=tuple(map(_shape, outcome.outputs)),
             precision=_precision(rule, outcome),
@@ -142,12 +136,10 @@ class Layout:
             live_bytes=None,
             composite=caller.composite or _composite(op),
             certainty=of_row(
-                outcome.status,
-                outcome.reason,
-                self._convention,
-                runs_are_known=caller.runs_are_known,
+                status, reason, self._convention, runs_are_known=caller.runs_are_known
             ),
-            moved_bytes=outcome.moved and outcome.moved * times,
+            moved_bytes=_moved(op, rule, outcome, times),
+            **(dict.fromkeys(work) if status is Status.UNKNOWN else work),
         )
 
     def _nonzero(self, macs: int | None, op: Op, outcome: Outcome, origins: Origins) -> int | None:
@@ -213,25 +205,37 @@ def _callees(passes: Passes) -> dict[int, dict[int, Counter[Run]]]:
     return found
 
 
-def _merged(passes: Passes, i: int) -> Outcome:
-    """One outcome for runs that differ. The work is their sum, and a size that varies is open."""
+def _merged(op: Op, rule: Rule, passes: Passes, i: int) -> tuple[Outcome, int | None]:
+    """One outcome for runs that differ, and what they move. A size that varies is open."""
     distinct, repeats = dict[int, Outcome](), defaultdict[int, int](int)
     for run, runs in passes.items():
         outcome = distinct[id(run.outcomes[i])] = run.outcomes[i]
         repeats[id(outcome)] += runs
     outcomes = list(distinct.values())
     cost = total([each.cost.times(repeats[id(each)]) for each in outcomes])
-    moved = [each.moved * repeats[id(each)] for each in outcomes if each.moved is not None]
+    moved = [_moved(op, rule, each, repeats[id(each)]) for each in outcomes]
     worst = min(outcomes, key=lambda each: (_WORST_FIRST.index(each.status), not _in_doubt(each)))
     inputs = zip(*[each.inputs for each in outcomes], strict=True)
     outputs = zip(*[each.outputs for each in outcomes], strict=True)
-    return worst._replace(
+    merged = worst._replace(
         status=Status.ESTIMATED if worst.status is Status.UNKNOWN and any(cost) else worst.status,
         inputs=tuple(_any_of(each) if each[0] else None for each in inputs),
         outputs=tuple(map(_any_of, outputs)),
         cost=cost,
-        moved=sum(moved) if len(moved) == len(outcomes) else None,
     )
+    return merged, None if None in moved else sum(filter(None, moved))
+
+
+def _moved(op: Op, rule: Rule, outcome: Outcome, times: int) -> int | None:
+    return (once := moved_by(op, rule, outcome)) and once * times
+
+
+def _work(cost: Cost, convention: Convention) -> dict[str, Any]:
+    """The fields of a row that follow from its cost."""
+    counts = {
+        name: getattr(cost, name) for name in ("macs", "other_ops", "bias_ops", "converter_ops")
+    }
+    return counts | {"flops": convention.flops(cost)}
 
 
 def _any_of(operands: Sequence[Operand]) -> Operand:
@@ -268,38 +272,28 @@ def with_npu_layers(
 
     Vela cuts a layer into stripes, and equal commands share one row with their number of runs.
     """
+    nonzero = 0 if counts_zeros else None
     caller = operator._replace(
-        status=Status.FREE,
-        flops=0,
-        macs=0,
-        other_ops=0,
-        bias_ops=0,
-        converter_ops=0,
-        nonzero_macs=0 if counts_zeros else None,
+        status=Status.FREE, nonzero_macs=nonzero, **_work(Cost(), convention)
     )
     rows = [caller]
     for index, (layer, count) in enumerate(program.layers):
-        cost, dtype = cost_of(layer).times(count * operator.runs), f"int{layer.bits}"
-        rows.append(
-            caller._replace(
-                index=index,
-                type=f"NPU_{layer.name}",
-                kind=kind_of(layer),
-                status=Status.COUNTED if any(cost) else Status.FREE,
-                reason=None,
-                flops=convention.flops(cost),
-                macs=cost.macs,
-                other_ops=cost.other_ops,
-                bias_ops=cost.bias,
-                converter_ops=cost.converter,
-                inputs=(),
-                outputs=(layer.output,),
-                precision=dtype,
-                options=ReadOnly(zip(("filter_height", "filter_width"), layer.window, strict=True)),
-                runs=count * operator.runs,
-                depth=operator.depth + 1,
-                params=0,
-                nonzero_macs=None if cost.macs or not counts_zeros else 0,
-            )
+        cost = cost_of(layer).times(count * operator.runs)
+        row = caller._replace(
+            index=index,
+            type=f"NPU_{layer.name}",
+            kind=kind_of(layer),
+            status=Status.COUNTED if any(cost) else Status.FREE,
+            reason=None,
+            inputs=(),
+            outputs=(layer.output,),
+            precision=f"int{layer.bits}",
+            options=ReadOnly(zip(("filter_height", "filter_width"), layer.window, strict=True)),
+            runs=count * operator.runs,
+            depth=operator.depth + 1,
+            params=0,
+            nonzero_macs=None if cost.macs else nonzero,
+            **_work(cost, convention),
         )
+        rows.append(row)
     return rows

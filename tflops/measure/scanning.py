@@ -1,7 +1,7 @@
 """The rows of a scan, with only the columns that are asked for worked out."""
 
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from tflops.base.errors import NoContext, TflopsError
 from tflops.base.units import format_shape
@@ -12,6 +12,7 @@ from tflops.reading.tensors import Depth
 from tflops.results.groups import By, GroupedRow, rollup
 from tflops.results.scan_row import COLUMNS, ScanRow
 from tflops.results.settings import Settings
+from tflops.sources.folders import Candidate
 from tflops.sources.members import Member
 
 EVERY_FIGURE = frozenset(COLUMNS) - {"sha256"}
@@ -20,6 +21,7 @@ _NO_CONTEXT = "--context does not apply, because it is no language model with a 
 _OF_A_CHIP = {"arena_bytes", "arena_head_bytes", "note"}
 _OF_WEIGHTS = {"params", "weight_bytes", "weight_type"}
 _OF_LOADING = ("min_version", "flex_ops", "custom_ops")
+WORKER_DIED = "its worker died"
 
 
 def scan_rows(
@@ -78,3 +80,17 @@ def _fields(measures: Measures, remarks: list[str], columns: Collection[str]) ->
         "precision": measures.precision.name if "precision" in columns else None,
         "weight_type": measures.parameters.commonest_type if "weight_type" in columns else None,
     }
+
+
+class Scanner(NamedTuple):
+    settings: Settings
+    folder: str  # where relative paths start, which a worker elsewhere cannot know
+    by: By | None = None
+    columns: frozenset[str] = EVERY_FIGURE
+
+    def __call__(self, batch: Sequence[Candidate]) -> list[ScanRow]:
+        return [row for candidate in batch for row in self.rows(candidate)]
+
+    def rows(self, candidate: Candidate) -> Iterator[ScanRow]:
+        for member in candidate.members(self.folder):
+            yield from scan_rows(member, self.settings, self.columns, self.by)

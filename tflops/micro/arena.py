@@ -7,7 +7,7 @@ from tflops.base.errors import Unknown
 from tflops.base.graph import Model
 from tflops.base.targets import HOST, Build
 from tflops.base.units import rounded_up
-from tflops.count.walk.handles import Variable, handles_in
+from tflops.count.walk.calls import Variable, handles_in
 from tflops.micro.head import Peak, head_of, offline_offsets
 from tflops.micro.kernel import Kernel, KernelCall, Needs, Refused, bytes_of, described
 from tflops.micro.kernels import KERNELS

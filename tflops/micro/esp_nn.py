@@ -79,11 +79,8 @@ def _layer(k: KernelCall, x: Tensor, w: Tensor) -> _Layer:
 
     def axis(at: int, side: str) -> _Axis:
         size, taps, stride = x.shape[at], w.shape[at], k.number(f"stride_{side}") or 1
-        reach = (
-            (-(-size // stride) - 1) * stride
-            + (taps - 1) * k.number(f"dilation_{side}_factor", 1)
-            + 1
-        )
+        window = (taps - 1) * k.number(f"dilation_{side}_factor", 1) + 1
+        reach = (-(-size // stride) - 1) * stride + window
         padding = max(0, reach - size) // 2 if k.op.options.text("padding") == "SAME" else 0
         return _Axis(size, y.shape[at], taps, stride, padding)
 
@@ -133,12 +130,8 @@ def _convolution_on_p4(layer: _Layer) -> int:
     row = 16 * width.padded
     room = max(0, _P4_TILE_BYTES - offsets - weights - height.taps * row)
     tile = min(height.out, 1 + room // (height.stride * row))
-    return (
-        ((tile - 1) * height.stride + height.taps + 2 * height.padding) * row
-        + weights
-        + offsets
-        + 32
-    )
+    rows = (tile - 1) * height.stride + height.taps + 2 * height.padding
+    return rows * row + weights + offsets + 32
 
 
 def depthwise(k: KernelCall, x: Tensor, w: Tensor) -> int:
@@ -159,10 +152,8 @@ def depthwise(k: KernelCall, x: Tensor, w: Tensor) -> int:
         is_whole = is_3x3 or weights + image <= _S3_WIDENED_ELEMENTS
         return 2 * (weights + (image if is_whole else height.taps * width.size * depth)) + 32
     if times == 1 and depth > 3:
-        lanes, planes = (
-            rounded_up(depth, 8),
-            2 * layer.taps + 2 * layer.pixels + height.out * width.out,
-        )
+        lanes = rounded_up(depth, 8)
+        planes = 2 * layer.taps + 2 * layer.pixels + height.out * width.out
         return rounded_up(lanes * planes) + 12 * lanes + 16
     return 2 * (weights + image) + 32 if times % 4 == 0 else 32
 

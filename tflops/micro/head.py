@@ -8,7 +8,7 @@ from tflops.base import bounds
 from tflops.base.errors import Unknown
 from tflops.base.graph import Model, Tensor, busiest
 from tflops.base.units import rounded_up
-from tflops.count.walk.handles import handles_in
+from tflops.count.walk.calls import handles_in
 from tflops.micro.kernel import bytes_of, is_inline
 from tflops.micro.planner import ONLINE, Buffer
 from tflops.micro.prepare import Prepared
@@ -87,11 +87,8 @@ class _Clock:
         self.ticks = [[_NEVER] * len(graph.ops) for graph in model.subgraphs]
 
     def walk(self, index: int, depth: int) -> None:
-        if (
-            not 0 <= index < len(self._graphs)
-            or depth > bounds.CALL_DEPTH
-            or self._now > self._latest
-        ):
+        is_endless = depth > bounds.CALL_DEPTH or self._now > self._latest
+        if is_endless or not 0 <= index < len(self._graphs):
             raise Unknown("its subgraphs cannot be followed")
         graph, first, last = self._graphs[index], self.first[index], self.last[index]
         for tensor in graph.inputs:

@@ -134,12 +134,9 @@ def dense(k: KernelCall) -> Needs:
         return needs._replace(scratch=[] if is_per_channel else [8 * units])
     if k.build.simd is not Simd.HELIUM:
         return needs
-    sums_are_constant = all(is_inline(k.input(i)) for i in (1, 2) if k.has(i))
-    return (
-        needs._replace(blocks=[4 * units])
-        if sums_are_constant
-        else needs._replace(scratch=[4 * units])
-    )
+    if all(is_inline(k.input(i)) for i in (1, 2) if k.has(i)):  # so its sums are constant
+        return needs._replace(blocks=[4 * units])
+    return needs._replace(scratch=[4 * units])
 
 
 def product(k: KernelCall) -> Needs:

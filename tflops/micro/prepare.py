@@ -9,8 +9,8 @@ from tflops.base.errors import Unknown
 from tflops.base.graph import BITS, OPEN, Model, Op, Shape, Subgraph, Tensor, is_known
 from tflops.base.targets import Build, Library
 from tflops.base.units import format_shape
-from tflops.count.walk.handles import handles_in
-from tflops.count.walk.outcomes import built_in_outcome
+from tflops.count.walk.calls import handles_in
+from tflops.count.walk.operator import built_in_outcome
 from tflops.count.walk.trace import Operands
 from tflops.micro import scales
 from tflops.micro.esp_nn import ESPHOME_OPERATORS, ESPHOME_VARIABLES

@@ -69,11 +69,8 @@ def elementwise(
     def fold(node: Node) -> Any:
         assert function
         scalars = [each and each.scalar for each in node.inputs]
-        if (
-            function in _ON_INTEGERS
-            and list(map(type, scalars)) == [int, int]
-            and not node.options.activation
-        ):
+        are_integers = list(map(type, scalars)) == [int, int]
+        if function in _ON_INTEGERS and are_integers and not node.options.activation:
             return (_ON_INTEGERS[function](*scalars),)
         if all(node.operand(i).value is None for i in range(arity)):
             raise Undetermined

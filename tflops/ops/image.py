@@ -2,7 +2,7 @@
 
 from tflops.base.cost import Kind, Status
 from tflops.base.graph import Shape
-from tflops.ops.axes import alike, resizes
+from tflops.ops.axes import alike, windows
 from tflops.ops.axes.axis import Axes, fixed_axis
 from tflops.ops.axes.site import Site
 from tflops.ops.node import Node
@@ -25,10 +25,10 @@ def _warp(site: Site) -> Axes:
 
 
 RULES = {
-    "RESIZE_BILINEAR": _FOUR_TAPS._replace(shape=resize_shape).along(resizes.resize),
+    "RESIZE_BILINEAR": _FOUR_TAPS._replace(shape=resize_shape).along(windows.resize),
     "RESIZE_NEAREST_NEIGHBOR": Rule(
         Kind.RESIZE, "free", resize_shape, status=Status.FREE, data=(0,), relays=True
-    ).along(resizes.resize),
+    ).along(windows.resize),
     "Resampler": _FOUR_TAPS._replace(
         shape=lambda node: (*node.shape(1, 4)[:3], node.shape(0, 4)[3])
     ).along(alike.by_shape_rule),

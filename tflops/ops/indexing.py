@@ -11,8 +11,7 @@ from tflops.base.graph import Shape
 from tflops.ops.axes import slices
 from tflops.ops.node import Node, require
 from tflops.ops.rule import FoldRule, Rule, ShapeRule, Traffic, moves, per_input, picks
-from tflops.ops.shapes import axis_in, equal_shape, same
-from tflops.ops.slicing import strided_index
+from tflops.ops.shapes import axis_in, equal_shape, same, strided_index
 from tflops.ops.symbolic import Undetermined, is_plain, larger, smaller, surely, unknown
 
 

@@ -34,11 +34,8 @@ def unpool_shape(node: Node) -> Shape:
         """Two kernels share the name: MediaPipe's takes float indices, and LiteRT's int32."""
         if node.operand(1).dtype != "int32":
             return size * extent
-        return (
-            size * stride
-            if node.options.text("padding") == "SAME"
-            else (size - 1) * stride + extent
-        )
+        is_same = node.options.text("padding") == "SAME"
+        return size * stride if is_same else (size - 1) * stride + extent
 
     return sized((x[0], *map(grown, x[1:3], window(node), strides), x[3]))
 

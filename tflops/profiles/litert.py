@@ -184,14 +184,8 @@ def _tables(runs: Iterator[list[_Event]]) -> dict[str, Any]:
         for event in events:
             if not (is_kernel := event.type == _DELEGATE_STEP):
                 latest[event.subgraph] = event.node
-            partition = latest.get(event.subgraph)
-            key = (
-                event.subgraph,
-                partition,
-                event.node,
-                event.tag.decode(errors="replace"),
-                is_kernel,
-            )
+            partition, tag = latest.get(event.subgraph), event.tag.decode(errors="replace")
+            key = event.subgraph, partition, event.node, tag, is_kernel
             times[key] += event.microseconds
             calls[key] += 1
     tables = defaultdict[int, list[dict[str, Any]]](list)

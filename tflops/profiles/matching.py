@@ -7,7 +7,7 @@ from math import isclose
 from tflops.base.graph import Model, Op, Subgraph
 from tflops.ops import RULES, builtin_rule
 from tflops.ops.rule import Flow
-from tflops.profiles import gpu, xnnpack
+from tflops.profiles import delegates
 from tflops.profiles.benchmark import Benchmark, Entry, squeezed
 from tflops.profiles.timing import Place, Step, Timed, Timing, of_another_model
 
@@ -55,7 +55,7 @@ class _Matcher:
         own = set(proved.values())
         if _has_delegate(graph, table, proved):
             self.delegated |= {(subgraph, i): i not in own for i in range(len(graph.ops))}
-            gpu.refuse_another_model(table, graph, own)
+            delegates.refuse_another_models_gpu_log(table, graph, own)
             proved |= self._layers(graph, table, own)
         elif len(proved) == len(table):
             _require_every_operator(graph, own)
@@ -66,8 +66,8 @@ class _Matcher:
                 self._add_operator(graph.ops[index], (*caller, (subgraph, index)), entry)
 
     def _layers(self, graph: Subgraph, table: Sequence[Entry], own: set[int]) -> dict[int, int]:
-        steps = xnnpack.layer_steps(table)
-        layers = xnnpack.delegated_layers(graph, own)
+        steps = delegates.layer_steps(table)
+        layers = delegates.delegated_layers(graph, own)
         calls = sum(table[position].calls for position in steps)
         is_plain = len(self._model.subgraphs) == 1 and self._run.file_bytes is None
         if steps and is_plain and calls != len(layers) and not self._run.keeps_order:
@@ -75,8 +75,8 @@ class _Matcher:
         is_proved = (
             len(steps) == len(layers)
             and len({table[position].calls for position in steps}) == 1
-            and all(map(xnnpack.suits, [table[p] for p in steps], [graph] * len(layers), layers))
-            and (self._run.keeps_order or xnnpack.cannot_reorder(graph, own, layers))
+            and all(map(delegates.suits, [table[p] for p in steps], [graph] * len(layers), layers))
+            and (self._run.keeps_order or delegates.cannot_reorder(graph, own, layers))
         )
         return dict(zip(steps, layers, strict=True)) if is_proved else {}
 

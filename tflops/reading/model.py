@@ -10,7 +10,6 @@ from tflops.base import bounds
 from tflops.base.errors import TflopsError, damaged
 from tflops.base.graph import ABSENT, Constant, Model, Op, Options, Signature, Subgraph, Tensor
 from tflops.base.text import UniqueNames
-from tflops.reading.buffers import read_buffers, read_external_buffers
 from tflops.reading.data import Bytes, Span
 from tflops.reading.ethos_u import ETHOS_U, PAYLOAD, read_program
 from tflops.reading.flatbuffer import Flatbuffer, layout_of
@@ -22,7 +21,7 @@ from tflops.reading.tables import (
     SubgraphFields,
     TensorMapFields,
 )
-from tflops.reading.tensors import Depth, TensorReader
+from tflops.reading.tensors import Depth, TensorReader, read_buffers, read_external_buffers
 from tflops.reading.zeros import with_nonzero
 
 IDENTIFIER = b"TFL3"

@@ -4,11 +4,11 @@ from functools import partial
 
 from tflops.base.graph import Op, Options
 from tflops.reading import custom_options
-from tflops.reading.buffers import require_weights
 from tflops.reading.flatbuffer import Flatbuffer
 from tflops.reading.options import read_builtin_options
 from tflops.reading.schema import enum_names
 from tflops.reading.tables import ModelFields, OperatorCodeFields, OperatorFields
+from tflops.reading.tensors import require_weights
 
 BUILTINS = enum_names("BuiltinOperator") | {209: "STABLEHLO_CASE"}
 NO_TYPE = ""  # of an operator whose code is not in the file
@@ -49,10 +49,8 @@ def _custom_options(
 ) -> Options | None:
     start, end = file.span(table, fields.custom_options)
     if (far_start := file.scalar(table, fields.large_custom_options_offset, "Q")) > 1:
-        start, end = (
-            far_start,
-            far_start + file.scalar(table, fields.large_custom_options_size, "Q"),
-        )
+        start = far_start
+        end = start + file.scalar(table, fields.large_custom_options_size, "Q")
         require_weights(end, file.size)
     if 0 < end - start <= custom_options.LARGEST:
         return custom_options.read_custom_options(op_type, file.read(start, end))

@@ -1,17 +1,20 @@
-"""The tensor tables, with the few constants whose values can feed a shape."""
+"""The tensor tables and their buffers. Only constants that can feed a shape are read."""
 
 from enum import IntEnum, auto
 from functools import lru_cache, partial
 from math import prod
 
 from tflops.base import bounds
-from tflops.base.errors import damaged
+from tflops.base.errors import TflopsError, damaged
 from tflops.base.graph import BITS, FOLDABLE, OPEN, Constant, Quantization, Shape, Tensor, byte_size
 from tflops.reading.flatbuffer import Flatbuffer, layout_of
 from tflops.reading.tables import (
     BlockwiseFields,
+    BufferFields,
     DimensionFields,
+    ExternalBufferFields,
     IndexVectorFields,
+    ModelFields,
     QuantizationFields,
     SparsityFields,
     TensorFields,
@@ -171,3 +174,43 @@ def _index_bytes(file: Flatbuffer, dimension: int) -> int:
             start, end = file.span(indices, file.fields(IndexVectorFields, indices).values, width)
             size += end - start
     return size
+
+
+def read_buffers(file: Flatbuffer, root: int, model: ModelFields) -> list[Constant | None]:
+    """The location and size of each buffer, or None for an empty one."""
+    return file.each(partial(_buffer, file), root, model.buffers) or [None]
+
+
+def _buffer(file: Flatbuffer, table: int) -> Constant | None:
+    fields = file.fields(BufferFields, table)
+    if fields.data:
+        start, end = file.span(table, fields.data)
+        if end > start:
+            return Constant(start, end - start, True)
+    if fields.offset:
+        start, size = file.scalar(table, fields.offset, "Q"), file.scalar(table, fields.size, "Q")
+        if start > 1 and size:
+            require_weights(start + size, file.size)
+            return Constant(start, size, inline=False)
+    return None
+
+
+def read_external_buffers(
+    file: Flatbuffer, root: int, model: ModelFields, weights_size: int | None
+) -> dict[int, Constant]:
+    """Weights in another file, by id. `weights_size` is that file's size, where we have it."""
+
+    def read(table: int) -> tuple[int, Constant]:
+        fields = file.fields(ExternalBufferFields, table)
+        start, size = file.scalar(table, fields.offset, "Q"), file.scalar(table, fields.length, "Q")
+        if weights_size is not None:
+            require_weights(start + size, weights_size)
+        location = file.word(table, fields.group), start
+        return file.word(table, fields.id), Constant(location, size, inline=False)
+
+    return dict(file.each(read, root, model.external_buffers))
+
+
+def require_weights(end: int, size: int) -> None:
+    if end > size:
+        raise TflopsError(f"truncated: its weights end at byte {end:,}, but it has {size:,}")

@@ -7,7 +7,7 @@ from tflops.base.units import format_share
 from tflops.compare.many_models import FolderDiff
 from tflops.compare.models import FigureChange, ModelChange
 from tflops.render import summary
-from tflops.render.figures import phrase
+from tflops.render.columns import phrase
 from tflops.render.layout import Column, Line, Part, Style
 from tflops.results.certainty import UNKNOWN
 from tflops.results.figures import FIGURES, Shown

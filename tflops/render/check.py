@@ -12,8 +12,8 @@ from tflops.base.units import format_shape, format_share
 from tflops.budget.results import CheckResult, LimitCheck, ModelCheck, Verdict
 from tflops.compare.changes import OpChange
 from tflops.render import changes, summary
+from tflops.render.columns import phrase
 from tflops.render.diff import SPARE, changed_operators, named_rows
-from tflops.render.figures import phrase
 from tflops.render.layout import Code, Column, Line, Paragraph, Part, Style, Table, Tone, shortened
 from tflops.render.names import with_names
 from tflops.results.figures import FIGURES

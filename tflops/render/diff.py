@@ -7,7 +7,7 @@ from tflops.compare.changes import Change, GroupChange, OpChange
 from tflops.compare.many_models import FolderDiff
 from tflops.compare.two_models import Diff
 from tflops.render import changes, summary
-from tflops.render.figures import intensity, total_phrase
+from tflops.render.columns import intensity, total_phrase
 from tflops.render.layout import Column, Line, Part, Style, Table
 from tflops.render.names import with_names
 from tflops.results.figures import FIGURES, Shown

@@ -1,7 +1,7 @@
 """What a token costs, with a language model's signatures side by side."""
 
 from tflops.base.units import format_bytes, format_count
-from tflops.render.figures import cell, mflops, total_phrase
+from tflops.render.columns import cell, mflops, total_phrase
 from tflops.render.layout import Column, Line, Paragraph, Table
 from tflops.results.report import EntryPoint, LanguageModel, Report
 from tflops.results.scan_row import ScanRow

@@ -6,7 +6,7 @@ from typing import Any
 
 from tflops.base.graph import Model
 from tflops.base.text import printable
-from tflops.render.figures import and_more
+from tflops.render.columns import and_more
 from tflops.results.certainty import Certainty
 from tflops.results.report import Report
 

@@ -11,9 +11,9 @@ from typing import cast
 
 from tflops.base.units import format_bytes
 from tflops.budget.sweep import SweepResult
-from tflops.render import charts, columns, litert, micro, scan, scan_groups, summary, sweep
+from tflops.render import charts, columns, devices, scan, scan_groups, summary, sweep
 from tflops.render.charts import Bar
-from tflops.render.figures import headlines, mflops, total_phrase
+from tflops.render.columns import headlines, mflops, total_phrase
 from tflops.render.language import of_signature, other_models, token_table, whole_model
 from tflops.render.layout import (
     Code,
@@ -72,9 +72,11 @@ def report_page(report: Report, view: View, style: Style) -> str:
             ]
         ),
         *_work_and_time(report, where),
-        *_section("RAM in LiteRT", litert.remarks(report, _WIDE), litert.parts_table(report)),
+        *_section(
+            "RAM in LiteRT", devices.litert_remarks(report, _WIDE), devices.heap_table(report)
+        ),
         *_activations(report, where),
-        *_section("On a microcontroller", *micro.parts(report.micro)),
+        *_section("On a microcontroller", *devices.micro_parts(report.micro)),
         *_section("Notes", tuple(line for line in remarks if line.tone == "plain")),
         f"<h2>Where the cost is{where}</h2>",
         *(

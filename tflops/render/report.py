@@ -8,7 +8,7 @@ from tflops.base.cost import Convention, Status
 from tflops.base.graph import Model
 from tflops.base.text import plural, some_of
 from tflops.base.units import format_share
-from tflops.render import columns, language, litert, micro, summary
+from tflops.render import columns, devices, language, summary
 from tflops.render.language import other_models, token_table
 from tflops.render.layout import Column, Line, Paragraph, Part, Style, Table, shortened
 from tflops.render.names import with_names
@@ -37,9 +37,9 @@ class View(NamedTuple):
 def parts(report: Report, view: View, style: Style) -> list[Part]:
     if report.micro.builds and view == View(graph=view.graph) and not style.shows_all:
         # The question is which board it needs, so the operators can wait.
-        totals = (*summary.work(report, style), summary.sizes(report, style))
+        totals = summary.work(report, style) + summary.sizes(report, style)
         notes = summary.notes(report.notes, style)
-        return [(summary.heading(report),), *micro.parts(report.micro), totals, notes]
+        return [(summary.heading(report),), *devices.micro_parts(report.micro), totals, notes]
     where, by = language.of_signature(report), _IN_WORDS.get(view.by, view.by)
     return [
         (summary.heading(report),),
@@ -48,13 +48,13 @@ def parts(report: Report, view: View, style: Style) -> list[Part]:
         (Line(f"One run{where}, by {by}", "strong"),) if where else (),
         *tables(report, view, style),
         unassigned(report, None if style.shows_all else _MOST_UNASSIGNED),
-        (*summary.work(report, style), summary.sizes(report, style)),
-        litert.remarks(report, style),
-        litert.parts_table(report) if style.wide else (),
+        summary.work(report, style) + summary.sizes(report, style),
+        devices.litert_remarks(report, style),
+        devices.heap_table(report) if style.wide else (),
         summary.traffic(report) if style.wide or view.by is not By.OP else (),
         summary.memory(report) if style.wide else (),
         summary.peak_tensors(report, _MOST_TENSORS) if style.wide else (),
-        *micro.parts(report.micro),
+        *devices.micro_parts(report.micro),
         summary.other_signatures(report),
         other_models(report),
         summary.notes(report.notes, style),
@@ -77,26 +77,16 @@ def tables(report: Report, view: View, style: Style) -> list[Part]:
         hides = view.hides_idle and not style.shows_all
         return [group_table(report, view, style), (Line(idle),) if hides else ()]
     rows = in_order(report.ops, view.sort or ("flops" if view.top else None))
-    if view.top:
-        others = rows[view.top :]
-        return [
-            operator_table(
-                report, rows[: view.top], others, plural(len(others), "other"), view, style
-            )
-        ]
-    if style.shows_all:
-        return [operator_table(report, rows, [], "", view, style)]
+    if view.top or style.shows_all:
+        shown = rows[: view.top]
+        others = rows[len(shown) :]
+        return [operator_table(report, shown, others, plural(len(others), "other"), view, style)]
     is_long = len(rows) > _LONG_TABLE and view.sort in (None, "flops", "time")
     hidden = _without_work(report) if is_long else _setup(report)
     shown, folded = ([row for row in rows if (id(row) in hidden) is each] for each in (False, True))
-    if not (is_long and folded):
-        return [
-            operator_table(
-                report, shown, folded, plural(len(folded), "setup operator"), view, style
-            )
-        ]
-    label = f"{len(folded):,} with no FLOPs"
-    return [operator_table(report, shown, folded, label, view, style), _by_type(folded)]
+    label = f"{len(folded):,} with no FLOPs" if is_long else plural(len(folded), "setup operator")
+    table = operator_table(report, shown, folded, label, view, style)
+    return [table, _by_type(folded) if is_long and folded else ()]
 
 
 def in_order(rows: Sequence[Row], sort: str | None) -> list[Row]:

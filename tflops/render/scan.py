@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from tflops.base.text import plural, printable
 from tflops.base.units import format_bytes
 from tflops.render import scan_groups
-from tflops.render.figures import figure_column, phrase
+from tflops.render.columns import figure_column, phrase
 from tflops.render.layout import Column, Line, Part, Style, Table, Tone, room_beside, shortened
 from tflops.render.names import told_apart
 from tflops.render.writers import Records
@@ -47,6 +47,10 @@ def records(rows: Iterable[ScanRow], view: View) -> Records:
         return scan_groups.records(rows), scan_groups.COLUMNS
     columns = view.columns or COLUMNS
     return (row.to_dict(columns) for row in rows), columns
+
+
+def document(rows: Iterable[ScanRow], view: View) -> list[Mapping[str, Any]]:
+    return list(records(rows, view)[0])
 
 
 def figures_in_a_table(settings: Settings, style: Style) -> list[Figure]:

@@ -1,14 +1,14 @@
 """A sweep as a table with a row for each size."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tflops.base.graph import DEFAULT_SIGNATURE
 from tflops.base.text import plural
 from tflops.budget.results import Verdict
-from tflops.budget.sweep import SweepResult
+from tflops.budget.sweep import SweepResult, SweepRow
 from tflops.render import summary
-from tflops.render.figures import figure_column
-from tflops.render.layout import Column, Line, Part, Style
+from tflops.render.columns import figure_column
+from tflops.render.layout import Column, Line, Part, Style, Table
 from tflops.render.writers import Records
 from tflops.results.figures import FIGURES, Shown, figures_shown
 from tflops.results.notes import RESCALE, Level
@@ -30,41 +30,36 @@ def records(result: SweepResult) -> Records:
 
 
 def parts(result: SweepResult, style: Style) -> Iterator[Part]:
-    rows = result.sizes
-    signature = (
-        "" if result.signature in (None, DEFAULT_SIGNATURE) else f"   signature {result.signature}"
-    )
-    yield (Line(result.model + signature, "strong"),)
-    columns = [Column("N", [str(row.size) for row in rows])]
+    rows, largest = result.sizes, result.largest_fit
+    is_named = result.signature not in (None, DEFAULT_SIGNATURE)
+    yield (Line(result.model + f"   signature {result.signature}" * is_named, "strong"),)
+    yield table(result, style)
+    if any(RESCALE in (row.reason or "") for row in rows):
+        yield (Line(f"{RESCALE.replace('this size', 'each size')}.", "warning"),)
+    if any(row.verdict for row in rows):
+        yield (_verdict(rows, largest),)
+    # The notes on the size that fits nearly always hold for all sizes.
+    answers = [row for row in rows if row.size == largest] or [e for e in rows if e.totals][-1:]
+    yield summary.notes([e for row in answers for e in row.notes if e.level is Level.NOTE], style)
+
+
+def table(result: SweepResult, style: Style) -> Table:
+    rows, shown = result.sizes, figures_shown(Shown.IN_A_SWEEP, result.settings)
     counted = [row if row.totals else None for row in rows]
-    columns += [
-        figure_column(each, counted, style)
-        for each in figures_shown(Shown.IN_A_SWEEP, result.settings)
-    ]
+    columns = [Column("N", [str(row.size) for row in rows])]
+    columns += [figure_column(each, counted, style) for each in shown]
     if verdicts := [row.verdict for row in rows if row.verdict]:
         columns.append(Column("Fits", [_FITS.get(each, "no") for each in verdicts], numeric=False))
-    reasons = [row.reason or "" for row in rows]
-    if any(reasons):
-        cells = [each.partition(f". {RESCALE}")[0] for each in reasons]
-        columns.append(Column("Reason", cells, numeric=False))
-    yield columns
-    if any(RESCALE in each for each in reasons):
-        yield (Line(f"{RESCALE.replace('this size', 'each size')}.", "warning"),)
-    largest = result.largest_fit
-    undecided = [
-        row for row in rows if row.verdict is Verdict.UNDECIDED and row.size > (largest or 0)
-    ]
+    if any(reasons := [(row.reason or "").partition(f". {RESCALE}")[0] for row in rows]):
+        columns.append(Column("Reason", reasons, numeric=False))
+    return columns
+
+
+def _verdict(rows: Sequence[SweepRow], largest: int | None) -> Line:
+    undecided = sum(row.verdict is Verdict.UNDECIDED and row.size > (largest or 0) for row in rows)
     if largest:
-        doubt = f" (undecided: {plural(len(undecided), 'larger size')})" if undecided else ""
-        yield (Line(f"Largest size that fits: {largest}{doubt}", "good"),)
-    elif undecided:
-        yield (
-            Line(
-                f"No size is known to fit (undecided: {plural(len(undecided), 'size')}).", "warning"
-            ),
-        )
-    elif verdicts:
-        yield (Line("No size fits.", "bad"),)
-    # The notes on the size that fits nearly always hold for all sizes.
-    answers = [row for row in rows if row.size == largest] or [e for e in counted if e][-1:]
-    yield summary.notes([e for row in answers for e in row.notes if e.level is Level.NOTE], style)
+        doubt = f" (undecided: {plural(undecided, 'larger size')})" if undecided else ""
+        return Line(f"Largest size that fits: {largest}{doubt}", "good")
+    if undecided:
+        return Line(f"No size is known to fit (undecided: {plural(undecided, 'size')}).", "warning")
+    return Line("No size fits.", "bad")

@@ -1,45 +1,29 @@
 """The formats. Each command has a table of writers, from which its help is built too."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
-from tflops.render.layout import Folded, Part, for_a_comment, for_markdown_page, for_terminal
-from tflops.saved import data
+from tflops.render.layout import Part, for_markdown_page, for_terminal
+from tflops.saved.data import as_csv, as_json, as_jsonl
 
-# A writer takes a command's results and `style=`, and gives the text in chunks.
-Writer = Callable[..., Iterable[str]]
+Writer = Callable[..., str | Iterable[str]]  # takes a command's results, and last a `Style`
 Records = tuple[Iterable[Mapping[str, Any]], Sequence[str]]  # with their columns
-
-
 FOR_PEOPLE = ("table", "markdown", "html")
 WITH_NOTES = (*FOR_PEOPLE, "json")  # with another, standard error says that a count is incomplete
 STREAMING = ("jsonl", "csv")  # a row is written as soon as it is counted
 
 
-def table(parts: Callable[..., Iterable[Part]]) -> Writer:
-    return lambda *results, style: [for_terminal(parts(*results, style), style)]
-
-
-def markdown(parts: Callable[..., Iterable[Part | Folded]]) -> Writer:
-    return lambda *results, style: [for_markdown_page(parts(*results, style))]
-
-
-def comment(parts: Callable[..., Iterable[Part | Folded]]) -> Writer:
-    return lambda *results, style: [for_a_comment(partial(parts, *results))]
-
-
-def text(whole: Callable[..., str]) -> Writer:
-    return lambda *results, style: [whole(*results)]
-
-
-def json(document: Callable[..., Any]) -> Writer:
-    return lambda *results, style: [data.as_json(document(*results))]
-
-
-def jsonl(records: Callable[..., Records]) -> Writer:
-    return lambda *results, style: data.as_jsonl(records(*results)[0])
-
-
-def csv(records: Callable[..., Records]) -> Writer:
-    return lambda *results, style: data.as_csv(*records(*results))
+def writers_for(
+    parts: Callable[..., Iterable[Part]],
+    document: Callable[..., Any],
+    records: Callable[..., Records] | None = None,
+) -> dict[str, Writer]:
+    """The usual formats. Only `parts` takes the style."""
+    found: dict[str, Writer] = {
+        "table": lambda *given: for_terminal(parts(*given), given[-1]),
+        "json": lambda *given: as_json(document(*given[:-1])),
+    }
+    if records:
+        found["jsonl"] = lambda *given: as_jsonl(records(*given[:-1])[0])
+        found["csv"] = lambda *given: as_csv(*records(*given[:-1]))
+    return found | {"markdown": lambda *given: for_markdown_page(parts(*given))}

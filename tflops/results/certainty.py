@@ -98,7 +98,7 @@ INCOMPLETE = frozenset(
         *OPEN_ENDED,
     }
 )
-UNSIZED = "its size is not known"  # the reason in the row of such an operator
+UNSIZED, PINNED = "its size is not known", "its size is pinned"  # as the reasons in rows
 
 
 def work_in(cost: Cost, causes: Collection[str]) -> dict[str, Reading]:

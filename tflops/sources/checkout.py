@@ -12,9 +12,9 @@ from tflops.sources.folders import Candidate
 from tflops.sources.git import Blob, Repository, work_tree_of
 from tflops.sources.keys import spelt_like
 from tflops.sources.members import Member, split_address
-from tflops.sources.names import named_like_a_document
 from tflops.sources.paths import expand, matcher, root_of
 from tflops.sources.search import shipped_in
+from tflops.sources.sniff import named_like_a_document
 
 
 class Absent(NamedTuple):

@@ -12,8 +12,8 @@ from tflops.base.errors import TflopsError, describe
 from tflops.base.urls import is_url, without_secrets
 from tflops.sources.files import STDIN
 from tflops.sources.members import Member, open_source
-from tflops.sources.names import has_no_extension, named_like_firmware
 from tflops.sources.search import each_model, linked_in_a_build
+from tflops.sources.sniff import has_no_extension, named_like_firmware
 
 _GIT = ".git"  # Git LFS keeps a second copy of every model there
 

@@ -43,7 +43,11 @@ def are_nested(a: Key, b: Key) -> bool:
 
 def spelt_like(given: str, address: str) -> str:
     """An absolute address, relative to the working folder if the one that the user gave is."""
-    if is_url(address) or os.path.isabs(given):
+    return address if os.path.isabs(given) else relative(address)
+
+
+def relative(address: str, folder: str = os.curdir) -> str:
+    if is_url(address):
         return address
     path, mark, member = address.partition(SEPARATOR)
-    return os.path.relpath(path).replace(os.sep, "/") + mark + member
+    return os.path.relpath(path, folder).replace(os.sep, "/") + mark + member

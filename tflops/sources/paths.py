@@ -13,7 +13,7 @@ from tflops.sources.files import STDIN
 from tflops.sources.folders import Candidate, files_under, matching
 from tflops.sources.keys import absolute_key, file_of, is_below, key_of
 from tflops.sources.members import split_address
-from tflops.sources.names import named_like_a_model
+from tflops.sources.sniff import named_like_a_model
 
 
 def patterns_from(given: object) -> list[str]:

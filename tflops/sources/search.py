@@ -11,21 +11,19 @@ from tflops.base.text import UniqueNames
 from tflops.base.urls import SEPARATOR, is_url
 from tflops.reading.data import Bytes, InMemory
 from tflops.sources.members import Bundle, Member, Source, open_source
-from tflops.sources.names import (
+from tflops.sources.sniff import (
+    HEAD_BYTES,
+    LFS_POINTER,
+    Form,
+    form_of,
     has_no_extension,
+    is_foreign,
     may_hold_a_model,
     named_like_a_document,
     named_like_a_model,
     named_like_c,
     named_like_firmware,
     named_like_notes,
-)
-from tflops.sources.sniff import (
-    HEAD_BYTES,
-    LFS_POINTER,
-    Form,
-    form_of,
-    is_foreign,
     why_no_model_inside,
     why_not_a_model,
 )

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Unpack
 from tflops.base.errors import TflopsError
 from tflops.base.text import printable
 from tflops.base.urls import is_url
-from tflops.measure.scanning import EVERY_FIGURE
+from tflops.measure.scanning import EVERY_FIGURE, Scanner
 from tflops.results.groups import FLAT_GROUPINGS, By, grouping
 from tflops.results.options import whole_number
 from tflops.results.scan_row import ScanRow, columns_named
 from tflops.results.settings import Counting, Settings, settings_from
 from tflops.sources.folders import Candidate
 from tflops.sources.paths import expand, no_model_in, patterns_from
-from tflops.zoo.rows import Scanner
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -10,12 +10,12 @@ from contextlib import closing
 from itertools import islice
 from multiprocessing import parent_process
 
+from tflops.measure.scanning import WORKER_DIED, Scanner
 from tflops.results.groups import GroupedRow
 from tflops.results.scan_row import ScanRow
 from tflops.sources.files import STDIN
 from tflops.sources.folders import Candidate
 from tflops.sources.members import split_address
-from tflops.zoo.rows import WORKER_DIED, Scanner
 
 Batch = list[Candidate]
 Rows = Future[list[ScanRow]]

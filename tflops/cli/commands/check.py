@@ -1,5 +1,6 @@
 """`tflops check`."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from typer import Argument, Exit
@@ -9,13 +10,13 @@ from tflops.budget.results import CheckResult, Verdict
 from tflops.cli.options import counting_options, limit_options, option, output_options, taking
 from tflops.cli.output import Output, complain, output_for, streams_are_merged
 from tflops.render import check as render
-from tflops.render import comment, writers
+from tflops.render import comment
+from tflops.render.layout import for_a_comment
+from tflops.render.writers import writers_for
 from tflops.saved.files import refuse_overwriting
 
-WRITERS = {
-    "table": writers.table(render.parts),
-    "json": writers.json(CheckResult.to_dict),
-    "markdown": writers.comment(comment.parts),
+WRITERS = writers_for(render.parts, CheckResult.to_dict) | {
+    "markdown": lambda result, _: for_a_comment(partial(comment.parts, result))
 }
 _OPTIONS = (
     option("Options", "config", str, "The budget file, if not the nearest tflops.toml.", "FILE"),

@@ -12,24 +12,20 @@ from tflops.cli.output import BAD_INPUT, complain, output_for
 from tflops.compare.many_models import FolderDiff
 from tflops.compare.two_models import Diff
 from tflops.render import diff as render
-from tflops.render import writers
 from tflops.render.layout import Part, Style, for_a_comment
+from tflops.render.writers import writers_for
 from tflops.results.settings import given_only
 
 
-def _comment(found: Diff | FolderDiff, top: int | None, *, style: Style) -> list[str]:
+def _comment(found: Diff | FolderDiff, top: int | None, style: Style) -> str:
     def parts(most: int | None) -> Iterator[Part]:
         fewest = min([each for each in (top, most) if each is not None], default=None)
         return render.parts(found, fewest, Style(wide=style.wide))
 
-    return [for_a_comment(parts)]
+    return for_a_comment(parts)
 
 
-WRITERS = {
-    "table": writers.table(render.parts),
-    "json": writers.json(lambda found, _: found.to_dict()),
-    "markdown": _comment,
-}
+WRITERS = writers_for(render.parts, lambda found, _: found.to_dict()) | {"markdown": _comment}
 _OPTIONS = (
     option("Options", "by", str, "type (the default), kind, scope or precision.", "GROUP"),
     DEPTH,

@@ -7,15 +7,9 @@ from typer import Argument
 from tflops.cli.options import output_options, taking
 from tflops.cli.output import output_for
 from tflops.render import rules as render
-from tflops.render import writers
+from tflops.render.writers import writers_for
 
-WRITERS = {
-    "table": writers.table(render.parts),
-    "json": writers.json(list),
-    "jsonl": writers.jsonl(lambda records: (records, render.COLUMNS)),
-    "csv": writers.csv(lambda records: (records, render.COLUMNS)),
-    "markdown": writers.markdown(render.parts),
-}
+WRITERS = writers_for(render.parts, list, lambda records: (records, render.COLUMNS))
 
 
 @taking(output_options(WRITERS))

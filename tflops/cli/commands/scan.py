@@ -14,33 +14,25 @@ from tflops.base.errors import TflopsError
 from tflops.base.text import plural
 from tflops.cli.options import counting_options, option, output_options, taking
 from tflops.cli.output import BAD_INPUT, Output, complain, output_for
-from tflops.measure.scanning import EVERY_FIGURE
+from tflops.measure.scanning import EVERY_FIGURE, WORKER_DIED
 from tflops.render import scan as render
-from tflops.render import writers
 from tflops.render.layout import Style
+from tflops.render.writers import FOR_PEOPLE, STREAMING, writers_for
 from tflops.results.groups import FLAT_GROUPINGS, grouping
 from tflops.results.scan_row import COLUMNS, ScanRow, column_named, columns_named
 from tflops.results.settings import settings_from
 from tflops.sources.members import split_address
-from tflops.zoo.rows import WORKER_DIED
 
 _ON_DOUBT = frozenset(["complete", "reason", "certainty"])
 
 
-def _page(rows: Iterable[ScanRow], view: render.View, *, style: Style) -> list[str]:
+def _page(rows: Iterable[ScanRow], view: render.View, style: Style) -> str:
     from tflops.render.page import scan_page
 
-    return [scan_page(list(rows), view, style)]
+    return scan_page(list(rows), view, style)
 
 
-WRITERS = {
-    "table": writers.table(render.parts),
-    "json": writers.json(lambda rows, view: list(render.records(rows, view)[0])),
-    "jsonl": writers.jsonl(render.records),
-    "csv": writers.csv(render.records),
-    "markdown": writers.markdown(render.parts),
-    "html": _page,
-}
+WRITERS = writers_for(render.parts, render.document, render.records) | {"html": _page}
 _OPTIONS = (
     option("Options", "jobs --jobs -j", int, "Processes. By default, one per core."),
     option("Options", "sort", str, "Such as flops, params, size or model.", "COLUMN"),
@@ -71,11 +63,11 @@ def scan(
     view = render.View(settings, groups, columns_named(columns, settings) if columns else None)
     scanner = zoo.scanner_for(settings, groups, view.columns)
     needed = view.columns or EVERY_FIGURE
-    if out.format in writers.FOR_PEOPLE:
+    if out.format in FOR_PEOPLE:
         needed = render.columns_in_a_table(view, out.style)
     scanner = scanner._replace(columns=frozenset([*needed, order or "model"]))
     # Rows that stream to the terminal show progress themselves, and a bar would break into them.
-    streams = out.format in writers.STREAMING and not (order or out.path) and sys.stdout.isatty()
+    streams = out.format in STREAMING and not (order or out.path) and sys.stdout.isatty()
     bar = _Bar() if sys.stderr.isatty() and not streams else None
     watcher = _Watcher(out, view)
     with closing(zoo.scan_with(scanner, paths, jobs, None, bar)) as found:
@@ -108,7 +100,7 @@ class _Watcher:
 
     def __init__(self, out: Output, view: render.View) -> None:
         self._out = out
-        is_chosen = view.columns and out.format not in writers.FOR_PEOPLE
+        is_chosen = view.columns and out.format not in FOR_PEOPLE
         self._shown = view.columns or () if is_chosen else COLUMNS
         self._errors = self._doubts = 0
 

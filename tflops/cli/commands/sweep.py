@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from typer import Context, Exit, Option
 
 from tflops.budget import sweep as sweeping
+from tflops.budget.sweep import SweepResult
 from tflops.cli.options import (
     OneModel,
     counting_options,
@@ -15,18 +16,13 @@ from tflops.cli.options import (
 )
 from tflops.cli.output import output_for
 from tflops.render import sweep as render
-from tflops.render import writers
+from tflops.render.layout import Style, for_markdown_page
 from tflops.render.page import sweep_page
+from tflops.render.writers import Writer, writers_for
 
-WRITERS = {
-    "table": writers.table(render.parts),
-    "json": writers.json(sweeping.SweepResult.to_dict),
-    "jsonl": writers.jsonl(render.records),
-    "csv": writers.csv(render.records),
-    "markdown": writers.markdown(
-        lambda result, style: render.parts(result, style._replace(exact=False))
-    ),
-    "html": writers.text(sweep_page),
+WRITERS: dict[str, Writer] = writers_for(render.parts, SweepResult.to_dict, render.records) | {
+    "markdown": lambda result, _: for_markdown_page(render.parts(result, Style())),
+    "html": lambda result, _: sweep_page(result),
 }
 
 

@@ -84,10 +84,8 @@ def at_context(variant: Variant, signature: Signature, decoder: Decoder, context
         sizes = {graph.tensors[i].shape[axis] for i, axis in decoder.growing}
         if len(sizes) > 1:
             raise TflopsError("its caches differ in length")
-        old, (_, stored_context) = (
-            sizes.pop(),
-            lengths_in(decoder, lambda i: graph.tensors[i].shape),
-        )
+        old = sizes.pop()
+        _, stored_context = lengths_in(decoder, lambda i: graph.tensors[i].shape)
         if stored_context == context:
             return variant
         if (new := old + context - stored_context) < 1:

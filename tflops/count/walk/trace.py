@@ -30,12 +30,6 @@ class Outcome(NamedTuple):
     doubt: Doubt | None = None
     mismatch: str | None = None  # why the operator cannot take its inputs
     folds: bool = False  # its outputs are small enough for their values to be worked out
-    moved: int | None = None  # the bytes that it reads and writes, if they can be known
-
-
-class Sum(NamedTuple):
-    bytes: int
-    is_whole: bool  # if not, it lacks some whose number is not known
 
 
 class Call(NamedTuple):
@@ -54,7 +48,6 @@ class Run:
     calls: Mapping[int, tuple[Call, ...]]  # by the index of the operator that makes them
     variables: Operands  # as they are at the end
     cost: Cost  # from here on, callees are included
-    moved: Sum
     doubts: tuple[Doubt, ...]
     visits: int  # the work of going over it
     depth: int  # levels of calls

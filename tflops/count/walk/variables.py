@@ -1,11 +1,10 @@
 """Resource variables during a walk: what each holds."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping
 
 from tflops.base.graph import UNRANKED, Model, Op, Shape, is_known
-from tflops.count.walk.calls import called_by
-from tflops.count.walk.handles import Variable, handles_in, uses_in, variable_of
+from tflops.count.walk.calls import Variable, called_by, handles_in, uses_in, variable_of
 from tflops.count.walk.trace import Operands, Outcome
 from tflops.ops import RuleTable
 from tflops.ops.operand import Operand, join
@@ -17,33 +16,24 @@ UNSET = Operand(UNRANKED, "unset")
 Held = dict[Variable, Operand]
 
 
-class Variables:
-    """The variables that one entry point can reach. A handle's value is its variable's slot."""
-
-    def __init__(self, names: Iterable[Variable] = ()) -> None:
-        self.slots = {name: slot for slot, name in enumerate(names)}
-
-    def __len__(self) -> int:
-        return len(self.slots)
-
-    def access(
-        self, access: Access, op: Op, outcome: Outcome, variables: Operands
-    ) -> tuple[Operands, Operands]:
-        """The operator's outputs, and the variables after it."""
-        outputs = outcome.outputs
-        if access is Access.HANDLE:
-            value = (self.slots.get(variable_of(op)),)
-            return tuple(each._replace(value=value) for each in outputs), variables
-        handle, written, *_ = *outcome.inputs, None, None
-        slot = slot_in(handle, variables)
-        if access is Access.READ and slot is not None and variables[slot] != UNSET:
-            return tuple(_read(variables[slot], each) for each in outputs), variables
-        if access is Access.WRITE and written:
-            written = written._replace(constant=False)
-            if slot is None:  # it may be any of them
-                return outputs, tuple(join((each, written)) for each in variables)
-            return outputs, (*variables[:slot], written, *variables[slot + 1 :])
-        return outputs, variables
+def accessed(
+    slots: Mapping[Variable, int], access: Access, op: Op, outcome: Outcome, variables: Operands
+) -> tuple[Operands, Operands]:
+    """An operator's outputs, and the variables after it. A handle holds its variable's slot."""
+    outputs = outcome.outputs
+    if access is Access.HANDLE:
+        value = (slots.get(variable_of(op)),)
+        return tuple(each._replace(value=value) for each in outputs), variables
+    handle, written, *_ = *outcome.inputs, None, None
+    slot = slot_in(handle, variables)
+    if access is Access.READ and slot is not None and variables[slot] != UNSET:
+        return tuple(_read(variables[slot], each) for each in outputs), variables
+    if access is Access.WRITE and written:
+        written = written._replace(constant=False)
+        if slot is None:  # it may be any of them
+            return outputs, tuple(join((each, written)) for each in variables)
+        return outputs, (*variables[:slot], written, *variables[slot + 1 :])
+    return outputs, variables
 
 
 class Accesses:

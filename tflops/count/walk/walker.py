@@ -3,30 +3,53 @@
 from collections import defaultdict
 from functools import cached_property
 from itertools import chain
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from tflops.base import bounds
 from tflops.base.cost import total
 from tflops.base.errors import TflopsError, damaged
-from tflops.base.graph import ABSENT, Model, Op, Subgraph
+from tflops.base.graph import ABSENT, UNRANKED, Model, Op, Subgraph
 from tflops.count.walk.branches import branch, inline, per_element
-from tflops.count.walk.calls import called_by, reachable
-from tflops.count.walk.folds import folded
-from tflops.count.walk.handles import Variable
+from tflops.count.walk.calls import Variable, called_by, reachable
 from tflops.count.walk.loops import Loop
-from tflops.count.walk.outcomes import for_the_formula, outcomes_for
-from tflops.count.walk.plan import Plan, plan_of
+from tflops.count.walk.operator import for_the_formula, outcomes_for
+from tflops.count.walk.outputs import folded
 from tflops.count.walk.trace import Call, Called, Doubt, Inputs, Operands, Outcome, Run
-from tflops.count.walk.traffic import moved_in, with_outputs
-from tflops.count.walk.variables import UNSET, Accesses, Held, Variables, at_next_start
-from tflops.count.walk.work_limit import WorkLimit, visits_in_values
+from tflops.count.walk.variables import UNSET, Accesses, Held, accessed, at_next_start
+from tflops.count.walk.work_limit import WorkLimit, visits_in, visits_in_values
 from tflops.ops import RuleTable
 from tflops.ops.node import Node
-from tflops.ops.operand import Operand
-from tflops.ops.rule import Calls, Flow, Rule
+from tflops.ops.operand import Operand, plain_operand, stored_operand
+from tflops.ops.rule import Calls, Flow
 from tflops.results.settings import Settings
+
+
+class Plan(NamedTuple):
+    """What every walk through one subgraph starts from."""
+
+    operands: list[Operand]  # constants as they are stored, and other tensors as they are declared
+    outputs: list[Operands]  # of each operator, as they are declared
+    visits: int
+
+
+def plan_of(graph: Subgraph) -> Plan:
+    tensors = graph.tensors
+    declared = [
+        plain_operand(UNRANKED if each.declared is None else each.declared, each.dtype)
+        for each in tensors
+    ]
+    operands = declared.copy()
+    for i, tensor in enumerate(tensors):
+        if tensor.is_variable:
+            operands[i] = plain_operand(tensor.shape, tensor.dtype)
+        elif tensor.constant:
+            operands[i] = stored_operand(tensor.shape, tensor.dtype, tensor.constant)
+    for i in graph.stripped:
+        operands[i] = plain_operand(tensors[i].shape, tensors[i].dtype, True)
+    outputs = [tuple(map(declared.__getitem__, op.outputs)) for op in graph.ops]
+    return Plan(operands, outputs, visits_in(graph))
 
 
 class Walker:
@@ -58,7 +81,8 @@ class Walker:
                 before = after
 
     def _take_up(self, names: tuple[Variable, ...]) -> None:
-        self.variables, self._runs = Variables(names), self._runs_with[names]
+        self._slots = {name: slot for slot, name in enumerate(names)}
+        self._runs = self._runs_with[names]
 
     def _at_start(self, entry: int) -> Operands:
         """Take up the variables that an entry point reaches, and give what they hold."""
@@ -69,14 +93,11 @@ class Walker:
             self._initialized[initializers] = self._initialize(initializers)
         held, names = self._initialized[initializers], self._accesses.names_in(reached)
         self._take_up(names)
-        return tuple(
-            self._accesses.at_start(name, held.get(name, UNSET), reached) for name in names
-        )
+        return tuple(self._accesses.at_start(e, held.get(e, UNSET), reached) for e in names)
 
     def _initialize(self, initializers: tuple[int, ...]) -> Held:
-        self._take_up(
-            names := self._accesses.names_in(reachable(self.model, self.rules, initializers))
-        )
+        names = self._accesses.names_in(reachable(self.model, self.rules, initializers))
+        self._take_up(names)
         variables = (UNSET,) * len(names)
         for index in initializers:
             if not self.model.subgraphs[index].inputs:
@@ -106,7 +127,8 @@ class Walker:
         return run
 
     def _walk(self, index: int, inputs: Operands) -> Run:
-        graph, plan = self.model.subgraph(index), self._plan(index)
+        graph = self.model.subgraph(index)
+        plan = self._plans[index] = self._plans.get(index) or plan_of(graph)
         arguments, variables = self._split(inputs)
         if len(arguments) != len(graph.inputs):
             raise damaged(
@@ -126,21 +148,18 @@ class Walker:
             )
             outcome = self._outcome(op.type, node)  # `evaluate`, unless it is remembered
             if rule.access:
-                results, variables = self.variables.access(rule.access, op, outcome, variables)
-                outcome = with_outputs(rule, outcome, results)
+                results, variables = accessed(self._slots, rule.access, op, outcome, variables)
+                if results != outcome.outputs:
+                    outcome = outcome._replace(outputs=results)
             elif rule.calls:
                 called = self._follow(rule.calls, op, outcome, variables)
                 results, variables = self._split(called.outputs)
-                outcome = _after_calls(
-                    rule, outcome, called, results, place_of(graph, index, position)
-                )
+                outcome = _after_calls(outcome, called, results, place_of(graph, index, position))
                 if called.calls:
                     calls[position] = called.calls
-            outputs = (
-                folded(rule, Node(given, op.options, outcome.outputs))
-                if outcome.folds
-                else outcome.outputs
-            )
+            outputs = outcome.outputs
+            if outcome.folds:
+                outputs = folded(rule, Node(given, op.options, outputs))
             for i, tensor in enumerate(op.outputs):
                 operands[tensor] = outputs[i]
             outcomes.append(outcome)
@@ -172,22 +191,16 @@ class Walker:
                 return inline(self.walk, callees[0], inputs)
             case Flow.PER_ELEMENT:
                 node = Node(outcome.inputs, op.options, outcome.outputs)
-                return per_element(
-                    self.walk, callees[0], self.model.subgraph(callees[0]), calls, node, variables
-                )
+                graph = self.model.subgraph(callees[0])
+                return per_element(self.walk, callees[0], graph, calls, node, variables)
             case Flow.ONCE:
                 self.model.subgraph(callees[0])  # it must exist
                 return Called((), variables)
 
     def _split(self, operands: Operands) -> tuple[Operands, Operands]:
         """A subgraph's own inputs or results, and the variables after them."""
-        own = len(operands) - len(self.variables)
+        own = len(operands) - len(self._slots)
         return operands[:own], operands[own:]
-
-    def _plan(self, index: int) -> Plan:
-        if index not in self._plans:
-            self._plans[index] = plan_of(self.model.subgraphs[index])
-        return self._plans[index]
 
 
 def _inputs_of(graph: Subgraph, op: Op, operands: list[Operand]) -> tuple[Inputs, bool]:
@@ -209,13 +222,11 @@ def place_of(graph: Subgraph, index: int, position: int) -> str:
     return f"{graph.ops[position].type} #{position}" + (f" of subgraph {index}" if index else "")
 
 
-def _after_calls(
-    rule: Rule, outcome: Outcome, called: Called, results: Operands, place: str
-) -> Outcome:
+def _after_calls(outcome: Outcome, called: Called, results: Operands, place: str) -> Outcome:
     if len(results) != len(outcome.outputs):
         raise damaged(f"{place} has {len(outcome.outputs)} outputs for {len(results)} results")
     doubt = Doubt(called.cause, place, called.reason or "") if called.cause else outcome.doubt
-    return with_outputs(rule, outcome, results)._replace(reason=called.reason, doubt=doubt)
+    return outcome._replace(outputs=results, reason=called.reason, doubt=doubt)
 
 
 def _run(
@@ -236,16 +247,5 @@ def _run(
         doubts += callee.doubts
         visits += callee.visits
         depth = max(depth, callee.depth + 1)
-    return Run(
-        index=index,
-        graph=graph,
-        operands=operands,
-        outcomes=outcomes,
-        calls=calls,
-        variables=variables,
-        cost=total(costs),
-        moved=moved_in(outcomes, calls.values()),
-        doubts=tuple(dict.fromkeys(doubts)),
-        visits=visits,
-        depth=depth,
-    )
+    cost, distinct = total(costs), tuple(dict.fromkeys(doubts))
+    return Run(index, graph, operands, outcomes, calls, variables, cost, distinct, visits, depth)

@@ -26,6 +26,7 @@ class Search:
         self.rules = rules
         self._entry = entry
         self._handed_on = HandedOn(model, rules)
+        self._has_packed_weights = any(rules[name].packed_weights for name in model.op_types)
         # For each subgraph, by the results that its callers use.
         self.searched = defaultdict[int, dict[frozenset[int], Uses]](dict)
         self.initializers: set[int] = set()
@@ -101,11 +102,9 @@ class Search:
         return {i: use for i, use in (carried | found).items() if kept.get(i) == i or i in handles}
 
     def _of_inputs(self, callee: int, of_results: Uses, depth: int) -> Uses:
-        inner, inputs = (
-            self.uses(callee, of_results, depth + 1),
-            self.model.subgraphs[callee].inputs,
-        )
-        return {i: inner[tensor] for i, tensor in enumerate(inputs) if tensor in inner}
+        inner = self.uses(callee, of_results, depth + 1)
+        inputs = enumerate(self.model.subgraphs[callee].inputs)
+        return {i: inner[tensor] for i, tensor in inputs if tensor in inner}
 
     def collect(self, index: int, uses: Mapping[int, User]) -> None:
         """Add as weights those of these tensors that the file stores."""
@@ -118,21 +117,22 @@ class Search:
 
     def _add(self, graph: Subgraph, i: int, use: User, otherwise: Hashable) -> None:
         tensor = graph.tensors[i]
-        if tensor.is_variable or not (use.takes_integers or _holds_quantities(tensor)):
-            return
         key = tensor.constant.location if tensor.constant else ("stripped", otherwise)
-        if key not in self.weights:
-            elements = self._elements(tensor, use)
+        if tensor.is_variable or key in self.weights:
+            return
+        # Unquantized integers in arithmetic work out shapes, indices and loop counts.
+        if use.takes_integers or tensor.quantization or tensor.dtype not in _INDEX_TYPES:
+            count = self._packed(tensor, use) if self._has_packed_weights else None
+            elements = abs(prod(tensor.shape) if count is None else count)
             self.weights[key] = Weight(elements, stored_bytes(graph, tensor), tensor.dtype, use)
 
-    def _elements(self, tensor: Tensor, user: User) -> int:
-        op = self.model.subgraphs[user.subgraph].ops[user.operator]
-        if packed := self.rules[op.type].packed_weights:
-            tensors = self.model.subgraphs[user.subgraph].tensors
-            position = next((at for at, i in enumerate(op.inputs) if tensors[i] is tensor), -1)
-            if (count := packed(op.options, position, tensor)) is not None:
-                return abs(count)
-        return abs(prod(tensor.shape))
+    def _packed(self, tensor: Tensor, user: User) -> int | None:
+        """The parameters in a tensor, if its user does not take one for each element."""
+        graph = self.model.subgraphs[user.subgraph]
+        op = graph.ops[user.operator]
+        position = next((at for at, i in enumerate(op.inputs) if graph.tensors[i] is tensor), -1)
+        packed = self.rules[op.type].packed_weights
+        return packed(op.options, position, tensor) if packed else None
 
     def _add_encoded(self, graph: Subgraph, op: Op, user: User) -> None:
         """Vela's weights are entropy coded, so their bytes are known and their number is not."""
@@ -164,11 +164,6 @@ def _later_use(op: Op, uses: Uses) -> User | None:
     if len(op.outputs) == 1:
         return uses.get(op.outputs[0])
     return min([uses[tensor] for tensor in op.outputs if tensor in uses], default=None)
-
-
-def _holds_quantities(tensor: Tensor) -> bool:
-    """Unquantized integers in arithmetic work out shapes, indices and loop counts."""
-    return tensor.dtype not in _INDEX_TYPES or tensor.quantization is not None
 
 
 class HandedOn:

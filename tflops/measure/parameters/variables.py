@@ -4,7 +4,7 @@ from math import prod
 from typing import NamedTuple
 
 from tflops.base.graph import ABSENT, Model, Subgraph
-from tflops.count.walk.handles import Use, Variable, handles_in, uses_in
+from tflops.count.walk.calls import Use, Variable, handles_in, uses_in
 from tflops.measure.parameters.found import User, Weight
 from tflops.measure.parameters.search import Search, stored_bytes
 from tflops.ops import RuleTable

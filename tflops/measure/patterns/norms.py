@@ -71,11 +71,7 @@ def _batch_norm(wiring: Wiring, scale: int) -> Norm | None:
         return None
     channels = wiring.size(factor)
     per_channel = channels > 1 and channels in wiring.shape(factor)
-    return (
-        Norm("batch_norm", (scale, shift))
-        if per_channel and wiring.size(offset) == channels
-        else None
-    )
+    return Norm(_BATCH, (scale, shift)) if per_channel and wiring.size(offset) == channels else None
 
 
 def _standardization(wiring: Wiring, root: int) -> Norm | None:
@@ -221,11 +217,8 @@ def norm_type(wiring: Wiring, x: int, average: int, gamma: int | None) -> str:
         return _BATCH if 0 in axes else _INSTANCE
     if len(source) < 3 or scales == averaged or (axes == {last} and view == source):
         return LAYER
-    if (
-        scales == 1
-        and {axis for axis in axes if view[axis] > 1} == {last}
-        and _is_transposed(view, source)
-    ):
+    spans_only_the_last = {axis for axis in axes if view[axis] > 1} == {last}
+    if scales == 1 and spans_only_the_last and _is_transposed(view, source):
         return LAYER
     statistics = prod(source[1:]) // (averaged or 1)  # for each sample
     channels = (scales,) if scales > 1 else (source[1], source[-1])

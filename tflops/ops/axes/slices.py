@@ -8,8 +8,7 @@ from tflops.ops.axes.axis import Axes, Axis, fixed_axis
 from tflops.ops.axes.factors import Factors, NoRule, Origin, fixed, having, piece, scaled
 from tflops.ops.axes.site import AxisRule, Site
 from tflops.ops.node import Node
-from tflops.ops.shapes import axis_in, divided
-from tflops.ops.slicing import Index, slice_index, strided_index
+from tflops.ops.shapes import Index, axis_in, divided, slice_index, strided_index
 from tflops.ops.symbolic import is_plain
 
 _CROP = "crops an axis by plain bounds, which may mean a fixed length or fixed margins"
@@ -76,13 +75,10 @@ def _indexed(site: Site, index: Index) -> tuple[Axes, list[Axis | None]]:
             result.append(fixed_axis(1))
         elif isinstance(entry, slice):
             result.append(_cut(site, axis, entry))
-        elif (
+        else:
             site.require_no_batch(axis)
-            and entry
-            and entry > 0
-            and piece(axis.factors, entry, entry + 1) != ()
-        ):
-            raise site.refusal(_PICKS)
+            if entry and entry > 0 and piece(axis.factors, entry, entry + 1) != ():
+                raise site.refusal(_PICKS)
     return tuple(result), sources
 
 

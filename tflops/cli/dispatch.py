@@ -1,0 +1,68 @@
+"""Find the command that the arguments mean, and turn its failure into an exit code."""
+
+import os
+import sys
+from contextlib import suppress
+from itertools import takewhile
+
+from tflops.base.errors import TflopsError, describe, no_such
+from tflops.base.urls import is_url, scrubbed
+from tflops.cli.commands import COMMANDS
+from tflops.cli.output import BAD_INPUT, complain, discard
+from tflops.sources.members import split_address
+from tflops.sources.paths import is_glob
+
+
+def run_and_flush(arguments: list[str]) -> int:
+    try:
+        code = run(arguments)
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError as error:  # a standard stream; every other one has become a TflopsError
+        with suppress(OSError):
+            complain(f"cannot write the output: {describe(error)}")
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            discard(stream)
+        return BAD_INPUT
+    except Exception:  # Python would exit 1, which reads as "over budget"
+        from traceback import format_exc
+
+        with suppress(OSError):
+            print(scrubbed(format_exc()), end="", file=sys.stderr)
+            complain("this is a fault in tflops; please report it")
+        return BAD_INPUT
+    return code
+
+
+def run(arguments: list[str]) -> int:
+    if arguments[:1] == ["help"] and not os.path.isfile("help"):
+        arguments = [*arguments[1:2], "--help"]
+    try:
+        if arguments and arguments[0] not in (*COMMANDS, "--help", "-h", "--version"):
+            arguments = [_implied_command(arguments), *arguments]
+        if len(arguments) == 2 and arguments[0] == "show" and arguments[1][:1] != "-":
+            # With no options to parse, loading typer would take longer than the count.
+            from tflops.cli.show import show_with
+
+            return show_with(arguments[1], {})
+        from tflops.cli.app import parse_and_run
+
+        return parse_and_run(arguments)
+    except TflopsError as error:
+        complain(str(error))
+        return BAD_INPUT
+
+
+def _implied_command(arguments: list[str]) -> str:
+    """`show` for one model, and `scan` for several, a folder or a glob."""
+    paths = list(takewhile(lambda each: not each.startswith("-"), arguments))
+    if len(paths) > 1 and paths[0].isalpha() and not os.path.exists(paths[0]):
+        raise no_such("command", paths[0], COMMANDS)
+    paths = paths or arguments[-1:]
+    return "scan" if len(paths) > 1 or _is_searched(paths[0]) else "show"
+
+
+def _is_searched(path: str) -> bool:
+    if os.path.isdir(path):  # `show` says what to do with a SavedModel
+        return not os.path.exists(os.path.join(path, "saved_model.pb"))
+    return is_glob(split_address(path)[0]) or (is_url(path) and path.endswith("/"))

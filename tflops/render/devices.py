@@ -1,0 +1,136 @@
+"""What a model needs of a device: RAM and libraries on a phone, and an arena on a chip."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from tflops.base.targets import ONE_OF_EACH_BUILD, TARGETS
+from tflops.base.text import some_of
+from tflops.base.units import format_bytes, format_share
+from tflops.render.layout import Code, Column, Line, Paragraph, Part, Style, Table
+from tflops.render.names import with_its_layer
+from tflops.render.summary import tensor_table
+from tflops.results.arena import WORDS, ArenaPart, advice
+from tflops.results.report import Micro, Report
+
+_MOST_TENSORS = 8
+_IN_FLASH = {
+    "weights": "weights and other constants",
+    "quantization": "scales and zero points",
+    "graph": "graph and names",
+}
+# An allocator and its table of variables, with room to spare even on a 64-bit host.
+_VARIABLE_ARENA_BYTES, _BYTES_PER_VARIABLE = 512, 48
+
+
+def litert_remarks(report: Report, style: Style) -> Paragraph:
+    found, lines = report.litert, []
+    if report.micro.target and not style.shows_all:
+        return ()
+    if found.costliest_op is not None:
+        costliest = with_its_layer(report.ops[found.costliest_op])
+        lines.append(Line(f"One operator takes a third or more of the RAM: {costliest}"))
+    if found.measured_bytes is not None:
+        lines.append(Line(f"RAM measured on this machine: {format_bytes(found.measured_bytes)}"))
+    additions = [
+        f"{what} for {some_of(names, 3)}"
+        for what, names in {
+            "the Select TF ops library": found.flex_ops,
+            "a kernel or a delegate": found.custom_ops,
+        }.items()
+        if names
+    ]
+    if additions:
+        lines.append(Line(f"To load it, an app must add {' and '.join(additions)}.", "warning"))
+    if found.version_reason:
+        lines.append(Line(f"It does not load, since {found.version_reason}.", "warning"))
+    elif found.reason and not additions and (report.complete or style.shows_all):
+        lines.append(Line(f"RAM is unknown, since {found.reason}."))
+    if found.min_version and style.shows_all:
+        lines.append(Line(f"It needs TensorFlow Lite {found.min_version} or later."))
+    return tuple(lines)
+
+
+def heap_table(report: Report) -> Table:
+    parts = {name: each for name, each in (report.litert.parts or {}).items() if each.high_bytes}
+    table = [
+        Column("RAM for", list(parts), numeric=False),
+        Column("At least", [format_bytes(each.low_bytes) for each in parts.values()]),
+        Column("At most", [format_bytes(each.high_bytes) for each in parts.values()]),
+    ]
+    return table if parts else []
+
+
+def micro_parts(micro: Micro) -> Iterator[Part]:
+    if micro.builds:
+        yield tuple(_findings(replace(micro, target=None, reason=None)))
+        yield _builds(micro.builds)
+        return
+    yield tuple(_findings(micro))
+    if sizes := micro.parts:
+        yield _shares("Arena", {WORDS[e].label: sizes[e] for e in ArenaPart if sizes.get(e)})
+        yield (Line(advice(sizes)),)
+        yield tensor_table("Tensors at the arena's peak", micro.peak_tensors, _MOST_TENSORS)
+    if micro.flash:
+        yield _shares("Flash", {_IN_FLASH.get(name, name): n for name, n in micro.flash.items()})
+        yield (Line("The code of the interpreter and its kernels comes on top."),)
+    yield _code(micro)
+
+
+def _builds(builds: Sequence[Micro]) -> Table:
+    def remark(build: Micro) -> str:
+        if build.runs:
+            return ", ".join(ONE_OF_EACH_BUILD.get(str(build.target), [])[1:])
+        return f"{'may not' if build.runs is None else 'does not'} run: {build.why_it_may_not_run}"
+
+    arenas = [f"{each.arena_bytes:,}" if each.arena_bytes else "" for each in builds]
+    return [
+        Column("Target", [str(each.target) for each in builds], numeric=False),
+        Column("Arena (bytes)", arenas),
+        Column("The same on", list(map(remark, builds)), numeric=False),
+    ]
+
+
+def _shares(title: str, sizes: Mapping[str, int]) -> Table:
+    total = sum(sizes.values())
+    return [
+        Column(title, [*sizes, "total"], numeric=False),
+        Column("Bytes", [f"{size:,}" for size in (*sizes.values(), total)]),
+        Column("Share", [*(format_share(size or None, total) for size in sizes.values()), ""]),
+    ]
+
+
+def _findings(micro: Micro) -> Iterator[Line]:
+    if micro.npu:
+        sram = micro.npu_sram_bytes
+        needs = "" if sram is None else f", with {sram:,} bytes of SRAM"
+        yield Line(f"Compiled for {micro.npu}{needs}")
+    arena = f"TFLite Micro arena on {micro.target}"
+    if micro.runs is False:
+        yield Line(f"It does not run on {micro.target}: {micro.reason}", "bad")
+    elif micro.reason:
+        yield Line(f"{arena} is unknown: {micro.reason}", "warning")
+    elif micro.target:
+        yield Line(f"{arena}: {micro.arena_bytes:,} bytes", "strong")
+        if build := TARGETS.get(micro.target):  # a saved report may name a later target
+            yield Line(f"This is for {build.description} ({build.library.value}).")
+            yield Line(build.caveat or "Other versions and vendors' kernels need other amounts.")
+
+
+def _code(micro: Micro) -> Code:
+    if not (micro.arena_bytes and micro.operators is not None):
+        return Code("cpp", ())
+    lines = [
+        f"constexpr int kTensorArenaSize = {micro.arena_bytes};",
+        "alignas(16) static uint8_t tensor_arena[kTensorArenaSize];",
+        f"static tflite::MicroMutableOpResolver<{len(micro.operators) or 1}> resolver;",
+        *(f"resolver.{method}();" for method in micro.operators),
+    ]
+    if count := micro.variables:
+        size = _VARIABLE_ARENA_BYTES + _BYTES_PER_VARIABLE * count
+        lines += [
+            f"alignas(16) static uint8_t variable_arena[{size}];",
+            f"auto* allocator = tflite::MicroAllocator::Create(variable_arena, {size});",
+            f"auto* variables = tflite::MicroResourceVariables::Create(allocator, {count});",
+        ]
+    arguments = "model, resolver, tensor_arena, kTensorArenaSize" + ", variables" * bool(count)
+    return Code("cpp", (*lines, f"static tflite::MicroInterpreter interpreter({arguments});"))
