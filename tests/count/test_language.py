@@ -1,8 +1,10 @@
 """Language models, against the closed form of a transformer."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
+from tflite.BuiltinOperator import BuiltinOperator
 
 import tflops
 from support import codes, fixture
@@ -223,3 +225,20 @@ def test_a_cache_that_declares_too_few_axes_is_no_crash():
         if len(tensor.shape) == 4:
             tensor.shapeSignature = [1]
     assert tflops.analyze(packed(table)).language_model is None
+
+
+def test_idle_modules_wait_for_the_view_by_scope(write):
+    model = unpacked(Path(fixture("language")).read_bytes())
+    for each in model.subgraphs:
+        for op in each.operators:
+            if model.operatorCodes[op.opcodeIndex].builtinCode == BuiltinOperator.SOFTMAX:
+                each.tensors[op.outputs[0]].name = b"Idle/softmax"
+    path = write("m.tflite", packed(model))
+    plain, by_scope = run(path).stdout, run(path, "--by", "scope").stdout
+    assert ("Idle" in plain, "Idle" in by_scope, "left out" in plain) == (False, True, True)
+    assert "left out" not in run(fixture("language")).stdout
+
+
+def test_the_ram_is_not_said_to_be_one_signatures():
+    lines = run(fixture("language")).stdout.splitlines()
+    assert [line.partition(":")[0] for line in lines if " RAM " in line] == ["With every signature"]

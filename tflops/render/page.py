@@ -27,7 +27,7 @@ from tflops.render.layout import (
     shortened,
 )
 from tflops.render.names import layer_name, told_apart, without_shared_folder
-from tflops.render.report import View, group_table, measures, unassigned
+from tflops.render.report import View, group_table, measures, tree_of, unassigned
 from tflops.results.certainty import Certainty
 from tflops.results.figures import FIGURES, Shown
 from tflops.results.groups import By
@@ -129,7 +129,7 @@ def _subject_first(columns: Table) -> Table:
 
 
 def _groups(report: Report, view: View) -> Table:
-    names, *figures = group_table(report, view, _EXACT)
+    names, *figures = group_table(report, tree_of(report, view), view, _EXACT)
     return [names, *_subject_first(figures)]
 
 

@@ -22,6 +22,7 @@ _MOST_MODULES = 48
 _LONG_TABLE = 30  # rows
 _SHARE_THAT_MATTERS = 0.01  # of the time, or of the parameters
 _MOST_UNASSIGNED, _MOST_TYPES, _MOST_TENSORS = 12, 5, 12
+_IDLE = "Modules with no FLOPs and few parameters are left out; --by scope lists them."
 _IN_WORDS = {By.OP: "operator", By.SCOPE: "module"}
 
 
@@ -63,19 +64,17 @@ def parts(report: Report, view: View, style: Style) -> list[Part]:
 
 def by_module(report: Report, view: View) -> View:
     """The view by scope, at the greatest depth that fits on a screen or two."""
-    depths = (
-        depth
-        for depth in (3, 2)
-        if len(list(_indented(report.groups(By.SCOPE, depth)))) <= _MOST_MODULES
-    )
+    depths = (n for n in (3, 2) if len(tree_of(report, View(By.SCOPE, n))) <= _MOST_MODULES)
     return view._replace(by=By.SCOPE, depth=next(depths, 1), hides_idle=True)
 
 
 def tables(report: Report, view: View, style: Style) -> list[Part]:
     if view.by is not By.OP:
-        idle = "Modules with no FLOPs and few parameters are left out; --by scope lists them."
+        tree, total = tree_of(report, view), report.figure("params").counted
         hides = view.hides_idle and not style.shows_all
-        return [group_table(report, view, style), (Line(idle),) if hides else ()]
+        shown_groups = [(name, g) for name, g in tree if not (hides and _is_idle(g, total))]
+        remark = (Line(_IDLE),) if len(shown_groups) < len(tree) else ()
+        return [group_table(report, shown_groups, view, style), remark]
     rows = in_order(report.ops, view.sort or ("flops" if view.top else None))
     if view.top or style.shows_all:
         shown = rows[: view.top]
@@ -167,12 +166,13 @@ def groups_in(report: Report, view: View) -> tuple[Group, ...]:
     return rollup(report.ops, report.blocks, view.by, view.depth, view.top, view.sort or "flops")
 
 
-def group_table(report: Report, view: View, style: Style) -> Table:
-    tree = list(_indented(groups_in(report, view)))
-    total = report.figure("params").counted
-    if view.hides_idle and not style.shows_all:
-        tree = [(name, group) for name, group in tree if not _is_idle(group, total)]
-    groups = [group for _, group in tree]
+def tree_of(report: Report, view: View) -> list[tuple[str, Group]]:
+    """The groups in the order of a table, each with its indented name."""
+    return list(_indented(groups_in(report, view)))
+
+
+def group_table(report: Report, tree: list[tuple[str, Group]], view: View, style: Style) -> Table:
+    total, groups = report.figure("params").counted, [group for _, group in tree]
     params, *figures = measures(report, groups, view, style)
     shares = [format_share(group.figure("params").counted or None, total) for group in groups]
     return [
