@@ -80,3 +80,11 @@ def test_it_never_overwrites_a_budget(name, write):
 def test_with_no_model_it_writes_nothing(paths):
     assert run("init", *paths).returncode == 2
     assert not Path("tflops.toml").exists()
+
+
+def test_a_compiled_model_gets_only_a_limit_on_its_size(write):
+    write("m.tflite", with_mystery(4, 8, name="edgetpu-custom-op"))
+    assert run("init").returncode == 0
+    assert set(budgets()[0]) == {"path", "max-size"}
+    assert "Edge TPU" in Path("tflops.toml").read_text()
+    assert run("check").returncode == 0

@@ -74,3 +74,8 @@ def test_shapes_by_name_and_as_tuples():
 )
 def test_wrong_usage(arguments, cause):
     assert run("sweep", fixture("cnn"), *arguments.split()).refused(cause)
+
+
+def test_the_advice_to_rescale_is_given_once():
+    shown = run("sweep", fixture("cnn"), "--input-shape", "1xNxNx3", "--sizes", "40,48,56").stdout
+    assert (shown.count("cannot take this input size"), shown.count("--rescale")) == (3, 1)

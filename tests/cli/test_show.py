@@ -247,3 +247,17 @@ def test_a_failed_output_leaves_the_file_as_it_was(write):
     )
     assert run(fixture("cnn"), "-o", "nowhere/report.json").refused("nowhere/report.json")
     assert (os.listdir(), Path("report.json").read_text()) == (["report.json"], "before")
+
+
+def test_numpy_loads_only_once_its_threads_are_limited():
+    spy = (
+        "import os, sys\n"
+        "sys.addaudithook(lambda event, given: event == 'import' and given[0] == 'numpy'"
+        " and print(os.environ.get('OPENBLAS_NUM_THREADS'), file=sys.stderr))\n"
+        "from tflops.cli import main; main()"
+    )
+    bare = {name: value for name, value in os.environ.items() if name != "OPENBLAS_NUM_THREADS"}
+    done = subprocess.run(
+        [sys.executable, "-c", spy, fixture("cnn")], env=bare, capture_output=True
+    )
+    assert (done.returncode, done.stderr.split()) == (0, [b"1"])

@@ -87,3 +87,22 @@ def test_a_layer_that_changed_while_branches_swapped_is_one_row():
 
     (op,) = tflops.diff(build(False), build(True)).ops
     assert (op.change, op.params.change) == ("changed", 8)
+
+
+def test_a_glob_can_be_the_old_side(write):
+    for name, old, new in (("a", 8, 16), ("deep/b", 2, 2)):
+        write(f"old/{name}.tflite", mlp(4, old))
+        write(f"new/{name}.tflite", mlp(4, new))
+    write("old/a.bak", mlp(4, 4))  # the folder holds it, and the glob does not
+    rows = tflops.diff("old/**/*.tflite", "new").models
+    assert [(row.model, row.change) for row in rows] == [
+        ("new/a.tflite", "changed"),
+        ("new/deep/b.tflite", "unchanged"),
+    ]
+    assert [each.change for each in rows[0].figures if each.figure == "macs"] == [4 * 16 - 4 * 8]
+
+
+def test_a_glob_is_not_compared_with_itself(write):
+    write("new/a.tflite", mlp(4, 8))
+    done = run("check", "new", "--baseline", "new/*.tflite", "--max-increase", "0")
+    assert (done.returncode, "compared with itself" in done.stdout + done.stderr) == (2, True)

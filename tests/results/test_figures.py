@@ -2,6 +2,7 @@
 
 import csv
 import json
+import pickle
 from itertools import product
 from pathlib import Path
 
@@ -154,3 +155,13 @@ def test_a_check_and_a_table_work_out_only_their_own_figures(monkeypatch):
     monkeypatch.setattr("tflops.micro.arena.arena_head", None)
     assert run("check", fixture("cnn"), "--max-flops", "1G").returncode == 0
     assert run("scan", Path(fixture("cnn"))).returncode == 0
+
+
+@pytest.mark.parametrize("change", ["clear", "popitem", "update", "__setitem__", "__ior__", "pop"])
+def test_the_mappings_of_a_result_refuse_changes_and_survive_pickling(change):
+    report = tflops.analyze(fixture("cnn"))
+    for mapping in (report.ops[0].options, report.certainty, report.litert.parts):
+        with pytest.raises(TypeError, match="cannot be changed"):
+            getattr(mapping, change)()
+    copy = pickle.loads(pickle.dumps(report))
+    assert (copy, hash(copy)) == (report, hash(report))
