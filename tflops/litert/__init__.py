@@ -13,7 +13,8 @@ from tflops.base.graph import Model, byte_size
 from tflops.base.text import some_of
 from tflops.count.walk.trace import Run
 from tflops.litert.delegate import OWN_CUSTOM
-from tflops.litert.kernels import Needs, Span, Way, summed, ways_of
+from tflops.litert.kernels import NOTHING, Span, Way, summed, ways_of
+from tflops.litert.kernels import Needs as Needs
 from tflops.litert.tensors import activations_of, expanded_bytes, expanders_in
 from tflops.results.records import ReadOnly
 from tflops.results.report import LiteRT, Range
@@ -101,7 +102,8 @@ def ways_in(run: Run) -> list[tuple[Way, ...]]:
 
 
 def _held_in(run: Run, ways: tuple[Way, ...]) -> Held:
-    weights, indirection, scratch = zip(Needs(), *[way.needs for way in ways], strict=True)
+    needs = [way.needs for way in ways if way.needs is not NOTHING]
+    weights, indirection, scratch = zip(NOTHING, *needs, strict=True)
     expanders = expanders_in(run)
     expanded = expanded_bytes(run, ways, expanders) if expanders else 0
     return {

@@ -30,11 +30,14 @@ class Needs(NamedTuple):
     scratch: Span = (0, 0)  # this one is shared by all operators
 
 
+NOTHING = Needs()
+
+
 class Way(NamedTuple):
     """One way in which an operator may run."""
 
     is_delegated: bool = False
-    needs: Needs = Needs()
+    needs: Needs = NOTHING
     may_be_in_place: bool = False
     only_copies: bool = False  # so the operator before may write straight to its result
 
@@ -200,7 +203,7 @@ def _needs(op_type: str, options: Options, inputs: Inputs, result: Operand, take
     if rule.kind in _WITH_SCRATCH and not taken:  # at most its operands again, one as doubles
         elements = [prod(each.shape) for each in (*inputs, result) if each]
         return Needs(scratch=(0, 8 * max(elements) + sum(elements)))
-    return Needs()
+    return NOTHING
 
 
 @lru_cache(maxsize=4096)  # networks repeat their layers

@@ -71,10 +71,8 @@ def _placed(graph: Subgraph, ways: Sequence[Way], expanders: set[int], ticks: in
     ):
         if i in expanders:
             continue
-        read, stage = born.keys() & op.inputs, 1
-        for tensor in read:
-            if born[tensor] // ticks > stage:
-                stage = born[tensor] // ticks
+        read = born.keys() & op.inputs
+        stage = max(map(born.__getitem__, read)) // ticks if read else 1
         start = (stage + ((stage & 1) == is_delegated)) * ticks
         for tensor in read:
             if dies.get(tensor, 0) < start + i:

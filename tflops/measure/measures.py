@@ -52,19 +52,16 @@ class Shared:
 
 
 class Measurer:
-    """The measures of one model's counts. Each is worked out once, or else fails once."""
+    """Measures the counts of one model. What they share is worked out once, or fails once."""
 
     def __init__(self, analysis: Analysis) -> None:
         self.analysis = analysis
         self._shared: dict[Variant, Shared] = {}
-        self._measures: dict[Count, Measures] = {}
 
     def of(self, counted: Count) -> "Measures":
         if counted.variant not in self._shared:
             self._shared[counted.variant] = Shared(counted.variant)
-        if counted not in self._measures:
-            self._measures[counted] = Measures(self, counted, self._shared[counted.variant])
-        return self._measures[counted]
+        return Measures(self, counted, self._shared[counted.variant])
 
     @cached_property
     def heap(self) -> Heap | Unknown:

@@ -116,6 +116,8 @@ class _Islands:
             if i in layers or not before.isdisjoint(op.outputs):
                 before.update(op.inputs)
         for i, op in enumerate(graph.ops):
+            if i not in run.calls and floats.isdisjoint(op.inputs + op.outputs):
+                continue
             follows, leads = not after.isdisjoint(op.inputs), not before.isdisjoint(op.outputs)
             if calls := self._rules[op.type].calls:
                 repeats = calls.flow is Flow.LOOP and self._is_layer(run, i)
@@ -123,7 +125,7 @@ class _Islands:
                     yield from self.within(
                         callee, is_after=follows or repeats, is_before=leads or repeats
                     )
-            elif follows and leads and not floats.isdisjoint(op.inputs + op.outputs):
+            elif follows and leads:
                 yield run, i
 
     def _is_layer(self, run: Run, i: int) -> bool:

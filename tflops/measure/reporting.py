@@ -34,7 +34,7 @@ class Reporter:
 
     def __init__(self, analysis: Analysis, wanted: Collection[str] = FIGURES) -> None:
         self.analysis = analysis
-        self.measures = measures = Measurer(analysis).of
+        self.measures = measures = cache(Measurer(analysis).of)
         self._totals = cache(lambda counted: measures(counted).totals(wanted))
 
     def report(self, signature: Signature, *, has_rows: bool = True) -> Report:

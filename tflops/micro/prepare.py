@@ -27,7 +27,6 @@ from tflops.micro.kernel import (
 )
 from tflops.micro.kernels import KERNELS
 from tflops.ops import builtin_rule
-from tflops.ops.node import Node
 from tflops.ops.operand import Operand, stored_operand
 from tflops.ops.shapes import with_size
 from tflops.reading.operators import BUILTIN_NAMES
@@ -167,7 +166,7 @@ def _by_its_rule(op: Op, graph: _Graph, *, is_strict: bool = True) -> Operands:
     inputs, outputs = tuple(map(operand, op.inputs)), tuple(map(operand, op.outputs))
     if builtin_rule(op.type).access:
         return outputs
-    outcome = built_in_outcome(op.type, Node(inputs, op.options, outputs, as_declared=True))
+    outcome = built_in_outcome(op.type, inputs, op.options, outputs, True)
     if is_strict and outcome.mismatch:
         raise Refused(outcome.mismatch)
     return outcome.outputs

@@ -1,4 +1,4 @@
-"""Operators that call subgraphs, and those that keep state. `analysis` follows the calls."""
+"""Operators that call subgraphs, and those that keep state. The walk follows the calls."""
 
 from tflops.base.cost import Kind, Status
 from tflops.ops.axes import slices

@@ -22,7 +22,7 @@ from tflops.reading.tables import (
 
 _DTYPES = [*BITS, *(f"type_{code}" for code in range(len(BITS), 256))]
 _OF_BIASES = ("int32", "int64")  # a stripped one has no data, and only its scales tell
-_WITH_SCALE_TENSORS = (2, 3)  # the tags of blockwise and of multi-axis quantization
+_WITH_SCALES = (2, 3)  # in tensors: the tags of blockwise and of multi-axis quantization
 _SPARSE_INDEX_WIDTHS = {1: 4, 2: 2, 3: 1}  # by the tag of the index vector
 _STRUCT_CODES = {
     "int8": "b",
@@ -43,7 +43,7 @@ class Depth(IntEnum):
     """How much of its tensors a model is read with. Each level adds to the one before."""
 
     SHAPES = auto()  # and the small constants that can feed a shape
-    CONSTANTS = auto()  # with their scales
+    CONSTANTS = auto()  # with what tells a parameter, and its size
     SCALES = auto()  # of all tensors
     WEIGHTS = auto()  # to count those that are not zero
 
@@ -74,13 +74,22 @@ class TensorReader:
             self.states_ranks = True
         dtype = _DTYPES[file.byte(table, fields.type)]
 
-        constant, quantization = self._stored(table, fields), None
+        if (buffer := file.word(table, fields.buffer)) >= len(self._buffers):
+            raise damaged(f"a tensor uses buffer {buffer}, of {len(self._buffers)}")
+        constant, quantization = self._buffers[buffer], None
+        if fields.external_buffer and (key := file.word(table, fields.external_buffer)):
+            if key not in self._external:
+                raise damaged(f"a tensor uses external buffer {key}, which is not listed")
+            constant = self._external[key]
         is_small = constant and constant.size <= _MOST_FOLDED_BYTES.get(dtype, 0)
-        may_be_a_weight = self._reads_constants and (constant or dtype in _OF_BIASES)
-        if fields.quantization and (self._reads_scales or is_small or may_be_a_weight):
-            quantization, constant = _quantized(
-                file, file.table(table, fields.quantization), constant
-            )
+        needs_scale = (
+            self._reads_scales or is_small or (self._reads_constants and dtype in _OF_BIASES)
+        )
+        if fields.quantization and (needs_scale or (constant and self._reads_constants)):
+            stored = file.fields(QuantizationFields, at := file.table(table, fields.quantization))
+            quantization = _quantization(file, at, stored) if needs_scale else None
+            if constant and stored.details and file.byte(at, stored.details_type) in _WITH_SCALES:
+                constant = constant._replace(scales=_scales(file, file.table(at, stored.details)))
         if constant and fields.sparsity:
             constant = _sparse(file, file.table(table, fields.sparsity), constant)
         elif constant and is_small and not quantization:
@@ -94,16 +103,6 @@ class TensorReader:
             bool(fields.is_variable and file.byte(table, fields.is_variable)),
             quantization,
         )
-
-    def _stored(self, table: int, fields: TensorFields) -> Constant | None:
-        index = self._file.word(table, fields.buffer)
-        if index >= len(self._buffers):
-            raise damaged(f"a tensor uses buffer {index}, of {len(self._buffers)}")
-        if fields.external_buffer and (key := self._file.word(table, fields.external_buffer)):
-            if key not in self._external:
-                raise damaged(f"a tensor uses external buffer {key}, which is not listed")
-            return self._external[key]
-        return self._buffers[index]
 
     def _with_value(self, constant: Constant, shape: Shape, dtype: str) -> Constant:
         """Tensors that share a buffer share its value, so a small file stays small in memory."""
@@ -128,25 +127,19 @@ def _shape(vector: bytes) -> Shape:
     return shape
 
 
-def _quantized(
-    file: Flatbuffer, table: int, constant: Constant | None
-) -> tuple[Quantization | None, Constant | None]:
-    """A tensor's quantization, and its constant with any tensors that hold its scales."""
-    fields = file.fields(QuantizationFields, table)
+def _quantization(file: Flatbuffer, table: int, fields: QuantizationFields) -> Quantization | None:
     if fields.min or fields.max:  # they are unused, but a cut may fall there
         file.span(table, fields.min, 4)
         file.span(table, fields.max, 4)
-    if fields.details and constant and file.byte(table, fields.details_type) in _WITH_SCALE_TENSORS:
-        constant = constant._replace(scales=_scales(file, file.table(table, fields.details)))
     if not fields.scale:
-        return None, constant
+        return None
     start, end = file.span(table, fields.scale, 4)
     first, last = file.span(table, fields.zero_point, 8)
     if end == start:
-        return None, constant
+        return None
     scale, zero_point = file.float_at(start), file.long_at(first) if last > first else 0
     axis = fields.quantized_dimension and file.word(table, fields.quantized_dimension)
-    return Quantization((end - start) // 4, (last - first) // 8, scale, zero_point, axis), constant
+    return Quantization((end - start) // 4, (last - first) // 8, scale, zero_point, axis)
 
 
 def _scales(file: Flatbuffer, table: int) -> tuple[int, ...]:

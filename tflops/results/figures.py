@@ -21,8 +21,10 @@ class Unit(StrEnum):
     BYTES = "bytes"
 
     def spell(self, count: int) -> str:
-        symbols = {Unit.BYTES: "B", Unit.PARAMETERS: "", Unit.OPERATIONS: ""}
-        return format_count(count, symbols.get(self, self))
+        return format_count(count, _SYMBOLS.get(self, self))
+
+
+_SYMBOLS = {Unit.BYTES: "B", Unit.PARAMETERS: "", Unit.OPERATIONS: ""}
 
 
 class Shown(Flag):
@@ -152,7 +154,8 @@ class Figures:
 
 FIGURES = {name: each for name, each in vars(Figures).items() if isinstance(each, Figure)}
 # The ends of a range are bounds, so they have no certainty. A report has them under `litert`.
-RATED = tuple(name for name in FIGURES if name not in ("ram_low_bytes", "ram_high_bytes"))
+_ENDS = {end for each in FIGURES.values() if each.low_end for end in (each.name, each.low_end)}
+RATED = tuple(name for name in FIGURES if name not in _ENDS)
 
 
 def figures_shown(where: Shown, settings: Settings) -> list[Figure]:

@@ -9,9 +9,9 @@ from functools import lru_cache
 from typing import Any
 
 from tflops.base.cost import Cost, Kind, Status
-from tflops.base.graph import Program, is_known
+from tflops.base.graph import Options, Program, is_known
 from tflops.count.walk.outputs import can_fold, from_the_file, outputs_of
-from tflops.count.walk.trace import Doubt, Inputs, Outcome
+from tflops.count.walk.trace import Doubt, Inputs, Operands, Outcome
 from tflops.ops import RuleTable, builtin_rule
 from tflops.ops.ethos_u import program_cost
 from tflops.ops.node import Node, NotStated, ShapeMismatch
@@ -22,7 +22,7 @@ from tflops.results.certainty import UNSIZED, Cause
 from tflops.results.settings import Settings
 
 _NO_COST = Cost()
-Outcomes = Callable[[str, Node], Outcome]  # for an operator's type
+Outcomes = Callable[[str, Inputs, Options, Operands, bool], Outcome]
 
 
 def evaluate(op_type: str, rule: Rule, node: Node) -> Outcome:
@@ -138,9 +138,11 @@ def outcomes_for(rules: RuleTable, settings: Settings) -> Outcomes:
 
 def _remembering(rule_for: Callable[[str], Rule], assumed_macs: Mapping[str, int]) -> Outcomes:
     @lru_cache(maxsize=4096)
-    def outcome_of(op_type: str, node: Node) -> Outcome:
+    def outcome_of(
+        op_type: str, inputs: Inputs, options: Options, declared: Operands, as_declared: bool
+    ) -> Outcome:
         rule = rule_for(op_type)
-        outcome = evaluate(op_type, rule, node)
+        outcome = evaluate(op_type, rule, Node(inputs, options, declared, as_declared))
         if op_type in assumed_macs and not rule.calls:
             outcome = assumed(outcome, op_type, assumed_macs[op_type])
         folds = can_fold(rule, outcome.outputs) and not outcome.mismatch
@@ -154,11 +156,6 @@ built_in_outcome = _remembering(builtin_rule, {})
 
 def for_the_formula(rule: Rule, inputs: Inputs) -> Inputs:
     """The inputs without values that only a fold reads, so that iterations share outcomes."""
-    for each in inputs:
-        if each and each.value and not each.constant:
-            break
-    else:
-        return inputs
     if rule.calls or rule.access:
         return inputs
     return tuple(

@@ -35,20 +35,18 @@ class Plan(NamedTuple):
 
 
 def plan_of(graph: Subgraph) -> Plan:
-    tensors = graph.tensors
-    declared = [
+    operands = [
         plain_operand(UNRANKED if each.declared is None else each.declared, each.dtype)
-        for each in tensors
+        for each in graph.tensors
     ]
-    operands = declared.copy()
-    for i, tensor in enumerate(tensors):
+    outputs = [tuple(map(operands.__getitem__, op.outputs)) for op in graph.ops]
+    for i, tensor in enumerate(graph.tensors):
         if tensor.is_variable:
             operands[i] = plain_operand(tensor.shape, tensor.dtype)
         elif tensor.constant:
             operands[i] = stored_operand(tensor.shape, tensor.dtype, tensor.constant)
     for i in graph.stripped:
-        operands[i] = plain_operand(tensors[i].shape, tensors[i].dtype, True)
-    outputs = [tuple(map(declared.__getitem__, op.outputs)) for op in graph.ops]
+        operands[i] = plain_operand(graph.tensors[i].shape, graph.tensors[i].dtype, True)
     return Plan(operands, outputs, visits_in(graph))
 
 
@@ -142,11 +140,10 @@ class Walker:
         outcomes, calls = [], {}
         for position, op in enumerate(graph.ops):
             rule = self.rules[op.type]
-            given, as_declared = _inputs_of(graph, op, operands)
-            node = Node(
-                for_the_formula(rule, given), op.options, plan.outputs[position], as_declared
-            )
-            outcome = self._outcome(op.type, node)  # `evaluate`, unless it is remembered
+            given, as_declared, has_values = _inputs_of(graph, op, operands)
+            read = for_the_formula(rule, given) if has_values else given
+            # This is `evaluate`, unless it is remembered.
+            outcome = self._outcome(op.type, read, op.options, plan.outputs[position], as_declared)
             if rule.access:
                 results, variables = accessed(self._slots, rule.access, op, outcome, variables)
                 if results != outcome.outputs:
@@ -203,19 +200,23 @@ class Walker:
         return operands[:own], operands[own:]
 
 
-def _inputs_of(graph: Subgraph, op: Op, operands: list[Operand]) -> tuple[Inputs, bool]:
-    """An operator's inputs, and whether their shapes are ones that the file declares."""
+def _inputs_of(graph: Subgraph, op: Op, operands: list[Operand]) -> tuple[Inputs, bool, bool]:
+    """An operator's inputs, whether the file declares their shapes, and whether any is folded."""
     inputs: list[Operand | None] = []
-    as_declared, tensors = True, graph.tensors
+    as_declared, has_values, tensors = True, False, graph.tensors
     for i in op.inputs:
-        operand = None if i == ABSENT else operands[i]
-        if operand and operand.shape != tensors[i].declared:
+        if i == ABSENT:
+            inputs.append(None)
+            continue
+        inputs.append(operand := operands[i])
+        if operand.shape != tensors[i].declared:
             as_declared = as_declared and tensors[i].allows(operand.shape)
-        inputs.append(operand)
+        if operand.value and not operand.constant:
+            has_values = True
     for position, shape in op.views:
         given = operands[op.inputs[position]]
         inputs[position] = Operand(shape, given.dtype, given.constant)
-    return tuple(inputs), as_declared
+    return tuple(inputs), as_declared, has_values
 
 
 def place_of(graph: Subgraph, index: int, position: int) -> str:

@@ -10,7 +10,7 @@ from tflops.base.graph import ABSENT, Model, Op, Subgraph, Tensor
 from tflops.count.walk.calls import IN_EACH_INFERENCE, arguments_of, callees_of
 from tflops.measure.parameters.found import User, Weight
 from tflops.ops import RuleTable
-from tflops.ops.rule import Access, Calls, Flow, data_inputs
+from tflops.ops.rule import Calls, Flow, data_inputs
 from tflops.reading.ethos_u import WEIGHTS
 
 Uses = dict[int, User]  # the first use in arithmetic, by tensor or by a result's position
@@ -59,7 +59,7 @@ class Search:
             if rule.calls:
                 self._through_call(User(index, i), op, rule.calls, uses, depth)
             use = _later_use(op, uses) if rule.relays else User(index, i, rule.roles is not None)
-            if rule.access is Access.READ and (use := _later_use(op, uses)):
+            if op.type == "READ_VARIABLE" and (use := _later_use(op, uses)):
                 uses |= dict.fromkeys(op.inputs[:1], use)  # the handle stands for its variable
             elif use and op.type == "TFLM_DECODE":
                 self._add_decoded(graph, op, use)
@@ -121,7 +121,8 @@ class Search:
         if tensor.is_variable or key in self.weights:
             return
         # Unquantized integers in arithmetic work out shapes, indices and loop counts.
-        if use.takes_integers or tensor.quantization or tensor.dtype not in _INDEX_TYPES:
+        is_quantized = tensor.quantization and "int" in tensor.dtype
+        if use.takes_integers or is_quantized or tensor.dtype not in _INDEX_TYPES:
             count = self._packed(tensor, use) if self._has_packed_weights else None
             elements = abs(prod(tensor.shape) if count is None else count)
             self.weights[key] = Weight(elements, stored_bytes(graph, tensor), tensor.dtype, use)
