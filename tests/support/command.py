@@ -11,7 +11,11 @@ from unittest.mock import patch
 import pytest
 
 from support import ROOT
-from tflops.cli import dispatch
+
+try:
+    from tflops.cli.dispatch import run as dispatch
+except ModuleNotFoundError:  # a past release, which the generators must catch out
+    from tflops.cli import run as dispatch
 
 COMMAND = [sys.executable, "-m", "tflops"]
 
@@ -40,7 +44,7 @@ def run(*arguments, env=(), stdin=b"", cwd="."):
         for name, content in (("stdin", stdin), ("stdout", b""), ("stderr", b""))
     }
     with patch.multiple(sys, **streams), patch.dict(os.environ, env), chdir(cwd):
-        code = dispatch.run(list(map(str, arguments)))
+        code = dispatch(list(map(str, arguments)))
 
     def written(name):
         streams[name].flush()
