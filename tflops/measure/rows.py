@@ -163,11 +163,11 @@ class Layout:
             self.blocks.append(Block(kind, tuple(range(start, len(self.rows)))))
 
     def _add_patterns(self, run: Run, runs: int, positions: list[int]) -> None:
-        for kind, ops in find_norms(run):
-            self.blocks.append(Block(kind, tuple(positions[i] for i in ops)))
-        for layer, ops, saved_ops, saved_params in find_fusions(run, self._rules):
-            fused = tuple(positions[i] for i in ops)
-            self.hints.append(Hint(positions[layer], fused, saved_ops * runs, saved_params))
+        for each in find_norms(run):
+            self.blocks.append(Block(each.type, tuple(positions[i] for i in each.ops)))
+        for hint in find_fusions(run, self._rules):
+            layer, fused = positions[hint.layer], tuple(positions[i] for i in hint.ops)
+            self.hints.append(Hint(layer, fused, hint.saved_ops * runs, hint.saved_params))
 
     def _live(self, passes: Passes, caller: _Caller) -> Sequence[int | None]:
         """For each operator, the most live bytes in any of its runs."""

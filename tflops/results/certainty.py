@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 from typing import Any
 
 from tflops.base.cost import Convention, Cost, Status
+from tflops.results.notes import NOTES, Level
 
 
 class Certainty(StrEnum):
@@ -86,18 +87,7 @@ class Cause(StrEnum):
 
 
 OPEN_ENDED = (Cause.UNKNOWN_LOOP, Cause.LONG_LOOP)
-INCOMPLETE = frozenset(
-    {
-        Cause.OPEN_INPUT,
-        Cause.NO_OPERATORS,
-        Cause.UNKNOWN_OPERATOR,
-        Cause.COMPILED_OPERATOR,
-        Cause.UNKNOWN_SHAPE,
-        Cause.BAD_OPERANDS,
-        Cause.PINNED_SIZE,
-        *OPEN_ENDED,
-    }
-)
+INCOMPLETE = frozenset(e for e in Cause if e in NOTES and NOTES[e].level is Level.INCOMPLETE)
 UNSIZED, PINNED = "its size is not known", "its size is pinned"  # as the reasons in rows
 
 

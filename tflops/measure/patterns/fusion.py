@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Hashable
-from typing import NamedTuple
 
 from tflops.base.cost import Kind, Status
 from tflops.base.graph import ABSENT, Op, is_known
@@ -10,20 +9,15 @@ from tflops.count.walk.trace import Run
 from tflops.measure.patterns.wiring import Wiring
 from tflops.ops import RuleTable
 from tflops.ops.rule import Roles, Rule
+from tflops.results.report import Hint
 
 _SHIFTS = ("ADD", "SUB")
 _AFFINE = ("MUL", "DIV", *_SHIFTS)
 _LOWEST = {"int8": -128, "uint8": 0}
 
 
-class Fusion(NamedTuple):
-    layer: int
-    ops: tuple[int, ...]
-    saved_ops: int
-    saved_params: int
-
-
-def find_fusions(run: Run, rules: RuleTable) -> list[Fusion]:
+def find_fusions(run: Run, rules: RuleTable) -> list[Hint]:
+    """The hints for one run, with positions in its own subgraph."""
     ops, operands = run.graph.ops, run.operands
     affine = (op for op in ops if op.type in _AFFINE)
     if not any(operands[t].constant for op in affine for t in op.inputs if t != ABSENT):
@@ -58,9 +52,7 @@ def _buffer(wiring: Wiring, tensor: int) -> Hashable:
     return stored.location if stored else ("tensor", tensor)
 
 
-def _fusion_after(
-    wiring: Wiring, layer: int, roles: Roles, uses: Counter[Hashable]
-) -> Fusion | None:
+def _fusion_after(wiring: Wiring, layer: int, roles: Roles, uses: Counter[Hashable]) -> Hint | None:
     op, outcome = wiring.ops[layer], wiring.run.outcomes[layer]
     shape = wiring.shape(op.outputs[0])
     if outcome.status is not Status.COUNTED or not shape or not is_known(shape):
@@ -92,7 +84,7 @@ def _fusion_after(
     gains_bias = bias is None and any(wiring.ops[i].type in _SHIFTS for i in chain)
     freed = sum(wiring.size(each) for each in constants if uses[_buffer(wiring, each)] == 1)
     saved = elements * (len(chain) - gains_bias), freed - shape[-1] * gains_bias
-    return Fusion(layer, tuple(chain), *saved) if saved[0] > 0 else None
+    return Hint(layer, tuple(chain), *saved) if saved[0] > 0 else None
 
 
 def _ends_in_activation(wiring: Wiring, op: Op) -> bool:

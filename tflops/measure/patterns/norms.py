@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from math import prod
-from typing import NamedTuple
 
 from tflops.base.graph import Shape
 from tflops.count.walk.trace import Run
@@ -12,6 +11,7 @@ from tflops.measure.patterns.wiring import Wiring
 from tflops.ops.node import Node, ShapeMismatch
 from tflops.ops.reduction import reduced_axes
 from tflops.ops.symbolic import Undetermined
+from tflops.results.groups import Block
 
 _LAYOUT = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "BROADCAST_TO")
 _TRANSPARENT = frozenset((*_LAYOUT, "CAST", "QUANTIZE", "DEQUANTIZE"))
@@ -28,12 +28,8 @@ LAYER, _GROUP, _INSTANCE, _BATCH = "layer_norm", "group_norm", "instance_norm", 
 _TYPES = (LAYER, _GROUP, _INSTANCE, _BATCH, "rms_norm")
 
 
-class Norm(NamedTuple):
-    type: str
-    ops: tuple[int, ...]
-
-
-def find_norms(run: Run) -> list[Norm]:
+def find_norms(run: Run) -> list[Block]:
+    """The blocks of one run, with positions in its own subgraph."""
     types = [op.type for op in run.graph.ops]
     if set(types).isdisjoint((*_ROOTS, "MUL")):
         return []
@@ -45,7 +41,7 @@ def find_norms(run: Run) -> list[Norm]:
                 ops = {*norm.ops, *_between(wiring, set(norm.ops))}
                 if taken.isdisjoint(ops):
                     taken |= ops
-                    found.append(Norm(norm.type, tuple(sorted(ops))))
+                    found.append(Block(norm.type, tuple(sorted(ops))))
     return found
 
 
@@ -60,7 +56,7 @@ def _between(wiring: Wiring, members: set[int]) -> Iterator[int]:
                     tensor = (wiring.ops[wiring.maker[tensor]].inputs or (root,))[0]
 
 
-def _batch_norm(wiring: Wiring, scale: int) -> Norm | None:
+def _batch_norm(wiring: Wiring, scale: int) -> Block | None:
     """Match a batch norm, which at inference is a constant scale and shift for each channel."""
     factor = wiring.constant_operand(scale, "MUL")
     if factor is None or wiring.ops[scale].options.activation:
@@ -71,10 +67,12 @@ def _batch_norm(wiring: Wiring, scale: int) -> Norm | None:
         return None
     channels = wiring.size(factor)
     per_channel = channels > 1 and channels in wiring.shape(factor)
-    return Norm(_BATCH, (scale, shift)) if per_channel and wiring.size(offset) == channels else None
+    return (
+        Block(_BATCH, (scale, shift)) if per_channel and wiring.size(offset) == channels else None
+    )
 
 
-def _standardization(wiring: Wiring, root: int) -> Norm | None:
+def _standardization(wiring: Wiring, root: int) -> Block | None:
     """Layer, group, instance and RMS norm all divide by the root of a mean square."""
     if len(wiring.ops[root].outputs) != 1 or not (variance := _variance(wiring, root)):
         return None
@@ -94,7 +92,7 @@ def _standardization(wiring: Wiring, root: int) -> Norm | None:
             affine, gamma = _affine(wiring, op.outputs[0], algebra.gamma, shifted="" in terms)
             kind = norm_type(wiring, x, averages[-1], gamma) if "im" in terms else "rms_norm"
             centring = [wiring.maker[centred]] if centred != x else []
-            return Norm(kind, (*members, *centring, *affine))
+            return Block(kind, (*members, *centring, *affine))
         if terms:
             pending += wiring.readers[op.outputs[0]][:_MOST_OPS]
     return None
