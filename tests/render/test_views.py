@@ -85,6 +85,14 @@ def test_results_show_as_tables_and_have_a_short_repr():
         assert len(repr(result)) < 800
 
 
+def test_a_sweep_prints_as_the_command_does():
+    model, flags = fixture("any_size"), ("--input-shape", "1xNxNx3", "--max-flops", "10M")
+    result = tflops.sweep(model, [96, 192], input_shapes="1xNxNx3", max_flops="10M")
+    assert "Largest size that fits: 96" in str(result)
+    assert f"{result}\n" == run("sweep", model, "--sizes", "96,192", *flags).stdout
+    assert "<table>" in result._repr_html_()
+
+
 def test_a_scan_has_inputs_and_precision(write):
     models = fixture("cnn_int8"), write("a.tflite", with_float16_weights(1))
     rows = list(csv.reader(run("scan", *models, "-f", "csv").stdout.splitlines()))

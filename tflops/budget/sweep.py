@@ -19,7 +19,7 @@ from tflops.results.certainty import UNKNOWN, Reading
 from tflops.results.figures import FIGURES, NO_TOTALS, Certainties, Figures, Totals
 from tflops.results.notes import Note
 from tflops.results.options import in_range
-from tflops.results.records import SCHEMA, picked, plain
+from tflops.results.records import SCHEMA, Displayed, picked, plain
 from tflops.results.report import Input, Micro
 from tflops.results.settings import OPTIONS, Settings, given_only
 from tflops.sources.members import Source, open_source
@@ -63,7 +63,7 @@ class SweepRow(Figures):
 
 
 @dataclass(frozen=True, slots=True)
-class SweepResult:
+class SweepResult(Displayed):
     """A row for each size, in the order given."""
 
     model: str

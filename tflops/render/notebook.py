@@ -3,9 +3,10 @@
 from typing import cast
 
 from tflops.budget.results import CheckResult
+from tflops.budget.sweep import SweepResult
 from tflops.compare.many_models import FolderDiff
 from tflops.compare.two_models import Diff
-from tflops.render import check, diff, report
+from tflops.render import check, diff, report, sweep
 from tflops.render.layout import Part, Style, for_terminal
 from tflops.render.page import as_html
 from tflops.results.records import Displayed
@@ -20,6 +21,8 @@ def _parts(result: Displayed, top: int | None) -> list[Part]:
         return report.parts(result, report.View(top=top if is_long else None), Style())
     if isinstance(result, Diff | FolderDiff):
         return list(diff.parts(result, top, Style()))
+    if isinstance(result, SweepResult):
+        return list(sweep.parts(result, Style()))
     return list(check.parts(cast("CheckResult", result), Style()))
 
 
