@@ -12,7 +12,7 @@ from tflops.base.text import some_of
 from tflops.base.urls import without_secrets
 from tflops.budget import together
 from tflops.budget.config import find_config, read_config
-from tflops.budget.coverage import Applied, Coverage, Job, any_of
+from tflops.budget.coverage import Applied, Coverage, CoveredModel, any_of
 from tflops.budget.judge import Amounts, Judge, figures_for
 from tflops.budget.limits import Limits, Quantity
 from tflops.budget.results import CheckResult, LimitCheck, ModelCheck, Verdict, worst
@@ -96,8 +96,8 @@ class _Checker:
         self._unread: list[str] = []
 
     def result(self) -> CheckResult:
-        for job in self._coverage.jobs(needs_limits=True):
-            self._add(job)
+        for covered in self._coverage.models(needs_limits=True):
+            self._add(covered)
         by_matcher = defaultdict[Matcher, list[Applied]](list)
         for applied, matcher in self._used.items():
             if matcher:
@@ -108,8 +108,8 @@ class _Checker:
         notes += [note("vanished-model", model=each.model) for each in removed]
         return CheckResult(tuple(self._found), None, tuple(notes), tuple(removed))
 
-    def _add(self, job: Job) -> None:
-        member, budgets = job
+    def _add(self, covered: CoveredModel) -> None:
+        member, budgets = covered
         try:
             if isinstance(budgets, TflopsError):
                 raise budgets

@@ -42,7 +42,7 @@ class Applied:
         return lambda name: is_in(name) and not self.excludes(name)
 
 
-class Job(NamedTuple):
+class CoveredModel(NamedTuple):
     member: Member
     budgets: list[Applied] | TflopsError
 
@@ -70,20 +70,20 @@ class Coverage:
         self.alone = Applied(terms_from(flags), self.named)
         self.applied = [self._apply(number, each) for number, each in enumerate(budgets, 1)]
 
-    def jobs(self, *, needs_limits: bool) -> Iterator[Job]:
+    def models(self, *, needs_limits: bool) -> Iterator[CoveredModel]:
         """The models that are named, or else those that the budgets name."""
         if needs_limits and not self._budgets:
             validate_budget(self.alone.terms)
         for applied in () if self.sources else self.applied:
             if needs_limits:
                 self._validate(applied)
-            yield from (Job(member, [applied]) for member in self.members_of(applied))
+            yield from (CoveredModel(member, [applied]) for member in self.members_of(applied))
         for source in self.sources:
             for member in self._members(source, self.alone):
                 try:
-                    yield Job(member, self._applying_to(member.name, needs_limits))
+                    yield CoveredModel(member, self._applying_to(member.name, needs_limits))
                 except TflopsError as error:
-                    yield Job(member, error)
+                    yield CoveredModel(member, error)
 
     def members_of(self, applied: Applied) -> Iterator[Member]:
         for source in self.sources if applied is self.alone else applied.patterns:

@@ -21,7 +21,7 @@ def save_counts(coverage: Coverage, path: str) -> CheckResult:
     scan_format(path)
     refuse_overwriting(path, [coverage.config] if coverage.config else [])
     others, rows = _rows_of_other_models(coverage, path), list[ScanRow]()
-    for member, budgets in coverage.jobs(needs_limits=False):
+    for member, budgets in coverage.models(needs_limits=False):
         if isinstance(budgets, TflopsError):
             rows.append(ScanRow(member.name, error=str(budgets)))
             continue

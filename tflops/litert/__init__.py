@@ -14,7 +14,6 @@ from tflops.base.text import some_of
 from tflops.count.walk.trace import Run
 from tflops.litert.delegate import OWN_CUSTOM
 from tflops.litert.kernels import NOTHING, Span, Way, summed, ways_of
-from tflops.litert.kernels import Needs as Needs
 from tflops.litert.tensors import activations_of, expanded_bytes, expanders_in
 from tflops.results.records import ReadOnly
 from tflops.results.report import LiteRT, Range

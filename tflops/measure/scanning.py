@@ -8,7 +8,7 @@ from tflops.base.units import format_shape
 from tflops.count.analysis import Analysis
 from tflops.measure.measures import Measurer, Measures
 from tflops.measure.remarks import first_doubt
-from tflops.reading.tensors import Depth
+from tflops.reading.tensors import Scrutiny
 from tflops.results.groups import By, GroupedRow, rollup
 from tflops.results.scan_row import COLUMNS, ScanRow
 from tflops.results.settings import Settings
@@ -33,7 +33,7 @@ def scan_rows(
     """The totals of each signature, or what went wrong. With `by`, each row has its groups."""
     remarks, kind = [], GroupedRow if by else ScanRow
     try:
-        model = member.read(_depth_for(settings, columns))
+        model = member.read(_scrutiny_for(settings, columns))
         try:
             analysis = Analysis(member.name, model, settings)
         except NoContext:
@@ -54,12 +54,12 @@ def scan_rows(
             yield kind(member.name, signature.name, error=str(error))
 
 
-def _depth_for(settings: Settings, columns: Collection[str]) -> Depth:
+def _scrutiny_for(settings: Settings, columns: Collection[str]) -> Scrutiny:
     if settings.zeros and "nonzero_macs" in columns:
-        return Depth.WEIGHTS
+        return Scrutiny.WEIGHTS
     if not _OF_A_CHIP.isdisjoint(columns):
-        return Depth.SCALES
-    return Depth.SHAPES if _OF_WEIGHTS.isdisjoint(columns) else Depth.CONSTANTS
+        return Scrutiny.SCALES
+    return Scrutiny.SHAPES if _OF_WEIGHTS.isdisjoint(columns) else Scrutiny.CONSTANTS
 
 
 def _fields(measures: Measures, remarks: list[str], columns: Collection[str]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from tflops.micro.head import Peak, head_of, offline_offsets
 from tflops.micro.kernel import Kernel, KernelCall, Needs, Refused, bytes_of, described
 from tflops.micro.kernels import KERNELS
 from tflops.micro.planner import planned_size
-from tflops.micro.prepare import Prepared, prepare
+from tflops.micro.prepare import PreparedGraph, prepare
 from tflops.results.arena import ArenaPart
 
 # The bytes of the allocator's C structures, on a 32-bit core.
@@ -49,7 +49,7 @@ def arena_for(model: Model, build: Build) -> Arena:
         raise Unknown(f"an operator is refused ({why})") from None
 
 
-def _arena(model: Model, build: Build, prepared: Sequence[Prepared]) -> Arena:
+def _arena(model: Model, build: Build, prepared: Sequence[PreparedGraph]) -> Arena:
     if model.is_compressed or "TFLM_DECODE" in model.op_types:
         raise Unknown("tflops does not model the buffers for compressed weights")
     graphs, head, tail = model.subgraphs, head_of(model, prepared), _Tail()
@@ -141,7 +141,7 @@ def _prepare(tail: _Tail, operators: _Operators, values: Iterable[list[int]]) ->
     return most
 
 
-def _variable_blocks(model: Model, prepared: Sequence[Prepared]) -> Iterator[list[int]]:
+def _variable_blocks(model: Model, prepared: Sequence[PreparedGraph]) -> Iterator[list[int]]:
     """For each operator, the value of the resource variable that it is the first to write."""
     seen: set[Variable] = set()
     for graph, (tensors, _) in zip(model.subgraphs, prepared, strict=True):

@@ -11,7 +11,7 @@ from tflops.base.units import rounded_up
 from tflops.count.walk.calls import handles_in
 from tflops.micro.kernel import bytes_of, is_inline
 from tflops.micro.planner import ONLINE, Buffer
-from tflops.micro.prepare import Prepared
+from tflops.micro.prepare import PreparedGraph
 from tflops.ops import RULES
 from tflops.ops.rule import Flow
 
@@ -47,7 +47,7 @@ def offline_offsets(model: Model) -> list[Sequence[int]]:
     return [model.offline_plan[start:end] for start, end in pairwise([0, *accumulate(counts)])]
 
 
-def head_of(model: Model, prepared: Sequence[Prepared]) -> Head:
+def head_of(model: Model, prepared: Sequence[PreparedGraph]) -> Head:
     clock = _Clock(model)
     clock.walk(0, depth=0)
     buffers, owners, scratch = [], [], []

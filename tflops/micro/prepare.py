@@ -45,7 +45,7 @@ class DoesNotRun(Unknown):
     """The build refuses the model, or would go wrong on it."""
 
 
-class Prepared(NamedTuple):
+class PreparedGraph(NamedTuple):
     """One subgraph, after its kernels have prepared."""
 
     tensors: Sequence[Tensor]  # with the shapes that kernels have recomputed
@@ -60,7 +60,7 @@ class _Graph(NamedTuple):
     with_open_sizes: set[int]
 
 
-def prepare(model: Model, build: Build) -> list[Prepared]:
+def prepare(model: Model, build: Build) -> list[PreparedGraph]:
     """Raises `Unknown`, with every reason, unless TFLite Micro is sure to run the model."""
     if any(graph.damage for graph in model.subgraphs):
         raise Unknown("one of its subgraphs is damaged")
@@ -73,7 +73,7 @@ def prepare(model: Model, build: Build) -> list[Prepared]:
                     needs.append(_needs(kernel, KernelCall(stored.tensors, op, build), stored))
             except Refused as why:
                 refusals.add(f"{op.type} is refused ({why})")
-        prepared.append(Prepared(stored.tensors, needs))
+        prepared.append(PreparedGraph(stored.tensors, needs))
     # Firmware can bring its own kernel for a custom operator.
     custom = {name for name in model.op_types.difference(KERNELS) if _may_be_registered(name)}
     lacking = [f"there is no kernel for {name}" for name in model.op_types.difference(KERNELS)]

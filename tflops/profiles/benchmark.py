@@ -34,7 +34,7 @@ _NAME = re.compile(r"\[(?P<outputs>.*)\](?::(?P<index>\d{1,9}))?")
 _DELEGATE = "delegate/"
 
 
-class Entry(NamedTuple):
+class LogRow(NamedTuple):
     """One node of a subgraph, over one inference."""
 
     type: str
@@ -46,7 +46,7 @@ class Entry(NamedTuple):
 
 
 class Benchmark(NamedTuple):
-    tables: Mapping[int, Sequence[Entry]]  # by subgraph, in the order of running
+    tables: Mapping[int, Sequence[LogRow]]  # by subgraph, in the order of running
     file_bytes: float | None = None  # to six digits
     keeps_order: bool = False  # the delegate was told not to regroup the operators
 
@@ -80,12 +80,12 @@ def run_in(text: str, entry: int) -> Benchmark | None:
     if not tables:
         return None
     runs = tables[entry].runs if entry in tables else None
-    entries = {
-        index: [_entry(row, table, runs) for row in _whole(table)]
+    rows = {
+        index: [_log_row(row, table, runs) for row in _whole(table)]
         for index, table in tables.items()
     }
     keeps_order = bool(re.search(r"disable delegate clustering: \[1\]", text, re.I))
-    return Benchmark(entries, megabytes and megabytes * 1e6, keeps_order)
+    return Benchmark(rows, megabytes and megabytes * 1e6, keeps_order)
 
 
 def _tables(text: str, entry: int) -> tuple[dict[int, _Table], float | None]:
@@ -130,7 +130,7 @@ def _whole(table: _Table) -> list[re.Match[str]]:
     return rows
 
 
-def _entry(row: re.Match[str], table: _Table, runs: int | None) -> Entry:
+def _log_row(row: re.Match[str], table: _Table, runs: int | None) -> LogRow:
     calls, name = int(row["calls"]), row.string[row.end() :]
     time = 1000 * float(row["mean"]) * calls
     if table.mean is not None and table.runs and runs:
@@ -142,10 +142,10 @@ def _entry(row: re.Match[str], table: _Table, runs: int | None) -> Entry:
         raise TflopsError(f"a row's time is not a number: {row.string[:80]}")
     if name.lower().startswith(_DELEGATE):
         kernel = re.sub(r":\d+$", "", name[len(_DELEGATE) :])
-        return Entry(kernel, time, calls, is_kernel=True)
+        return LogRow(kernel, time, calls, is_kernel=True)
     words = row.string[: row.start()].split()
     op_type = next((word for word in reversed(words) if not re.fullmatch(_NUMBER, word)), "")
     if not (named := _NAME.fullmatch(name)):  # it is wrapped, or no operator's
-        return Entry(op_type, time, calls)
+        return LogRow(op_type, time, calls)
     index = int(named["index"]) if named["index"] else None
-    return Entry(op_type, time, calls, index, squeezed(named["outputs"]))
+    return LogRow(op_type, time, calls, index, squeezed(named["outputs"]))

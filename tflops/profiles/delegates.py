@@ -11,7 +11,7 @@ from itertools import pairwise
 from tflops.base.cost import Kind
 from tflops.base.graph import Op, Subgraph
 from tflops.ops import builtin_rule
-from tflops.profiles.benchmark import Entry
+from tflops.profiles.benchmark import LogRow
 from tflops.profiles.timing import of_another_model
 
 # How a step's name starts, and the operators that can become it.
@@ -42,7 +42,7 @@ _GPU_OTHERS = {
 _FUSED_LAYERS = re.compile("conv|fully|matmul|winograd|fuse")
 
 
-def layer_steps(table: Sequence[Entry]) -> list[int]:
+def layer_steps(table: Sequence[LogRow]) -> list[int]:
     starts = tuple(_XNNPACK_LAYERS)
     return [i for i, each in enumerate(table) if each.type.lower().startswith(starts)]
 
@@ -51,7 +51,7 @@ def delegated_layers(graph: Subgraph, off_delegate: Container[int]) -> list[int]
     return [i for i, op in enumerate(graph.ops) if op.type in _TYPES and i not in off_delegate]
 
 
-def suits(step: Entry, graph: Subgraph, index: int) -> bool:
+def suits(step: LogRow, graph: Subgraph, index: int) -> bool:
     name, op = step.type.lower(), graph.ops[index]
     if not any(
         name.startswith(start) and op.type in types for start, types in _XNNPACK_LAYERS.items()
@@ -80,7 +80,7 @@ def cannot_reorder(graph: Subgraph, off_delegate: Container[int], layers: Sequen
     return all(turns[a] <= turns[b] for a, b in pairwise(layers))
 
 
-def refuse_another_models_gpu_log(table: Sequence[Entry], graph: Subgraph, own: set[int]) -> None:
+def refuse_another_models_gpu_log(table: Sequence[LogRow], graph: Subgraph, own: set[int]) -> None:
     """`own` are the operators that the delegate left to the runtime."""
     steps = [part.strip() for each in table if each.is_kernel for part in each.type.split("->")]
     nodes = {found.groups() for each in steps if (found := _GPU_NODE.fullmatch(each))}

@@ -173,7 +173,7 @@ class _Session:
 
 
 def _tables(runs: Iterator[list[_Event]]) -> dict[str, Any]:
-    """The mean times by subgraph, with the fields of `benchmark.Entry`.
+    """The mean times by subgraph, with the fields of `benchmark.LogRow`.
 
     A delegate numbers its steps from 0 in each partition, so they are told apart by the operator
     that ran before them.
@@ -191,8 +191,8 @@ def _tables(runs: Iterator[list[_Event]]) -> dict[str, Any]:
     tables = defaultdict[int, list[dict[str, Any]]](list)
     for key, time in times.items():
         subgraph, _, node, tag, is_kernel = key
-        entry = {"type": tag, "time": time / count, "calls": calls[key] // count}
-        tables[subgraph].append(entry | ({"is_kernel": True} if is_kernel else {"index": node}))
+        row = {"type": tag, "time": time / count, "calls": calls[key] // count}
+        tables[subgraph].append(row | ({"is_kernel": True} if is_kernel else {"index": node}))
     return {"runs": count, "tables": tables}
 
 

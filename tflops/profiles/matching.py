@@ -8,7 +8,7 @@ from tflops.base.graph import Model, Op, Subgraph
 from tflops.ops import RULES, builtin_rule
 from tflops.ops.rule import Flow
 from tflops.profiles import delegates
-from tflops.profiles.benchmark import Benchmark, Entry, squeezed
+from tflops.profiles.benchmark import Benchmark, LogRow, squeezed
 from tflops.profiles.timing import Place, Step, Timed, Timing, of_another_model
 
 _NO_OPERATORS = ("allocatetensors", "modifygraphwithdelegate")
@@ -59,13 +59,13 @@ class _Matcher:
             proved |= self._layers(graph, table, own)
         elif len(proved) == len(table):
             _require_every_operator(graph, own)
-        for position, entry in enumerate(table):
+        for position, row in enumerate(table):
             if (index := proved.get(position)) is None:
-                self.times.append(Timed(_unproved_name(entry), entry.time))
+                self.times.append(Timed(_unproved_name(row), row.time))
             else:
-                self._add_operator(graph.ops[index], (*caller, (subgraph, index)), entry)
+                self._add_operator(graph.ops[index], (*caller, (subgraph, index)), row)
 
-    def _layers(self, graph: Subgraph, table: Sequence[Entry], own: set[int]) -> dict[int, int]:
+    def _layers(self, graph: Subgraph, table: Sequence[LogRow], own: set[int]) -> dict[int, int]:
         steps = delegates.layer_steps(table)
         layers = delegates.delegated_layers(graph, own)
         calls = sum(table[position].calls for position in steps)
@@ -80,50 +80,50 @@ class _Matcher:
         )
         return dict(zip(steps, layers, strict=True)) if is_proved else {}
 
-    def _add_operator(self, op: Op, place: Place, entry: Entry) -> None:
+    def _add_operator(self, op: Op, place: Place, row: LogRow) -> None:
         """A caller's time holds its subgraphs', which can be taken out if they are its alone."""
         name, calls = name_of(op, place[-1]), builtin_rule(op.type).calls
-        time = entry.time
+        time = row.time
         callees = [i for i in dict.fromkeys(callees_of(op)) if i in self._tables]
         if not calls or calls.flow is Flow.ONCE:
-            self.times.append(Timed(name, time, place, entry.calls))
+            self.times.append(Timed(name, time, place, row.calls))
         elif callees and all(self._callers[i] == 1 for i in callees):
             first = len(self.times)
             for index in callees:
                 self.add(index, place)
             inner = sum(each.time for each in self.times[first:])
-            self.times.append(Timed(name, max(0.0, time - inner), place, entry.calls))
+            self.times.append(Timed(name, max(0.0, time - inner), place, row.calls))
         else:
             self.times.append(Timed(f"{name} with its subgraphs", time))
 
 
 def _proved(
-    graph: Subgraph, table: Sequence[Entry], *, has_names: bool
+    graph: Subgraph, table: Sequence[LogRow], *, has_names: bool
 ) -> Iterator[tuple[int, int]]:
     """A row's position, and its operator. Old logs have no indices, so order or names must do."""
     types = [op.type.lower() for op in graph.ops]
-    is_in_order = [entry.type.lower() for entry in table] == types
+    is_in_order = [row.type.lower() for row in table] == types
     names = [squeezed("".join(graph.tensors[i].name for i in op.outputs)) for op in graph.ops]
     by_name = defaultdict[tuple[str, str | None], list[int]](list)
     for i, key in enumerate(zip(types, names, strict=True)):
         by_name[key].append(i)
-    for position, entry in enumerate(table):
-        index, op_type = entry.index, entry.type.lower()
-        if entry.is_kernel:
+    for position, row in enumerate(table):
+        index, op_type = row.index, row.type.lower()
+        if row.is_kernel:
             continue
-        if (index is None or index >= len(types)) and not _is_op(entry) and not is_in_order:
+        if (index is None or index >= len(types)) and not _is_op(row) and not is_in_order:
             # A delegate's partition is named after the tensors that leave it.
             made = (squeezed(graph.tensors[i].name) for op in graph.ops for i in op.outputs)
-            if has_names and entry.outputs and not any(map(entry.outputs.startswith, made)):
-                raise of_another_model(f"this one has no output named as that of its {entry.type}")
+            if has_names and row.outputs and not any(map(row.outputs.startswith, made)):
+                raise of_another_model(f"this one has no output named as that of its {row.type}")
             if index is not None:
                 continue
         if index is None and is_in_order:
             index = position
         elif index is None:
-            alike = by_name.get((op_type, entry.outputs), [])
-            if not alike and has_names and entry.outputs and _is_op(entry):
-                raise of_another_model(f"this one has no {entry.type} of that name")
+            alike = by_name.get((op_type, row.outputs), [])
+            if not alike and has_names and row.outputs and _is_op(row):
+                raise of_another_model(f"this one has no {row.type} of that name")
             if len(alike) == 1 and has_names:
                 yield position, alike[0]
             continue
@@ -131,20 +131,20 @@ def _proved(
             continue  # the runtime has put a decomposition in its place
         if index >= len(types) or not types[index].endswith(op_type.partition("/")[0]):
             here = graph.ops[index].type if index < len(types) else "missing"
-            raise of_another_model(f"its operator {index} is {entry.type}, and here it is {here}")
-        if has_names and names[index] and entry.outputs not in (None, names[index]):
-            raise of_another_model(f"the output of its {entry.type} #{index} has another name")
+            raise of_another_model(f"its operator {index} is {row.type}, and here it is {here}")
+        if has_names and names[index] and row.outputs not in (None, names[index]):
+            raise of_another_model(f"the output of its {row.type} #{index} has another name")
         yield position, index
 
 
-def _is_op(entry: Entry) -> bool:
-    return entry.type.upper() in RULES
+def _is_op(row: LogRow) -> bool:
+    return row.type.upper() in RULES
 
 
-def _has_delegate(graph: Subgraph, table: Sequence[Entry], proved: Mapping[int, int]) -> bool:
+def _has_delegate(graph: Subgraph, table: Sequence[LogRow], proved: Mapping[int, int]) -> bool:
     """Whether a delegate other than Flex ran. Flex takes only its own operators."""
     own = set(proved.values())
-    others = [entry for position, entry in enumerate(table) if position not in proved]
+    others = [row for position, row in enumerate(table) if position not in proved]
     lacking = [op for i, op in enumerate(graph.ops) if i not in own]
     return any(e.is_kernel or not _is_op(e) for e in others) and any(
         not op.type.startswith("Flex") for op in lacking
@@ -157,5 +157,5 @@ def _require_every_operator(graph: Subgraph, own: set[int]) -> None:
             raise of_another_model(f"it has no row for {op.type} #{i}")
 
 
-def _unproved_name(entry: Entry) -> str:
-    return entry.type if entry.index is None else f"{entry.type} #{entry.index}"
+def _unproved_name(row: LogRow) -> str:
+    return row.type if row.index is None else f"{row.type} #{row.index}"

@@ -18,7 +18,7 @@ from tflops.base.errors import TflopsError, install_advice
 from tflops.base.graph import Model, Shape, Signature, is_known
 from tflops.base.text import plural
 from tflops.profiles import timed
-from tflops.profiles.benchmark import Benchmark, Entry
+from tflops.profiles.benchmark import Benchmark, LogRow
 from tflops.profiles.matching import timing_of
 from tflops.results.notes import note
 from tflops.results.report import Report
@@ -48,7 +48,7 @@ def measured(
         with suppress(TflopsError):  # the times stand without it
             heap = _run("heap.py", member, job)
             report = replace(report, litert=replace(report.litert, measured_bytes=heap))
-    tables = {int(i): [Entry(**each) for each in rows] for i, rows in found["tables"].items()}
+    tables = {int(i): [LogRow(**each) for each in rows] for i, rows in found["tables"].items()}
     if signature.subgraph not in tables:
         raise TflopsError("LiteRT ran no operator, so there is nothing to measure")
     remark = note(

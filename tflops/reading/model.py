@@ -21,7 +21,7 @@ from tflops.reading.tables import (
     SubgraphFields,
     TensorMapFields,
 )
-from tflops.reading.tensors import Depth, TensorReader, read_buffers, read_external_buffers
+from tflops.reading.tensors import Scrutiny, TensorReader, read_buffers, read_external_buffers
 from tflops.reading.zeros import with_nonzero
 
 IDENTIFIER = b"TFL3"
@@ -51,7 +51,7 @@ def starts_a_model(data: Bytes) -> bool:
 def read_model(
     data: Bytes,
     weights_size: int | None = None,
-    depth: Depth = Depth.SCALES,
+    scrutiny: Scrutiny = Scrutiny.SCALES,
     *,
     is_linked: bool = False,
 ) -> Model:
@@ -67,9 +67,9 @@ def read_model(
             raise damaged("it has no subgraph")
         buffers = read_buffers(file, root, model)
         external = read_external_buffers(file, root, model, weights_size)
-        tensors = TensorReader(file, buffers, external, depth)
+        tensors = TensorReader(file, buffers, external, scrutiny)
         codes = read_operator_codes(file, root, model)
-        subgraphs = _subgraphs(file, outlines, tensors, codes, depth)
+        subgraphs = _subgraphs(file, outlines, tensors, codes, scrutiny)
         # Of several entries with one name the last holds, as in TFLite Micro.
         metadata = dict(file.each(partial(_metadata, file), root, model.metadata))
         signatures = _signatures(file, root, model)
@@ -113,14 +113,16 @@ def _subgraphs(
     outlines: list[_Outline],
     reader: TensorReader,
     codes: list[Code],
-    depth: Depth,
+    scrutiny: Scrutiny,
 ) -> tuple[Subgraph, ...]:
     tensor_lists = [each.tensors for each in outlines]
     op_lists = [each.operators for each in outlines]
     bounds.enforce("tensors", sum(map(_length, tensor_lists)), bounds.TENSORS)
     bounds.enforce("operators", sum(map(_length, op_lists)), bounds.OPERATORS)
     found = file.each_in(reader.read, tensor_lists)
-    tensors = with_nonzero(file, tensor_lists, found) if depth is Depth.WEIGHTS else iter(found)
+    tensors = (
+        with_nonzero(file, tensor_lists, found) if scrutiny is Scrutiny.WEIGHTS else iter(found)
+    )
     ops = iter(file.each_in(partial(read_operator, file, codes), op_lists))
     graphs = [
         _subgraph(

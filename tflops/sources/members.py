@@ -8,7 +8,7 @@ from tflops.base.graph import Model
 from tflops.base.urls import SEPARATOR, is_url, url_in, without_secrets
 from tflops.reading.data import Bytes, InMemory
 from tflops.reading.model import read_model
-from tflops.reading.tensors import Depth
+from tflops.reading.tensors import Scrutiny
 from tflops.sources.files import STDIN, load
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -40,9 +40,9 @@ class Member(NamedTuple):
             raise self.content
         return self.content
 
-    def read(self, depth: Depth = Depth.SCALES, *, zeros: bool = False) -> Model:
-        depth = Depth.WEIGHTS if zeros else depth
-        return read_model(self.data, self.weights_size, depth, is_linked=self.is_linked)
+    def read(self, scrutiny: Scrutiny = Scrutiny.SCALES, *, zeros: bool = False) -> Model:
+        scrutiny = Scrutiny.WEIGHTS if zeros else scrutiny
+        return read_model(self.data, self.weights_size, scrutiny, is_linked=self.is_linked)
 
     def sha256(self) -> str | None:
         """As `sha256sum` gives it. None for a large hosted model, which is not downloaded."""

@@ -2,7 +2,6 @@
 
 from functools import cached_property
 
-from tflops.base.graph import Model as Model
 from tflops.count.variant import Variant
 from tflops.count.walk.calls import Variable
 from tflops.measure.parameters.found import Parameters
@@ -13,7 +12,6 @@ from tflops.measure.parameters.variables import (
     initializers_of,
     trained_variables,
 )
-from tflops.ops import RuleTable as RuleTable
 
 
 class ParameterSearch:
