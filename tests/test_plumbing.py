@@ -3,6 +3,7 @@
 import gzip
 import subprocess
 import sys
+from random import Random
 
 import numpy as np
 import pytest
@@ -12,7 +13,10 @@ from support import codes
 from support.builder import Model, graph, mlp
 from support.command import COMMAND, run
 from support.packing import zipped
+from tflops.base.text import decode
 from tflops.base.units import format_count
+from tflops.reading.data import InMemory
+from tflops.saved.scans import rows_in
 from tflops.sources.sniff import HEAD_BYTES, Form, form_of
 
 
@@ -26,6 +30,32 @@ def test_a_budget_file_in_any_encoding(encoding, write):
         '# café\r\n[[budget]]\r\npath = "modèle.tflite"\r\nmax-macs = 32\r\n'.encode(encoding),
     )
     assert tflops.check()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("first, last", ["一龠", "가힠", "Ая", "Àÿ", "กฮ", "😀🙀"])
+def test_no_name_changes_how_a_unicode_file_is_read(encoding, first, last):
+    random = Random(first)
+    for length in [1, 2, 3, 4, 5] * 8:
+        name = "".join(chr(random.randint(ord(first), ord(last))) for _ in range(length))
+        for text in (f'[[budget]]\npath = "{name}.tflite"\n', f"path,flops\n{name}.tflite,64\n"):
+            assert decode(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a ~{x~} b\n", "# coding: latin-1\n晨\n", "\x1b[32mé\x1b[0m\n" * 20, "a,1\n" * 10**5 + "晨"],
+    ids=["escapes", "declaration", "colours", "late"],
+)
+def test_utf_8_that_looks_like_something_else(text):
+    assert decode(text.encode()) == text
+
+
+@pytest.mark.parametrize("encoding, name", [("utf-8", "晨枯莱醋"), ("cp1252", "größe_señal")])
+def test_a_saved_scan_keeps_a_name_that_is_not_ascii(encoding, name, write):
+    model = write(f"{name}.tflite", mlp(4, 8))
+    saved = run("scan", model, "--format", "csv").stdout.encode(encoding)
+    assert [row.model for row in rows_in(InMemory(saved))] == [model]
 
 
 def test_wide_characters_keep_a_table_aligned(write):
@@ -114,7 +144,7 @@ def test_a_path_that_a_code_page_garbles_names_the_encoding(write):
     text = '[[budget]]\npath = "модели/сеть.tflite"\nmax-macs = 32\n'
     write("tflops.toml", text.encode("cp1251"))
     done = run("check")
-    assert done.returncode == 0 or done.refused("not in UTF-8", "read as cp")
+    assert done.refused("not in UTF-8", "read as cp1252")
 
 
 def test_a_fault_of_our_own_does_not_read_as_over_budget(write):

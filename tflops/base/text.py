@@ -5,23 +5,31 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
-from tflops.base.errors import TflopsError
-
 # Controls, line separators, direction overrides, and the surrogates of undecodable file names.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_ENCODINGS = [
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+    "latin-1",
+]
 
 
 def encoding_of(data: bytes) -> str:
-    from charset_normalizer import from_bytes
+    from chardet import detect
 
-    # Code and tables look odd as prose, so no text is too odd.
-    if (found := from_bytes(data, threshold=float("inf")).best()) is None:
-        raise TflopsError("its encoding is not known; save it as UTF-8")
-    return found.encoding
+    # A name may be the only text that is not ASCII, so every byte counts.
+    found = detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
+    return found["encoding"] or "utf-8"  # a log that is full of colour codes has none
 
 
 def decode(data: bytes) -> str:
-    text = data.decode(encoding_of(data)).removeprefix("\ufeff")
+    text = data.decode(encoding_of(data), "replace").removeprefix("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
