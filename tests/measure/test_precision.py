@@ -1,5 +1,7 @@
 """How a model computes. The fixtures were quantized by the converter, as their names say."""
 
+from unittest.mock import patch
+
 import pytest
 
 import tflops
@@ -7,6 +9,7 @@ from support import fixture
 from support.builder import Model, graph, mlp, with_mystery
 from support.command import run
 from support.models import NPU_CONVOLUTION, ethos_u
+from tflops.measure import precision
 
 
 def dense(g, x, data, weights):
@@ -102,3 +105,13 @@ def test_a_change_shows_in_a_diff_and_in_a_check(write):
     run("scan", old, "-o", "old.csv"), write(old, mlp(4, 4))
     shown = run("check", old, "--baseline", "old.csv", "--max-increase", "flops=0%").stdout
     assert "precision int8 to float32" in shown
+
+
+def test_a_graph_with_no_constants_is_searched_for_weights_once():
+    g = graph()
+    x = y = g.input((1, 4, 4))
+    for _ in range(20):
+        y = g.op("BATCH_MATMUL", [y, x], (1, 4, 4))
+    with patch.object(precision, "origins_in", wraps=precision.origins_in) as search:
+        assert tflops.analyze(g.build()).precision == "float32"
+    assert search.call_count == 1
