@@ -186,7 +186,7 @@ class Coverage:
     def _unmatched(self) -> list[str]:
         def exists(address: str) -> bool:
             path = split_address(address)[0]
-            return is_url(path) or Today([], self._checkout).has(absolute_key(path))
+            return is_url(path) or self._checkout.has(path)
 
         return [
             pattern

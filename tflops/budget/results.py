@@ -24,6 +24,10 @@ class Verdict(StrEnum):
     OVER = auto()
     ERROR = auto()
 
+    @property
+    def severity(self) -> int:
+        return list(Verdict).index(self)
+
 
 _MOST_IN_A_REPR = 5
 EXIT_CODES = {Verdict.PASS: 0, Verdict.OVER: 1, Verdict.ERROR: 2, Verdict.UNDECIDED: 3}
@@ -36,7 +40,7 @@ def agreed(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    return max(verdicts, key=list(Verdict).index, default=Verdict.ERROR)
+    return max(verdicts, key=lambda each: each.severity, default=Verdict.ERROR)
 
 
 @dataclass(frozen=True, slots=True)

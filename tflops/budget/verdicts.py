@@ -65,7 +65,7 @@ def grown(limit: Limit, old: Cases, new: Cases, increase: Increase, allow: bool)
         for case in new
         if case in old
     ]
-    worst = max(checks, key=lambda e: (list(Verdict).index(e.verdict), -(e.headroom or 0)))
+    worst = max(checks, key=lambda e: (e.verdict.severity, -(e.headroom or 0)))
     if (verdict := agreed(each.verdict for each in checks)) is worst.verdict:
         return worst
     advice = _NAME_A_TARGET if limit is ARENA else None

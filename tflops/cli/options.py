@@ -17,12 +17,16 @@ OneModel = Annotated[
 ]
 
 
-def option(heading: str, name: str, kind: Any, help: str, metavar: str = "N") -> inspect.Parameter:
-    """`name` is the keyword, followed by its flags if they are not that name alone."""
+def option(
+    heading: str, name: str, kind: Any, help: str, metavar: str = "N", least: int | None = None
+) -> inspect.Parameter:
+    """`name` is the keyword, followed by its flags if they are not that name alone.
+
+    `least` is for a number that the library does not check.
+    """
     keyword, *flags = name.split()
     flags = flags or [f"--{keyword.replace('_', '-')}"]
     shown = None if kind is bool else metavar
-    least = 1 if keyword in ("top", "depth") else None  # the library checks the other numbers
     settings = Option(
         *flags, help=help, metavar=shown, min=least, show_default=False, rich_help_panel=heading
     )
@@ -32,7 +36,7 @@ def option(heading: str, name: str, kind: Any, help: str, metavar: str = "N") ->
     )
 
 
-DEPTH = option("Options", "depth", int, "Show this many levels of scope.")
+DEPTH = option("Options", "depth", int, "Show this many levels of scope.", least=1)
 
 
 def output_options(writers: Iterable[str], wide: str = "") -> list[inspect.Parameter]:

@@ -49,7 +49,7 @@ class Today(NamedTuple):
     def has(self, file: Key) -> bool:
         if file in self.listed or not self.checkout or is_hosted(file):
             return file in self.listed
-        return os.path.lexists(path := address_of(file)) or self.checkout.lacks(path)
+        return self.checkout.has(address_of(file))
 
 
 class Baseline(NamedTuple):

@@ -106,8 +106,7 @@ def _new_side(
         return Today([file[:-1] for file in listed], None, listed), lambda _: True, by_model.items()
     files = (checkout := Checkout()).expand(path)
     if in_git and not _is_searched(path):  # it may have been removed
-        today = Today([], checkout)
-        files = [each for each in files if today.has(absolute_key(split_address(each.address)[0]))]
+        files = [each for each in files if checkout.has(split_address(each.address)[0])]
     hosted = {file_of(absolute_key(each.address)) for each in files if is_url(each.address)}
     today = Today([absolute_key(root_of(path)[0])], checkout, hosted)
     return today, matcher(path), ((each.name, each) for file in files for each in file.members())

@@ -48,7 +48,7 @@ def _rest(items: Sized, most: int | None, noun: str) -> Paragraph:
 
 def _worst_first(model: ModelCheck) -> tuple[int, float]:
     used = max(map(check.used_share, model.limits), default=0)
-    return -list(Verdict).index(model.verdict), -used
+    return -model.verdict.severity, -used
 
 
 def _matters(model: ModelCheck) -> bool:
@@ -95,9 +95,4 @@ def _cells_of_a_removal(change: ModelChange) -> dict[str, str]:
 
 def _weight(limit: LimitCheck) -> tuple[int, bool, bool, float]:
     has_moved = limit.baseline is not None and limit.baseline != limit.value
-    return (
-        list(Verdict).index(limit.verdict),
-        has_moved,
-        limit.is_on_growth,
-        check.used_share(limit),
-    )
+    return limit.verdict.severity, has_moved, limit.is_on_growth, check.used_share(limit)

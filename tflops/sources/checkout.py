@@ -10,7 +10,7 @@ from tflops.base.errors import NotCheckedOut, TflopsError
 from tflops.base.urls import SEPARATOR, is_url
 from tflops.sources.folders import Candidate
 from tflops.sources.git import Blob, Repository, work_tree_of
-from tflops.sources.keys import spelt_like
+from tflops.sources.keys import absolute_key, address_of, spelt_like
 from tflops.sources.members import Member, split_address
 from tflops.sources.paths import expand, matcher, root_of
 from tflops.sources.search import shipped_in
@@ -95,14 +95,17 @@ class Checkout:
             elif is_in(name) and not named_like_a_document(name):
                 yield Absent(name + (SEPARATOR + inner if inner else ""), blob)
 
-    def lacks(self, path: str) -> bool:
-        """Whether git has a file that is not on disk."""
+    def has(self, path: str) -> bool:
+        """Whether a file is on disk, or a sparse checkout leaves it out."""
+        if os.path.lexists(path := address_of(absolute_key(path))):
+            return True
         if not (root := self._root_of(os.path.dirname(path))):
             return False
         repository = self._at(root)
-        return bool(self._absent(repository)) and any(
-            repository.index.get(str(repository.inside(path)), (None, False))[1:]
-        )
+        if not self._absent(repository):
+            return False
+        _, is_left_out = repository.index.get(str(repository.inside(path)), (None, False))
+        return is_left_out
 
 
 def _absent_in(repository: Repository) -> list[Blob]:

@@ -29,7 +29,7 @@ WRITERS = writers_for(render.parts, lambda found, _: found.to_dict()) | {"markdo
 _OPTIONS = (
     option("Options", "by", str, "type (the default), kind, scope or precision.", "GROUP"),
     DEPTH,
-    option("Options", "top", int, "List only the N largest changes."),
+    option("Options", "top", int, "List only the N largest changes.", least=1),
 )
 _WIDE = "Show every total and every model, changed or not."
 

@@ -18,7 +18,9 @@ from tflops.cli.show import WRITERS, show_with
 _OPTIONS = (
     option("Options", "by", str, "op (the default), type, kind, scope or precision.", "GROUP"),
     DEPTH,
-    option("Options", "top", int, "Fold all but the N costliest rows, by --sort, into one."),
+    option(
+        "Options", "top", int, "Fold all but the N costliest rows, by --sort, into one.", least=1
+    ),
     option("Options", "sort", str, "Order by flops, params, moved, memory or time.", "FIGURE"),
     option(
         "Options",
