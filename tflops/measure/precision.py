@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import cache, partial
 from typing import NamedTuple
 
 from tflops.base.cost import Kind
@@ -58,8 +57,7 @@ def _is_float(precision: str) -> bool:
 def _layers(run: Run, rules: RuleTable, passed: Origins, seen: set[int]) -> Iterator[_Layer]:
     """The layers of each subgraph that can run. `passed` has the weights behind its inputs."""
     seen.add(run.index)
-    graph = run.graph
-    origins = cache(partial(origins_in, graph, rules, passed))  # most models need none
+    graph, origins = run.graph, None
     for position, op in enumerate(graph.ops):
         if roles := rules[op.type].roles:
             first, second = op.input(roles.activation), op.input(roles.weights)
@@ -70,11 +68,15 @@ def _layers(run: Run, rules: RuleTable, passed: Origins, seen: set[int]) -> Iter
             data = graph.tensors[first]
             stored = weights = graph.tensors[second]
             if data.dtype in _FLOATS and not weights.constant:
-                stored = origins()[second].tensor if second in origins() else weights
+                if origins is None:
+                    origins = origins_in(graph, rules, passed)
+                stored = origins[second].tensor if second in origins else weights
             yield _Layer(run, position, _of_a_layer(data.dtype, weights.dtype, stored.dtype))
         for callee, _ in run.calls.get(position, ()):
             if callee.index not in seen:
-                yield from _layers(callee, rules, passed_to(callee.graph, op, origins()), seen)
+                if origins is None:
+                    origins = origins_in(graph, rules, passed)
+                yield from _layers(callee, rules, passed_to(callee.graph, op, origins), seen)
 
 
 def _of_a_layer(data: str, weights: str, stored: str) -> str:
