@@ -20,12 +20,16 @@ MAPPINGS = ("options", "settings", "certainty", "at_least", "model_at_least", "p
 
 
 def run_console(block):
+    """Run a block's commands. Return the block with their real output where it shows another."""
+    assert block.count("\n$ ") == block.count("\n$ tflops ") and block.startswith("$ tflops ")
+    current = ""
     for command, shown in re.findall(r"^\$ tflops (.*)\n((?:(?!\$ ).*\n)*)", block, re.M):
         done = run(*(each for word in shlex.split(command, posix=False) for each in expanded(word)))
         pattern = re.escape(shown).replace(re.escape("...\n"), "(?:.*\n)*")
-        assert re.fullmatch(pattern, done.stdout), f"{command}\n{done.stdout}"
-        assert done.returncode == ("OVER" in shown or "Over budget" in shown), done.stderr
-    assert block.count("\n$ ") == block.count("\n$ tflops ") and block.startswith("$ tflops ")
+        output = shown if re.fullmatch(pattern, done.stdout) else done.stdout
+        assert done.returncode == ("OVER" in output or "Over budget" in output), done.stderr
+        current += f"$ tflops {command}\n{output}"
+    return current
 
 
 def expanded(word):
@@ -39,14 +43,19 @@ def run_python(block):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_and_links(page):
+def test_examples_and_links(page, request):
     shutil.copytree(FIXTURES, "fixtures")
     text = page.read_text("utf-8")
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S):
         if language == "toml":
             Path(block.splitlines()[0].removeprefix("# ")).write_text(block)
-        elif language in ("console", "python"):
-            (run_console if language == "console" else run_python)(block)
+        elif language == "python":
+            run_python(block)
+        elif language == "console":
+            text = text.replace(block, run_console(block))
+    if request.config.getoption("--update-golden"):
+        page.write_text(text, "utf-8")
+    assert page.read_text("utf-8") == text
     for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
         assert (target := page.parent / path if path else page).exists()
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text("utf-8").lower()

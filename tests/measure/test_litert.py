@@ -2,28 +2,17 @@
 
 import json
 import platform
-import subprocess
-import sys
+from collections import Counter
 
 import numpy as np
 import pytest
 
 import tflops
+from support import phone
 from support.builder import SAME, graph
 from support.command import run
-from support.layers import Layers
 
 needs_glibc = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it reads glibc's heap")
-MEASURE = """
-import json, sys
-from tflops.profiles.heap import heap_of
-print(json.dumps([heap_of(path, None, []) for path in sys.argv[1:]]))
-"""
-
-
-def real_heaps(paths):
-    done = subprocess.run([sys.executable, "-c", MEASURE, *paths], capture_output=True, check=True)
-    return json.loads(done.stdout)
 
 
 def wide_window(side=64, window=9, dtype="float32"):
@@ -47,20 +36,14 @@ def chain(*types, version=1):
 
 
 @needs_glibc
-@pytest.mark.parametrize("seeds", [range(25), pytest.param(range(25, 400), marks=pytest.mark.slow)])
-def test_the_real_heap_of_a_generated_network_lies_in_its_range(seeds, tmp_path):
-    paths = [tmp_path / f"{seed}.tflite" for seed in seeds]
-    for seed, path in zip(seeds, paths, strict=True):
-        path.write_bytes(Layers(seed, side=(24, 72), channels=(1, 48)).g.build())
-    ranges = [tflops.analyze(path).litert for path in paths]
-    outside = [
-        (seed, found.ram_low_bytes, heap, found.ram_high_bytes)
-        for seed, found, heap in zip(seeds, ranges, real_heaps(paths), strict=True)
-        if not found.ram_low_bytes <= heap <= found.ram_high_bytes
-    ]
-    assert not outside
-    large = [each for each in ranges if each.ram_low_bytes > 10**6]
-    assert np.median([each.ram_high_bytes / each.ram_low_bytes for each in large]) < 2
+@pytest.mark.parametrize("seeds", [range(32), pytest.param(range(32, 520), marks=pytest.mark.slow)])
+def test_generated_networks_have_litert_s_partitions_and_its_heap(seeds):
+    trials = {seed: phone.trial(seed) for seed in seeds}
+    assert {seed: faults for seed, (_, faults) in trials.items() if faults} == {}
+    labels = Counter(label for labels, _ in trials.values() for label in labels)
+    assert labels.keys() >= set(phone.PRECISIONS)
+    assert labels["several partitions"] >= len(seeds) / 3
+    assert labels["large and narrow"] > 2 * labels["large and wide"]
 
 
 def test_a_window_costs_a_pointer_for_each_cell_at_each_pixel():
@@ -85,7 +68,7 @@ def test_every_signature_holds_the_packed_weights_of_all():
     g.model.signature("a", g), g.model.signature("b", other)
     for name in "ab":
         weights = tflops.analyze(g.build(), signature=name).litert.parts["weights"]
-        assert weights.low_bytes == 4 * (100 * 300 + 200 * 400)
+        assert weights.low_bytes == 4 * (101 * 304 + 201 * 400)  # with biases, in tiles of 8
 
 
 def test_a_limit_on_memory_holds_both_ends():
@@ -94,7 +77,7 @@ def test_a_limit_on_memory_holds_both_ends():
     limits = (found.ram_low_bytes - 1, found.ram_low_bytes, found.ram_high_bytes)
     checks = [tflops.check(model, max_memory=each).models[0].limits[0] for each in limits]
     assert [each.verdict for each in checks] == ["over", "undecided", "pass"]
-    assert "max-peak" in checks[0].advice
+    assert checks[0].advice == "for a microcontroller, add --target"
     assert tflops.check(model, max_peak=2 * 4 * 64 * 64).verdict == "pass"
 
 
@@ -123,6 +106,63 @@ def test_a_version_that_no_release_has_gives_no_figures():
     found = tflops.analyze(chain("TANH", version=99)).litert
     assert (found.min_version, found.ram_high_bytes) == (None, None)
     assert "TANH version 99" in found.reason
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "loads"),
+    [
+        *[("FULLY_CONNECTED", 17, True), ("FULLY_CONNECTED", 18, False), ("CAST", 10, True)],
+        *[("BATCH_MATMUL", 5, True), ("BROADCAST_TO", 5, True), ("DEQUANTIZE", 10, True)],
+        *[("EMBEDDING_LOOKUP", 6, True), ("GREATER", 3, True), ("STABLEHLO_CBRT", 1, False)],
+    ],
+)
+def test_a_code_that_no_operator_uses_decides_whether_it_loads(name, version, loads):
+    """Each verdict is what LiteRT 2.4.1 does with this model."""
+    g = graph()
+    g.like("TANH", g.input((1, 8)))
+    g.model.table.operatorCodes[g.model.code(name)].version = version
+    assert (tflops.analyze(g.build()).litert.min_version is not None) == loads
+
+
+@pytest.mark.parametrize("is_in_another_signature", [False, True])
+@pytest.mark.parametrize(
+    ("name", "input_shapes", "output_shapes"),
+    [
+        ("MAX_POOL_2D", [(4, 4, 2)], [(2, 2, 2)]),
+        ("AVERAGE_POOL_2D", [], [(1, 2, 2, 2)]),
+        ("CONV_2D", [(1, 4, 4, 2), (2, 2), (2,)], [(1, 4, 4, 2)]),
+        ("DEPTHWISE_CONV_2D", [(1, 4, 4, 2), (2, 2), (2,)], [(1, 4, 4, 2)]),
+        ("DEQUANTIZE", [(4,)], []),
+        ("DENSIFY", [(4,)], []),
+        ("RELU", [], [(4,)]),
+        ("RESHAPE", [], [(4,)]),
+    ],
+)
+def test_an_odd_operator_leaves_the_ram_unknown(
+    name, input_shapes, output_shapes, is_in_another_signature
+):
+    g = odd = graph()
+    g.dense(g.input((1, 4)), 3)
+    if is_in_another_signature:
+        odd = g.model.graph()
+        odd.input((1,))
+        g.model.signature("a", g), g.model.signature("b", odd)
+    window = {"filterHeight": 2, "filterWidth": 2, "strideH": 2, "strideW": 2}
+    inputs = [odd.ones(*shape) for shape in input_shapes]
+    outputs = [odd.tensor(shape) for shape in output_shapes]
+    odd.connect(name, inputs, outputs, **window if "POOL" in name else {})
+    report = tflops.analyze(g.build())
+    assert report.ops[0].macs == 12
+    assert report.litert.ram_high_bytes is None and report.litert.reason
+
+
+@pytest.mark.parametrize("command", ["show", "scan"])
+@pytest.mark.parametrize("target", [None, "cortex-m4", "all"])
+def test_a_table_for_a_microcontroller_has_no_phone_ram(command, target, write):
+    if (command, target) != ("scan", "all"):
+        flags = ["--target", target] if target else []
+        table = run(command, write("m.tflite", wide_window()), *flags).stdout
+        assert ("RAM in LiteRT" in table) == (target is None)
 
 
 def test_show_says_what_an_app_must_add(tmp_path):

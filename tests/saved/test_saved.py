@@ -102,7 +102,11 @@ def test_the_budget_file_of_a_later_release(release):
     shutil.copytree(RELEASED, "app")
     shutil.copy(fixture("cnn_int8"), "app"), shutil.copy(fixture("language"), "app")
     result = tflops.check(config=f"app/budget-1-v{release}.toml")
-    assert result and len(result.models[0].limits) >= 4
+    unsettled = [each for each in result.models[0].limits if each.verdict != "pass"]
+    # The RAM that 0.4.0 saved was worked out in another way, so it cannot show growth.
+    advice = ["save the baseline again with --save-baseline"] if release == "0.4" else []
+    assert [each.advice for each in unsettled] == advice
+    assert len(result.models[0].limits) >= 4
 
 
 @pytest.mark.parametrize(

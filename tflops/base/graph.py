@@ -232,6 +232,13 @@ class Signature(NamedTuple):
     output_names: tuple[tuple[int, str], ...] = ()
 
 
+class LanguageBundle(NamedTuple):
+    """The sizes of the tokenizers that a `.litertlm` file holds beside its language model."""
+
+    sentencepiece_bytes: int
+    hugging_face_bytes: int  # compressed
+
+
 class Model(NamedTuple):
     subgraphs: tuple[Subgraph, ...]
     signatures: tuple[Signature, ...]
@@ -241,6 +248,8 @@ class Model(NamedTuple):
     offline_plan: tuple[int, ...] | None = None  # TFLite Micro's arena offset for each tensor
     is_compressed: bool = False  # TFLite Micro unpacks its weights as it runs
     is_linked: bool = False  # into a firmware image, so `file_bytes` is only a lower bound
+    op_codes: tuple[tuple[str, int], ...] = ()  # each type and version that the file lists
+    bundle: LanguageBundle | None = None  # if it is a section of a `.litertlm` file
 
     def subgraph(self, index: int) -> Subgraph:
         """The subgraph for an index from the file, which may be wrong or lead to a damaged one."""

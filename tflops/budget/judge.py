@@ -34,7 +34,7 @@ from tflops.results.row import Row
 _CULPRITS = 5
 _MOST_EXPLAINED = 3  # signatures of one model whose changed operators are listed
 _WEIGHTS = Limit("weights", "", ("weight_bytes",), "params")
-_WHAT_RAM_IS = "max-memory is LiteRT's whole heap; to limit only the activations, use max-peak"
+_RAM_IS_FOR_PHONES = "for a microcontroller, add --target"
 Amounts = dict[str, Cases]  # by the label of a limit
 
 
@@ -140,7 +140,7 @@ class Judge:
             return replace(held(key, limit, UNKNOWN, most, allow), verdict=Verdict.OVER, reason=why)
         check = held_in_each(key, limit, cases, most, allow)
         if limit is RAM and check.verdict is not Verdict.PASS:
-            return replace(check, advice=_WHAT_RAM_IS)
+            return replace(check, advice=_RAM_IS_FOR_PHONES)
         if key == "max_size" and report.lacks_weights and not allow:
             return doubted(check, "the file lacks some of its weights")
         return check
@@ -165,6 +165,8 @@ class Judge:
         checks = growth(*amounts, terms, new.settings.target)
         if has_equal_bytes:
             return list(map(passed, checks))
+        if isinstance(baseline, Saved) and old.ram_high_bytes is None:
+            checks = list(map(_with_advice_to_save_again, checks))
         if isinstance(baseline, Saved) and not baseline.settings and change.figures:
             why = "the baseline does not say which flags it was counted with; save it again"
             return [each if each.figure == "file_bytes" else doubted(each, why) for each in checks]
@@ -224,6 +226,13 @@ class Judge:
             return ()  # only its figures were saved
         new = counted_like(self._model, new.signature, settings, old, rows=True)
         return op_changes(old.ops, new.ops)
+
+
+def _with_advice_to_save_again(check: LimitCheck) -> LimitCheck:
+    """Explain a comparison of RAM with a baseline that lacks it, as an older release's does."""
+    if check.figure not in RAM.figures or check.verdict is not Verdict.UNDECIDED:
+        return check
+    return replace(check, advice="save the baseline again with --save-baseline")
 
 
 def _unseen_growth(old: Report, new: Report) -> str | None:

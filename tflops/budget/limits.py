@@ -4,7 +4,7 @@ from typing import NamedTuple, TypedDict
 
 from tflops.base.targets import EVERY_BUILD
 from tflops.results.certainty import Reading
-from tflops.results.figures import FIGURES, Unit
+from tflops.results.figures import FIGURES, RAM_FIGURES, Unit
 from tflops.results.report import Report
 
 # A figure in each of the cases that a limit must hold for: the builds, or the ends of a range.
@@ -31,7 +31,7 @@ LIMITS = {
     "max_params": Limit("parameters", "3.5M", ("params",), "params"),
     "max_size": Limit("file size", "4MB", ("file_bytes",), "params"),
     "max_memory": Limit(
-        "RAM", "20MB", ("ram_low_bytes", "ram_high_bytes"), "live_bytes",
+        "RAM in LiteRT", "20MB", RAM_FIGURES, "live_bytes",
         "It is LiteRT's heap, or with --target the whole arena.",
     ),
     "max_arena": Limit(

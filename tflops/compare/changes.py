@@ -101,6 +101,7 @@ def _traits(report: Report) -> dict[str, str | None]:
         "oldest runtime": litert.min_version or (litert.version_reason and "none"),
         "Flex operators": names(litert.flex_ops),
         "custom operators": names(litert.custom_ops),
+        "XNNPACK partitions": None if litert.partitions is None else str(litert.partitions),
     }
 
 

@@ -11,8 +11,9 @@ from tflops.base.units import format_shape
 from tflops.count.analysis import Analysis
 from tflops.count.inputs import chosen_signatures, declared_inputs, default_signature
 from tflops.measure.reporting import Reporter
-from tflops.results.figures import FIGURES
+from tflops.results.figures import FIGURES, RAM_FIGURES, Totals
 from tflops.results.notes import Note, note
+from tflops.results.records import ReadOnly
 from tflops.results.report import Input, LiteRT, Micro, Report
 from tflops.results.scan_row import ScanRow
 from tflops.results.settings import Settings
@@ -107,6 +108,9 @@ def side_of(model: Member | Report | Sequence[ScanRow], settings: Settings) -> S
 
 def _of_a_report(report: Report) -> Saved:
     settings = report.settings
+    if report.litert.partitions is None:
+        signatures = [replace(each, totals=_without_ram(each.totals)) for each in report.signatures]
+        report = replace(report, totals=_without_ram(report.totals), signatures=tuple(signatures))
     listed = Report(
         report.model,
         signature=None,
@@ -121,6 +125,16 @@ def _of_a_report(report: Report) -> Saved:
         if each.name != report.signature
     }
     return Saved(report.model, settings, {report.signature: report, **others})
+
+
+def _without_ram(totals: Totals) -> Totals:
+    """Drop the RAM of a count that has no partitions.
+
+    Such a count was saved before tflops followed the delegate's rules. Its range was worked out in
+    another way, so a comparison with it would show growth where the model has none.
+    """
+    kept = {name: each for name, each in totals.readings.items() if name not in RAM_FIGURES}
+    return replace(totals, readings=ReadOnly(kept))
 
 
 def _of_rows(rows: Sequence[ScanRow], wanted: Settings) -> Saved:
@@ -139,15 +153,19 @@ def _of_rows(rows: Sequence[ScanRow], wanted: Settings) -> Saved:
 
 def _of_a_row(row: ScanRow, settings: Settings) -> Report:
     """If the row does not say which convention its FLOPs follow, they are derived again."""
+    totals = row.totals.counted_under(settings) if row.settings is None else row.totals
     return Report(
         row.model,
         row.signature,
-        row.totals.counted_under(settings) if row.settings is None else row.totals,
+        _without_ram(totals) if row.partitions is None else totals,
         settings,
         precision=row.precision,
         micro=Micro(settings.target, row.arena_bytes),
         litert=LiteRT(
-            min_version=row.min_version, flex_ops=row.flex_ops, custom_ops=row.custom_ops
+            min_version=row.min_version,
+            flex_ops=row.flex_ops,
+            custom_ops=row.custom_ops,
+            partitions=row.partitions,
         ),
     )
 

@@ -10,8 +10,9 @@ from tflops.count.analysis import Analysis
 from tflops.count.inputs import has_fixed_sizes
 from tflops.count.signature import Count, stale_tensors
 from tflops.count.variant import Variant
-from tflops.litert import Heap, with_heap
-from tflops.litert.loading import needs_of
+from tflops.count.walk.trace import Run
+from tflops.litert import Runtime, runtime_for, with_ram
+from tflops.litert.loading import loading_needs_of
 from tflops.measure.kept import prepared_by, state_bytes
 from tflops.measure.liveness import Liveness
 from tflops.measure.parameters import ParameterSearch
@@ -48,7 +49,7 @@ class Shared:
 
     @cached_property
     def loading(self) -> LiteRT:
-        return needs_of(self._variant.model)
+        return loading_needs_of(self._variant.model)
 
 
 class Measurer:
@@ -64,13 +65,22 @@ class Measurer:
         return Measures(self, counted, self._shared[counted.variant])
 
     @cached_property
-    def heap(self) -> Heap | Unknown:
-        stored = self.analysis.stored
+    def runtime(self) -> Runtime:
+        return runtime_for(self.analysis.stored)
+
+    def run_of_each_signature(self) -> list[Run]:
+        """Return a run of each signature. Raises `Unknown` if one cannot be counted."""
+        if self._runs is None:
+            raise Unknown("another of its signatures cannot be counted")
+        return self._runs
+
+    @cached_property
+    def _runs(self) -> list[Run] | None:
+        signatures = self.analysis.stored.signatures
         try:
-            counts = list(map(self.analysis.count_for_the_list, stored.signatures))
+            return [self.analysis.count_for_the_list(each).run for each in signatures]
         except TflopsError:
-            return Unknown("another of its signatures cannot be counted")
-        return attempt(lambda: Heap(stored, [run for e in counts for run in e.run.with_callees()]))
+            return None
 
 
 class Measures:
@@ -196,17 +206,29 @@ class Measures:
     def loading(self) -> LiteRT:
         return self._shared.loading
 
+    @property
+    def runtime(self) -> Runtime:
+        return self._model.runtime
+
+    @property
+    def partitions(self) -> int:
+        return self.runtime.partitions(self.counted.run)
+
     @cached_property
     def litert(self) -> LiteRT:
-        found = attempt(self._with_heap)
-        return replace(self.loading, reason=str(found)) if isinstance(found, Unknown) else found
+        without_ram = replace(self.loading, partitions=self.partitions)
+        try:
+            return self._with_ram(without_ram)
+        except Unknown as why:
+            return replace(without_ram, reason=str(why))
 
-    def _with_heap(self) -> LiteRT:
+    def _with_ram(self, found: LiteRT) -> LiteRT:
         if (state := self.state_bytes().value) is None:
             raise Unknown("the size of a variable is not known")
         for cause in sorted(self._causes & _NO_HEAP.keys()):
             raise Unknown(_NO_HEAP[cause])
-        return with_heap(self.loading, lambda: self._model.heap, self.counted.run, state)
+        all_entries = self._model.run_of_each_signature
+        return with_ram(found, self.runtime, self.counted.run, all_entries, state)
 
     @cached_property
     def micro(self) -> Micro:

@@ -9,7 +9,7 @@ from tflops.base.errors import TflopsError
 from tflops.base.graph import UNRANKED, Signature
 from tflops.count.analysis import Analysis
 from tflops.count.signature import Count
-from tflops.litert import costliest_row
+from tflops.litert import costliest_row, with_delegation
 from tflops.measure.liveness import Liveness, peak_row
 from tflops.measure.measures import Measurer, Measures
 from tflops.measure.parameters.found import merged
@@ -124,7 +124,8 @@ def _with_rows(report: Report, measures: Measures) -> Report:
         memory = replace(memory, peak_op=at, peak_tensors=liveness.tensors_at_peak())
     else:
         memory = replace(memory, peak_reason=str(liveness))
-    costliest = costliest_row(report.litert, measures.counted.run, layout.rows)
+    runtime, entry = measures.runtime, measures.counted.run
+    costliest = costliest_row(report.litert, runtime, entry, layout.rows)
     return replace(
         report,
         litert=replace(report.litert, costliest_op=costliest),
@@ -132,4 +133,4 @@ def _with_rows(report: Report, measures: Measures) -> Report:
         hints=tuple(layout.hints),
         memory=memory,
         notes=(*report.notes, *(note_on_hint(hint, layout.rows) for hint in layout.hints)),
-    ).with_rows(tuple(layout.rows))
+    ).with_rows(tuple(with_delegation(layout.rows, runtime, entry)))

@@ -18,7 +18,10 @@ from tflops.sources.members import Member
 EVERY_FIGURE = frozenset(COLUMNS) - {"sha256"}
 _NO_CONTEXT = "--context does not apply, because it is no language model with a KV cache."
 # Only these columns need the scales of every tensor, and only the next those of the constants.
-_OF_A_CHIP = {"arena_bytes", "arena_head_bytes", "note"}
+_OF_A_RUNTIME = {
+    *("arena_bytes", "arena_head_bytes", "note"),
+    *("ram_low_bytes", "ram_high_bytes", "partitions"),
+}
 _OF_WEIGHTS = {"params", "weight_bytes", "weight_type"}
 _OF_LOADING = ("min_version", "flex_ops", "custom_ops")
 WORKER_DIED = "its worker died"
@@ -57,7 +60,7 @@ def scan_rows(
 def _scrutiny_for(settings: Settings, columns: Collection[str]) -> Scrutiny:
     if settings.zeros and "nonzero_macs" in columns:
         return Scrutiny.WEIGHTS
-    if not _OF_A_CHIP.isdisjoint(columns):
+    if not _OF_A_RUNTIME.isdisjoint(columns):
         return Scrutiny.SCALES
     return Scrutiny.SHAPES if _OF_WEIGHTS.isdisjoint(columns) else Scrutiny.CONSTANTS
 
@@ -73,6 +76,7 @@ def _fields(measures: Measures, remarks: list[str], columns: Collection[str]) ->
     loading = {name: getattr(measures.loading, name) for name in _OF_LOADING if name in columns}
     return loading | {
         "totals": measures.totals({*columns, "flops"} if "flops_at_least" in columns else columns),
+        "partitions": measures.partitions if "partitions" in columns else None,
         "reason": first_doubt(counted),
         "settings": settings.as_given(),
         "note": " ".join(remarks) or None,

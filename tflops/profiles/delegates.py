@@ -23,6 +23,7 @@ _XNNPACK_LAYERS = {
     "batch matrix ": ("BATCH_MATMUL",),
 }
 _TYPES = {op_type for types in _XNNPACK_LAYERS.values() for op_type in types}
+_XNNPACK_ROW = re.compile(r"xnnpack|\((nc|nd|nwc|nhwc|nchw)\b", re.I)
 _GPU_NODE = re.compile(r"([a-z][a-z0-9_]*) (\d+)")
 _PRODUCTS = ("FULLY_CONNECTED", "BATCH_MATMUL", "LSTM")
 # The operators that can become each kind of node.
@@ -40,6 +41,11 @@ _GPU_OTHERS = {
     "resize": ("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"),
 }
 _FUSED_LAYERS = re.compile("conv|fully|matmul|winograd|fuse")
+
+
+def is_xnnpack(rows: Sequence[LogRow]) -> bool:
+    """Whether a log names XNNPACK, or one of its operators such as `Add (ND)`."""
+    return any(_XNNPACK_ROW.search(row.type) for row in rows)
 
 
 def layer_steps(table: Sequence[LogRow]) -> list[int]:

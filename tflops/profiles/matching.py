@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from math import isclose
 
 from tflops.base.graph import Model, Op, Subgraph
+from tflops.litert.partitions import count_partitions, execution_plan
 from tflops.ops import RULES, builtin_rule
 from tflops.ops.rule import Flow
 from tflops.profiles import delegates
@@ -22,8 +23,15 @@ def timing_of(run: Benchmark, model: Model, entry: int) -> Timing:
         raise of_another_model(f"it is for subgraph {max(run.tables)}")
     matcher = _Matcher(run, model)
     matcher.add(entry, ())
-    has_delegate = any(matcher.delegated.values())
-    return Timing("us", matcher.times, matcher.delegated if has_delegate else {})
+    if not any(matcher.delegated.values()):
+        return Timing("us", matcher.times, {})
+    rows = [row for table in run.tables.values() for row in table]
+    if not delegates.is_xnnpack(rows):
+        return Timing("us", matcher.times, matcher.delegated)
+    graph = model.subgraphs[entry]
+    is_delegated = [matcher.delegated.get((entry, i), False) for i in range(len(graph.ops))]
+    plan = execution_plan(graph, is_delegated)
+    return Timing("us", matcher.times, matcher.delegated, count_partitions(plan))
 
 
 def callees_of(op: Op) -> tuple[int, ...]:

@@ -34,6 +34,7 @@ class Timing(NamedTuple):
     unit: str
     times: Sequence[Timed]
     delegated: Mapping[Step, bool]  # empty for a run with no delegate
+    xnnpack_partitions: int | None = None  # if the delegate was XNNPACK
 
 
 def of_another_model(evidence: str) -> TflopsError:
@@ -71,16 +72,28 @@ def with_times(report: Report, timing: Timing) -> Report:
         else:
             unassigned[name] += time
     rows = tuple(
-        row._replace(
-            time=round(own[place], 3) if place in own else None,
-            delegated=timing.delegated.get(place[-1]) if place else None,
+        _as_measured(row, place, timing)._replace(
+            time=round(own[place], 3) if place in own else None
         )
         for row, place in zip(report.ops, places, strict=True)
     )
     slowest = sorted(unassigned.items(), key=lambda each: -each[1])
     rest = tuple(Unassigned(name, round(time, 3)) for name, time in slowest)
     total = sum([row.time or 0.0 for row in rows]) + sum([each.time for each in rest])
-    return replace(report, ops=rows, profile=Profile(timing.unit, round(total, 3), rest))
+    litert = report.litert
+    if timing.xnnpack_partitions is not None:
+        litert = replace(litert, partitions=timing.xnnpack_partitions)
+    profile = Profile(timing.unit, round(total, 3), rest, timing.xnnpack_partitions is not None)
+    return replace(report, ops=rows, profile=profile, litert=litert)
+
+
+def _as_measured(row: Row, place: Place, timing: Timing) -> Row:
+    """Record whether the row was delegated. A run with XNNPACK overrules the prediction."""
+    delegated = timing.delegated.get(place[-1]) if place else None
+    if delegated is None or timing.xnnpack_partitions is None or delegated == row.xnnpack:
+        return row._replace(delegated=delegated)
+    reason = None if delegated else "the profiled runtime did not delegate it"
+    return row._replace(delegated=delegated, xnnpack=delegated, xnnpack_reason=reason)
 
 
 def _places(rows: Sequence[Row]) -> Iterator[Place]:
@@ -99,7 +112,7 @@ def notes_on(report: Report) -> Iterator[Note]:
     def share(rows: Sequence[Row]) -> str:
         return format_share(sum(map(_time, rows)), profile.total)
 
-    if off := [row for row in timed if row.fell_off]:
+    if off := [row for row in timed if report.is_off_delegate(row)]:
         listed = some_of([f"{label_of(row)} ({share([row])})" for row in off])
         time = format_time(sum(map(_time, off)), profile.unit)
         count = plural(len(off), "operator")

@@ -88,6 +88,7 @@ def read_model(
         offline_plan=offline_plan,
         is_compressed=_COMPRESSION in metadata,
         is_linked=is_linked,
+        op_codes=tuple(codes),
     )
 
 

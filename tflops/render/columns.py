@@ -18,7 +18,7 @@ from tflops.render.names import told_apart
 from tflops.results.certainty import Certainty, Reading
 from tflops.results.figures import FIGURES, Figure, Figures, Shown, Unit, figures_shown
 from tflops.results.groups import Group
-from tflops.results.report import Profile, Report
+from tflops.results.report import Profile, Range, Report
 from tflops.results.row import Row, RowOptions, number_of
 
 Spell = Callable[[int], str]
@@ -55,6 +55,16 @@ def _ranged(figure: Figure, source: Figures, high: str, spell: Spell) -> str:
     return f"up to {high}" if low is None else f"{spell(low)} to {high}"
 
 
+def ram_label(report: Report) -> str:
+    """Name the runtime that the RAM is for, so that nobody takes it for a microcontroller's."""
+    return "RAM in LiteRT-LM" if report.litert.weight_cache_bytes else "RAM in LiteRT"
+
+
+def range_text(size: Range) -> str:
+    low, high = format_bytes(size.low_bytes), format_bytes(size.high_bytes)
+    return low if low == high else f"{low} to {high}"
+
+
 def headlines(report: Report, shown: Shown) -> dict[str, str]:
     """The figures of a report that this view shows, by title."""
 
@@ -63,7 +73,7 @@ def headlines(report: Report, shown: Shown) -> dict[str, str]:
         return _ranged(figure, report, total_phrase(report, figure.name, spell), spell)
 
     return {
-        each.column if each.low_end else each.title: text(each)
+        ram_label(report) if each.low_end else each.title: text(each)
         for each in figures_shown(shown, report.settings)
         if report.figure(each.name).value != 0 or Shown.UNLESS_ZERO not in each.shown
     }
@@ -77,6 +87,8 @@ def figure_column(figure: Figure, rows: Sequence[Figures | None], style: Style) 
         _ranged(figure, row, cell(row.figure(figure.name), spell), spell) if row else ""
         for row in rows
     ]
+    if figure.low_end:
+        return Column(f"{figure.column} in LiteRT", cells)
     *words, unit = (figure.column or figure.title).split()
     return Column(" ".join([*words, style.unit(unit) if is_work else unit]), cells)
 
@@ -109,17 +121,22 @@ def identity(rows: Sequence[Row], style: Style) -> Table:
     return columns
 
 
-def statuses(items: Items) -> Table:
-    cells = list(map(_status, items))
+def statuses(items: Items, report: Report, style: Style) -> Table:
+    """The column that says what is special about a row, if anything is."""
+    cells = [_status(item, report, style) for item in items]
     return [Column("Status", cells, numeric=False)] if any(cells) else []
 
 
-def _status(item: Row | Group) -> str:
+def _status(item: Row | Group, report: Report, style: Style) -> str:
     if isinstance(item, Group):
         return "incomplete" if item.unknown else ""
-    if item.status in _MARKED:
-        return str(item.status)
-    return "off delegate" if item.fell_off else item.reason or ""
+    mark = str(item.status) if item.status in _MARKED else ""
+    if not report.is_off_delegate(item):
+        return mark or item.reason or ""
+    if style.shows_all and report.describes_xnnpack and not report.micro.target:
+        delegation = f"off delegate: {item.xnnpack_reason}"
+        return "; ".join(filter(None, [mark or item.reason, delegation]))
+    return mark or ("off delegate" if report.profile else item.reason or "")
 
 
 def _cells(items: Items, name: str, spell: Callable[[int | None], str]) -> list[str]:

@@ -11,7 +11,7 @@ from typing import cast
 
 from tflops.base.units import format_bytes
 from tflops.budget.sweep import SweepResult
-from tflops.render import charts, columns, devices, scan, scan_groups, summary, sweep
+from tflops.render import charts, columns, devices, phone, scan, scan_groups, summary, sweep
 from tflops.render.charts import Bar
 from tflops.render.columns import headlines, mflops, total_phrase
 from tflops.render.language import of_signature, other_models, token_table, whole_model
@@ -72,9 +72,7 @@ def report_page(report: Report, view: View, style: Style) -> str:
             ]
         ),
         *_work_and_time(report, where),
-        *_section(
-            "RAM in LiteRT", devices.litert_remarks(report, _WIDE), devices.heap_table(report)
-        ),
+        *_section("On a phone", phone.remarks(report, _WIDE), phone.ram_table(report)),
         *_activations(report, where),
         *_section("On a microcontroller", *devices.micro_parts(report.micro)),
         *_section("Notes", tuple(line for line in remarks if line.tone == "plain")),
@@ -147,7 +145,7 @@ def _operators(report: Report, style: Style) -> Table:
         Column("Precision", [row.precision for row in rows], numeric=False),
         *columns.traffic(rows, _EXACT),
         *columns.live(rows, _EXACT),
-        *columns.statuses(rows),
+        *columns.statuses(rows, report, _EXACT),
         *(columns.details(rows, _EXACT)[:-1] if style.wide else []),
     ]
 

@@ -8,7 +8,7 @@ from tflops.base.cost import Convention, Status
 from tflops.base.graph import Model
 from tflops.base.text import plural, some_of
 from tflops.base.units import format_share
-from tflops.render import columns, devices, language, summary
+from tflops.render import columns, devices, language, phone, summary
 from tflops.render.language import other_models, token_table
 from tflops.render.layout import Column, Line, Paragraph, Part, Style, Table, shortened
 from tflops.render.names import with_names
@@ -50,8 +50,8 @@ def parts(report: Report, view: View, style: Style) -> list[Part]:
         *tables(report, view, style),
         unassigned(report, None if style.shows_all else _MOST_UNASSIGNED),
         summary.work(report, style) + summary.sizes(report, style),
-        devices.litert_remarks(report, style),
-        devices.heap_table(report) if style.wide else (),
+        phone.remarks(report, style),
+        phone.ram_table(report) if style.wide else (),
         summary.traffic(report) if style.wide or view.by is not By.OP else (),
         summary.memory(report) if style.wide else (),
         summary.peak_tensors(report, _MOST_TENSORS) if style.wide else (),
@@ -132,7 +132,7 @@ def operator_table(
         table = [c._replace(cells=[*c.cells, label * (c.title == "Operator")]) for c in table]
     table += measures(report, items, view, style)
     table += columns.traffic(items, style) if style.wide else []
-    table += columns.statuses(items)
+    table += columns.statuses(items, report, style)
     if style.wide:
         details = columns.details(rows, style)
         return table + [c._replace(cells=[*c.cells, *[""] * bool(others)]) for c in details]

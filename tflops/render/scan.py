@@ -20,7 +20,7 @@ from tflops.results.settings import Settings
 from tflops.saved.data import csv_cell
 
 _NARROWEST_NAME = 24
-_SPARE = ("Arena head", "Peak", "MMACs", "Params", "Input", "Precision", "RAM", "Size")
+_SPARE = ("Arena head", "Peak", "MMACs", "Params", "Input", "Precision", "RAM in LiteRT", "Size")
 _PARTICULARS = re.compile(r"'[^']*'|\([^)]*\)|\S*[0-9]\S*")
 _STATUSES = ("complete", "incomplete", "unreadable")
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tflops.base.cost import Convention
 from tflops.base.text import plural, some_of
 from tflops.base.units import format_count, format_shape, format_time
-from tflops.render.columns import headlines, intensity, mflops, total_phrase
+from tflops.render.columns import headlines, intensity, mflops, ram_label, total_phrase
 from tflops.render.language import of_signature
 from tflops.render.layout import Column, Line, Paragraph, Style, Table, shortened
 from tflops.render.names import told_apart, with_its_layer
@@ -83,12 +83,12 @@ def work(report: Report, style: Style) -> Paragraph:
 def sizes(report: Report, style: Style) -> Paragraph:
     shown = Shown.UNDER_THE_TABLE | (Shown.WITH_WIDE if style.shows_all else Shown.NOWHERE)
     figures = {title: f"{title} {text}" for title, text in headlines(report, shown).items()}
-    if not (where := of_signature(report)):
+    where = of_signature(report)
+    ram = figures.pop(ram_label(report), None) if where else None
+    if not where:
         return (Line("   ".join(figures.values())),)
-    ram = figures.pop("RAM")
-    return Line(f"Used{where}: {'   '.join(figures.values())}"), Line(
-        f"With every signature: {ram}"
-    )
+    used = Line(f"Used{where}: {'   '.join(figures.values())}")
+    return (used, Line(f"With every signature: {ram}")) if ram else (used,)
 
 
 def traffic(report: Report) -> Paragraph:

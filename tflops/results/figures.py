@@ -130,10 +130,10 @@ class Figures:
         "converter's count", Unit.OPERATIONS, "The FLOPs under the convention `converter`."
     )
     ram_low_bytes = Figure(
-        "RAM's low end", Unit.BYTES, "LiteRT's heap is no less than this.", Shown.IN_A_DIFF
+        "RAM's low end", Unit.BYTES, "The RAM in LiteRT is no less than this.", Shown.IN_A_DIFF
     )
     ram_high_bytes = Figure(
-        "RAM's high end", Unit.BYTES, "LiteRT's heap is no more than this.",
+        "RAM's high end", Unit.BYTES, "The RAM in LiteRT is no more than this.",
         Shown.IN_A_REPORT | Shown.IN_LISTS, "RAM", low_end="ram_low_bytes",
     )
     # fmt: on
@@ -154,16 +154,23 @@ class Figures:
 
 FIGURES = {name: each for name, each in vars(Figures).items() if isinstance(each, Figure)}
 # The ends of a range are bounds, so they have no certainty. A report has them under `litert`.
-_ENDS = {end for each in FIGURES.values() if each.low_end for end in (each.name, each.low_end)}
-RATED = tuple(name for name in FIGURES if name not in _ENDS)
+RAM_FIGURES = ("ram_low_bytes", "ram_high_bytes")
+RATED = tuple(name for name in FIGURES if name not in RAM_FIGURES)
 
 
 def figures_shown(where: Shown, settings: Settings) -> list[Figure]:
-    """The figures that a view has under these settings."""
+    """Return the figures that a view has under these settings."""
+    shown = [
+        each for each in FIGURES.values() if where & each.shown and each.applies_with(settings)
+    ]
+    if not settings.target:
+        return shown
+    # LiteRT's RAM says nothing about a microcontroller, so only a wide view keeps it.
+    is_wide = where & (Shown.WITH_WIDE | Shown.IN_A_WIDE_SCAN)
     return [
         replace(each, label=f"arena on {settings.target}") if each.needs == "target" else each
-        for each in FIGURES.values()
-        if where & each.shown and each.applies_with(settings)
+        for each in shown
+        if is_wide or not each.low_end
     ]
 
 

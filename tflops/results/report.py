@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
-from tflops.base.cost import Convention
+from tflops.base.cost import Convention, Kind
 from tflops.base.graph import Shape
 from tflops.results.certainty import Cause, Certainty
 from tflops.results.figures import FIGURES, NO_TOTALS, Certainties, HasTotals, Totals
@@ -101,9 +101,31 @@ class Range:
     high_bytes: int
 
 
+# The parts of the RAM, each with what it holds.
+RAM_PARTS = {
+    "weights": "Packed or expanded copies of the weights.",
+    "activations": "The tensors between operators, and the temporaries of running kernels.",
+    "indirection": "XNNPACK's tables of pointers, with one for each tap of each window.",
+    "scratch": "Buffers that the builtin kernels keep from one inference to the next.",
+    "state": "The model's variables.",
+    "bookkeeping": "The runtime's records about tensors and operators.",
+}
+LANGUAGE_RAM_PARTS = {
+    "weight_cache": "The packed weights, in a mapped file that takes storage too.",
+    "kv_cache": "The keys and values of earlier tokens. It grows with the context.",
+    "prefill": "What reading a prompt needs beyond decoding. It grows with the prefill length.",
+    "tokenizer": "The tokenizer's vocabulary.",
+    **RAM_PARTS,
+}
+
+
 @dataclass(frozen=True, slots=True)
 class LiteRT:
-    """The heap is one interpreter's, with XNNPACK and one thread, and without the mapped file."""
+    """What LiteRT does with the model, with its default XNNPACK delegate and one thread.
+
+    The RAM is the heap after one inference, without the mapped model file. For the language model
+    of a `.litertlm` file, it is LiteRT-LM's heap plus its weight cache.
+    """
 
     ram_low_bytes: int | None = None
     ram_high_bytes: int | None = None
@@ -115,6 +137,8 @@ class LiteRT:
     version_reason: str | None = None  # why there is none
     flex_ops: tuple[str, ...] | None = None  # None in a file that did not record them
     custom_ops: tuple[str, ...] | None = None
+    partitions: int | None = None  # XNNPACK's, in the signature's own subgraph
+    weight_cache_bytes: Range | None = None  # for LiteRT-LM; it is part of the RAM
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,6 +181,7 @@ class Profile:
     unit: str  # `us` or `ticks`
     total: float  # the mean for one inference
     unassigned: tuple[Unassigned, ...]
+    used_xnnpack: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -230,6 +255,16 @@ class Report(HasTotals, Displayed):
     def has_branches(self) -> bool:
         """Whether the count is of the costliest of several branches."""
         return any(each.has_branches for each in self.signatures if each.name == self.signature)
+
+    @property
+    def describes_xnnpack(self) -> bool:
+        """Whether XNNPACK is the delegate, as it is unless a profile shows another or none."""
+        return self.profile is None or self.profile.used_xnnpack
+
+    def is_off_delegate(self, row: Row) -> bool:
+        """Whether a row's work runs outside the delegate, as measured or else as predicted."""
+        is_delegated = row.xnnpack if self.describes_xnnpack else row.delegated
+        return is_delegated is False and row.kind is not Kind.CONTROL
 
     def with_convention(self, convention: Convention) -> "Report":
         """The same report, with its FLOPs derived by this convention."""

@@ -45,6 +45,8 @@ class Row(NamedTuple):
     nonzero_macs: int | None = None  # with `zeros`: those whose weight is not zero
     time: float | None = None  # with a profile: its own mean for one inference
     delegated: bool | None = None  # if the profile is of a run with a delegate
+    xnnpack: bool | None = None  # whether LiteRT's default delegate takes it
+    xnnpack_reason: str | None = None  # why it does not
 
     @property
     def is_npu_layer(self) -> bool:
@@ -53,11 +55,6 @@ class Row(NamedTuple):
     @property
     def is_inside_a_composite(self) -> bool:
         return self.composite is not None and self.type != self.composite
-
-    @property
-    def fell_off(self) -> bool:
-        """Whether a delegate ran, and left this operator's work to the runtime."""
-        return self.delegated is False and self.kind is not Kind.CONTROL
 
     @property
     def hides_weights(self) -> bool:

@@ -19,6 +19,7 @@ _PLACED = (
     *("certainty", "settings", "note", "arena_bytes", "moved_bytes", "inputs", "precision"),
     *("prepared_bytes", "nonzero_macs", "flops_per_second", "flops_at_least", "at_least"),
     *("weight_type", "sha256", "schema", "min_version", "flex_ops", "custom_ops"),
+    *("bias_ops", "converter_ops", "ram_low_bytes", "ram_high_bytes", "partitions"),
 )
 COLUMNS = tuple(dict.fromkeys([*_PLACED, *FIGURES]))
 _SHORT_NAMES = {"name": "model", "input": "inputs", "mflops": "flops", "mmacs": "macs"}
@@ -42,9 +43,10 @@ class ScanRow(HasTotals):
     precision: str | None = None  # how its layers compute
     weight_type: str | None = None  # the type that most of the parameters are stored in
     sha256: str | None = None  # of its bytes, only on request since that reads them all
-    min_version: str | None = None  # these three are those of `LiteRT`
+    min_version: str | None = None  # these four are those of `LiteRT`
     flex_ops: tuple[str, ...] | None = None
     custom_ops: tuple[str, ...] | None = None
+    partitions: int | None = None
 
     @property
     def certainty(self) -> Certainties | None:

@@ -13,7 +13,7 @@ from tflops.sources.sniff import Form, form_of, narrow
 
 _DELIMITERS = ",;\t|"
 _NEEDED = ("model", "macs", "complete")
-_NUMBERS = {*FIGURES, "schema"}
+_NUMBERS = {*FIGURES, "schema", "partitions"}
 _EMPTY = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-")
 _MOST_TITLE_LINES = 20
 _GROUPED = r"[1-9][0-9]{0,2}(?P<mark>[,.'’\s])[0-9]{3}(?:(?P=mark)[0-9]{3})*"

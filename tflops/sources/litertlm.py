@@ -5,11 +5,16 @@ from functools import partial
 from typing import NamedTuple
 
 from tflops.base.errors import TflopsError
+from tflops.base.graph import LanguageBundle
 from tflops.reading.data import Bytes, Span, out_of_bounds
 from tflops.reading.flatbuffer import Fields, Flatbuffer
 
 _PREAMBLE = struct.Struct("<8xI12xQ")  # the major version, and the end of the header
-_MODEL, _WEIGHTS = 3, 7  # a section's data types
+# A section's data types.
+_MODEL = 3
+_SENTENCEPIECE_TOKENIZER = 4
+_HUGGING_FACE_TOKENIZER = 6
+_WEIGHTS = 7
 _STRING_VALUE = 9  # the tag of a value that is text
 
 
@@ -43,6 +48,7 @@ class Section(NamedTuple):
     name: str
     model: Span
     weights: Span | None  # if they are in a section of their own
+    bundle: LanguageBundle
 
 
 class _Listed(NamedTuple):
@@ -56,11 +62,16 @@ def model_sections(data: Bytes) -> list[Section]:
     models: list[Section] = []
     latest: dict[str, int] = {}  # by type, the model that is still without weights
     early_weights: dict[str, Span] = {}
-    for data_type, name, span in _listed_in(data):
+    listed = _listed_in(data)
+    bundle = LanguageBundle(
+        _bytes_of_type(listed, _SENTENCEPIECE_TOKENIZER),
+        _bytes_of_type(listed, _HUGGING_FACE_TOKENIZER),
+    )
+    for data_type, name, span in listed:
         if data_type == _MODEL:
             if name not in early_weights:
                 latest[name] = len(models)
-            models.append(Section(name, span, early_weights.pop(name, None)))
+            models.append(Section(name, span, early_weights.pop(name, None), bundle))
         elif data_type == _WEIGHTS:
             # A bundle can hold one type for several backends, each with weights of its own.
             if (owner := latest.pop(name, None)) is None:
@@ -68,6 +79,10 @@ def model_sections(data: Bytes) -> list[Section]:
             else:
                 models[owner] = models[owner]._replace(weights=span)
     return models
+
+
+def _bytes_of_type(listed: list[_Listed], wanted: int) -> int:
+    return sum(max(0, end - start) for data_type, _, (start, end) in listed if data_type == wanted)
 
 
 def _listed_in(data: Bytes) -> list[_Listed]:

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from tflops.base.errors import TflopsError, describe
-from tflops.base.graph import Model
+from tflops.base.graph import LanguageBundle, Model
 from tflops.base.urls import SEPARATOR, is_url, url_in, without_secrets
 from tflops.reading.data import Bytes, InMemory
 from tflops.reading.model import read_model
@@ -29,6 +29,7 @@ class Member(NamedTuple):
     weights_size: int | None = None
     bundle: Bundle | None = None  # the outermost one that it is in
     is_linked: bool = False  # into a firmware image, so other bytes follow it
+    language_bundle: LanguageBundle | None = None  # if it is a section of a `.litertlm` file
 
     @property
     def is_prefill_decode(self) -> bool:
@@ -42,7 +43,8 @@ class Member(NamedTuple):
 
     def read(self, scrutiny: Scrutiny = Scrutiny.SCALES, *, zeros: bool = False) -> Model:
         scrutiny = Scrutiny.WEIGHTS if zeros else scrutiny
-        return read_model(self.data, self.weights_size, scrutiny, is_linked=self.is_linked)
+        model = read_model(self.data, self.weights_size, scrutiny, is_linked=self.is_linked)
+        return model._replace(bundle=self.language_bundle)
 
     def sha256(self) -> str | None:
         """As `sha256sum` gives it. None for a large hosted model, which is not downloaded."""

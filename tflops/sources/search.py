@@ -188,7 +188,7 @@ def _sections(outer: str, data: Bytes) -> Iterator[Member]:
 
     unique, sections = UniqueNames(), model_sections(data)
     data.expect([(start, start + HEAD_BYTES) for start, _ in (each.model for each in sections)])
-    for name, (start, end), weights in sections:
+    for name, (start, end), weights, bundle in sections:
         content: Bytes | TflopsError
         if not all(a <= b <= data.size for a, b in ((start, end), weights or (0, 0))):
             content = TflopsError("truncated: the file ends inside this model or its weights")
@@ -197,7 +197,9 @@ def _sections(outer: str, data: Bytes) -> Iterator[Member]:
             if form_of(head := content.read(0, HEAD_BYTES)) is not Form.MODEL:
                 content = TflopsError(why_not_a_model(head))
         weights_size = weights[1] - weights[0] if weights else None
-        yield Member(f"{outer}{SEPARATOR}{unique(name)}", content, weights_size)
+        yield Member(
+            f"{outer}{SEPARATOR}{unique(name)}", content, weights_size, language_bundle=bundle
+        )
 
 
 def _arrays(outer: str, data: Bytes) -> Iterator[Member]:
