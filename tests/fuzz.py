@@ -27,6 +27,7 @@ import tflops
 from support import NAMES, RELEASED, ROOT, c_array, fixture
 from support.arena_cases import ARENA_CASES
 from support.builder import graph, mlp, packed, unpacked
+from support.faults import raw_faults
 from support.logs import delegated_run, micro_run
 from support.models import (
     NPU_CONVOLUTION,
@@ -458,7 +459,7 @@ def run_case(seed):
     start = time.process_time()
     signal.setitimer(signal.ITIMER_PROF, 2 * SECONDS)
     try:
-        with suppress(tflops.TflopsError), warnings.catch_warnings(action="error"):
+        with suppress(tflops.TflopsError), warnings.catch_warnings(action="error"), raw_faults():
             use(draw, given)
     except Exception:
         return 0, f"seed {seed}: {traceback.format_exc(limit=-3)}"

@@ -1,5 +1,6 @@
 """The one exception that a user can cause, the one for an unknown figure, and their wording."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -7,6 +8,7 @@ from typing import TypeVar
 from tflops.base.urls import scrubbed
 
 Result = TypeVar("Result")
+FAULT = "a fault in tflops"
 
 
 class TflopsError(Exception):
@@ -53,6 +55,30 @@ def about(subject: str) -> Iterator[None]:
         raise type(error)(f"{subject}: {error}") from error.__cause__
     except OSError as error:
         raise TflopsError(f"{subject}: {describe(error)}") from error
+
+
+@contextmanager
+def faults_as_errors() -> Iterator[None]:
+    """Turn an unexpected exception from the block into a `TflopsError`.
+
+    It goes around the work on one model of many, so that the others are still counted.
+    """
+    try:
+        yield
+    except TflopsError:
+        raise
+    except Exception as error:
+        raise error_for_a_fault(error) from error
+
+
+def error_for_a_fault(error: Exception) -> TflopsError:
+    """Describe an unexpected exception in one line, with the place that raised it."""
+    from traceback import extract_tb
+
+    frame = extract_tb(error.__traceback__)[-1]
+    place = f"{os.path.basename(frame.filename)}:{frame.lineno}"
+    detail = " ".join(str(error).split())[:200]
+    return TflopsError(f"{FAULT} ({type(error).__name__} at {place}: {detail}); please report it")
 
 
 def describe(error: OSError) -> str:

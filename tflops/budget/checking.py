@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple, Unpack
 
-from tflops.base.errors import NoContext, NotCheckedOut, TflopsError, about
+from tflops.base.errors import NoContext, NotCheckedOut, TflopsError, about, faults_as_errors
 from tflops.base.text import some_of
 from tflops.base.urls import without_secrets
 from tflops.budget import together
@@ -115,7 +115,8 @@ class _Checker:
                 raise budgets
             for applied in budgets:
                 self._used.setdefault(applied, None)
-                self._add_under(member, applied)
+                with faults_as_errors():
+                    self._add_under(member, applied)
         except NotCheckedOut as why:
             self._found.append(ModelCheck.undecided(member.name, "checkout", str(why)))
             self._unread.append(member.name)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tflops.base.errors import TflopsError, about
+from tflops.base.errors import TflopsError, about, faults_as_errors
 from tflops.base.text import printable
 from tflops.base.units import rounded_up, scale_of
 from tflops.base.urls import is_url
@@ -94,12 +94,13 @@ def _is_there(member: Member) -> bool:
 
 def _draft(member: Member, path: str, settings: Settings) -> Draft:
     try:
-        wanted = {name for key in _KEYS for name in limit_on(key, settings.target).figures}
-        model = Countable(member.name, member.read(), wanted)
-        reports = [model.counted(each, settings) for each in model.signatures]
+        with faults_as_errors():
+            wanted = {name for key in _KEYS for name in limit_on(key, settings.target).figures}
+            model = Countable(member.name, member.read(), wanted)
+            reports = [model.counted(each, settings) for each in model.signatures]
+            figures = {key: _largest([_today(key, each) for each in reports]) for key in _KEYS}
     except TflopsError as error:
         return Draft(path, dict.fromkeys(_KEYS, Reading(reason=str(error))))
-    figures = {key: _largest([_today(key, each) for each in reports]) for key in _KEYS}
     if member.bundle:  # the limit holds for the whole file as well
         figures["max_size"] = _largest([figures["max_size"], Reading(member.bundle.size)])
     return Draft(path, figures, settings.target if figures["max_memory"].is_exact else None)

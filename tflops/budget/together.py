@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from tflops.base.errors import TflopsError
+from tflops.base.errors import TflopsError, faults_as_errors
 from tflops.base.text import some_of
 from tflops.budget.judge import Amounts, amounts_in, growth
 from tflops.budget.limits import LIMITS, TOTAL_SIZE
@@ -52,8 +52,9 @@ def in_place_of(
     before, doubt = [], None
     for name, entry in lost:
         try:
-            side = side_of(entry, terms.settings)
-            before.append(amounts_of(side, terms))
+            with faults_as_errors():
+                side = side_of(entry, terms.settings)
+                before.append(amounts_of(side, terms))
             if isinstance(side, Saved) and _sizing(side.settings) != _sizing(terms.settings):
                 doubt = f"{name} was saved with other flags"
         except TflopsError:

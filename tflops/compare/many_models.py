@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tflops.base.errors import TflopsError
+from tflops.base.errors import TflopsError, faults_as_errors
 from tflops.base.urls import git_ref_in, is_url, without_secrets
 from tflops.compare.baselines import BaselineEntry, Today, open_baseline
 from tflops.compare.changes import TraitChange
@@ -80,9 +80,10 @@ def diff_of_many(old: Source | Report, new: Source | Report, settings: Settings)
     rows, notes = list[ModelChange](), dict.fromkeys(pairs.baseline.notes)
     for name, model in models:
         try:
-            for row, remarks in _rows(model, name, pairs, settings):
-                rows.append(row)
-                notes |= dict.fromkeys(remarks)
+            with faults_as_errors():
+                for row, remarks in _rows(model, name, pairs, settings):
+                    rows.append(row)
+                    notes |= dict.fromkeys(remarks)
         except TflopsError as error:
             why = str(error).removeprefix(f"{name}: ")
             rows.append(ModelChange(name, None, "changed", error=why))

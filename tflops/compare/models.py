@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from tflops.base.errors import TflopsError
+from tflops.base.errors import TflopsError, faults_as_errors
 from tflops.base.graph import DEFAULT_SIGNATURE
 from tflops.compare.baselines import BaselineEntry
 from tflops.compare.changes import TraitChange, comparable_figures, trait_changes
@@ -127,7 +127,7 @@ def change_of(old: Report | None, new: Report, partner: Partner | None) -> Model
 
 def removal(name: str, model: BaselineEntry, settings: Settings) -> ModelChange:
     """With the figures of its default signature, if that can be counted."""
-    with suppress(TflopsError):
+    with suppress(TflopsError), faults_as_errors():
         side = side_of(model, settings)
         figures = moved_figures(side.counted(side.chosen(settings)[0], settings), None)
         return ModelChange(name, None, "removed", figures)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tflops.base.errors import NoContext, TflopsError
+from tflops.base.errors import NoContext, TflopsError, faults_as_errors
 from tflops.base.units import format_shape
 from tflops.count.analysis import Analysis
 from tflops.measure.measures import Measurer, Measures
@@ -33,22 +33,24 @@ def scan_rows(
     """The totals of each signature, or what went wrong. With `by`, each row has its groups."""
     remarks, kind = [], GroupedRow if by else ScanRow
     try:
-        model = member.read(_scrutiny_for(settings, columns))
-        try:
-            analysis = Analysis(member.name, model, settings)
-        except NoContext:
-            analysis = Analysis(member.name, model, settings._replace(context=None))
-            remarks.append(_NO_CONTEXT)
-        digest = member.sha256() if "sha256" in columns else None
+        with faults_as_errors():
+            model = member.read(_scrutiny_for(settings, columns))
+            try:
+                analysis = Analysis(member.name, model, settings)
+            except NoContext:
+                analysis = Analysis(member.name, model, settings._replace(context=None))
+                remarks.append(_NO_CONTEXT)
+            digest = member.sha256() if "sha256" in columns else None
     except TflopsError as error:
         yield kind(member.name, error=str(error))
         return
     measures = Measurer(analysis).of
     for signature in analysis.signatures:
         try:
-            fields = _fields(found := measures(analysis.count(signature)), remarks, columns)
-            if by:
-                fields["groups"] = rollup(found.layout.rows, found.layout.blocks, by)
+            with faults_as_errors():
+                fields = _fields(found := measures(analysis.count(signature)), remarks, columns)
+                if by:
+                    fields["groups"] = rollup(found.layout.rows, found.layout.blocks, by)
             yield kind(member.name, signature.name, sha256=digest, **fields)
         except TflopsError as error:
             yield kind(member.name, signature.name, error=str(error))

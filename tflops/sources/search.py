@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from tflops.base import bounds
-from tflops.base.errors import TflopsError, about
+from tflops.base.errors import TflopsError, about, faults_as_errors
 from tflops.base.graph import Model
 from tflops.base.text import UniqueNames
 from tflops.base.urls import SEPARATOR, is_url
@@ -112,14 +112,16 @@ class _Search:
             return
         names, found = list[str](), False
         try:
-            form = form_of(head := data.read(0, HEAD_BYTES))
-            is_bundle = _is_bundle(name, form, head) and not self._wanted.startswith(
-                name + SEPARATOR
-            )
-            for member in self._open(form, outer, data, required, depth, names):
-                if self._leads_to_wanted(member.name):
-                    found = True
-                    yield member._replace(bundle=Bundle(name, data.size)) if is_bundle else member
+            with faults_as_errors():
+                form = form_of(head := data.read(0, HEAD_BYTES))
+                wants_a_member = self._wanted.startswith(name + SEPARATOR)
+                is_bundle = _is_bundle(name, form, head) and not wants_a_member
+                for member in self._open(form, outer, data, required, depth, names):
+                    if self._leads_to_wanted(member.name):
+                        found = True
+                        yield (
+                            member._replace(bundle=Bundle(name, data.size)) if is_bundle else member
+                        )
         except TflopsError as error:
             yield Member(name, error)
             return

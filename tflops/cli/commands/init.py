@@ -6,6 +6,7 @@ from typer import Argument, Option, echo
 
 from tflops.base.text import plural, printable
 from tflops.budget.starting import has_a_limit, start
+from tflops.cli.output import complain
 
 _NEXT_STEP = """
 Look it over, run `tflops check`, and commit it. In CI, install tflops and run:
@@ -33,4 +34,7 @@ def init(
     echo(f"Wrote {printable(config)}, for {plural(sum(map(has_a_limit, drafts)), 'model')}.")
     if unsure := sum(not all(e.is_exact for e in each.figures.values()) for each in drafts):
         echo(f"Some limits are missing for {plural(unsure, 'model')}; its comments say why.")
+    for draft in drafts:
+        if not has_a_limit(draft):
+            complain(f"{draft.path} is excluded from checks: {draft.figures['max_size'].reason}")
     echo(_NEXT_STEP)
