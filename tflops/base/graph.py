@@ -1,7 +1,8 @@
-"""A model as plain, immutable values. Nothing here refers back to the file."""
+"""A model as plain, immutable values. Only its `ValueReader` refers back to the file."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate
 from math import prod
@@ -232,12 +233,21 @@ class Signature(NamedTuple):
     output_names: tuple[tuple[int, str], ...] = ()
 
 
+@dataclass(frozen=True)
+class ValueReader:
+    """Reads a constant's values on request. It takes no part in comparing two models."""
+
+    # Whether the tensor holds at most two different values. None if they cannot be read.
+    is_two_valued: Callable[[Tensor], bool | None] = field(compare=False, repr=False)
+
+
 class Model(NamedTuple):
     subgraphs: tuple[Subgraph, ...]
     signatures: tuple[Signature, ...]
     op_types: frozenset[str]  # in all subgraphs, so that a stage can tell when it has no work
     file_bytes: int
     states_ranks: bool  # if not, an empty shape may be a scalar's or an unknown one
+    values: ValueReader
     offline_plan: tuple[int, ...] | None = None  # TFLite Micro's arena offset for each tensor
     is_compressed: bool = False  # TFLite Micro unpacks its weights as it runs
     is_linked: bool = False  # into a firmware image, so `file_bytes` is only a lower bound

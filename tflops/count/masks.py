@@ -1,8 +1,8 @@
 """Find attention masks, which are constants and no parameters.
 
 A mask has a row for each query and a column for each key, and perhaps an axis for windows. It has
-no axis for heads, as a learned bias would. It reaches a softmax and no layer before that, which an
-embedding table fails.
+no axis for heads, as most learned biases do. It reaches a softmax and no layer before that, which an
+embedding table fails. It holds at most two values, which a learned bias for a single head fails.
 """
 
 from collections import defaultdict
@@ -10,6 +10,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from enum import IntEnum
 from functools import cache
 from itertools import repeat
+from typing import NamedTuple
 
 from tflops.base import bounds
 from tflops.base.cost import Kind
@@ -26,8 +27,23 @@ class _End(IntEnum):
     ELSEWHERE = 2
 
 
-def masks_of(model: Model, rules: RuleTable) -> dict[Hashable, int]:
-    """The stored bytes of each attention mask, by the location of its buffer."""
+class Mask(NamedTuple):
+    size: int  # its stored bytes
+    is_proved: bool  # if not, its values cannot be read, and it may be a learned bias
+
+
+def masks_of(model: Model, rules: RuleTable) -> dict[Hashable, Mask]:
+    """The attention masks, by the location of their buffers."""
+    masks = {}
+    for location, tensor in _used_like_masks(model, rules).items():
+        is_two_valued = model.values.is_two_valued(tensor)
+        if tensor.constant and is_two_valued is not False:
+            masks[location] = Mask(tensor.constant.size, is_proved=bool(is_two_valued))
+    return masks
+
+
+def _used_like_masks(model: Model, rules: RuleTable) -> dict[Hashable, Tensor]:
+    """The constants that have a mask's shape and go where one does, by their locations."""
     types = model.op_types
     has_scores = "SOFTMAX" in types and not types.isdisjoint(("BATCH_MATMUL", "FULLY_CONNECTED"))
     if not (has_scores or any(rules[name].kind is Kind.ATTENTION for name in types)):
@@ -39,10 +55,10 @@ def masks_of(model: Model, rules: RuleTable) -> dict[Hashable, int]:
                 ends = tracer.ends(index)
                 is_mask = _is_shaped_like_one(tensor) or i in tracer.for_all_heads(index)
                 if is_mask and ends[i] is _End.SOFTMAX and tensor.shape[-1] in tracer.key_counts:
-                    masks[tensor.constant.location] = tensor.constant.size
+                    masks[tensor.constant.location] = tensor
                 elif ends[i] is not _End.NOWHERE:
                     others.add(tensor.constant.location)
-    return {location: size for location, size in masks.items() if location not in others}
+    return {location: tensor for location, tensor in masks.items() if location not in others}
 
 
 def _is_shaped_like_one(tensor: Tensor) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tflops.base.graph import Model
+from tflops.count.masks import Mask
 from tflops.count.walk.walker import Walker
 from tflops.ops import RuleTable
 from tflops.results.notes import Note
@@ -16,7 +17,7 @@ class Variant:
     model: Model
     rules: RuleTable
     settings: Settings
-    masks: Callable[[], Mapping[Hashable, int]]  # of the stored model
+    masks: Callable[[], Mapping[Hashable, Mask]]  # of the stored model
     notes: tuple[Note, ...] = ()
     is_exportable: bool = True  # a converter could write it, so a microcontroller could load it
     is_rescaled: bool = False

@@ -162,6 +162,9 @@ class Measures:
             return Reading(reason="compiled operators hide their parameters")
         if Cause.NO_OPERATORS in self._causes:
             return Reading.of(count, is_exact=False, reason="the count is incomplete")
+        if not all(each.is_proved for each in self.parameters.masks.values()):
+            why = "a constant whose values cannot be read is an attention mask or a learned bias"
+            return Reading.of(count, is_exact=False, reason=why)
         is_whole = Kind.OPAQUE not in self.parameters.kinds
         return Reading.of(count, is_exact=is_whole, reason="an unknown operator may hold more")
 

@@ -114,7 +114,7 @@ def _on_weights(measures: Measures) -> Iterator[Note]:
     if measures.is_compiled:
         yield note("hidden-weights")
         return  # their scratch tensors look like weights with no data
-    if size := sum(measures.parameters.masks.values()):
+    if size := sum(each.size for each in measures.parameters.masks.values() if each.is_proved):
         yield note("attention-mask", size=format_bytes(size))
     reached = sorted({run.index for run in measures.counted.run.with_callees()})
     graphs = [model.subgraphs[i] for i in reached]

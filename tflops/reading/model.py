@@ -8,7 +8,17 @@ from typing import NamedTuple
 
 from tflops.base import bounds
 from tflops.base.errors import TflopsError, damaged
-from tflops.base.graph import ABSENT, Constant, Model, Op, Options, Signature, Subgraph, Tensor
+from tflops.base.graph import (
+    ABSENT,
+    Constant,
+    Model,
+    Op,
+    Options,
+    Signature,
+    Subgraph,
+    Tensor,
+    ValueReader,
+)
 from tflops.base.text import UniqueNames
 from tflops.reading.data import Bytes, Span
 from tflops.reading.ethos_u import ETHOS_U, PAYLOAD, read_program
@@ -22,6 +32,7 @@ from tflops.reading.tables import (
     TensorMapFields,
 )
 from tflops.reading.tensors import Scrutiny, TensorReader, read_buffers, read_external_buffers
+from tflops.reading.values import is_two_valued
 from tflops.reading.zeros import with_nonzero
 
 IDENTIFIER = b"TFL3"
@@ -85,6 +96,7 @@ def read_model(
         op_types=frozenset([op.type for graph in subgraphs for op in graph.ops]),
         file_bytes=size + (weights_size or 0),
         states_ranks=tensors.states_ranks,
+        values=ValueReader(partial(is_two_valued, data)),
         offline_plan=offline_plan,
         is_compressed=_COMPRESSION in metadata,
         is_linked=is_linked,

@@ -1,9 +1,8 @@
-"""Count the elements of each constant that are not zero. Nothing else reads the weights."""
+"""Count the elements of each constant that are not zero."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 from math import prod
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from tflops.base.graph import BITS, Tensor, byte_size, is_known
 from tflops.reading.data import Bytes, Span
 from tflops.reading.flatbuffer import Flatbuffer
 from tflops.reading.tables import QuantizationFields, TensorFields
+from tflops.reading.values import elements_in
 
 _CHUNK = 2**18
 _MOST_PASSES = 8  # over the file, if tensors of several types or zero points share their bytes
@@ -62,22 +62,9 @@ def _nonzero(data: Bytes, tensor: Tensor, zero_points: tuple[int, ...], axis: in
     count, done, elements = 0, 0, 8 * size // bits if stored.is_sparse else prod(shape)
     for at in range(0, size, _CHUNK):
         chunk = data.read(stored.location + at, min(_CHUNK, size - at))
-        values = _values(chunk, tensor.dtype, bits)[: elements - done]
+        values = elements_in(chunk, tensor.dtype, bits)[: elements - done]
         if len(zeros) > 1:
             channels = np.arange(done, done + len(values)) // prod(shape[axis + 1 :]) % len(zeros)
         count += int(np.count_nonzero(values != zeros[channels if len(zeros) > 1 else 0]))
         done += len(values)
     return count
-
-
-def _values(chunk: bytes, dtype: str, bits: int) -> Any:
-    """Integers as they are, and floats as their bits without the sign."""
-    if "float" in dtype:
-        return np.frombuffer(chunk, f"<u{bits // 8}") << 1
-    kind = "i" if dtype.startswith("int") else "u"
-    values = np.frombuffer(chunk, f"<{kind}{max(1, bits // 8)}")
-    if bits >= 8:
-        return values
-    # The first element is in a byte's lowest bits. The shift to the right extends the sign.
-    shifts = np.arange(8 - bits, -1, -bits, dtype=values.dtype)
-    return ((values[:, None] << shifts) >> (8 - bits)).ravel()

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from tflops.base.cost import Kind
+from tflops.count.masks import Mask
 
 
 class User(NamedTuple):
@@ -26,7 +27,7 @@ class Parameters(NamedTuple):
     weights: dict[Hashable, Weight]  # by buffer, so that a shared one counts once
     callers: dict[int, User]  # the first operator that calls each subgraph
     kinds: frozenset[Kind]  # of all operators that can run
-    masks: dict[Hashable, int]  # the bytes of the constants that would be weights if not for this
+    masks: dict[Hashable, Mask]  # the constants that would be weights if not for this
     hides_bytes: bool = False  # a compiled operator keeps weights where they cannot be measured
 
     @property

@@ -1,0 +1,60 @@
+"""Read the elements of a constant, and tell whether they take at most two values."""
+
+from collections.abc import Iterator
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from tflops.base.graph import BITS, Tensor, byte_size
+from tflops.reading.data import CHUNK, Bytes
+
+_FIRST_CHUNK = 2**12  # learned weights nearly always show a third value within this many bytes
+
+
+def is_two_valued(data: Bytes, tensor: Tensor) -> bool | None:
+    """Whether a constant holds at most two different values, or None if they cannot be read.
+
+    It stops at the third value, so only a constant with fewer is read to its end.
+    """
+    stored, bits = tensor.constant, BITS.get(tensor.dtype)
+    if not (stored and isinstance(stored.location, int) and bits) or "complex" in tensor.dtype:
+        return None
+    size = stored.size - stored.index_bytes
+    if 8 * size % bits or not (stored.is_sparse or size == byte_size(tensor.shape, tensor.dtype)):
+        return None
+    left = min(prod(tensor.shape), 8 * size // bits)
+    seen = [0] if left < prod(tensor.shape) else []  # a sparse tensor leaves out its zeros
+    for chunk in _growing_chunks(data, stored.location, size):
+        values = elements_in(chunk, tensor.dtype, bits)[:left]
+        left -= len(values)
+        is_new = np.ones(len(values), bool)
+        for value in seen:
+            is_new &= values != value
+        while is_new.any():
+            seen.append(values[is_new.argmax()])
+            if len(seen) > 2:
+                return False
+            is_new &= values != seen[-1]
+    return True
+
+
+def _growing_chunks(data: Bytes, start: int, size: int) -> Iterator[bytes]:
+    done, length = 0, _FIRST_CHUNK
+    while done < size:
+        yield data.read(start + done, min(length, size - done))
+        done, length = done + length, min(32 * length, CHUNK)
+
+
+def elements_in(chunk: bytes, dtype: str, bits: int) -> Any:
+    """Integers as they are, and floats as their bits, with a negative zero as 0."""
+    if "float" in dtype:
+        patterns = np.frombuffer(chunk, f"<u{bits // 8}")
+        return patterns * (patterns << 1 != 0)
+    kind = "i" if dtype.startswith("int") else "u"
+    values = np.frombuffer(chunk, f"<{kind}{max(1, bits // 8)}")
+    if bits >= 8:
+        return values
+    # The first element is in a byte's lowest bits. The shift to the right extends the sign.
+    shifts = np.arange(8 - bits, -1, -bits, dtype=values.dtype)
+    return ((values[:, None] << shifts) >> (8 - bits)).ravel()
