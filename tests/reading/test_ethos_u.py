@@ -10,6 +10,7 @@ import pytest
 import tflops
 from support import CNN_MACS, codes, fixture
 from support.builder import graph
+from support.command import run
 from support.models import NPU_CONVOLUTION, ethos_u
 
 STOP = 0
@@ -47,6 +48,20 @@ def test_what_cannot_be_decoded_is_incomplete(model, cause):
 
 def test_a_command_stream_says_nothing_about_another_size():
     assert not tflops.analyze(ethos_u(*NPU_CONVOLUTION, STOP), batch=2).totals.complete
+
+
+@pytest.mark.parametrize("target", ["rp2040", "rp2350", "esp32", "esp32-s3", "esp32-p4"])
+@pytest.mark.parametrize("limit", ["max_memory", "max_size"])
+def test_a_chip_with_no_npu_does_not_run_it(target, limit):
+    result = tflops.check(ethos_u(*NPU_CONVOLUTION, STOP), target=target, **{limit: "1MB"})
+    assert result.verdict == "over" and "no Ethos-U" in repr(result)
+
+
+@pytest.mark.parametrize("command", [["check", "--max-memory", "1MB"], ["scan"]])
+def test_a_bare_core_also_needs_the_npu(command, write):
+    done = run(*command, write("m", ethos_u(*NPU_CONVOLUTION, STOP)), "--target", "cortex-m4")
+    assert done.returncode == 0 and "needs an Ethos-U55-128" in done.stdout
+    assert "Ethos" not in run(*command, fixture("cnn_int8"), "--target", "cortex-m4").stdout
 
 
 def compiled(path, npu, *flags):

@@ -34,6 +34,7 @@ class Build(NamedTuple):
     has_wide_enums: bool = False  # an enum takes four bytes, and not one
     pointer_bytes: int = 4
     caveat: str = ""
+    lacks_an_npu: bool = False  # known of a whole chip, whereas a bare core may have one beside it
 
 
 REFERENCE = Build("Any core", "32-bit Arm with the reference kernels", Library.REFERENCE)
@@ -42,8 +43,18 @@ HOST = REFERENCE._replace(pointer_bytes=8)  # as in the `tflite-micro` wheel
 _M3 = Build("Cortex-M", "CMSIS-NN without DSP instructions", Library.CMSIS_NN)
 _M4 = Build("Cortex-M", "CMSIS-NN with DSP instructions", Library.CMSIS_NN, Simd.DSP)
 _M55 = Build("Cortex-M", "CMSIS-NN with Helium", Library.CMSIS_NN, Simd.HELIUM)
-_ESP32 = Build("Espressif", "ESP-NN's generic kernels", Library.ESP_NN, has_wide_enums=True)
+_ESP32 = Build(
+    "Espressif", "ESP-NN's generic kernels", Library.ESP_NN, has_wide_enums=True, lacks_an_npu=True
+)
 _PICO = "The Pico's own port of TFLite Micro may differ."
+
+
+def _raspberry_pi(core: Build, name: str) -> Build:
+    description = f"its {name} cores, with CMSIS-NN"
+    return core._replace(
+        family="Raspberry Pi", description=description, caveat=_PICO, lacks_an_npu=True
+    )
+
 
 _BUILDS = {
     "reference": REFERENCE,
@@ -58,12 +69,8 @@ _BUILDS = {
         library=Library.ESPHOME,
         simd=Simd.S3,
     ),
-    "rp2040": _M3._replace(
-        family="Raspberry Pi", description="its Cortex-M0+ cores, with CMSIS-NN", caveat=_PICO
-    ),
-    "rp2350": _M4._replace(
-        family="Raspberry Pi", description="its Cortex-M33 cores, with CMSIS-NN", caveat=_PICO
-    ),
+    "rp2040": _raspberry_pi(_M3, "Cortex-M0+"),
+    "rp2350": _raspberry_pi(_M4, "Cortex-M33"),
 }
 TARGETS = {name: build for names, build in _BUILDS.items() for name in names.split()}
 EVERY_BUILD = "all"

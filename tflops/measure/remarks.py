@@ -12,6 +12,7 @@ from tflops.base.units import format_bytes, format_count, format_shape
 from tflops.count.signature import Count
 from tflops.count.walk.trace import Doubt
 from tflops.measure.measures import Measures
+from tflops.reading.ethos_u import ETHOS_U
 from tflops.results.certainty import Cause
 from tflops.results.notes import NOTES, Note, note
 from tflops.results.report import Hint
@@ -78,7 +79,16 @@ def _on_open_inputs(count: Count) -> Iterator[Note]:
             yield note("open-input", problem=problem, flag=flag, which=which)
 
 
+def on_a_needed_npu(measures: Measures) -> Iterator[Note]:
+    """A target that names only a core does not say whether the chip has the model's NPU."""
+    if ETHOS_U in measures.analysis.stored.op_types:
+        micro = measures.micro
+        if micro.target and micro.runs is not False:
+            yield note("needs-npu", npu=(micro.npu or ETHOS_U).title())
+
+
 def _on_devices(measures: Measures) -> Iterator[Note]:
+    yield from on_a_needed_npu(measures)
     count = measures.counted
     if Cause.COMPILED_LAYERS in count.causes:
         graphs = {run.index: run.graph for run in count.run.with_callees()}.values()

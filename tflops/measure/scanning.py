@@ -7,7 +7,7 @@ from tflops.base.errors import NoContext, TflopsError, faults_as_errors
 from tflops.base.units import format_shape
 from tflops.count.analysis import Analysis
 from tflops.measure.measures import Measurer, Measures
-from tflops.measure.remarks import first_doubt
+from tflops.measure.remarks import first_doubt, on_a_needed_npu
 from tflops.reading.tensors import Scrutiny
 from tflops.results.groups import By, GroupedRow, rollup
 from tflops.results.scan_row import COLUMNS, ScanRow
@@ -69,6 +69,8 @@ def _fields(measures: Measures, remarks: list[str], columns: Collection[str]) ->
     plans = settings.target and ("arena_bytes" in columns or "note" in columns)
     if plans and measures.micro.reason:
         remarks = [f"The arena is unknown: {measures.micro.reason}.", *remarks]
+    if plans:
+        remarks = [*remarks, *(each.message for each in on_a_needed_npu(measures))]
     if counted.variant.is_rescaled:
         remarks = [*remarks, *(each.message for each in counted.variant.notes)]
     shapes = [format_shape(each.as_reported.shape) for each in counted.inputs]

@@ -75,7 +75,7 @@ def _detection(k: KernelCall) -> Needs:
 
 
 def _ethos_u(k: KernelCall) -> Needs:
-    refuse_unless(not k.has_esp_nn, "Espressif's chips have no Ethos-U")
+    refuse_unless(not k.build.lacks_an_npu, f"{k.build.family}'s chips have no Ethos-U")
     count = len(k.op.inputs) + len(k.op.outputs)
     return Needs(scratch=[8 * count, 4 * count])
 

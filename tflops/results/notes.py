@@ -111,6 +111,7 @@ _ON_A_COUNT = {
         "The converter's log line adds up each subgraph once. This total counts what runs."
     ),
     "mixed-precision": "These operators compute in float, among integer layers: {operators}.",
+    "needs-npu": "Besides the core, the model needs an {npu} NPU, which it was compiled for.",
     "cpu-fallback": "These operators run on the CPU, and not on the NPU: {operators}.",
     "linked-model": (
         "A firmware image does not say where its model ends, so the file size is a lower bound."
