@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 from fractions import Fraction
 from os import PathLike
 from typing import Any, NamedTuple
@@ -17,6 +18,8 @@ from tflops.sources.members import Source
 
 _SWITCHES = ("allow_incomplete", "allow_new", "tracked")
 _PER_SECOND = re.compile(r"([^/]*)/\s*s(?:ec(?:ond)?)?\s*", re.I)
+_ZERO = re.compile(r"[+-]?[0.,_]*0[.,_]?(e[+-]?[0-9]+)?\s*(%|([kmgtp]i?)?b?|bytes)", re.I)
+_NUMBER_BELOW_1000 = re.compile(r"(?=\.?[0-9])[0-9]{0,3}(\.[0-9]*)?(e-[0-9]{1,2})?")
 _BARE = ""  # a percentage that names no figure
 _HELD_BY_A_BARE_PERCENTAGE = ("max_flops", "max_size", "max_peak")
 KEYS = (*LIMITS, TOTAL_SIZE, "baseline", "max_increase", "accept", *_SWITCHES, *OPTIONS)
@@ -102,17 +105,23 @@ def overridden(budget: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str,
     """A budget with the flags over it. Limits on growth merge by figure, and approvals add up."""
     below, above = _increases_in(budget), _increases_in(flags)
     if _BARE in above:
-        below.pop("max_flops", None)
+        below = {key: each for key, each in below.items() if key not in _HELD_BY_A_BARE_PERCENTAGE}
     merged = {"max_increase": below | above, "accept": _accepted_in(budget) + _accepted_in(flags)}
     return {**budget, **flags, **{key: value for key, value in merged.items() if value}}
 
 
 def _increases_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """Read `5%`, `size=10%`, a list of those, or a table by figure. A bare amount is of FLOPs."""
+    """Read `5%`, `size=10%`, a list of those, or a table by figure.
+
+    An amount that names no figure is of FLOPs, but zero means 0% however it is written.
+    """
     found: dict[str, Any] = {}
     for figure, amount in named_values(keywords.get("max_increase", ())):
-        name, text = str(figure).strip().lower().removeprefix("max_"), str(amount).strip()
-        key = f"max_{name or 'flops'}" if name or not re.fullmatch(r".*%|\+?0", text) else _BARE
+        name = str(figure).strip().lower().removeprefix("max_")
+        if _ZERO.fullmatch(str(amount).strip()):
+            amount = "0%"
+        is_bare = not name and str(amount).strip().endswith("%")
+        key = _BARE if is_bare else f"max_{name or 'flops'}"
         if key not in (_BARE, *LIMITS):
             raise no_such("figure", str(figure), (each.removeprefix("max_") for each in LIMITS))
         if found.setdefault(key, amount) != amount:
@@ -132,8 +141,12 @@ def _increase(given: Any, unit: str) -> Increase:
     text = str(given).strip().removeprefix("+")
     if text.endswith("%"):
         return Increase(parse_percent(text), 0)
-    if re.fullmatch(r"[0-9]{0,3}(\.[0-9]*)?", text) and text.strip("0."):
-        raise TflopsError(f"{given!r} is ambiguous; write {text}% or '{text} {unit}'")
+    if _NUMBER_BELOW_1000.fullmatch(text):
+        number = Decimal(text)
+        readings = f"{number:f}% or '{text} {unit}'"
+        if number < 1:
+            readings = f"{number.scaleb(2):f}% if it is a fraction, or else {number:f}%"
+        raise TflopsError(f"{given!r} is ambiguous; write {readings}")
     return Increase(Fraction(), parse_quantity(text, unit))
 
 
