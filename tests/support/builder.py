@@ -203,6 +203,16 @@ def mlp(*widths, names="layer{}"):
     return g.build()
 
 
+def with_signatures(**units):
+    """Each signature is a dense layer from 4 inputs to its number of units."""
+    model = Model()
+    for name, count in units.items():
+        g = model.graph()
+        g.dense(g.input((1, 4)), count)
+        model.signature(name, g)
+    return model.build()
+
+
 def with_mystery(*widths, name="Mystery"):
     """An `mlp` that ends in an operator that nobody knows."""
     g = graph()

@@ -21,7 +21,7 @@ from tflops.budget.terms import Terms, terms_from
 from tflops.budget.verdicts import passed
 from tflops.compare.baselines import BaselineEntry, open_baseline
 from tflops.compare.matching import Matcher
-from tflops.compare.models import ModelChange, partner_in, removal
+from tflops.compare.models import ModelChange, partner_in, removal, removed_signatures
 from tflops.compare.sides import Countable
 from tflops.results.figures import FIGURES
 from tflops.results.notes import note
@@ -94,6 +94,7 @@ class _Checker:
         self._gained = defaultdict[Applied, list[_Gained]](list)
         self._bundles: set[tuple[Bundle, int]] = set()
         self._unread: list[str] = []
+        self._removed_signatures: dict[str, ModelChange] = {}  # by title
 
     def result(self) -> CheckResult:
         for covered in self._coverage.models(needs_limits=True):
@@ -103,9 +104,10 @@ class _Checker:
             if matcher:
                 by_matcher[matcher].append(applied)
         removed = [e for item in by_matcher.items() for e in self._settle_new_and_lost(*item)]
+        removed += self._removed_signatures.values()
         self._found += [*self._total_sizes(), *self._uncovered(by_matcher)]
         notes = [each for matcher in by_matcher for each in matcher.baseline.notes]
-        notes += [note("vanished-model", model=each.model) for each in removed]
+        notes += [note("vanished-model", model=each.title) for each in removed]
         return CheckResult(tuple(self._found), None, tuple(notes), tuple(removed))
 
     def _add(self, covered: CoveredModel) -> None:
@@ -141,6 +143,8 @@ class _Checker:
             self._bundles.add((member.bundle, most))
             self._found.append(together.bundle_size(member.bundle, most))
         checks = Judge(model, terms, partner).checks()
+        for gone in removed_signatures(partner.side, model, terms.settings) if partner else ():
+            self._removed_signatures[gone.title] = gone
         is_new = bool(terms.increases) and not partner
         sha256 = None
         if is_new or any(map(_has_failed_a_comparison, checks)):

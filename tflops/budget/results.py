@@ -130,7 +130,7 @@ class CheckResult(Displayed):
     models: tuple[ModelCheck, ...]
     config: str | None  # the budget file, if one applied
     notes: tuple[Note, ...] = ()  # on the check as a whole
-    removed: tuple[ModelChange, ...] = ()  # the models that only the baseline has
+    removed: tuple[ModelChange, ...] = ()  # the models and signatures that only the baseline has
     saved: str | None = None  # with `save_baseline`: its path, or "" if nothing was saved
 
     @property

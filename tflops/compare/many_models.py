@@ -11,7 +11,14 @@ from tflops.base.urls import git_ref_in, is_url, without_secrets
 from tflops.compare.baselines import BaselineEntry, Today, open_baseline
 from tflops.compare.changes import TraitChange
 from tflops.compare.matching import Matcher
-from tflops.compare.models import FigureChange, ModelChange, change_of, partner_in, removal
+from tflops.compare.models import (
+    FigureChange,
+    ModelChange,
+    change_of,
+    partner_in,
+    removal,
+    removed_signatures,
+)
 from tflops.compare.sides import Side, counted_like, differences, open_side, partner_of, side_of
 from tflops.results.notes import Note
 from tflops.results.records import SCHEMA, Displayed, plain
@@ -129,6 +136,8 @@ def _rows(
         remarks = differences(old, now) if old else ()
         named = [replace(each, message=f"{name}: {each.message}") for each in remarks]
         yield change_of(old, now, partner), named
+    if partner:
+        yield from ((row, []) for row in removed_signatures(partner.side, new, settings))
 
 
 def _inverse(row: ModelChange) -> ModelChange:

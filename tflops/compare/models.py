@@ -1,5 +1,6 @@
 """How one model of many has changed, as a row of a diff or of a check."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -9,7 +10,7 @@ from tflops.base.graph import DEFAULT_SIGNATURE
 from tflops.compare.baselines import BaselineEntry
 from tflops.compare.changes import TraitChange, comparable_figures, trait_changes
 from tflops.compare.matching import Matcher, sha256_of, size_of
-from tflops.compare.sides import Side, counted_like, side_of
+from tflops.compare.sides import Side, counted_like, partner_of, side_of
 from tflops.results.certainty import UNKNOWN, Certainty, Reading
 from tflops.results.report import Report
 from tflops.results.settings import Settings
@@ -54,6 +55,8 @@ class ModelChange:
 
     @property
     def title(self) -> str:
+        if self.change == "removed" and self.signature:  # or the whole model would seem gone
+            return f"{self.model} ({self.signature})"
         return titled(self.model, self.signature)
 
 
@@ -132,3 +135,13 @@ def removal(name: str, model: BaselineEntry, settings: Settings) -> ModelChange:
         figures = moved_figures(side.counted(side.chosen(settings)[0], settings), None)
         return ModelChange(name, None, "removed", figures)
     return ModelChange(name, None, "removed")
+
+
+def removed_signatures(old: Side, new: Side, settings: Settings) -> Iterator[ModelChange]:
+    """A row for each signature that a model has lost, with its figures if it can be counted."""
+    for name in old.signatures:
+        if settings.signature in (None, name) and not partner_of(name, old, new):
+            figures: tuple[FigureChange, ...] = ()
+            with suppress(TflopsError), faults_as_errors():
+                figures = moved_figures(old.counted(name, settings), None)
+            yield ModelChange(new.name, name, "removed", figures)

@@ -1,6 +1,6 @@
 """What became of each model, in words that a reviewer reads at a glance."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from tflops.base.units import format_share
@@ -56,8 +56,11 @@ def described(change: ModelChange, style: Style) -> str:
 
 def tally(changes: Iterable[ModelChange]) -> str:
     """How many models changed in each way. Several signatures of one count once."""
-    ranked = sorted(changes, key=lambda each: each.change != "unchanged")
-    counts = Counter[str]({each.model: each.change for each in ranked}.values())
+    kinds = defaultdict[str, set[str]](set)
+    for each in changes:
+        kinds[each.model].add(each.change)
+    # A model that has gained or lost only some of its signatures has changed.
+    counts = Counter(its.pop() if len(its) == 1 else "changed" for its in kinds.values())
     return ", ".join(f"{counts[kind]:,} {kind}" for kind in _CHANGES if counts[kind])
 
 
