@@ -116,6 +116,24 @@ def many_files(count=4000):
         print(f"With {flags[0]}: each file {files_ratio:.2f}, a budget each {budgets_ratio:.2f}")
 
 
+def first_budget(count=2000):
+    """The file that `init FOLDER` writes, against one budget for the same folder."""
+    os.mkdir("project")
+    with chdir("project"):
+        small_models("models", count)
+        usage("init", "models")
+        limits = 'max-flops = "1G"\nmax-size = "1GB"\nmax-memory = "1GB"\n'
+        Path("one.toml").write_text(f'path = "models"\n{limits}')
+        written_by_init, one_budget = (
+            min(usage("check", "--config", config)[0] for _ in range(3))
+            for config in ("tflops.toml", "one.toml")
+        )
+    ratio = written_by_init / one_budget
+    print(
+        f"On {count:,} models, the file from `init` takes {ratio:.2f} times as long as one budget."
+    )
+
+
 def containers(model):
     spellings = np.array([f"0x{byte:02x}, " for byte in range(256)], "S6")
     items = spellings[np.frombuffer(model, np.uint8)].tobytes()
@@ -148,6 +166,7 @@ def main():
         )
         print(f"| {name} | {time:.1f} | {memory:.1f} |")
     many_files()
+    first_budget()
     long_loops()
     model = mlp(2900, 2900)
     for name, path in containers(model):

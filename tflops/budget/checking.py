@@ -12,7 +12,7 @@ from tflops.base.text import some_of
 from tflops.base.urls import without_secrets
 from tflops.budget import together
 from tflops.budget.config import find_config, read_config
-from tflops.budget.coverage import Applied, Coverage, CoveredModel, any_of
+from tflops.budget.coverage import Applied, Coverage, CoveredModel
 from tflops.budget.judge import Amounts, Judge, figures_for
 from tflops.budget.limits import Limits, Quantity
 from tflops.budget.results import CheckResult, LimitCheck, ModelCheck, Verdict, worst
@@ -29,7 +29,7 @@ from tflops.results.report import Report
 from tflops.results.settings import Counting, given_only
 from tflops.sources.keys import spelt_like
 from tflops.sources.members import Bundle, Member, Source
-from tflops.sources.paths import patterns_from
+from tflops.sources.paths import any_of, patterns_from
 
 _ACCEPT_DIGITS = 12
 _UNCOVERED = "it is new, and no budget covers it; give it one, or name it in exclude"

@@ -79,11 +79,12 @@ def parse_config(data: bytes, path: str) -> list[Budget]:
     entries = shared.pop("budget", [{}] if "path" in shared else [])
     if not entries and entries != {}:
         raise TflopsError("it holds no budget; add a [[budget]] with a path and a limit")
-    budgets = []
+    budgets, folder = [], os.path.dirname(path)
+    excluded_by_all = _excluded(shared.pop("exclude", []), folder)
     for number, entry in enumerate(entries if isinstance(entries, list) else [entries], 1):
         with about(f"budget {number}"):
             keywords = overridden(shared, _keywords(entry, _FILE_KEYS[2:]))
-            budgets.append(_budget(keywords, shared.get("exclude", []), os.path.dirname(path)))
+            budgets.append(_budget(keywords, excluded_by_all, folder))
     if not (encoding := encoding_of(data)).startswith(("utf", "ascii")):
         _refuse_garbled_paths(budgets, encoding)
     return budgets
@@ -130,17 +131,24 @@ def _keywords(table: Any, known: tuple[str, ...]) -> dict[str, Any]:
     return keywords
 
 
-def _budget(keywords: dict[str, Any], excluded_by_all: Any, folder: str) -> Budget:
+def _budget(keywords: dict[str, Any], excluded_by_all: tuple[str, ...], folder: str) -> Budget:
     """Resolve a budget's paths. Its other keywords are checked when its terms are made."""
     if not (patterns := _patterns(keywords.pop("path", None), folder)):
         raise TflopsError('it needs a path to its models, such as path = "models/*.tflite"')
-    if (excluded := _patterns(keywords.pop("exclude", []), folder)) is None:
-        raise TflopsError('exclude takes paths, such as exclude = ["models/big.tflite"]')
+    excluded = set_aside = excluded_by_all
+    if "exclude" in keywords:
+        excluded = _excluded(keywords.pop("exclude"), folder)
+        set_aside = (*excluded, *excluded_by_all)
     baseline = keywords.get("baseline")
     if isinstance(baseline, str) and baseline.strip() and git_ref_in(baseline) is None:
         keywords["baseline"] = _beside(folder, baseline)
-    set_aside = (*excluded, *(_patterns(excluded_by_all, folder) or ()))
     return Budget(patterns, excluded, set_aside, given_only(keywords))
+
+
+def _excluded(given: Any, folder: str) -> tuple[str, ...]:
+    if (patterns := _patterns(given, folder)) is None:
+        raise TflopsError('exclude takes paths, such as exclude = ["models/big.tflite"]')
+    return patterns
 
 
 def _patterns(given: Any, folder: str) -> tuple[str, ...] | None:

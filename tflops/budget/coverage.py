@@ -18,14 +18,9 @@ from tflops.results.notes import Note, note
 from tflops.sources.checkout import Checkout, files_in
 from tflops.sources.keys import absolute_key, file_of, is_below, relative
 from tflops.sources.members import Member, Source, open_source, split_address
-from tflops.sources.paths import matcher, no_model_in, patterns_from, root_of
+from tflops.sources.paths import any_of, no_model_in, patterns_from, root_of
 from tflops.sources.search import each_model, shipped_in
 from tflops.sources.sniff import may_hold_a_model
-
-
-def any_of(patterns: Iterable[str]) -> Callable[[str], bool]:
-    tests = list(map(matcher, patterns))
-    return lambda name: any(each(name) for each in tests)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +59,7 @@ class Coverage:
         self._flags = flags
         self._checkout = Checkout()
         self._files = cache(self._checkout.expand)
+        self._any_of = cache(any_of)  # budgets can share one long list of exclusions
         self._real_folder = cache(os.path.realpath)
         self._terms_by_text: dict[str, Terms] = {}
         self._untracked: dict[str, None] = {}
@@ -155,7 +151,7 @@ class Coverage:
                 if hidden := budget.keywords.keys() & self._flags.keys():
                     terms_from({key: budget.keywords[key] for key in hidden})  # for its mistakes
                 self._terms_by_text[text] = terms_from(overridden(budget.keywords, self._flags))
-        return Applied(self._terms_by_text[text], budget.patterns, any_of(budget.excluded))
+        return Applied(self._terms_by_text[text], budget.patterns, self._any_of(budget.excluded))
 
     def _validate(self, applied: Applied) -> None:
         if applied is self.alone:

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 from tflops.base.errors import TflopsError, about
-from tflops.budget.coverage import Coverage, any_of
+from tflops.budget.coverage import Coverage
 from tflops.budget.results import CheckResult, ModelCheck, Verdict
 from tflops.compare.baselines import of_a_scan
 from tflops.measure.scanning import scan_rows
@@ -14,6 +14,7 @@ from tflops.saved.files import refuse_overwriting
 from tflops.saved.scans import rows_in, save_scan, scan_format
 from tflops.sources.keys import address_of, relative
 from tflops.sources.members import open_source
+from tflops.sources.paths import any_of
 
 
 def save_counts(coverage: Coverage, path: str) -> CheckResult:

@@ -29,7 +29,7 @@ from tflops.saved.scans import rows_in
 from tflops.sources.checkout import Checkout
 from tflops.sources.keys import absolute_key, file_of, spelt_like
 from tflops.sources.members import Source, open_source, split_address
-from tflops.sources.paths import matcher, no_model_in, root_of
+from tflops.sources.paths import any_of, matcher, no_model_in, root_of
 from tflops.sources.search import main_model
 
 
@@ -94,8 +94,8 @@ def diff_of_many(old: Source | Report, new: Source | Report, settings: Settings)
         except TflopsError as error:
             why = str(error).removeprefix(f"{name}: ")
             rows.append(ModelChange(name, None, "changed", error=why))
-    unread = [matcher(row.model) for row in rows if row.error]
-    for name, model in pairs.lost(lambda each: covers(each) and not any(m(each) for m in unread)):
+    is_unread = any_of(row.model for row in rows if row.error)
+    for name, model in pairs.lost(lambda each: covers(each) and not is_unread(each)):
         rows.append(removal(spelt_like(path, name), model, settings))
     if not rows:
         raise no_model_in([path])

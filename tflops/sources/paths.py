@@ -3,15 +3,17 @@
 import glob
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatch
 from pathlib import PurePath
+from typing import NamedTuple
 
 from tflops.base.errors import TflopsError
 from tflops.base.urls import SEPARATOR, is_url, origin_of, split_query, without_secrets
 from tflops.sources.files import STDIN
 from tflops.sources.folders import Candidate, files_under, matching
-from tflops.sources.keys import absolute_key, file_of, is_below, key_of
+from tflops.sources.keys import Key, absolute_key, address_of, file_of, is_below, key_of
 from tflops.sources.members import split_address
 from tflops.sources.sniff import named_like_a_model
 
@@ -96,33 +98,57 @@ def no_model_in(patterns: Iterable[str]) -> TflopsError:
     return TflopsError(f"no TensorFlow Lite model in {', '.join(map(without_secrets, patterns))}")
 
 
+class _Pattern(NamedTuple):
+    top: Key  # the file or folder that it names, or the folder where its glob starts
+    glob: tuple[str, ...]  # the parts below that
+    member: Key
+
+    @classmethod
+    def of(cls, pattern: str) -> "_Pattern":
+        path, inner = split_address(pattern)
+        member = key_of(f"file{SEPARATOR}{inner}")[1:] if inner else ()
+        if not is_glob(path):
+            return cls(absolute_key(path), (), member)
+        root = root_of(path)[0]
+        parts = PurePath(split_query(path)[0] if is_url(path) else path).parts
+        return cls(absolute_key(root), parts[len(PurePath(root).parts) :], member)
+
+    def leads_to(self, key: Key, *, or_into: bool = False) -> bool:
+        file = file_of(key)
+        if or_into and is_below(self.top, file):
+            return True
+        return (
+            is_below(file, self.top)
+            and _matches(file[len(self.top) :], self.glob, or_into=or_into)
+            and is_below(key[len(file) :], self.member)
+        )
+
+
 def matcher(pattern: str, *, or_into: bool = False) -> Callable[[str], bool]:
     """Tests whether a pattern leads to an address, also to one that does not exist.
 
     With `or_into`, it is enough that the pattern could lead to a file below that address.
     """
-    path, inner = split_address(pattern)
-    if is_glob(path):
-        root = root_of(path)[0]
-        rest = PurePath(split_query(path)[0] if is_url(path) else path).parts[
-            len(PurePath(root).parts) :
-        ]
-    else:
-        root, rest = path, ()
-    top, wanted = absolute_key(root), key_of(f"file{SEPARATOR}{inner}")[1:] if inner else ()
+    parsed = _Pattern.of(pattern)
+    return lambda address: parsed.leads_to(absolute_key(address), or_into=or_into)
+
+
+def any_of(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """Tests whether any of these patterns leads to an address.
+
+    Only the patterns that start at the address or above it are tried, so a long list stays quick.
+    """
+    by_start = defaultdict[Key, list[_Pattern]](list)
+    for each in map(_Pattern.of, patterns):
+        is_in_one_file = each.member and not each.glob and not os.path.isdir(address_of(each.top))
+        by_start[each.top + each.member if is_in_one_file else each.top].append(each)
 
     def leads_to(address: str) -> bool:
         key = absolute_key(address)
-        file = file_of(key)
-        if or_into and is_below(top, file):
-            return True
-        return (
-            is_below(file, top)
-            and _matches(file[len(top) :], rest, or_into=or_into)
-            and key[len(file) :][: len(wanted)] == wanted
-        )
+        nearby = (each for end in range(len(key) + 1) for each in by_start.get(key[:end], ()))
+        return any(each.leads_to(key) for each in nearby)
 
-    return leads_to
+    return leads_to if by_start else lambda _: False
 
 
 def _matches(names: Sequence[str], pattern: Sequence[str], *, or_into: bool) -> bool:
