@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 from tflops.base.errors import TflopsError, about
 from tflops.base.text import plural, shared_start, some_of
-from tflops.base.urls import SEPARATOR, is_url, without_secrets
+from tflops.base.urls import SEPARATOR, is_url, split_query, without_secrets
 from tflops.budget.config import Budget
 from tflops.budget.terms import Terms, overridden, terms_from, validate_budget
 from tflops.compare.baselines import Baseline, Today
 from tflops.results.notes import Note, note
 from tflops.sources.checkout import Checkout, files_in
 from tflops.sources.keys import absolute_key, file_of, is_below, relative
-from tflops.sources.members import Member, Source, open_source, split_address
+from tflops.sources.members import Member, Source, open_source, place_of, split_address
 from tflops.sources.paths import any_of, no_model_in, patterns_from, root_of
 from tflops.sources.search import each_model, shipped_in
 from tflops.sources.sniff import may_hold_a_model
@@ -74,16 +74,27 @@ class Coverage:
             if needs_limits:
                 self._validate(applied)
             yield from (CoveredModel(member, [applied]) for member in self.members_of(applied))
-        for source in self.sources:
-            for member in self._members(source, self.alone):
-                try:
-                    yield CoveredModel(member, self._applying_to(member.name, needs_limits))
-                except TflopsError as error:
-                    yield CoveredModel(member, error)
+        for member in self.members_of(self.alone):
+            try:
+                yield CoveredModel(member, self._applying_to(member.name, needs_limits))
+            except TflopsError as error:
+                yield CoveredModel(member, error)
 
     def members_of(self, applied: Applied) -> Iterator[Member]:
-        for source in self.sources if applied is self.alone else applied.patterns:
-            yield from self._members(source, applied)
+        """A budget's models. One that several of its paths lead to comes only once."""
+        earlier: set[tuple[str, ...]] = set()
+        sources = self.sources if applied is self.alone else applied.patterns
+        for source in sources:
+            if len(sources) == 1 or not isinstance(source, str):
+                yield from self._members(source, applied)
+                continue
+            # A name leaves out a URL's query, which may be all that tells two files apart.
+            query, places = split_query(source)[1] if is_url(source) else "", set()
+            for member in self._members(source, applied):
+                places.add(place := (query, *place_of(member.name)))
+                if place not in earlier:
+                    yield member
+            earlier |= places
 
     def patterns(self, among: Iterable[Applied]) -> list[str]:
         """What is checked: the named paths, or else those of these budgets."""

@@ -28,14 +28,15 @@ def bundle_size(bundle: Bundle, most: int) -> ModelCheck:
 
 def total_size(title: str, models: Iterable[Member], most: int) -> ModelCheck:
     """A bundle counts once, as a whole."""
-    sizes = {}
+    sizes, bundles = [], set()
     for each in models:
         size, why = size_of(each), f"the size of {each.name} is not known"
         if each.bundle:
-            sizes[each.bundle.name] = Reading(each.bundle.size)
+            bundles.add(each.bundle)
         else:
-            sizes[each.name] = Reading(reason=why) if each.is_linked or not size else Reading(size)
-    total, limit = sum(sizes.values(), Reading(0)), _SIZE._replace(label="total size")
+            sizes.append(Reading(reason=why) if each.is_linked or not size else Reading(size))
+    total = sum(sizes, Reading(sum(each.size for each in bundles)))
+    limit = _SIZE._replace(label="total size")
     return ModelCheck.of(title, held(TOTAL_SIZE, limit, total, most, False))
 
 

@@ -8,10 +8,9 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from tflops.base.errors import TflopsError
-from tflops.base.urls import is_url
 from tflops.compare.baselines import Baseline, BaselineEntry, Today, by_member
 from tflops.sources.keys import Key, absolute_key, address_of, file_of, spelt_like
-from tflops.sources.members import Member, split_address
+from tflops.sources.members import Member, place_of
 from tflops.sources.search import each_model
 from tflops.sources.sniff import may_hold_a_model
 
@@ -55,7 +54,7 @@ class Matcher:
         )
         if not (place and (old := self._entry(place))):
             return None
-        if isinstance(old, Member) and not _is_unread(old) and _are_one_file(old.name, name):
+        if isinstance(old, Member) and not _is_unread(old) and place_of(old.name) == place_of(name):
             raise TflopsError("it would be compared with itself; use a copy of it, or git:REF")
         self._paired[key] = place
         self._taken.add(place)
@@ -156,13 +155,3 @@ def _prints(entry: BaselineEntry) -> list[Hashable]:
     with suppress(TflopsError):
         return [each for each in (sha256_of(entry), size_of(entry)) if each]
     return []
-
-
-def _are_one_file(a: str, b: str) -> bool:
-    """Whether two paths name one file. A link to a folder is resolved, and one to a model not."""
-
-    def resolved(address: str) -> tuple[str, ...]:
-        path, member = split_address(address)
-        return os.path.realpath(os.path.dirname(path)), os.path.basename(path), member
-
-    return a == b if is_url(a) or is_url(b) else resolved(a) == resolved(b)

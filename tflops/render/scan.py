@@ -18,6 +18,7 @@ from tflops.results.groups import By
 from tflops.results.scan_row import COLUMNS, NAMING, ScanRow
 from tflops.results.settings import Settings
 from tflops.saved.data import csv_cell
+from tflops.sources.members import place_of
 
 _NARROWEST_NAME = 24
 _SPARE = ("Arena head", "Peak", "MMACs", "Params", "Input", "Precision", "RAM", "Size")
@@ -134,7 +135,7 @@ def total_size(rows: Sequence[ScanRow], view: View) -> list[Line]:
     if view.by or "file_bytes" not in (view.columns or COLUMNS):
         return []
     ranked = sorted(rows, key=lambda row: not row.error)
-    sizes = {row.model: row.figure("file_bytes") for row in ranked}
+    sizes = {place_of(row.model): row.figure("file_bytes") for row in ranked}
     return [Line(f"Total size: {phrase(sum(sizes.values(), Reading(0)), format_bytes)}")]
 
 

@@ -60,6 +60,17 @@ def split_address(address: str, folder: str = "") -> tuple[str, str]:
     return parts[0], SEPARATOR.join(parts[1:])
 
 
+def place_of(address: str) -> tuple[str, ...]:
+    """A value that is equal for all spellings of one model's address.
+
+    A link to a folder is resolved. A link to a model is not, because it ships as a second file.
+    """
+    if is_url(address) or "\0" in address:
+        return (address,)
+    path, member = split_address(address)
+    return os.path.realpath(os.path.dirname(path)), os.path.basename(path), member
+
+
 def open_source(source: Source, folder: str = "") -> tuple[Member, str]:
     """The whole of a source, and the name of the member that it asks for, if any.
 
