@@ -59,13 +59,24 @@ def check(
     With no models, check those that the budget file names. The keywords are the command line's
     flags, and override the file. A model that cannot be read is a result, not an exception.
     """
+    return check_covered(coverage_of(models, config, keywords), save_baseline)
+
+
+def coverage_of(
+    models: Sequence[object], config: str | os.PathLike[str] | None, keywords: Mapping[str, object]
+) -> Coverage:
+    """Read the flags and the budget file, and find what they cover. No model is read yet."""
     flags = given_only(keywords)
     terms_from(flags)
     path = find_config() if config is None else patterns_from(config)[0]
     budgets = read_config(path) if path else []
     if not models and not budgets:
         raise TflopsError("name a model to check, or write its budget with `tflops init`")
-    coverage = Coverage(models, budgets, path, flags)
+    return Coverage(models, budgets, path, flags)
+
+
+def check_covered(coverage: Coverage, save_baseline: str | os.PathLike[str] | None) -> CheckResult:
+    """Check the covered models, or with `save_baseline` count them and save the counts."""
     if save_baseline is None:
         result = _Checker(coverage).result()
     else:
@@ -73,7 +84,7 @@ def check(
     if not result.models:
         why = " ".join(each.message for each in coverage.notes) or "every one is excluded"
         raise TflopsError(f"no model is left to check: {why}")
-    used = path if coverage.used_config else None
+    used = coverage.config if coverage.used_config else None
     return replace(result, config=used, notes=(*coverage.notes, *result.notes))
 
 

@@ -116,7 +116,7 @@ class Coverage:
         """The models that a repository has gained, and that the budget file says nothing of."""
         today = self.today(self.applied)
         top = tuple(shared_start([absolute_key(self.home), *today.nearby]))
-        is_set_aside = any_of({each for budget in self._budgets for each in budget.set_aside})
+        is_set_aside = any_of(self.excluded)
         for repository in baseline.repositories:
             for path in files_in(repository, untracked=not tracked):
                 key = absolute_key(path)
@@ -127,6 +127,20 @@ class Coverage:
                 for each in shipped_in(open_source(name)[0]):
                     if not (self._budgets_for(each.name) or is_set_aside(each.name)):
                         yield each.name
+
+    @property
+    def excluded(self) -> set[str]:
+        """The patterns that any part of the budget file excludes."""
+        lists = {id(budget.set_aside): budget.set_aside for budget in self._budgets}  # often shared
+        return {pattern for each in lists.values() for pattern in each}
+
+    @property
+    def inputs(self) -> list[str]:
+        """The budget file, and every path that it or a flag names, even if it is not used today."""
+        keywords = [self._flags, *(each.keywords for each in self._budgets)]
+        paths = [self.config, *self.named, *(each.get("baseline") for each in keywords)]
+        paths += [pattern for each in self._budgets for pattern in each.patterns]
+        return [each for each in paths if isinstance(each, str)]
 
     @property
     def notes(self) -> list[Note]:

@@ -1,7 +1,9 @@
 """`check --save-baseline`: count each model with its budget's settings, and save that as a scan."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from tflops.base.errors import TflopsError, about
 from tflops.budget.coverage import Coverage
@@ -11,7 +13,7 @@ from tflops.measure.scanning import scan_rows
 from tflops.results.notes import note
 from tflops.results.scan_row import COLUMNS, ScanRow
 from tflops.saved.files import refuse_overwriting
-from tflops.saved.scans import rows_in, save_scan, scan_format
+from tflops.saved.scans import rows_in, save_scan, scan_format, settings_in
 from tflops.sources.keys import address_of, relative
 from tflops.sources.members import open_source
 from tflops.sources.paths import any_of
@@ -21,7 +23,7 @@ def save_counts(coverage: Coverage, path: str) -> CheckResult:
     """The file stays as it was unless every model could be counted."""
     scan_format(path)
     refuse_overwriting(path, [coverage.config] if coverage.config else [])
-    others, rows = _rows_of_other_models(coverage, path), list[ScanRow]()
+    earlier, rows = _saved_rows(coverage, path), list[ScanRow]()
     for member, budgets in coverage.models(needs_limits=False):
         if isinstance(budgets, TflopsError):
             rows.append(ScanRow(member.name, error=str(budgets)))
@@ -33,14 +35,18 @@ def save_counts(coverage: Coverage, path: str) -> CheckResult:
         return CheckResult(checks, None, (note("baseline-not-saved", path=path),), saved="")
     # From the budget file's folder, so that it does not matter where the command ran.
     rows = [replace(row, model=relative(row.model, coverage.home)) for row in rows]
-    fresh = {row.model for row in rows}
-    kept = [row for row in others if row.model not in fresh]
+    kept = _not_replaced(earlier, rows)
     save_scan(sorted([*kept, *rows], key=lambda row: row.model), path)
     return CheckResult(checks, None, saved=path)
 
 
-def _rows_of_other_models(coverage: Coverage, path: str) -> list[ScanRow]:
-    """The rows that the file already has, for models that are not being counted."""
+class _SavedRow(NamedTuple):
+    row: ScanRow
+    is_covered: bool  # this run looks for its model, which is therefore gone if it is not counted
+
+
+def _saved_rows(coverage: Coverage, path: str) -> list[_SavedRow]:
+    """The rows that the file already has, with their paths from the budget file's folder."""
     if not (os.path.isfile(path) and os.path.getsize(path)):
         return []
     with about(f"{path} is left as it is"):
@@ -48,15 +54,34 @@ def _rows_of_other_models(coverage: Coverage, path: str) -> list[ScanRow]:
             raise TflopsError("it is no saved scan; remove it, or name another file")
         baseline = of_a_scan(rows, coverage.today(coverage.applied))
     if not baseline.is_placed:
-        return rows
-    is_counted = any_of(coverage.patterns(coverage.applied))
-    return [
-        replace(row, model=relative(name, coverage.home))
-        for file in baseline.files
-        for member, entry in baseline.models_in(file).items()
-        if isinstance(entry, list) and not is_counted(name := address_of(file + member))
-        for row in entry
-    ]
+        return [_SavedRow(row, is_covered=False) for row in rows]
+    is_named = any_of(coverage.patterns(coverage.applied))
+    is_excluded, found = any_of(coverage.excluded), []
+    for file in baseline.files:
+        for member, entry in baseline.models_in(file).items():
+            name = address_of(file + member)
+            is_left_out = is_excluded(name) and os.path.lexists(address_of(file))
+            is_covered = is_named(name) and not is_left_out
+            for row in entry if isinstance(entry, list) else ():
+                found.append(
+                    _SavedRow(replace(row, model=relative(name, coverage.home)), is_covered)
+                )
+    return found
+
+
+def _not_replaced(earlier: list[_SavedRow], fresh: list[ScanRow]) -> Iterator[ScanRow]:
+    """The earlier rows of the models and signatures that this run has left out."""
+    models = {row.model for row in fresh}
+    whole_models = {row.model for row in fresh if settings_in(row).signature is None}
+    signatures = {(row.model, row.signature) for row in fresh}
+    for row, is_covered in earlier:
+        if row.model not in models:
+            is_kept = not is_covered
+        else:
+            is_replaced = row.model in whole_models or (row.model, row.signature) in signatures
+            is_kept = not (is_replaced or row.error)
+        if is_kept:
+            yield row
 
 
 def _counted(row: ScanRow) -> ModelCheck:

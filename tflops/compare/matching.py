@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from tflops.base.errors import TflopsError
 from tflops.compare.baselines import Baseline, BaselineEntry, Today, by_member
@@ -13,6 +13,8 @@ from tflops.sources.keys import Key, absolute_key, address_of, file_of, spelt_li
 from tflops.sources.members import Member, place_of
 from tflops.sources.search import each_model
 from tflops.sources.sniff import may_hold_a_model
+
+Value = TypeVar("Value")
 
 
 class Match(NamedTuple):
@@ -140,14 +142,20 @@ def _is_unread(entry: BaselineEntry) -> bool:
 
 def sha256_of(entry: BaselineEntry) -> str | None:
     if isinstance(entry, list):
-        return entry[0].sha256 if entry else None
+        return _agreed(row.sha256 for row in entry)
     return entry.sha256() if isinstance(entry, Member) and not _is_unread(entry) else None
 
 
 def size_of(entry: BaselineEntry) -> int | None:
     if isinstance(entry, Member):
         return None if _is_unread(entry) else entry.data.size + (entry.weights_size or 0)
-    return entry[0].file_bytes if isinstance(entry, list) and entry else None
+    return _agreed(row.file_bytes for row in entry) if isinstance(entry, list) else None
+
+
+def _agreed(values: Iterable[Value]) -> Value | None:
+    """The value that all rows of a model have. They differ if they were saved at different times."""
+    distinct = set(values)
+    return distinct.pop() if len(distinct) == 1 else None
 
 
 def _prints(entry: BaselineEntry) -> list[Hashable]:

@@ -124,15 +124,25 @@ def _of_a_report(report: Report) -> Saved:
 
 
 def _of_rows(rows: Sequence[ScanRow], wanted: Settings) -> Saved:
-    """The rows of one model. A file that was saved for several budgets has some for each."""
-    groups = defaultdict[Settings, list[ScanRow]](list)
+    """The rows of one model. For each signature, it takes those with the nearest settings.
+
+    A file that was saved for several budgets, or one signature at a time, has rows under several.
+    """
+    groups = defaultdict[Settings, dict[str | None, ScanRow]](dict)
     for row in rows:
-        groups[settings_in(row)].append(row)
+        groups[settings_in(row)][row.signature] = row
     unlike = {each: sum(a != b for a, b in zip(each, wanted, strict=True)) for each in groups}
     nearest, *others = sorted(groups, key=unlike.__getitem__)
-    if others and unlike[others[0]] == unlike[nearest]:
-        raise TflopsError("it has this model under several settings, but not these; save it again")
-    reports = {row.signature: _of_a_row(row, nearest) for row in groups[nearest]}
+    chosen = dict.fromkeys(groups[nearest], nearest)
+    for settings in others:
+        for signature in groups[settings]:
+            rival = chosen.setdefault(signature, settings)
+            is_a_tie = rival != settings and unlike[rival] == unlike[settings]
+            if is_a_tie and wanted.signature in (None, signature):
+                raise TflopsError(
+                    "it has this model under several settings, but not these; save it again"
+                )
+    reports = {name: _of_a_row(groups[its][name], its) for name, its in chosen.items()}
     is_stated = any(row.settings is not None or row.error for row in rows)
     return Saved(rows[0].model, nearest if is_stated else None, reports)
 

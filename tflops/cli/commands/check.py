@@ -61,11 +61,12 @@ def check(
       tflops check
     """
     out = output_for(options, WRITERS)
-    result = checking.check(*models or [], **options)
-    if out.path:  # only now is it known which files the budgets name
-        read = [result.config, *map(options.get, ("config", "baseline", "save_baseline"))]
-        read += [name for each in result.models for name in (each.model, each.baseline)]
-        refuse_overwriting(out.path, filter(None, read))
+    config, save_baseline = options.pop("config"), options.pop("save_baseline")
+    coverage = checking.coverage_of(models or [], config, options)
+    result = checking.check_covered(coverage, save_baseline)
+    if out.path:  # only now is it known which files the budgets lead to
+        used = [*coverage.inputs, save_baseline, *(each.model for each in result.models)]
+        refuse_overwriting(out.path, filter(None, used))
     out.write(WRITERS, result)
     _complain_of_the_unseen(result, out)
     raise Exit(result.exit_code)
