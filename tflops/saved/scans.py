@@ -11,7 +11,7 @@ from tflops.results.settings import Settings, settings_from
 from tflops.saved.data import as_csv, as_json, as_jsonl
 from tflops.saved.files import format_of, save
 from tflops.saved.migration import upgraded_row
-from tflops.saved.spreadsheets import is_a_table, records_in
+from tflops.saved.spreadsheets import is_a_table, records_in, with_cells_read
 from tflops.saved.typed import Record, parse_json, schema_of, text_of, totals_in, typed
 from tflops.sources.sniff import HEAD_BYTES, Form, form_of, narrow
 
@@ -51,7 +51,7 @@ def _records_in(data: Bytes) -> dict[str, Any] | None:
         records = parse_json(text)
     else:
         return None
-    return {f"row {i}": record for i, record in enumerate(records, 1)}
+    return {f"row {i}": record for i, record in enumerate(with_cells_read(records), 1)}
 
 
 def row_from(given: object) -> ScanRow:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tflops.base.errors import TflopsError, about
+from tflops.base.units import as_integer
 from tflops.results.figures import FIGURES
 from tflops.results.scan_row import COLUMNS
 from tflops.saved.typed import Record, parse_json
@@ -14,6 +15,9 @@ from tflops.sources.sniff import Form, form_of, narrow
 _DELIMITERS = ",;\t|"
 _NEEDED = ("model", "macs", "complete")
 _NUMBERS = {*FIGURES, "schema"}
+_NAMES = ("model", "signature", "inputs")
+_PAIRS, _JSON = ("certainty", "at_least"), ("settings", "flex_ops", "custom_ops")
+_STRUCTURED = (*_PAIRS, *_JSON)
 _EMPTY = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-")
 _MOST_TITLE_LINES = 20
 _GROUPED = r"[1-9][0-9]{0,2}(?P<mark>[,.'’\s])[0-9]{3}(?:(?P=mark)[0-9]{3})*"
@@ -40,6 +44,31 @@ def records_in(text: str) -> dict[str, Record]:
                 if record.setdefault(column, value) != value:
                     raise TflopsError("two columns of this name differ")
     return records
+
+
+def with_cells_read(records: list[Any]) -> list[Any]:
+    """The records of a JSON scan. If it was made from the CSV, its lists and tables are read.
+
+    pandas keeps such a cell as text, and turns a cell of text that has only digits into a number.
+    """
+    tables = [each for each in records if isinstance(each, dict)]
+    if not any(isinstance(each.get(column), str) for each in tables for column in _STRUCTURED):
+        return records
+    return [
+        {column: _from_a_cell(column, value) for column, value in each.items()}
+        if isinstance(each, dict)
+        else each
+        for each in records
+    ]
+
+
+def _from_a_cell(column: str, value: Any) -> Any:
+    if column in _NAMES and (number := as_integer(value)) is not None and value == number:
+        return str(number)
+    if not isinstance(value, str) or column not in COLUMNS:
+        return value
+    with about(column):
+        return _value(column, value, {})
 
 
 def _cells_by_line(lines: list[str]) -> Iterator[tuple[str, list[tuple[str, str]]]]:
@@ -85,9 +114,9 @@ def _value(column: str, cell: str, separates_thousands: dict[str, bool]) -> Any:
         return None
     if column in _NUMBERS:
         return _count(cell, separates_thousands)
-    if column in ("certainty", "at_least"):
+    if column in _PAIRS:
         return dict(word.partition("=")[::2] for word in cell.lower().split() if "=" in word)
-    if column in ("settings", "flex_ops", "custom_ops"):
+    if column in _JSON:
         return parse_json(cell)
     return re.sub(r"(^|;)'(?=\s*[=+@-])", r"\1", cell)  # undo the guard against formulas
 
