@@ -3,12 +3,12 @@
 import os
 import sys
 from contextlib import suppress
-from itertools import takewhile
 
 from tflops.base.errors import TflopsError, describe, no_such
 from tflops.base.urls import is_url, scrubbed
-from tflops.cli.commands import COMMANDS
+from tflops.cli.commands import COMMANDS, SWITCHES
 from tflops.cli.output import BAD_INPUT, complain, discard
+from tflops.sources.files import STDIN
 from tflops.sources.members import split_address
 from tflops.sources.paths import is_glob
 
@@ -39,7 +39,7 @@ def run(arguments: list[str]) -> int:
         arguments = [*arguments[1:2], "--help"]
     try:
         if arguments and arguments[0] not in (*COMMANDS, "--help", "-h", "--version"):
-            arguments = [_implied_command(arguments), *arguments]
+            arguments = _with_a_command(arguments)
         if len(arguments) == 2 and arguments[0] == "show" and arguments[1][:1] != "-":
             # With no options to parse, loading typer would take longer than the count.
             from tflops.cli.show import show_with
@@ -53,13 +53,32 @@ def run(arguments: list[str]) -> int:
         return BAD_INPUT
 
 
-def _implied_command(arguments: list[str]) -> str:
-    """`show` for one model, and `scan` for several, a folder or a glob."""
-    paths = list(takewhile(lambda each: not each.startswith("-"), arguments))
-    if len(paths) > 1 and paths[0].isalpha() and not os.path.exists(paths[0]):
-        raise no_such("command", paths[0], COMMANDS)
-    paths = paths or arguments[-1:]
-    return "scan" if len(paths) > 1 or _is_searched(paths[0]) else "show"
+def _with_a_command(arguments: list[str]) -> list[str]:
+    """Put the command first: `show` for one model, and `scan` for several, a folder or a glob."""
+    positions = _positions_of_paths(arguments)
+    paths = [arguments[i] for i in positions]
+    if paths and paths[0].isalpha() and not os.path.exists(paths[0]):
+        if paths[0] in COMMANDS:  # it stands after an option
+            return [paths[0], *arguments[: positions[0]], *arguments[positions[0] + 1 :]]
+        if len(paths) > 1:
+            raise no_such("command", paths[0], COMMANDS)
+    return ["scan" if len(paths) > 1 or any(map(_is_searched, paths)) else "show", *arguments]
+
+
+def _positions_of_paths(arguments: list[str]) -> list[int]:
+    """Where the arguments stand that are neither an option nor an option's value."""
+    positions, is_a_value = list[int](), False
+    for i, argument in enumerate(arguments):
+        if is_a_value:
+            is_a_value = False
+        elif argument == "--":
+            return [*positions, *range(i + 1, len(arguments))]
+        elif argument == STDIN or not argument.startswith("-"):
+            positions.append(i)
+        else:
+            has_its_value = "=" in argument if argument.startswith("--") else len(argument) > 2
+            is_a_value = not has_its_value and argument not in SWITCHES
+    return positions
 
 
 def _is_searched(path: str) -> bool:
