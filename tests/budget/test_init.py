@@ -1,5 +1,6 @@
 """`tflops init`, whose file must pass at once and fail once a model has grown."""
 
+import os
 import tomllib
 import zipfile
 from pathlib import Path
@@ -8,8 +9,9 @@ import pytest
 
 from support import NAMES, fixture
 from support.builder import mlp, with_mystery
-from support.command import run
-from support.git import git
+from support.command import run, run_process
+from support.git import commit_all, git
+from support.repositories import POINTER
 from tflops.base.units import parse_quantity
 
 
@@ -88,3 +90,40 @@ def test_a_compiled_model_gets_only_a_limit_on_its_size(write):
     assert set(budgets()[0]) == {"path", "max-size"}
     assert "Edge TPU" in Path("tflops.toml").read_text()
     assert run("check").returncode == 0
+
+
+@pytest.mark.parametrize("paths", [[], ["models"], ["models/*"]])
+@pytest.mark.parametrize("name", ["big.tflite", "app.apk"])
+def test_it_stops_at_a_pointer_of_git_lfs(name, paths, write):
+    write("models/a.tflite", mlp(2, 2)), write(f"models/{name}", POINTER)
+    assert run("init", *paths).refused(name, "git lfs pull")
+    assert not Path("tflops.toml").exists()
+
+
+@pytest.mark.parametrize("paths", [[], ["models"]])
+def test_it_stops_at_a_link_whose_model_is_missing(paths, write):
+    write("models/a.tflite", mlp(2, 2))
+    Path("models/b.tflite").symlink_to("not fetched")
+    assert run("init", *paths).refused("b.tflite", "no budget file")
+
+
+def test_a_sparse_checkout_and_deleted_files_exclude_nothing(write):
+    for name in ("here/a", "here/deleted", "away/b"):
+        write(f"{name}.tflite", mlp(2, 2))
+    commit_all()
+    git("sparse-checkout", "set", "here")
+    Path("here/deleted.tflite").unlink()
+    run("init")
+    assert [each["path"] for each in budgets()] == ["away/b.tflite", "here/a.tflite"]
+    assert "exclude" not in Path("tflops.toml").read_text()
+
+
+def test_a_failed_write_leaves_no_file(write):
+    resource = pytest.importorskip("resource")
+    for i in range(30):
+        write(f"models/{i}.tflite", mlp(2, 2))
+    done = run_process(
+        "init", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1024, 1024))
+    )
+    assert done.refused("tflops.toml", "too large")
+    assert os.listdir() == ["models"]

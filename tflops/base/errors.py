@@ -22,7 +22,11 @@ class SizeRefused(TflopsError):
     """The model cannot be counted at this size, though it may be at another."""
 
 
-class NotCheckedOut(TflopsError):
+class Unavailable(TflopsError):
+    """A file's bytes cannot be had here and now, though the model itself may be sound."""
+
+
+class NotCheckedOut(Unavailable):
     """Git tracks a folder whose files are not here, so its models are not known."""
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tflops.base.errors import TflopsError, about, faults_as_errors
+from tflops.base.errors import TflopsError, Unavailable, faults_as_errors
 from tflops.base.text import printable
 from tflops.base.units import rounded_up, scale_of
 from tflops.base.urls import is_url
@@ -19,12 +19,14 @@ from tflops.results.certainty import Reading
 from tflops.results.figures import Unit
 from tflops.results.report import Report
 from tflops.results.settings import Settings, settings_from
+from tflops.saved.files import save
 from tflops.sources.checkout import Checkout, files_in
 from tflops.sources.git import Repository, work_tree_of
 from tflops.sources.keys import relative
 from tflops.sources.members import Member, open_source, split_address
 from tflops.sources.paths import expand, no_model_in
 from tflops.sources.search import shipped_in
+from tflops.sources.sniff import may_hold_a_model
 
 _KEYS = ("max_flops", "max_size", "max_memory")
 _NOT_SHIPPED = {"node_modules", "site-packages"}
@@ -49,8 +51,8 @@ def start(paths: Sequence[str], target: str | None) -> tuple[str, list[Draft]]:
         raise TflopsError(f"{existing} has budgets already; edit it, or delete it to start again")
     home = os.path.relpath(work_tree_of(os.curdir) or os.curdir)
     found = (each for path in paths for each in _named(path)) if paths else _shipped_under(home)
-    by_name = {each.name: _draft(each, relative(each.name, home), settings) for each in found}
-    drafts = list(by_name.values())
+    every = (_draft(each, relative(each.name, home), settings) for each in found)
+    drafts = list({each.path: each for each in every}.values())
     if not any(map(has_a_limit, drafts)):
         unread = [f"{each.path}: {each.figures['max_size'].reason}" for each in drafts]
         raise TflopsError(unread[0]) if unread else no_model_in(paths or [home])
@@ -60,8 +62,7 @@ def start(paths: Sequence[str], target: str | None) -> tuple[str, list[Draft]]:
     lines = [_HEADER, "schema = 1", *_set_aside(drafts)]
     lines += [line for each in filter(has_a_limit, drafts + folders) for line in _budget(each)]
     config = os.path.normpath(os.path.join(home, OWN_NAME))
-    with about(config), open(config, "x", encoding="utf-8", errors="backslashreplace") as file:
-        file.writelines(f"{line}\n" for line in lines)
+    save((f"{line}\n" for line in lines), config)
     return config, drafts
 
 
@@ -81,11 +82,18 @@ def _shipped_under(home: str) -> Iterator[Member]:
     is_a_repository = os.path.lexists(os.path.join(home, ".git"))
     listed = (each.address for each in expand([home]) if not each.error)
     files = files_in(Repository(home), untracked=True) if is_a_repository else listed
+    absent = {each.address: each for each in Checkout().absent_under(home)}
     for name in sorted(map(os.path.relpath, files)):
         folders = Path(os.path.relpath(name, home)).parts[:-1]
-        if not any(each.startswith(".") or each in _NOT_SHIPPED for each in folders):
-            with suppress(TflopsError):
-                yield from shipped_in(open_source(name)[0])
+        if any(each.startswith(".") or each in _NOT_SHIPPED for each in folders):
+            continue
+        if os.path.lexists(name) and not os.path.isdir(name):
+            whole, _ = open_source(name)
+            if may_hold_a_model(name) or not isinstance(whole.content, Unavailable):
+                with suppress(TflopsError):
+                    yield from shipped_in(whole)
+        elif may_hold_a_model(name) and (left_out := absent.get(relative(name))):
+            yield from left_out.members()
 
 
 def _is_there(member: Member) -> bool:
@@ -93,6 +101,9 @@ def _is_there(member: Member) -> bool:
 
 
 def _draft(member: Member, path: str, settings: Settings) -> Draft:
+    """A model's budget. A damaged model gets one with no limit, and is then excluded."""
+    if isinstance(member.content, Unavailable):  # to exclude it would hide the real model for good
+        raise Unavailable(f"{member.name}: {member.content}; no budget file was written")
     try:
         with faults_as_errors():
             wanted = {name for key in _KEYS for name in limit_on(key, settings.target).figures}

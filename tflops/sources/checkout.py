@@ -77,12 +77,13 @@ class Checkout:
             each._replace(required=True) if each.why_skipped() else each
             for each in expand([pattern])
         ]
-        absent = list(self._absent_under(pattern))
+        absent = list(self.absent_under(pattern))
         if absent:  # so it is no mistake that the pattern leads to nothing on disk
             found = [each for each in found if os.path.lexists(split_address(each.address)[0])]
         return [*found, *absent]
 
-    def _absent_under(self, pattern: str) -> Iterator[Absent]:
+    def absent_under(self, pattern: str) -> Iterator[Absent]:
+        """The files that a pattern leads to in git, but not on disk."""
         path, inner = split_address(pattern)
         if is_url(path) or "\0" in path or os.path.isfile(path):
             return

@@ -8,7 +8,7 @@ from fnmatch import fnmatch
 from pathlib import PurePath
 from typing import NamedTuple
 
-from tflops.base.errors import TflopsError, describe
+from tflops.base.errors import Unavailable, describe
 from tflops.base.urls import is_url, without_secrets
 from tflops.sources.files import STDIN
 from tflops.sources.members import Member, open_source
@@ -32,7 +32,7 @@ class Candidate(NamedTuple):
     def members(self, folder: str = "") -> Iterable[Member]:
         """Its models, or what kept them from being found."""
         if self.error:
-            return [Member(self.name, TflopsError(self.error))]
+            return [Member(self.name, Unavailable(self.error))]
         return each_model(self.address, folder, required=self.required)
 
     def why_skipped(self, folder: str = "") -> str | None:

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from tflops.base.errors import TflopsError, describe
+from tflops.base.errors import TflopsError, Unavailable, describe
 from tflops.base.graph import Model
 from tflops.base.urls import SEPARATOR, is_url, url_in, without_secrets
 from tflops.reading.data import Bytes, InMemory
@@ -88,9 +88,9 @@ def open_source(source: Source, folder: str = "") -> tuple[Member, str]:
     try:
         return Member(name, _load(path, folder)), wanted
     except OSError as error:
-        return Member(name, TflopsError(describe(error))), wanted
+        return Member(name, Unavailable(describe(error))), wanted
     except TflopsError as error:
-        return Member(name, error), wanted
+        return Member(name, Unavailable(str(error))), wanted
 
 
 def _load(path: str, folder: str) -> Bytes:

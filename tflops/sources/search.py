@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from tflops.base import bounds
-from tflops.base.errors import TflopsError, about, faults_as_errors
+from tflops.base.errors import TflopsError, Unavailable, about, faults_as_errors
 from tflops.base.graph import Model
 from tflops.base.text import UniqueNames
 from tflops.base.urls import SEPARATOR, is_url
@@ -128,7 +128,8 @@ class _Search:
         if not found and not self._wanted and (required or _is_expected(name, head)):
             plain = form in (Form.TEXT, Form.OTHER)
             reason = why_not_a_model(head) if plain else why_no_model_inside(names)
-            yield Member(name, TflopsError(reason))
+            is_unpulled = head.startswith(LFS_POINTER) and not depth
+            yield Member(name, Unavailable(reason) if is_unpulled else TflopsError(reason))
 
     def _leads_to_wanted(self, name: str) -> bool:
         mine, wanted = name + SEPARATOR, self._wanted + SEPARATOR
