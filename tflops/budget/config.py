@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from tflops.base.errors import TflopsError, about, no_such
 from tflops.base.text import decode, encoding_of
 from tflops.base.urls import git_ref_in, is_url
+from tflops.budget.spelling import path_from
 from tflops.budget.terms import KEYS, flag, overridden
 from tflops.results.options import whole_number
 from tflops.results.settings import given_only
@@ -141,7 +142,7 @@ def _budget(keywords: dict[str, Any], excluded_by_all: tuple[str, ...], folder: 
         set_aside = (*excluded, *excluded_by_all)
     baseline = keywords.get("baseline")
     if isinstance(baseline, str) and baseline.strip() and git_ref_in(baseline) is None:
-        keywords["baseline"] = _beside(folder, baseline)
+        keywords["baseline"] = _beside(folder, path_from(baseline, folder))
     return Budget(patterns, excluded, set_aside, given_only(keywords))
 
 
@@ -158,13 +159,12 @@ def _patterns(given: Any, folder: str) -> tuple[str, ...] | None:
 
 
 def _beside(folder: str, path: str) -> str:
-    """Either slash separates folders, so that one file serves every system."""
     if is_url(path):
         return path
-    return os.path.join(folder or (os.curdir if path == "-" else ""), path.replace("\\", "/"))
+    return os.path.join(folder or (os.curdir if path == "-" else ""), path)
 
 
-def _pattern(folder: str, path: str) -> str:
-    literal = _beside(folder, path)
+def _pattern(folder: str, written: str) -> str:
+    literal = _beside(folder, path := path_from(written, folder))
     is_glob = glob.has_magic(path) and not os.path.lexists(split_address(literal)[0])
     return _beside(glob.escape(folder), path) if is_glob else literal

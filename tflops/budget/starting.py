@@ -13,6 +13,7 @@ from tflops.base.units import rounded_up, scale_of
 from tflops.base.urls import is_url
 from tflops.budget.config import OWN_NAME, find_config
 from tflops.budget.limits import LIMITS, cases_of, limit_on
+from tflops.budget.spelling import spelt_for_a_budget
 from tflops.budget.terms import flag
 from tflops.compare.sides import Countable
 from tflops.results.certainty import Reading
@@ -168,7 +169,7 @@ def _budget(draft: Draft) -> Iterator[str]:
 
 
 def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+    return json.dumps(spelt_for_a_budget(text), ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _with_room(count: int, unit: Unit) -> str:

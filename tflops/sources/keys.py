@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from contextlib import suppress
 from itertools import takewhile
 
 from tflops.base.urls import SEPARATOR, is_url, without_secrets
@@ -11,9 +12,22 @@ Key = tuple[str, ...]  # folders, a file, and then each member in it, with its s
 
 def key_of(address: str) -> Key:
     """Either slash separates folders, so that a scan from one system serves on another."""
-    path, *inner = without_secrets(address).replace("\\", "/").split(SEPARATOR)
+    path, *inner = in_this_locale(without_secrets(address)).replace("\\", "/").split(SEPARATOR)
     parts = [part for part in posixpath.normpath(path).rstrip("/").split("/") if part != "."]
     return (*parts, *(SEPARATOR + member for member in inner))
+
+
+def in_this_locale(address: str) -> str:
+    """An address as this process sees it. Letters that its locale lacks are UTF-8 on disk."""
+    if address.isascii() or is_url(address):
+        return address
+    path, mark, member = address.partition(SEPARATOR)
+    try:
+        os.fsencode(path)
+    except UnicodeEncodeError:
+        with suppress(UnicodeEncodeError):  # half of a surrogate pair, which names no file
+            path = os.fsdecode(path.encode("utf-8", "surrogateescape"))
+    return path + mark + member
 
 
 def absolute_key(address: str) -> Key:
