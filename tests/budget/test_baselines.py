@@ -143,7 +143,7 @@ def test_a_flag_for_one_figure_keeps_the_budget_for_another(write):
     shutil.copy(fixture("cnn"), "m.tflite")
     shutil.copy(fixture("cnn_int8"), "old")
     write("tflops.toml", 'path = "m.tflite"\nbaseline = "old"\nmax-increase = { size = "9%" }')
-    assert run("check", "--max-increase", "500%").returncode == 1
+    assert run("check", "--max-increase", "flops=500%").returncode == 1
 
 
 def test_the_comment(trees):

@@ -8,6 +8,7 @@ import pytest
 
 from support.builder import mlp
 from support.command import run, run_process
+from support.git import commit_all
 from support.packing import zipped
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs any bytes in a file's name")
@@ -23,6 +24,9 @@ def test_what_init_writes_holds_the_model(name, paths, write):
     assert run("init", *paths).returncode == 0
     done = run("check", "-f", "json")
     assert (done.returncode, [each["model"] for each in done.json["models"]]) == (0, [model])
+    commit_all(), run("check", "--save-baseline", "b.json")
+    for baseline in ("git:HEAD", "b.json"):
+        assert run("check", "--baseline", baseline, "--max-increase", 0).returncode == 0
     write(model, mlp(4, 16))
     assert run("check").returncode == run("check", model).returncode == 1
 

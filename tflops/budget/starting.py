@@ -81,7 +81,7 @@ def _named(path: str) -> list[Member]:
 def _shipped_under(home: str) -> Iterator[Member]:
     """The models in the files that git does not ignore."""
     is_a_repository = os.path.lexists(os.path.join(home, ".git"))
-    listed = (each.address for each in expand([home]) if not each.error)
+    listed = (each.address for each in expand([home]))
     files = files_in(Repository(home), untracked=True) if is_a_repository else listed
     absent = {each.address: each for each in Checkout().absent_under(home)}
     for name in sorted(map(os.path.relpath, files)):

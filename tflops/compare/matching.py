@@ -153,7 +153,7 @@ def size_of(entry: BaselineEntry) -> int | None:
 
 
 def _agreed(values: Iterable[Value]) -> Value | None:
-    """The value that all rows of a model have. They differ if they were saved at different times."""
+    """The value in all of a model's rows, which can differ if they were saved one by one."""
     distinct = set(values)
     return distinct.pop() if len(distinct) == 1 else None
 

@@ -1,8 +1,8 @@
 """Find attention masks, which are constants and no parameters.
 
 A mask has a row for each query and a column for each key, and perhaps an axis for windows. It has
-no axis for heads, as most learned biases do. It reaches a softmax and no layer before that, which an
-embedding table fails. It holds at most two values, which a learned bias for a single head fails.
+no axis for heads, unlike most learned biases. It reaches a softmax and no layer before that, unlike
+an embedding table. It holds at most two values, unlike a learned bias for a single head.
 """
 
 from collections import defaultdict

@@ -11,8 +11,15 @@ Key = tuple[str, ...]  # folders, a file, and then each member in it, with its s
 
 
 def key_of(address: str) -> Key:
-    """Either slash separates folders, so that a scan from one system serves on another."""
-    path, *inner = in_this_locale(without_secrets(address)).replace("\\", "/").split(SEPARATOR)
+    """Split an address into its parts.
+
+    Either slash separates folders, so that a scan from one system serves on another. A backslash
+    stays only if it is part of a real file's name.
+    """
+    path, *inner = in_this_locale(without_secrets(address)).split(SEPARATOR)
+    inner = [member.replace("\\", "/") for member in inner]
+    if "\\" in path and (os.sep == "\\" or not os.path.lexists(path)):
+        path = path.replace("\\", "/")
     parts = [part for part in posixpath.normpath(path).rstrip("/").split("/") if part != "."]
     return (*parts, *(SEPARATOR + member for member in inner))
 
