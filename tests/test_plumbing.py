@@ -44,11 +44,24 @@ def test_no_name_changes_how_a_unicode_file_is_read(encoding, first, last):
 
 @pytest.mark.parametrize(
     "text",
-    ["a ~{x~} b\n", "# coding: latin-1\n晨\n", "\x1b[32mé\x1b[0m\n" * 20, "a,1\n" * 10**5 + "晨"],
-    ids=["escapes", "declaration", "colours", "late"],
+    [
+        "a ~{x~} b\n",
+        "# coding: latin-1\n晨\n",
+        "\x1b[32mé\x1b[0m\n" * 20,
+        "a,1\n" * 10**5 + "晨",
+        "\x1b[32me\x1b[0m\n" * 20,
+        "a +AOk- b\n",
+        "",
+    ],
+    ids=["escapes", "declaration", "colours", "late", "plain colours", "utf-7", "empty"],
 )
 def test_utf_8_that_looks_like_something_else(text):
     assert decode(text.encode()) == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_every_line_end_reads_as_one(encoding):
+    assert decode("größe\r\n\r\nb\rc\n".encode(encoding)) == "größe\n\nb\nc\n"
 
 
 @pytest.mark.parametrize("encoding, name", [("utf-8", "晨枯莱醋"), ("cp1252", "größe_señal")])

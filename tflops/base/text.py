@@ -3,34 +3,29 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from io import BytesIO, TextIOWrapper
 from itertools import takewhile
+from typing import IO
 
 # Controls, line separators, direction overrides, and the surrogates of undecodable file names.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_ENCODINGS = [
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "cp1252",
-    "latin-1",
-]
+# Left to choose among all code pages, chardet reads "modèle" in Windows-1252 as another word.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
-def encoding_of(data: bytes) -> str:
+def open_text(file: IO[bytes], sample: bytes) -> TextIOWrapper:
+    """Read a file as text with Unix line ends, in the encoding that a sample of it has."""
     from chardet import detect
 
-    # A name may be the only text that is not ASCII, so every byte counts.
-    found = detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
-    return found["encoding"] or "utf-8"  # a log that is full of colour codes has none
+    found = detect(
+        sample, max_bytes=len(sample) + 1, include_encodings=_ENCODINGS, compat_names=False
+    )
+    return TextIOWrapper(file, found["encoding"], errors="replace")
 
 
 def decode(data: bytes) -> str:
-    text = data.decode(encoding_of(data), "replace").removeprefix("\ufeff")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    """All the bytes as text. All are the sample, since only one late name may not be ASCII."""
+    return open_text(BytesIO(data), data).read()
 
 
 def printable(text: str) -> str:

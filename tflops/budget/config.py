@@ -4,11 +4,12 @@ import glob
 import os
 import tomllib
 from contextlib import nullcontext, suppress
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tflops.base.errors import TflopsError, about, no_such
-from tflops.base.text import decode, encoding_of
+from tflops.base.text import decode, open_text
 from tflops.base.urls import git_ref_in, is_url
 from tflops.budget.spelling import path_from
 from tflops.budget.terms import KEYS, flag, overridden
@@ -63,7 +64,8 @@ def read_config(path: str) -> list[Budget]:
 
 
 def parse_config(data: bytes, path: str) -> list[Budget]:
-    document = _parsed(decode(data))
+    text = open_text(BytesIO(data), data)
+    document = _parsed(text.read())
     section = _section(document)
     if section is None and os.path.basename(path) == _PROJECT_NAME:
         raise TflopsError("it has no [tool.tflops] table")
@@ -86,8 +88,8 @@ def parse_config(data: bytes, path: str) -> list[Budget]:
         with about(f"budget {number}"):
             keywords = overridden(shared, _keywords(entry, _FILE_KEYS[2:]))
             budgets.append(_budget(keywords, excluded_by_all, folder))
-    if not (encoding := encoding_of(data)).startswith(("utf", "ascii")):
-        _refuse_garbled_paths(budgets, encoding)
+    if not text.encoding.startswith(("utf", "ascii")):
+        _refuse_garbled_paths(budgets, text.encoding)
     return budgets
 
 

@@ -14,12 +14,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, NamedTuple, cast
 
 from tflops.base import bounds
 from tflops.base.errors import TflopsError
 from tflops.reading.data import CHUNK, Bytes, InMemory
-from tflops.sources.files import chunks_of, spool
+from tflops.sources.files import BytesFile, chunks_of, spool
 from tflops.sources.sniff import HEAD_BYTES, Form
 
 Opener = Callable[[], IO[bytes]]
@@ -103,7 +103,9 @@ def _reporting_damage() -> Iterator[None]:
 
 def _decompressed(module: str, data: Bytes) -> IO[bytes]:
     try:
-        return cast("IO[bytes]", import_module(module).open(io.BufferedReader(_File(data), CHUNK)))
+        return cast(
+            "IO[bytes]", import_module(module).open(io.BufferedReader(BytesFile(data), CHUNK))
+        )
     except ImportError:
         raise TflopsError(f"this Python lacks the {module} module; unpack the file first") from None
 
@@ -123,7 +125,7 @@ def _packed(name: str, open_: Opener, allowance: Allowance) -> Entry:
 def _zip_entries(data: Bytes, allowance: Allowance) -> Iterator[Entry]:
     # Count before zipfile builds an object for each member.
     bounds.enforce("archive members", _zip64_members(data), bounds.ARCHIVE_MEMBERS)
-    archive = zipfile.ZipFile(_File(data))
+    archive = zipfile.ZipFile(BytesFile(data))
     allowance.add_members(len(archive.infolist()))
 
     def open_(info: zipfile.ZipInfo) -> IO[bytes]:
@@ -169,7 +171,7 @@ def _stored(data: Bytes, info: zipfile.ZipInfo, allowance: Allowance) -> Bytes:
 
 
 def _tar_entries(data: Bytes, allowance: Allowance) -> Iterator[Entry]:
-    with tarfile.open(fileobj=_File(data), mode="r:") as archive:
+    with tarfile.open(fileobj=BytesFile(data), mode="r:") as archive:
         files: dict[str, Entry] = {}
         for info in archive:
             allowance.add_members(1)
@@ -209,34 +211,3 @@ def _part(data: Bytes, start: int, size: int) -> Bytes:
     if start + size > data.size:
         raise TflopsError("truncated: the archive ends inside this member")
     return data.part(start, size)
-
-
-class _File(io.RawIOBase):
-    """`Bytes` as the file that the standard library's readers want."""
-
-    def __init__(self, data: Bytes) -> None:
-        self._data = data
-        self._at = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        origin = {io.SEEK_SET: 0, io.SEEK_CUR: self._at, io.SEEK_END: self._data.size}[whence]
-        if origin + offset < 0:
-            raise OSError("an offset lies before the start")
-        self._at = origin + offset
-        return self._at
-
-    def read(self, size: int = -1) -> bytes:
-        chunk = self._data.read(self._at, size if size >= 0 else self._data.size)
-        self._at += len(chunk)
-        return chunk
-
-    def readinto(self, buffer: Any) -> int:
-        chunk = self.read(len(buffer))
-        buffer[: len(chunk)] = chunk
-        return len(chunk)

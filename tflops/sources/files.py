@@ -3,6 +3,7 @@
 Files are read and not mapped, because a mapped file that shrinks kills the process.
 """
 
+import io
 import os
 import stat
 import sys
@@ -11,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain
-from typing import IO
+from typing import IO, Any
 
 from tflops.base import bounds
 from tflops.base.errors import TflopsError, describe
@@ -100,3 +101,34 @@ def _paged(file: IO[bytes], size: int) -> Bytes:
     pages = Pages(fetch, size, _PAGE)
     weakref.finalize(pages, file.close)
     return Paged(pages)
+
+
+class BytesFile(io.RawIOBase):
+    """`Bytes` as the file that the standard library's readers want."""
+
+    def __init__(self, data: Bytes) -> None:
+        self._data = data
+        self._at = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        origin = {io.SEEK_SET: 0, io.SEEK_CUR: self._at, io.SEEK_END: self._data.size}[whence]
+        if origin + offset < 0:
+            raise OSError("an offset lies before the start")
+        self._at = origin + offset
+        return self._at
+
+    def read(self, size: int = -1) -> bytes:
+        chunk = self._data.read(self._at, size if size >= 0 else self._data.size)
+        self._at += len(chunk)
+        return chunk
+
+    def readinto(self, buffer: Any) -> int:
+        chunk = self.read(len(buffer))
+        buffer[: len(chunk)] = chunk
+        return len(chunk)

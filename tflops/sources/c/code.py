@@ -1,16 +1,16 @@
 """Source code as a compiler sees it, without comments and dead branches, a piece at a time."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator
-from io import IncrementalNewlineDecoder
+from io import BufferedReader
 
-from tflops.base.text import encoding_of
+from tflops.base.text import open_text
 from tflops.reading.data import Bytes
+from tflops.sources.files import BytesFile
 
 CONDITIONAL = "\n#if\n"  # stands where a condition that the file does not decide picks the code
 
-_PIECE_BYTES = 2**20
+_PIECE_CHARACTERS = 2**20
 _SAMPLE_BYTES = 2**16
 # The first form is the quickest, and serves wherever no quote follows a backslash.
 STRING = r'"[^"\n]*+(?<!\\)"|"(?:[^"\\\n]++|\\.)*+"' r"|'(?:[^'\\\n]++|\\.)*+'"
@@ -22,19 +22,17 @@ _TRUTHS = {"0": False, "false": False, "1": True, "true": True}
 
 def pieces_of(data: Bytes) -> Iterator[str]:
     """The text, cut where no token is: after a line, or in a very long line after a comma."""
-    encoding = encoding_of(data.read(0, _SAMPLE_BYTES))
-    decoder = IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), True)
+    file = open_text(BufferedReader(BytesFile(data)), data.read(0, _SAMPLE_BYTES))
     held: list[str] = []
     is_plain = True  # what is held has no string or comment that a comma could be part of
-    for at in range(0, data.size, _PIECE_BYTES):
-        text = decoder.decode(data.read(at, _PIECE_BYTES), at + _PIECE_BYTES >= data.size)
+    while text := file.read(_PIECE_CHARACTERS):
         is_plain = is_plain and _is_plain(text)
         if cut := text.rfind("\n") + 1 or (text.rfind(",") + 1 if is_plain else 0):
-            yield "".join([*held, text[:cut]]).removeprefix("\ufeff")
+            yield "".join([*held, text[:cut]])
             held, text = [], text[cut:]
             is_plain = _is_plain(text)
         held.append(text)
-    yield "".join(held).removeprefix("\ufeff")
+    yield "".join(held)
 
 
 def _is_plain(text: str) -> bool:
