@@ -12,7 +12,7 @@ import pytest
 
 import tflops
 from support import ROOT, fixture
-from support.builder import Model, graph, huge, mlp
+from support.builder import graph, huge, mlp, with_signatures
 from support.command import COMMAND, run, run_process
 from support.packing import litertlm, zipped
 
@@ -191,15 +191,6 @@ def test_an_archive_stands_for_one_of_any_name(write):
     write("v2.apk", zipped({"a": mlp(4, 8), "b": mlp(4, 99)}))
     result = tflops.check("v2.apk", baseline="v1.apk", max_increase="5%")
     assert [each.verdict for each in result.models] == ["pass", "over"]
-
-
-def with_signatures(**units):
-    model = Model()
-    for name, count in units.items():
-        g = model.graph()
-        g.dense(g.input((1, 4)), count)
-        model.signature(name, g)
-    return model.build()
 
 
 @pytest.mark.parametrize("is_saved", [False, True])

@@ -59,3 +59,10 @@ def test_init_in_an_ascii_locale_writes_the_letters(write):
     write("é.tflite", mlp(4, 8))
     run_process("init", env=ASCII_LOCALE)
     assert 'path = "é.tflite"' in Path("tflops.toml").read_text("utf-8")
+
+
+@pytest.mark.parametrize("saved", ["b.csv", "b.json"])
+def test_a_baseline_from_an_ascii_locale_serves_in_any(saved, write):
+    run_process("check", write("é.tflite", mlp(4, 8)), "--save-baseline", saved, env=ASCII_LOCALE)
+    done = run("check", "é.tflite", "--baseline", saved, "--max-increase", 0, "-f", "json")
+    assert done.json["models"][0]["change"]["change"] == "unchanged"

@@ -9,6 +9,7 @@ from typing import IO
 
 # Controls, line separators, direction overrides, and the surrogates of undecodable file names.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNDECODED = re.compile("[\udc80-\udcff]+")
 # Left to choose among all code pages, chardet reads "modèle" in Windows-1252 as another word.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
@@ -32,7 +33,13 @@ def printable(text: str) -> str:
     """Spell out the characters that a terminal would obey rather than show."""
     if text.isprintable():
         return text
+    text = _UNDECODED.sub(_as_utf_8, text)
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def _as_utf_8(undecoded: re.Match[str]) -> str:
+    """In an ASCII locale, Python leaves even the accented letters of a file's name undecoded."""
+    return undecoded[0].encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
 
 
 def shared_start(paths: Iterable[Sequence[str]]) -> list[str]:

@@ -30,7 +30,7 @@ def in_this_locale(address: str) -> str:
         return address
     path, mark, member = address.partition(SEPARATOR)
     try:
-        os.fsencode(path)
+        path = os.fsdecode(os.fsencode(path))  # it may have been saved in another locale
     except UnicodeEncodeError:
         with suppress(UnicodeEncodeError):  # half of a surrogate pair, which names no file
             path = os.fsdecode(path.encode("utf-8", "surrogateescape"))
