@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple, Unpack
 
-from tflops.base.errors import NoContext, NotCheckedOut, TflopsError, about
+from tflops.base.errors import NoContext, NotCheckedOut, TflopsError, about, faults_as_errors
 from tflops.base.text import some_of
 from tflops.base.urls import without_secrets
 from tflops.budget import together
 from tflops.budget.config import find_config, read_config
-from tflops.budget.coverage import Applied, Coverage, CoveredModel, any_of
+from tflops.budget.coverage import Applied, Coverage, CoveredModel
 from tflops.budget.judge import Amounts, Judge, figures_for
 from tflops.budget.limits import Limits, Quantity
 from tflops.budget.results import CheckResult, LimitCheck, ModelCheck, Verdict, worst
@@ -21,7 +21,7 @@ from tflops.budget.terms import Terms, terms_from
 from tflops.budget.verdicts import passed
 from tflops.compare.baselines import BaselineEntry, open_baseline
 from tflops.compare.matching import Matcher
-from tflops.compare.models import ModelChange, partner_in, removal
+from tflops.compare.models import ModelChange, partner_in, removal, removed_signatures
 from tflops.compare.sides import Countable
 from tflops.results.figures import FIGURES
 from tflops.results.notes import note
@@ -29,7 +29,7 @@ from tflops.results.report import Report
 from tflops.results.settings import Counting, given_only
 from tflops.sources.keys import spelt_like
 from tflops.sources.members import Bundle, Member, Source
-from tflops.sources.paths import patterns_from
+from tflops.sources.paths import any_of, patterns_from
 
 _ACCEPT_DIGITS = 12
 _UNCOVERED = "it is new, and no budget covers it; give it one, or name it in exclude"
@@ -59,13 +59,24 @@ def check(
     With no models, check those that the budget file names. The keywords are the command line's
     flags, and override the file. A model that cannot be read is a result, not an exception.
     """
+    return check_covered(coverage_of(models, config, keywords), save_baseline)
+
+
+def coverage_of(
+    models: Sequence[object], config: str | os.PathLike[str] | None, keywords: Mapping[str, object]
+) -> Coverage:
+    """Read the flags and the budget file, and find what they cover. No model is read yet."""
     flags = given_only(keywords)
     terms_from(flags)
     path = find_config() if config is None else patterns_from(config)[0]
     budgets = read_config(path) if path else []
     if not models and not budgets:
         raise TflopsError("name a model to check, or write its budget with `tflops init`")
-    coverage = Coverage(models, budgets, path, flags)
+    return Coverage(models, budgets, path, flags)
+
+
+def check_covered(coverage: Coverage, save_baseline: str | os.PathLike[str] | None) -> CheckResult:
+    """Check the covered models, or with `save_baseline` count them and save the counts."""
     if save_baseline is None:
         result = _Checker(coverage).result()
     else:
@@ -73,7 +84,7 @@ def check(
     if not result.models:
         why = " ".join(each.message for each in coverage.notes) or "every one is excluded"
         raise TflopsError(f"no model is left to check: {why}")
-    used = path if coverage.used_config else None
+    used = coverage.config if coverage.used_config else None
     return replace(result, config=used, notes=(*coverage.notes, *result.notes))
 
 
@@ -94,6 +105,7 @@ class _Checker:
         self._gained = defaultdict[Applied, list[_Gained]](list)
         self._bundles: set[tuple[Bundle, int]] = set()
         self._unread: list[str] = []
+        self._removed_signatures: dict[str, ModelChange] = {}  # by title
 
     def result(self) -> CheckResult:
         for covered in self._coverage.models(needs_limits=True):
@@ -103,9 +115,10 @@ class _Checker:
             if matcher:
                 by_matcher[matcher].append(applied)
         removed = [e for item in by_matcher.items() for e in self._settle_new_and_lost(*item)]
+        removed += self._removed_signatures.values()
         self._found += [*self._total_sizes(), *self._uncovered(by_matcher)]
         notes = [each for matcher in by_matcher for each in matcher.baseline.notes]
-        notes += [note("vanished-model", model=each.model) for each in removed]
+        notes += [note("vanished-model", model=each.title) for each in removed]
         return CheckResult(tuple(self._found), None, tuple(notes), tuple(removed))
 
     def _add(self, covered: CoveredModel) -> None:
@@ -115,7 +128,8 @@ class _Checker:
                 raise budgets
             for applied in budgets:
                 self._used.setdefault(applied, None)
-                self._add_under(member, applied)
+                with faults_as_errors():
+                    self._add_under(member, applied)
         except NotCheckedOut as why:
             self._found.append(ModelCheck.undecided(member.name, "checkout", str(why)))
             self._unread.append(member.name)
@@ -140,6 +154,8 @@ class _Checker:
             self._bundles.add((member.bundle, most))
             self._found.append(together.bundle_size(member.bundle, most))
         checks = Judge(model, terms, partner).checks()
+        for gone in removed_signatures(partner.side, model, terms.settings) if partner else ():
+            self._removed_signatures[gone.title] = gone
         is_new = bool(terms.increases) and not partner
         sha256 = None
         if is_new or any(map(_has_failed_a_comparison, checks)):

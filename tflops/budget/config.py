@@ -4,12 +4,14 @@ import glob
 import os
 import tomllib
 from contextlib import nullcontext, suppress
+from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tflops.base.errors import TflopsError, about, no_such
-from tflops.base.text import decode, encoding_of
+from tflops.base.text import decode, open_text
 from tflops.base.urls import git_ref_in, is_url
+from tflops.budget.spelling import path_from
 from tflops.budget.terms import KEYS, flag, overridden
 from tflops.results.options import whole_number
 from tflops.results.settings import given_only
@@ -62,7 +64,8 @@ def read_config(path: str) -> list[Budget]:
 
 
 def parse_config(data: bytes, path: str) -> list[Budget]:
-    document = _parsed(decode(data))
+    text = open_text(BytesIO(data), data)
+    document = _parsed(text.read())
     section = _section(document)
     if section is None and os.path.basename(path) == _PROJECT_NAME:
         raise TflopsError("it has no [tool.tflops] table")
@@ -79,13 +82,14 @@ def parse_config(data: bytes, path: str) -> list[Budget]:
     entries = shared.pop("budget", [{}] if "path" in shared else [])
     if not entries and entries != {}:
         raise TflopsError("it holds no budget; add a [[budget]] with a path and a limit")
-    budgets = []
+    budgets, folder = [], os.path.dirname(path)
+    excluded_by_all = _excluded(shared.pop("exclude", []), folder)
     for number, entry in enumerate(entries if isinstance(entries, list) else [entries], 1):
         with about(f"budget {number}"):
             keywords = overridden(shared, _keywords(entry, _FILE_KEYS[2:]))
-            budgets.append(_budget(keywords, shared.get("exclude", []), os.path.dirname(path)))
-    if not (encoding := encoding_of(data)).startswith(("utf", "ascii")):
-        _refuse_garbled_paths(budgets, encoding)
+            budgets.append(_budget(keywords, excluded_by_all, folder))
+    if not text.encoding.startswith(("utf", "ascii")):
+        _refuse_garbled_paths(budgets, text.encoding)
     return budgets
 
 
@@ -130,17 +134,24 @@ def _keywords(table: Any, known: tuple[str, ...]) -> dict[str, Any]:
     return keywords
 
 
-def _budget(keywords: dict[str, Any], excluded_by_all: Any, folder: str) -> Budget:
+def _budget(keywords: dict[str, Any], excluded_by_all: tuple[str, ...], folder: str) -> Budget:
     """Resolve a budget's paths. Its other keywords are checked when its terms are made."""
     if not (patterns := _patterns(keywords.pop("path", None), folder)):
         raise TflopsError('it needs a path to its models, such as path = "models/*.tflite"')
-    if (excluded := _patterns(keywords.pop("exclude", []), folder)) is None:
-        raise TflopsError('exclude takes paths, such as exclude = ["models/big.tflite"]')
+    excluded = set_aside = excluded_by_all
+    if "exclude" in keywords:
+        excluded = _excluded(keywords.pop("exclude"), folder)
+        set_aside = (*excluded, *excluded_by_all)
     baseline = keywords.get("baseline")
     if isinstance(baseline, str) and baseline.strip() and git_ref_in(baseline) is None:
-        keywords["baseline"] = _beside(folder, baseline)
-    set_aside = (*excluded, *(_patterns(excluded_by_all, folder) or ()))
+        keywords["baseline"] = _beside(folder, path_from(baseline, folder))
     return Budget(patterns, excluded, set_aside, given_only(keywords))
+
+
+def _excluded(given: Any, folder: str) -> tuple[str, ...]:
+    if (patterns := _patterns(given, folder)) is None:
+        raise TflopsError('exclude takes paths, such as exclude = ["models/big.tflite"]')
+    return patterns
 
 
 def _patterns(given: Any, folder: str) -> tuple[str, ...] | None:
@@ -150,13 +161,12 @@ def _patterns(given: Any, folder: str) -> tuple[str, ...] | None:
 
 
 def _beside(folder: str, path: str) -> str:
-    """Either slash separates folders, so that one file serves every system."""
     if is_url(path):
         return path
-    return os.path.join(folder or (os.curdir if path == "-" else ""), path.replace("\\", "/"))
+    return os.path.join(folder or (os.curdir if path == "-" else ""), path)
 
 
-def _pattern(folder: str, path: str) -> str:
-    literal = _beside(folder, path)
+def _pattern(folder: str, written: str) -> str:
+    literal = _beside(folder, path := path_from(written, folder))
     is_glob = glob.has_magic(path) and not os.path.lexists(split_address(literal)[0])
     return _beside(glob.escape(folder), path) if is_glob else literal

@@ -10,22 +10,17 @@ from typing import Any, NamedTuple
 
 from tflops.base.errors import TflopsError, about
 from tflops.base.text import plural, shared_start, some_of
-from tflops.base.urls import SEPARATOR, is_url, without_secrets
+from tflops.base.urls import SEPARATOR, is_url, split_query, without_secrets
 from tflops.budget.config import Budget
 from tflops.budget.terms import Terms, overridden, terms_from, validate_budget
 from tflops.compare.baselines import Baseline, Today
 from tflops.results.notes import Note, note
 from tflops.sources.checkout import Checkout, files_in
 from tflops.sources.keys import absolute_key, file_of, is_below, relative
-from tflops.sources.members import Member, Source, open_source, split_address
-from tflops.sources.paths import matcher, no_model_in, patterns_from, root_of
+from tflops.sources.members import Member, Source, open_source, place_of, split_address
+from tflops.sources.paths import any_of, no_model_in, patterns_from, root_of
 from tflops.sources.search import each_model, shipped_in
 from tflops.sources.sniff import may_hold_a_model
-
-
-def any_of(patterns: Iterable[str]) -> Callable[[str], bool]:
-    tests = list(map(matcher, patterns))
-    return lambda name: any(each(name) for each in tests)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +59,7 @@ class Coverage:
         self._flags = flags
         self._checkout = Checkout()
         self._files = cache(self._checkout.expand)
+        self._any_of = cache(any_of)  # budgets can share one long list of exclusions
         self._real_folder = cache(os.path.realpath)
         self._terms_by_text: dict[str, Terms] = {}
         self._untracked: dict[str, None] = {}
@@ -78,16 +74,27 @@ class Coverage:
             if needs_limits:
                 self._validate(applied)
             yield from (CoveredModel(member, [applied]) for member in self.members_of(applied))
-        for source in self.sources:
-            for member in self._members(source, self.alone):
-                try:
-                    yield CoveredModel(member, self._applying_to(member.name, needs_limits))
-                except TflopsError as error:
-                    yield CoveredModel(member, error)
+        for member in self.members_of(self.alone):
+            try:
+                yield CoveredModel(member, self._applying_to(member.name, needs_limits))
+            except TflopsError as error:
+                yield CoveredModel(member, error)
 
     def members_of(self, applied: Applied) -> Iterator[Member]:
-        for source in self.sources if applied is self.alone else applied.patterns:
-            yield from self._members(source, applied)
+        """A budget's models. One that several of its paths lead to comes only once."""
+        earlier: set[tuple[str, ...]] = set()
+        sources = self.sources if applied is self.alone else applied.patterns
+        for source in sources:
+            if len(sources) == 1 or not isinstance(source, str):
+                yield from self._members(source, applied)
+                continue
+            # A name leaves out a URL's query, which may be all that tells two files apart.
+            query, places = split_query(source)[1] if is_url(source) else "", set()
+            for member in self._members(source, applied):
+                places.add(place := (query, *place_of(member.name)))
+                if place not in earlier:
+                    yield member
+            earlier |= places
 
     def patterns(self, among: Iterable[Applied]) -> list[str]:
         """What is checked: the named paths, or else those of these budgets."""
@@ -109,7 +116,7 @@ class Coverage:
         """The models that a repository has gained, and that the budget file says nothing of."""
         today = self.today(self.applied)
         top = tuple(shared_start([absolute_key(self.home), *today.nearby]))
-        is_set_aside = any_of({each for budget in self._budgets for each in budget.set_aside})
+        is_set_aside = any_of(self.excluded)
         for repository in baseline.repositories:
             for path in files_in(repository, untracked=not tracked):
                 key = absolute_key(path)
@@ -120,6 +127,20 @@ class Coverage:
                 for each in shipped_in(open_source(name)[0]):
                     if not (self._budgets_for(each.name) or is_set_aside(each.name)):
                         yield each.name
+
+    @property
+    def excluded(self) -> set[str]:
+        """The patterns that any part of the budget file excludes."""
+        lists = {id(budget.set_aside): budget.set_aside for budget in self._budgets}  # often shared
+        return {pattern for each in lists.values() for pattern in each}
+
+    @property
+    def inputs(self) -> list[str]:
+        """The budget file, and every path that it or a flag names, even if it is not used today."""
+        keywords = [self._flags, *(each.keywords for each in self._budgets)]
+        paths = [self.config, *self.named, *(each.get("baseline") for each in keywords)]
+        paths += [pattern for each in self._budgets for pattern in each.patterns]
+        return [each for each in paths if isinstance(each, str)]
 
     @property
     def notes(self) -> list[Note]:
@@ -155,7 +176,7 @@ class Coverage:
                 if hidden := budget.keywords.keys() & self._flags.keys():
                     terms_from({key: budget.keywords[key] for key in hidden})  # for its mistakes
                 self._terms_by_text[text] = terms_from(overridden(budget.keywords, self._flags))
-        return Applied(self._terms_by_text[text], budget.patterns, any_of(budget.excluded))
+        return Applied(self._terms_by_text[text], budget.patterns, self._any_of(budget.excluded))
 
     def _validate(self, applied: Applied) -> None:
         if applied is self.alone:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from tflops.base.errors import TflopsError
+from tflops.base.errors import TflopsError, faults_as_errors
 from tflops.base.text import some_of
 from tflops.budget.judge import Amounts, amounts_in, growth
 from tflops.budget.limits import LIMITS, TOTAL_SIZE
@@ -28,14 +28,15 @@ def bundle_size(bundle: Bundle, most: int) -> ModelCheck:
 
 def total_size(title: str, models: Iterable[Member], most: int) -> ModelCheck:
     """A bundle counts once, as a whole."""
-    sizes = {}
+    sizes, bundles = [], set()
     for each in models:
         size, why = size_of(each), f"the size of {each.name} is not known"
         if each.bundle:
-            sizes[each.bundle.name] = Reading(each.bundle.size)
+            bundles.add(each.bundle)
         else:
-            sizes[each.name] = Reading(reason=why) if each.is_linked or not size else Reading(size)
-    total, limit = sum(sizes.values(), Reading(0)), _SIZE._replace(label="total size")
+            sizes.append(Reading(reason=why) if each.is_linked or not size else Reading(size))
+    total = sum(sizes, Reading(sum(each.size for each in bundles)))
+    limit = _SIZE._replace(label="total size")
     return ModelCheck.of(title, held(TOTAL_SIZE, limit, total, most, False))
 
 
@@ -52,8 +53,9 @@ def in_place_of(
     before, doubt = [], None
     for name, entry in lost:
         try:
-            side = side_of(entry, terms.settings)
-            before.append(amounts_of(side, terms))
+            with faults_as_errors():
+                side = side_of(entry, terms.settings)
+                before.append(amounts_of(side, terms))
             if isinstance(side, Saved) and _sizing(side.settings) != _sizing(terms.settings):
                 doubt = f"{name} was saved with other flags"
         except TflopsError:

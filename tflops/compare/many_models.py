@@ -6,12 +6,19 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tflops.base.errors import TflopsError
+from tflops.base.errors import TflopsError, faults_as_errors
 from tflops.base.urls import git_ref_in, is_url, without_secrets
 from tflops.compare.baselines import BaselineEntry, Today, open_baseline
 from tflops.compare.changes import TraitChange
 from tflops.compare.matching import Matcher
-from tflops.compare.models import FigureChange, ModelChange, change_of, partner_in, removal
+from tflops.compare.models import (
+    FigureChange,
+    ModelChange,
+    change_of,
+    partner_in,
+    removal,
+    removed_signatures,
+)
 from tflops.compare.sides import Side, counted_like, differences, open_side, partner_of, side_of
 from tflops.results.notes import Note
 from tflops.results.records import SCHEMA, Displayed, plain
@@ -22,7 +29,7 @@ from tflops.saved.scans import rows_in
 from tflops.sources.checkout import Checkout
 from tflops.sources.keys import absolute_key, file_of, spelt_like
 from tflops.sources.members import Source, open_source, split_address
-from tflops.sources.paths import matcher, no_model_in, root_of
+from tflops.sources.paths import any_of, matcher, no_model_in, root_of
 from tflops.sources.search import main_model
 
 
@@ -80,14 +87,15 @@ def diff_of_many(old: Source | Report, new: Source | Report, settings: Settings)
     rows, notes = list[ModelChange](), dict.fromkeys(pairs.baseline.notes)
     for name, model in models:
         try:
-            for row, remarks in _rows(model, name, pairs, settings):
-                rows.append(row)
-                notes |= dict.fromkeys(remarks)
+            with faults_as_errors():
+                for row, remarks in _rows(model, name, pairs, settings):
+                    rows.append(row)
+                    notes |= dict.fromkeys(remarks)
         except TflopsError as error:
             why = str(error).removeprefix(f"{name}: ")
             rows.append(ModelChange(name, None, "changed", error=why))
-    unread = [matcher(row.model) for row in rows if row.error]
-    for name, model in pairs.lost(lambda each: covers(each) and not any(m(each) for m in unread)):
+    is_unread = any_of(row.model for row in rows if row.error)
+    for name, model in pairs.lost(lambda each: covers(each) and not is_unread(each)):
         rows.append(removal(spelt_like(path, name), model, settings))
     if not rows:
         raise no_model_in([path])
@@ -128,6 +136,8 @@ def _rows(
         remarks = differences(old, now) if old else ()
         named = [replace(each, message=f"{name}: {each.message}") for each in remarks]
         yield change_of(old, now, partner), named
+    if partner:
+        yield from ((row, []) for row in removed_signatures(partner.side, new, settings))
 
 
 def _inverse(row: ModelChange) -> ModelChange:

@@ -5,15 +5,16 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from tflops.base.errors import TflopsError
-from tflops.base.urls import is_url
 from tflops.compare.baselines import Baseline, BaselineEntry, Today, by_member
 from tflops.sources.keys import Key, absolute_key, address_of, file_of, spelt_like
-from tflops.sources.members import Member, split_address
+from tflops.sources.members import Member, place_of
 from tflops.sources.search import each_model
 from tflops.sources.sniff import may_hold_a_model
+
+Value = TypeVar("Value")
 
 
 class Match(NamedTuple):
@@ -55,7 +56,7 @@ class Matcher:
         )
         if not (place and (old := self._entry(place))):
             return None
-        if isinstance(old, Member) and not _is_unread(old) and _are_one_file(old.name, name):
+        if isinstance(old, Member) and not _is_unread(old) and place_of(old.name) == place_of(name):
             raise TflopsError("it would be compared with itself; use a copy of it, or git:REF")
         self._paired[key] = place
         self._taken.add(place)
@@ -141,14 +142,20 @@ def _is_unread(entry: BaselineEntry) -> bool:
 
 def sha256_of(entry: BaselineEntry) -> str | None:
     if isinstance(entry, list):
-        return entry[0].sha256 if entry else None
+        return _agreed(row.sha256 for row in entry)
     return entry.sha256() if isinstance(entry, Member) and not _is_unread(entry) else None
 
 
 def size_of(entry: BaselineEntry) -> int | None:
     if isinstance(entry, Member):
         return None if _is_unread(entry) else entry.data.size + (entry.weights_size or 0)
-    return entry[0].file_bytes if isinstance(entry, list) and entry else None
+    return _agreed(row.file_bytes for row in entry) if isinstance(entry, list) else None
+
+
+def _agreed(values: Iterable[Value]) -> Value | None:
+    """The value in all of a model's rows, which can differ if they were saved one by one."""
+    distinct = set(values)
+    return distinct.pop() if len(distinct) == 1 else None
 
 
 def _prints(entry: BaselineEntry) -> list[Hashable]:
@@ -156,13 +163,3 @@ def _prints(entry: BaselineEntry) -> list[Hashable]:
     with suppress(TflopsError):
         return [each for each in (sha256_of(entry), size_of(entry)) if each]
     return []
-
-
-def _are_one_file(a: str, b: str) -> bool:
-    """Whether two paths name one file. A link to a folder is resolved, and one to a model not."""
-
-    def resolved(address: str) -> tuple[str, ...]:
-        path, member = split_address(address)
-        return os.path.realpath(os.path.dirname(path)), os.path.basename(path), member
-
-    return a == b if is_url(a) or is_url(b) else resolved(a) == resolved(b)

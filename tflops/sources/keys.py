@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from contextlib import suppress
 from itertools import takewhile
 
 from tflops.base.urls import SEPARATOR, is_url, without_secrets
@@ -10,10 +11,30 @@ Key = tuple[str, ...]  # folders, a file, and then each member in it, with its s
 
 
 def key_of(address: str) -> Key:
-    """Either slash separates folders, so that a scan from one system serves on another."""
-    path, *inner = without_secrets(address).replace("\\", "/").split(SEPARATOR)
+    """Split an address into its parts.
+
+    Either slash separates folders, so that a scan from one system serves on another. A backslash
+    stays only if it is part of a real file's name.
+    """
+    path, *inner = in_this_locale(without_secrets(address)).split(SEPARATOR)
+    inner = [member.replace("\\", "/") for member in inner]
+    if "\\" in path and (os.sep == "\\" or not os.path.lexists(path)):
+        path = path.replace("\\", "/")
     parts = [part for part in posixpath.normpath(path).rstrip("/").split("/") if part != "."]
     return (*parts, *(SEPARATOR + member for member in inner))
+
+
+def in_this_locale(address: str) -> str:
+    """An address as this process sees it. Letters that its locale lacks are UTF-8 on disk."""
+    if address.isascii() or is_url(address):
+        return address
+    path, mark, member = address.partition(SEPARATOR)
+    try:
+        path = os.fsdecode(os.fsencode(path))  # it may have been saved in another locale
+    except UnicodeEncodeError:
+        with suppress(UnicodeEncodeError):  # half of a surrogate pair, which names no file
+            path = os.fsdecode(path.encode("utf-8", "surrogateescape"))
+    return path + mark + member
 
 
 def absolute_key(address: str) -> Key:

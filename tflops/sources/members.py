@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from tflops.base.errors import TflopsError, describe
+from tflops.base.errors import TflopsError, Unavailable, describe
 from tflops.base.graph import LanguageBundle, Model
 from tflops.base.urls import SEPARATOR, is_url, url_in, without_secrets
 from tflops.reading.data import Bytes, InMemory
@@ -62,6 +62,17 @@ def split_address(address: str, folder: str = "") -> tuple[str, str]:
     return parts[0], SEPARATOR.join(parts[1:])
 
 
+def place_of(address: str) -> tuple[str, ...]:
+    """A value that is equal for all spellings of one model's address.
+
+    A link to a folder is resolved. A link to a model is not, because it ships as a second file.
+    """
+    if is_url(address) or "\0" in address:
+        return (address,)
+    path, member = split_address(address)
+    return os.path.realpath(os.path.dirname(path)), os.path.basename(path), member
+
+
 def open_source(source: Source, folder: str = "") -> tuple[Member, str]:
     """The whole of a source, and the name of the member that it asks for, if any.
 
@@ -79,9 +90,9 @@ def open_source(source: Source, folder: str = "") -> tuple[Member, str]:
     try:
         return Member(name, _load(path, folder)), wanted
     except OSError as error:
-        return Member(name, TflopsError(describe(error))), wanted
+        return Member(name, Unavailable(describe(error))), wanted
     except TflopsError as error:
-        return Member(name, error), wanted
+        return Member(name, Unavailable(str(error))), wanted
 
 
 def _load(path: str, folder: str) -> Bytes:
