@@ -311,8 +311,10 @@ def count(draw, data, **given):
     assert all(min(row.cost) >= 0 for row in report.ops)
     if draw.random() < 0.1:
         assert tflops.load_report(json.dumps(report.to_dict()).encode()) == report
-        for_terminal(render_report.parts(report, render_report.View(), Style(wide=True)), Style())
-        report_page(report, render_report.View(), Style())
+        for_terminal(
+            render_report.parts(report, render_report.ReportView(), Style(wide=True)), Style()
+        )
+        report_page(report, render_report.ReportView(), Style())
         classic(report)
 
 
@@ -374,7 +376,7 @@ def mutated_log(draw):
 def read_a_log(_, given):
     report = tflops.analyze(given[0], profile=given[1].encode(), max_visits=2000)
     assert tflops.load_report(json.dumps(report.to_dict(), allow_nan=False).encode()) == report
-    assert str(report) and report_page(report, render_report.View(), Style())
+    assert str(report) and report_page(report, render_report.ReportView(), Style())
 
 
 def mutated_firmware(draw):

@@ -161,7 +161,7 @@ def test_a_path_that_a_code_page_garbles_names_the_encoding(write):
 
 
 def test_a_fault_of_our_own_does_not_read_as_over_budget(write):
-    broken = "import tflops.cli as c, tflops.cli.show as s; s.output_for = None; c.main()"
+    broken = "import tflops.cli as c, tflops.cli.show_model as s; s.output_for = None; c.main()"
     command = [sys.executable, "-c", broken, write("m", mlp(4, 8))]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 2 and "a fault in tflops" in done.stderr

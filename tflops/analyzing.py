@@ -1,20 +1,24 @@
-"""One model to its report, with times if the user has a source of them."""
+"""Make the report for one model. This is the main path through tflops."""
 
 from collections.abc import Collection
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple, Unpack
 
 from tflops.base.errors import TflopsError, about
-from tflops.base.graph import Model
+from tflops.base.graph import Model, Signature
 from tflops.count.analysis import Analysis
 from tflops.count.inputs import default_signature
-from tflops.measure.reporting import Reporter
+from tflops.count.signature import Count
+from tflops.measure.figures import ModelFigures
+from tflops.measure.reporting import build_report, list_signatures, with_rows
 from tflops.measure.scanning import scan_rows
 from tflops.results.figures import FIGURES
 from tflops.results.options import read_switch, whole_number
 from tflops.results.report import Report
+from tflops.results.scan_row import ScanRow
 from tflops.results.settings import Counting, Settings, settings_from
-from tflops.sources.members import Source, open_source
+from tflops.sources.members import Member, Source, open_source
 from tflops.sources.search import main_model
 
 
@@ -26,13 +30,32 @@ def analyze(
     threads: int | None = None,
     **counting: Unpack[Counting],
 ) -> Report:
-    """Count one inference of a model, given as a path or as bytes.
+    """Count one inference of a model, and return its report.
 
-    The rows get times from the log in `profile`, or with `measure` from a run on this machine.
-    The other keywords are the command line's counting flags, and `rules` for operators of your own.
+    Args:
+        model: A path, a URL or bytes. It can also be an archive or a C file that holds one model.
+        profile: A log of `benchmark_model` or TFLite Micro's profiler, whose times go into the rows.
+        measure: Whether to run the model on this machine, and put those times into the rows.
+        threads: The number of threads for `measure`. The default is one.
+        **counting: The command line's counting flags, such as `input_shapes`, `convention` or
+            `target`. `rules` takes a `CustomRule` for each operator of your own.
+
+    Returns:
+        A `Report`. Each of its figures is a number only if it is exact, and is None otherwise.
+
+    Raises:
+        TflopsError: If the model cannot be read, or a keyword is wrong.
+
+    Example:
+        >>> report = tflops.analyze("model.tflite")
+        >>> report.flops, report.params
+        (233472, 10698)
+        >>> report.ops[0].type, report.ops[0].macs
+        ('CONV_2D', 55296)
     """
     timing = TimingSource(profile, measure, threads)
-    return report_and_graph(model, settings_from(counting), timing)[0]
+    report, _ = report_and_graph(model, settings_from(counting), timing)
+    return report
 
 
 class TimingSource(NamedTuple):
@@ -43,6 +66,7 @@ class TimingSource(NamedTuple):
     threads: int | None = None
 
     def checked(self, settings: Settings) -> "TimingSource":
+        """Return the same source, or raise if it contradicts itself or the settings."""
         if read_switch("measure", self.measures) and self.log is not None:
             raise TflopsError("give --profile or --measure, and not both")
         if self.threads is not None and not self.measures:
@@ -55,27 +79,52 @@ class TimingSource(NamedTuple):
 
 
 def report_and_graph(
-    model: Source, settings: Settings, timing: TimingSource, wanted: Collection[str] = FIGURES
+    source: Source, settings: Settings, timing: TimingSource, wanted: Collection[str] = FIGURES
 ) -> tuple[Report, Model]:
-    """A report, and the graph that it is of."""
+    """Return a model's report, with the `wanted` figures, and the graph that it describes."""
     timing = timing.checked(settings)
-    main, others = main_model(*open_source(model))
-    for_others = Settings(convention=settings.convention, rules=settings.rules)
-    with about(main.name):
-        analysis = Analysis(main.name, graph := main.read(zeros=settings.zeros), settings)
-        signature = analysis.default_signature
-        if timing.log is not None:  # a profiler runs the first signature, unless told otherwise
-            signature = default_signature(analysis.signatures)
-        rows = tuple(row for each in others for row in scan_rows(each, for_others))
-        report = replace(Reporter(analysis, wanted).report(signature), other_models=rows)
-        if timing.measures:
-            from tflops.profiles.measuring import measured
+    member, others_in_bundle = main_model(*open_source(source))
+    with about(member.name):
+        # 1. Read the model.
+        model = member.read(zeros=settings.zeros)
+        # 2. Count it: walk its operators, and apply each one's formula.
+        analysis = Analysis(member.name, model, settings)
+        count = analysis.count(_signature_to_report(analysis, timing))
+        # 3. Measure the figures, for this signature and for the list of all.
+        measure = cache(ModelFigures(analysis, wanted).measure)
+        figures = measure(count)
+        signatures = list_signatures(analysis, measure)
+        # 4. Build the report.
+        report = with_rows(build_report(figures, signatures), figures)
+        report = replace(report, other_models=_scanned(others_in_bundle, settings))
+    return _with_times(report, member, model, count, timing), model
 
-            if not analysis.count(signature).variant.is_exportable:
-                raise TflopsError("--measure cannot run it, because its runtime sets its sizes")
-            report = measured(report, main, graph, signature, timing.threads or 1)
+
+def _signature_to_report(analysis: Analysis, timing: TimingSource) -> Signature:
+    if timing.log is not None:  # a profiler runs the first signature, unless told otherwise
+        return default_signature(analysis.signatures)
+    return analysis.default_signature
+
+
+def _scanned(members: list[Member], settings: Settings) -> tuple[ScanRow, ...]:
+    """Return the totals of a bundle's other models. The given sizes are not meant for them."""
+    without_sizes = Settings(convention=settings.convention, rules=settings.rules)
+    return tuple(row for member in members for row in scan_rows(member, without_sizes))
+
+
+def _with_times(
+    report: Report, member: Member, model: Model, count: Count, timing: TimingSource
+) -> Report:
+    # Few runs need these modules, and loading them would slow down all the others.
     if timing.log is not None:
         from tflops.profiles import with_log
 
-        report = with_log(report, analysis.count(signature), timing.log)
-    return report, graph
+        return with_log(report, count, timing.log)
+    if timing.measures:
+        from tflops.profiles.measuring import measured
+
+        with about(member.name):
+            if not count.variant.is_exportable:
+                raise TflopsError("--measure cannot run it, because its runtime sets its sizes")
+            return measured(report, member, model, count.signature, timing.threads or 1)
+    return report

@@ -42,7 +42,7 @@ def test_golden_output(name, request):
     assert shown == golden.read_text("utf-8")
 
 
-def test_a_bare_model_is_show_without_typer():
+def test_a_bare_model_is_show_modelout_typer():
     bare = run_process(fixture("cnn"), env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert bare.stdout == run("show", fixture("cnn")).stdout
     loaded = {line.rpartition("|")[2].strip() for line in bare.stderr.splitlines()}

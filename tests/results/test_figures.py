@@ -14,7 +14,7 @@ from support.builder import with_mystery
 from support.command import run
 from support.models import NPU_CONVOLUTION, branching, ethos_u, until_the_data_say
 from tflops.budget.limits import LIMITS, Limits
-from tflops.measure.measures import Measures
+from tflops.measure.figures import FORMULAS
 from tflops.results.figures import FIGURES
 from tflops.results.settings import OPTIONS, Counting
 
@@ -36,8 +36,7 @@ CASES = [
 
 
 def test_the_typed_records_follow_the_tables():
-    counted_together = {"macs", "other_ops", "bias_ops", "converter_ops"}
-    assert all(callable(getattr(Measures, name)) for name in FIGURES.keys() - counted_together)
+    assert FORMULAS.keys() == FIGURES.keys()
     assert Limits.__annotations__.keys() == {*LIMITS, "max_total_size"}
     assert Counting.__annotations__.keys() == OPTIONS.keys()
 

@@ -34,7 +34,7 @@ def test_only_these_follow_the_model_and_its_signature():
 
 def test_nothing_else_is_read_or_worked_out(monkeypatch):
     for name in ("ParameterSearch", "MicroPlan"):
-        monkeypatch.setattr(f"tflops.measure.measures.{name}", None)
+        monkeypatch.setattr(f"tflops.measure.figures.{name}", None)
     monkeypatch.setattr("tflops.reading.model.with_nonzero", None)
     (row,) = tflops.scan(fixture("cnn_int8"), columns=["macs"], zeros=True)
     assert (row.macs, row.params, row.figure("params").certainty) == (CNN_MACS, None, "unknown")

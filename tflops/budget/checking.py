@@ -19,10 +19,16 @@ from tflops.budget.results import CheckResult, LimitCheck, ModelCheck, Verdict, 
 from tflops.budget.saving import save_counts
 from tflops.budget.terms import Terms, terms_from
 from tflops.budget.verdicts import passed
-from tflops.compare.baselines import BaselineEntry, open_baseline
-from tflops.compare.matching import Matcher
-from tflops.compare.models import ModelChange, partner_in, removal, removed_signatures
-from tflops.compare.sides import Countable
+from tflops.compare.baselines import open_baseline
+from tflops.compare.entries import BaselineEntry
+from tflops.compare.matching import BaselineMatcher
+from tflops.compare.models import (
+    ModelChange,
+    find_previous_version,
+    removed_model,
+    removed_signatures,
+)
+from tflops.compare.sides import ModelSide
 from tflops.results.figures import FIGURES
 from tflops.results.notes import note
 from tflops.results.report import Report
@@ -100,8 +106,8 @@ class _Checker:
     def __init__(self, coverage: Coverage) -> None:
         self._coverage = coverage
         self._found: list[ModelCheck] = []
-        self._matchers: dict[Hashable, Matcher | TflopsError] = {}
-        self._used: dict[Applied, Matcher | None] = {}
+        self._matchers: dict[Hashable, BaselineMatcher | TflopsError] = {}
+        self._used: dict[Applied, BaselineMatcher | None] = {}
         self._gained = defaultdict[Applied, list[_Gained]](list)
         self._bundles: set[tuple[Bundle, int]] = set()
         self._unread: list[str] = []
@@ -110,7 +116,7 @@ class _Checker:
     def result(self) -> CheckResult:
         for covered in self._coverage.models(needs_limits=True):
             self._add(covered)
-        by_matcher = defaultdict[Matcher, list[Applied]](list)
+        by_matcher = defaultdict[BaselineMatcher, list[Applied]](list)
         for applied, matcher in self._used.items():
             if matcher:
                 by_matcher[matcher].append(applied)
@@ -141,14 +147,14 @@ class _Checker:
     def _add_under(self, member: Member, applied: Applied) -> None:
         terms, partner = applied.terms, None
         wanted = FIGURES if terms.increases else figures_for(terms)
-        model = Countable(member.name, member.read(zeros=terms.settings.zeros), wanted)
+        model = ModelSide(member.name, member.read(zeros=terms.settings.zeros), wanted)
         terms = _for_this_member(terms, member, model)
         if terms.baseline is not None:
             with about("baseline"):
                 matcher = self._used[applied] = self._matcher(terms.baseline)
                 if member.name.startswith("<") and matcher.baseline.files:
                     raise TflopsError("it pairs models by their paths, and this one has none")
-                partner = partner_in(matcher, member, model, terms.settings)
+                partner = find_previous_version(matcher, member, model, terms.settings)
         most = terms.limits.get("max_size")
         if member.bundle and most is not None and (member.bundle, most) not in self._bundles:
             self._bundles.add((member.bundle, most))
@@ -166,7 +172,7 @@ class _Checker:
             self._gained[applied].append(_Gained(rows, together.amounts_of(model, terms), sha256))
         self._found += [_compared(each, None, sha256, is_accepted) for each in checks]
 
-    def _matcher(self, baseline: Source | Report) -> Matcher:
+    def _matcher(self, baseline: Source | Report) -> BaselineMatcher:
         """Open a baseline only once, because it may be large or come from a pipe."""
 
         def key(each: object) -> Hashable:
@@ -176,29 +182,35 @@ class _Checker:
             users = [e for e in self._coverage.applied if key(e.terms.baseline) == key(baseline)]
             try:
                 today = self._coverage.today(users)
-                self._matchers[key(baseline)] = Matcher(open_baseline(baseline, today), today)
+                self._matchers[key(baseline)] = BaselineMatcher(
+                    open_baseline(baseline, today), today
+                )
             except TflopsError as error:
                 self._matchers[key(baseline)] = error
         if isinstance(matcher := self._matchers[key(baseline)], TflopsError):
             raise matcher
         return matcher
 
-    def _settle_new_and_lost(self, matcher: Matcher, budgets: list[Applied]) -> list[ModelChange]:
+    def _settle_new_and_lost(
+        self, matcher: BaselineMatcher, budgets: list[Applied]
+    ) -> list[ModelChange]:
         """Hold what each budget has gained against what it has lost, and give the lost models."""
         found, patterns = self._found, self._coverage.patterns(budgets)
-        if not matcher.fits:
+        if not matcher.is_for_these_models:
             for i in (i for each in budgets for gained in self._gained[each] for i in gained.rows):
                 found[i] = ModelCheck(found[i].model, Verdict.ERROR, _NOTHING_PAIRS)
             return []
         is_checked, is_unread = any_of(patterns), any_of(self._unread)
-        lost = list(matcher.lost(lambda name: is_checked(name) and not is_unread(name)))
+        lost = list(matcher.removed_models(lambda name: is_checked(name) and not is_unread(name)))
         removed: dict[str, ModelChange] = {}
         for applied in budgets if lost else ():
             its = [
                 (spelt_like(patterns[0], name), old) for name, old in lost if applied.covers(name)
             ]
             for name, old in its:
-                removed[name] = removed.get(name) or removal(name, old, applied.terms.settings)
+                removed[name] = removed.get(name) or removed_model(
+                    name, old, applied.terms.settings
+                )
             if its and self._gained[applied]:
                 self._replace(its, self._gained[applied], applied.terms)
         return list(removed.values())
@@ -220,7 +232,7 @@ class _Checker:
                 title = some_of(list(map(without_secrets, applied.patterns))) or "the models"
                 yield together.total_size(title, coverage.members_of(applied), most)
 
-    def _uncovered(self, by_matcher: Mapping[Matcher, list[Applied]]) -> list[ModelCheck]:
+    def _uncovered(self, by_matcher: Mapping[BaselineMatcher, list[Applied]]) -> list[ModelCheck]:
         names = {
             name: None
             for matcher, budgets in by_matcher.items()
@@ -232,11 +244,11 @@ class _Checker:
         return [ModelCheck.undecided(name, "path", _UNCOVERED) for name in names]
 
 
-def _for_this_member(terms: Terms, member: Member, model: Countable) -> Terms:
+def _for_this_member(terms: Terms, member: Member, model: ModelSide) -> Terms:
     """`--context` applies to a bundle's language model, and not to its others."""
     if member.bundle and "tf_lite_" in member.name.lower() and not member.is_prefill_decode:
         with suppress(NoContext):
-            model.chosen(terms.settings)
+            model.selected_signatures(terms.settings)
             return terms
         return terms._replace(settings=terms.settings._replace(context=None))
     return terms

@@ -13,7 +13,8 @@ from tflops.base.text import plural, shared_start, some_of
 from tflops.base.urls import SEPARATOR, is_url, split_query, without_secrets
 from tflops.budget.config import Budget
 from tflops.budget.terms import Terms, overridden, terms_from, validate_budget
-from tflops.compare.baselines import Baseline, Today
+from tflops.compare.baselines import Baseline
+from tflops.compare.current_files import CurrentFiles
 from tflops.results.notes import Note, note
 from tflops.sources.checkout import Checkout, files_in
 from tflops.sources.keys import absolute_key, file_of, is_below, relative
@@ -100,7 +101,7 @@ class Coverage:
         """What is checked: the named paths, or else those of these budgets."""
         return self.named if self.sources else [each for one in among for each in one.patterns]
 
-    def today(self, among: Iterable[Applied]) -> Today:
+    def today(self, among: Iterable[Applied]) -> CurrentFiles:
         """The checked files, as a baseline is laid over them."""
         patterns = self.patterns(among)
         hosted = (file for each in patterns if is_url(each) for file in self._files(each))
@@ -110,12 +111,12 @@ class Coverage:
             for listed in (patterns or [os.curdir], others)
         )
         listed = {file_of(absolute_key(each.address)) for each in hosted}
-        return Today(folders, self._checkout, listed, nearby, self.home)
+        return CurrentFiles(folders, self._checkout, listed, nearby, self.home)
 
     def uncovered(self, baseline: Baseline, *, tracked: bool) -> Iterator[str]:
         """The models that a repository has gained, and that the budget file says nothing of."""
         today = self.today(self.applied)
-        top = tuple(shared_start([absolute_key(self.home), *today.nearby]))
+        top = tuple(shared_start([absolute_key(self.home), *today.other_folders]))
         is_set_aside = any_of(self.excluded)
         for repository in baseline.repositories:
             for path in files_in(repository, untracked=not tracked):

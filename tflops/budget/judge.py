@@ -15,16 +15,13 @@ from tflops.budget.results import LimitCheck, ModelCheck, Verdict, worst
 from tflops.budget.terms import Terms
 from tflops.budget.verdicts import doubted, grown, held, held_in_each, passed
 from tflops.compare.changes import OpChange, op_changes
-from tflops.compare.models import ModelChange, Partner, change_of
-from tflops.compare.sides import (
-    Countable,
-    Saved,
-    Side,
-    counted_like,
-    differences,
-    partner_of,
+from tflops.compare.models import ModelChange, PreviousVersion, change_of
+from tflops.compare.same_settings import (
+    notes_on_differences,
     refuse_other_settings,
+    report_to_match,
 )
+from tflops.compare.sides import ModelSide, SavedSide, Side, matching_signatures
 from tflops.results.arena import ArenaPart, advice, largest
 from tflops.results.certainty import UNKNOWN
 from tflops.results.notes import Note, note
@@ -47,9 +44,9 @@ def cases_in(side: Side, report: Report, limit: Limit, terms: Terms) -> Cases:
     """A limit's figure. For some, the model has to be counted in another way than the report."""
     settings = report.settings._replace(rules=terms.settings.rules)
     if limit is ARENA and not settings.target:
-        report = side.counted(report.signature, settings._replace(target=EVERY_BUILD))
+        report = side.report(report.signature, settings._replace(target=EVERY_BUILD))
     elif limit is LIMITS["max_macs"] and report.has_branches:  # take the one with the most MACs
-        report = side.counted(report.signature, settings._replace(convention=Convention.MACS))
+        report = side.report(report.signature, settings._replace(convention=Convention.MACS))
     return cases_of(limit, report)
 
 
@@ -79,7 +76,9 @@ def growth(old: Amounts, new: Amounts, terms: Terms, target: str | None) -> list
 class Judge:
     """Checks one model. `partner` is its old self, or None if the baseline lacks it."""
 
-    def __init__(self, model: Countable, terms: Terms, partner: Partner | None = None) -> None:
+    def __init__(
+        self, model: ModelSide, terms: Terms, partner: PreviousVersion | None = None
+    ) -> None:
         self._model = model
         self._terms = terms
         self._partner = partner
@@ -87,13 +86,13 @@ class Judge:
         self._explained = 0
 
     def checks(self) -> list[ModelCheck]:
-        chosen = set(self._model.chosen(self._terms.settings))
+        chosen = set(self._model.selected_signatures(self._terms.settings))
         return [self._check(name) for name in self._model.signatures if name in chosen]
 
     def _check(self, signature: str | None) -> ModelCheck:
         terms, change, changed = self._terms, None, tuple[OpChange, ...]()
         old, new = self._pair(signature)
-        shown = self._model.counted(signature, terms.settings) if terms.limits else new
+        shown = self._model.report(signature, terms.settings) if terms.limits else new
         checks = [self._with_costliest(each, shown) for each in self.limits(shown)]
         notes = [*shown.notes, *self._notes_on_limits(checks, shown)]
         if terms.increases:
@@ -135,7 +134,7 @@ class Judge:
         most, allow = terms.for_one_inference(key), terms.allow_incomplete
         if not (cases := cases_in(self._model, report, limit, terms)):
             settings = terms.settings._replace(target=report.settings.target or EVERY_BUILD)
-            micro = self._model.counted(report.signature, settings).micro
+            micro = self._model.report(report.signature, settings).micro
             why = f"TFLite Micro does not run it, since {(*micro.builds, micro)[0].reason}"
             return replace(held(key, limit, UNKNOWN, most, allow), verdict=Verdict.OVER, reason=why)
         check = held_in_each(key, limit, cases, most, allow)
@@ -148,13 +147,13 @@ class Judge:
     def _pair(self, signature: str | None) -> tuple[Report | None, Report]:
         """The baseline's count, if it has one, and the model's at the same flags."""
         model, baseline, settings = self._model, self._baseline, self._terms.settings
-        partners = partner_of(signature, model, baseline) if baseline else []
+        partners = matching_signatures(signature, model, baseline) if baseline else []
         if not (baseline and partners):
-            return None, model.counted(signature, settings)
+            return None, model.report(signature, settings)
         with about("baseline"):
-            old = baseline.counted(partners[0], settings)
-        new = counted_like(model, signature, settings, old)
-        if isinstance(baseline, Saved) and baseline.settings:
+            old = baseline.report(partners[0], settings)
+        new = report_to_match(model, signature, settings, old)
+        if isinstance(baseline, SavedSide) and baseline.settings:
             refuse_other_settings(old, new, settings)
         return old, new
 
@@ -165,9 +164,9 @@ class Judge:
         checks = growth(*amounts, terms, new.settings.target)
         if has_equal_bytes:
             return list(map(passed, checks))
-        if isinstance(baseline, Saved) and old.ram_high_bytes is None:
+        if isinstance(baseline, SavedSide) and old.ram_high_bytes is None:
             checks = list(map(_with_advice_to_save_again, checks))
-        if isinstance(baseline, Saved) and not baseline.settings and change.figures:
+        if isinstance(baseline, SavedSide) and not baseline.settings and change.figures:
             why = "the baseline does not say which flags it was counted with; save it again"
             return [each if each.figure == "file_bytes" else doubted(each, why) for each in checks]
         if (unseen := _unseen_growth(old, new)) and not terms.allow_incomplete:
@@ -197,7 +196,7 @@ class Judge:
 
     def _notes_on_the_pair(self, old: Report | None, new: Report, shown: Report) -> Iterator[Note]:
         if old:
-            yield from differences(old, new)
+            yield from notes_on_differences(old, new)
         if shown.inputs != new.inputs:
             yield note("baseline-inputs")
 
@@ -208,7 +207,7 @@ class Judge:
         parts = report.micro.parts
         if check.figure in ARENA.figures and parts and largest(parts) is not ArenaPart.TENSORS:
             return check
-        whole = self._model.counted(report.signature, self._terms.settings, rows=True)
+        whole = self._model.report(report.signature, self._terms.settings, rows=True)
         rows, dominant = whole.ops, whole.litert.costliest_op
         if check.figure in RAM.figures:  # it is mostly weights and pointers, as a rule
             return replace(check, costliest=() if dominant is None else (rows[dominant],))
@@ -221,10 +220,10 @@ class Judge:
         if self._explained > _MOST_EXPLAINED:
             return ()
         settings = self._terms.settings
-        old = self._baseline.counted(old.signature, settings, rows=True)
+        old = self._baseline.report(old.signature, settings, rows=True)
         if not old.ops:
             return ()  # only its figures were saved
-        new = counted_like(self._model, new.signature, settings, old, rows=True)
+        new = report_to_match(self._model, new.signature, settings, old, rows=True)
         return op_changes(old.ops, new.ops)
 
 

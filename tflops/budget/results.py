@@ -7,7 +7,7 @@ from typing import Any
 
 from tflops.base.cost import Convention
 from tflops.compare.changes import OpChange
-from tflops.compare.models import ModelChange, titled
+from tflops.compare.models import ModelChange, title_of
 from tflops.results.certainty import Certainty, Reading
 from tflops.results.figures import Unit
 from tflops.results.notes import Note
@@ -116,7 +116,7 @@ class ModelCheck:
 
     @property
     def title(self) -> str:
-        return titled(self.model, self.signature)
+        return title_of(self.model, self.signature)
 
     def __str__(self) -> str:
         failures = [str(limit) for limit in self.limits if limit.verdict is not Verdict.PASS]

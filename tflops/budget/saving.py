@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tflops.base.errors import TflopsError, about
 from tflops.budget.coverage import Coverage
 from tflops.budget.results import CheckResult, ModelCheck, Verdict
-from tflops.compare.baselines import of_a_scan
+from tflops.compare.baselines import baseline_of_scan
 from tflops.measure.scanning import scan_rows
 from tflops.results.notes import note
 from tflops.results.scan_row import COLUMNS, ScanRow
@@ -52,7 +52,7 @@ def _saved_rows(coverage: Coverage, path: str) -> list[_SavedRow]:
     with about(f"{path} is left as it is"):
         if (rows := rows_in(open_source(path)[0].data)) is None:
             raise TflopsError("it is no saved scan; remove it, or name another file")
-        baseline = of_a_scan(rows, coverage.today(coverage.applied))
+        baseline = baseline_of_scan(rows, coverage.today(coverage.applied))
     if not baseline.is_placed:
         return [_SavedRow(row, is_covered=False) for row in rows]
     is_named = any_of(coverage.patterns(coverage.applied))

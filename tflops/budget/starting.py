@@ -15,7 +15,7 @@ from tflops.budget.config import OWN_NAME, find_config
 from tflops.budget.limits import LIMITS, cases_of, limit_on
 from tflops.budget.spelling import spelt_for_a_budget
 from tflops.budget.terms import flag
-from tflops.compare.sides import Countable
+from tflops.compare.sides import ModelSide
 from tflops.results.certainty import Reading
 from tflops.results.figures import Unit
 from tflops.results.report import Report
@@ -108,8 +108,8 @@ def _draft(member: Member, path: str, settings: Settings) -> Draft:
     try:
         with faults_as_errors():
             wanted = {name for key in _KEYS for name in limit_on(key, settings.target).figures}
-            model = Countable(member.name, member.read(), wanted)
-            reports = [model.counted(each, settings) for each in model.signatures]
+            model = ModelSide(member.name, member.read(), wanted)
+            reports = [model.report(each, settings) for each in model.signatures]
             figures = {key: _largest([_today(key, each) for each in reports]) for key in _KEYS}
     except TflopsError as error:
         return Draft(path, dict.fromkeys(_KEYS, Reading(reason=str(error))))

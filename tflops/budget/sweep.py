@@ -13,7 +13,7 @@ from tflops.budget.judge import Judge
 from tflops.budget.limits import TOTAL_SIZE
 from tflops.budget.results import EXIT_CODES, LimitCheck, Verdict, worst
 from tflops.budget.terms import Terms, terms_from
-from tflops.compare.sides import Countable
+from tflops.compare.sides import ModelSide
 from tflops.count.analysis import Analysis
 from tflops.results.certainty import UNKNOWN, Reading
 from tflops.results.figures import FIGURES, NO_TOTALS, Certainties, Figures, Totals
@@ -116,7 +116,7 @@ def sweep(model: Source, sizes: str | Iterable[int], **keywords: Any) -> SweepRe
     with about(name):
         signature = Analysis(name, graph, settings._replace(context=None)).default_signature
     rows = tuple(
-        _row(Countable(name, graph), signature.name, size, terms_from(_at(size, given)))
+        _row(ModelSide(name, graph), signature.name, size, terms_from(_at(size, given)))
         for size in each_size
     )
     return SweepResult(name, signature.name, settings._replace(rules=()), rows)
@@ -160,9 +160,9 @@ def _as_shape(value: Any) -> Any:
     return [value] if isinstance(value, int) else value
 
 
-def _row(model: Countable, signature: str | None, size: int, terms: Terms) -> SweepRow:
+def _row(model: ModelSide, signature: str | None, size: int, terms: Terms) -> SweepRow:
     try:
-        counted = model.counted(signature, terms.settings)
+        counted = model.report(signature, terms.settings)
         checks = Judge(model, terms).limits(counted)
     except SizeRefused as refusal:
         row = SweepRow(size, None, str(refusal).removeprefix(f"{model.name}: "))

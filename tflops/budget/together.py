@@ -10,9 +10,8 @@ from tflops.budget.limits import LIMITS, TOTAL_SIZE
 from tflops.budget.results import LimitCheck, ModelCheck
 from tflops.budget.terms import Terms
 from tflops.budget.verdicts import doubted, held
-from tflops.compare.baselines import BaselineEntry
-from tflops.compare.matching import size_of
-from tflops.compare.sides import Saved, Side, side_of
+from tflops.compare.entries import BaselineEntry, size_of
+from tflops.compare.sides import SavedSide, Side, side_of
 from tflops.results.certainty import UNKNOWN, Reading
 from tflops.results.settings import Settings
 from tflops.sources.members import Bundle, Member
@@ -42,7 +41,9 @@ def total_size(title: str, models: Iterable[Member], most: int) -> ModelCheck:
 
 def amounts_of(side: Side, terms: Terms) -> Amounts:
     """A model counts as its costliest signature does, figure by figure."""
-    reports = (side.counted(name, terms.settings) for name in side.chosen(terms.settings))
+    reports = (
+        side.report(name, terms.settings) for name in side.selected_signatures(terms.settings)
+    )
     return _combined([amounts_in(side, each, terms) for each in reports], is_a_sum=False)
 
 
@@ -56,7 +57,7 @@ def in_place_of(
             with faults_as_errors():
                 side = side_of(entry, terms.settings)
                 before.append(amounts_of(side, terms))
-            if isinstance(side, Saved) and _sizing(side.settings) != _sizing(terms.settings):
+            if isinstance(side, SavedSide) and _sizing(side.settings) != _sizing(terms.settings):
                 doubt = f"{name} was saved with other flags"
         except TflopsError:
             before.append({})

@@ -42,9 +42,9 @@ def run(arguments: list[str]) -> int:
             arguments = _with_a_command(arguments)
         if len(arguments) == 2 and arguments[0] == "show" and arguments[1][:1] != "-":
             # With no options to parse, loading typer would take longer than the count.
-            from tflops.cli.show import show_with
+            from tflops.cli.show_model import show_model
 
-            return show_with(arguments[1], {})
+            return show_model(arguments[1], {})
         from tflops.cli.app import parse_and_run
 
         return parse_and_run(arguments)

@@ -1,15 +1,22 @@
-"""A baseline is a mapping from the place of each of today's files to the models that it had."""
+"""Open a baseline: the earlier state of the models, which today's are compared with.
+
+A baseline can be a git revision, a folder, a glob, an archive, a saved scan, a saved report or a
+single model. Each is turned into the same form, a `Baseline`. That lists the earlier files under
+the paths that they would have today, and opens the models in one file at a time.
+"""
 
 import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from typing import NamedTuple
 
 from tflops.base.errors import TflopsError, about
-from tflops.base.text import shared_start
 from tflops.base.urls import SEPARATOR, git_ref_in, without_secrets
+from tflops.compare.current_files import CurrentFiles
+from tflops.compare.entries import BaselineEntry
+from tflops.compare.placement import find_placement
 from tflops.reading.data import Bytes
 from tflops.results.notes import Note, note
 from tflops.results.report import Report
@@ -19,209 +26,181 @@ from tflops.saved.scans import is_json, rows_in
 from tflops.sources.checkout import Checkout, File
 from tflops.sources.files import load
 from tflops.sources.git import Repository, Revision, commit_of, work_tree_of
-from tflops.sources.keys import (
-    Key,
-    absolute_key,
-    address_of,
-    are_nested,
-    file_of,
-    is_below,
-    is_hosted,
-    key_of,
-)
+from tflops.sources.keys import Key, absolute_key, address_of, file_of, is_below, is_hosted, key_of
 from tflops.sources.members import Member, Source, open_source
 from tflops.sources.paths import no_model_in, root_of
 from tflops.sources.search import each_model, linked_in, members, shipped_in
 
-BaselineEntry = Member | Report | list[ScanRow]  # one model, in the form that the baseline has it
-Models = Mapping[Key, BaselineEntry]  # of one file, by their members' names; a plain model has none
-
-
-class Today(NamedTuple):
-    """The files that a baseline is laid over."""
-
-    folders: Sequence[Key]  # where the patterns for the checked models start
-    checkout: Checkout | None  # None if they are the rows of a scan
-    listed: Collection[Key] = ()  # those that are hosted, or in that scan
-    nearby: Sequence[Key] = ()  # the folders of the other budgets
-    home: str = os.curdir  # the budget file's folder
-
-    def has(self, file: Key) -> bool:
-        if file in self.listed or not self.checkout or is_hosted(file):
-            return file in self.listed
-        return self.checkout.has(address_of(file))
+# The models in one file, by their names inside it. A plain model's name inside its file is ().
+ModelsInFile = Mapping[Key, BaselineEntry]
 
 
 class Baseline(NamedTuple):
-    files: Collection[Key]  # each at the place where it would lie today
-    models_in: Callable[[Key], Models]
-    is_placed: bool = True  # if not, nothing shows that it is a baseline of these models
-    only: Member | Report | None = None  # one model, which stands for every model
-    repositories: Sequence[Repository] = ()
+    files: Collection[Key]  # each under the path that it would have today
+    models_in: Callable[[Key], ModelsInFile]
+    is_placed: bool = True  # False if nothing shows that it is a baseline of today's models
+    single_model: Member | Report | None = None  # if it is one model, which stands for every model
+    repositories: Sequence[Repository] = ()  # if it is a git revision
     notes: Sequence[Note] = ()
 
 
-def open_baseline(source: Source | Report, today: Today) -> Baseline:
+def open_baseline(source: Source | Report, current: CurrentFiles) -> Baseline:
     if isinstance(source, Report):
-        return _of_one(source)
+        return _baseline_of_one_model(source)
     if (ref := git_ref_in(source)) is not None:
-        return _of_a_revision(ref, today)
-    if isinstance(source, str | os.PathLike) and root_of(pattern := os.fspath(source))[1]:
-        return _of_a_folder(pattern, today)
-    whole, wanted = open_source(source)
-    with about(whole.name):
-        if rows := rows_in(whole.data):
-            return of_a_scan(rows, today)
-        if is_json(whole.data):
-            return _of_one(report_in(whole.data))
-    found = list(members(whole, wanted))
-    return _of_one(found[0]) if len(found) == 1 else _of_an_archive(whole.name, found, today)
+        return _GitBaseline(ref, current).open()
+    if is_folder_or_glob(source):
+        return _baseline_of_folder(os.fspath(source), current)  # type: ignore[arg-type]
+    file, wanted_member = open_source(source)
+    with about(file.name):
+        if rows := rows_in(file.data):
+            return baseline_of_scan(rows, current)
+        if is_json(file.data):
+            return _baseline_of_one_model(report_in(file.data))
+    found = list(members(file, wanted_member))
+    if len(found) == 1:
+        return _baseline_of_one_model(found[0])
+    return _baseline_of_archive(file.name, found, current)
 
 
-def by_member(file: str, found: Iterable[Member]) -> dict[Key, Member]:
+def is_folder_or_glob(source: Source | Report) -> bool:
+    if not isinstance(source, str | os.PathLike):
+        return False
+    _, is_searched = root_of(os.fspath(source))
+    return is_searched
+
+
+def by_name_in_file(file: str, found: Iterable[Member]) -> dict[Key, Member]:
+    """Return a file's models by their names inside it, such as `("::assets/net.tflite",)`."""
     return {key_of(f"file{each.name.removeprefix(file)}")[1:]: each for each in found}
 
 
-def _of_one(model: Member | Report) -> Baseline:
-    return Baseline((), lambda _: {}, only=model)
+def _baseline_of_one_model(model: Member | Report) -> Baseline:
+    return Baseline((), lambda _: {}, single_model=model)
 
 
-def _of_a_folder(pattern: str, today: Today) -> Baseline:
-    """A folder or a glob. It keeps only names, so that one file at a time is in memory."""
+def _baseline_of_folder(pattern: str, current: CurrentFiles) -> Baseline:
+    """Open a folder or a glob. Only names are kept, so that one file at a time is in memory."""
 
-    def opened(file: File) -> Models:
-        return by_member(without_secrets(file.address), file.members())
+    def open_file(file: File) -> ModelsInFile:
+        return by_name_in_file(without_secrets(file.address), file.members())
 
-    every = (today.checkout or Checkout()).expand(pattern)
-    if not (found := [each for each in every if any(True for _ in each.members())]):
+    candidates = (current.checkout or Checkout()).expand(pattern)
+    with_models = [file for file in candidates if any(True for _ in file.members())]
+    if not with_models:
         raise no_model_in([pattern])
-    if unread := next((each for each in found if each.error), None):
-        # Its models would seem to be new.
-        raise TflopsError(f"{without_secrets(unread.address)}: {unread.error}")
+    for file in with_models:
+        if file.error:  # its models would seem to be new
+            raise TflopsError(f"{without_secrets(file.address)}: {file.error}")
     depth = len(absolute_key(root_of(pattern)[0]))
-    files = {absolute_key(each.address)[depth:]: partial(opened, each) for each in found}
-    return _placed(files, today, is_a_scan=False)
+    openers = {absolute_key(each.address)[depth:]: partial(open_file, each) for each in with_models}
+    return _placed_baseline(openers, current, is_a_scan=False)
 
 
-def _of_an_archive(name: str, found: list[Member], today: Today) -> Baseline:
-    """It stands for an archive of any name, or else for a folder."""
-    whole, files = by_member(name, found), defaultdict[Key, dict[Key, BaselineEntry]](dict)
-    for key, member in whole.items():
+def _baseline_of_archive(name: str, found: list[Member], current: CurrentFiles) -> Baseline:
+    """Open an archive. It stands for an unpacked folder, or else for an archive of any name."""
+    as_archive = by_name_in_file(name, found)
+    files = defaultdict[Key, dict[Key, BaselineEntry]](dict)
+    for key, member in as_archive.items():
         files[key_of(key[0].removeprefix(SEPARATOR))][key[1:]] = member
-    unpacked = _placed({file: its.copy for file, its in files.items()}, today, is_a_scan=False)
+    openers = {file: models.copy for file, models in files.items()}
+    as_folder = _placed_baseline(openers, current, is_a_scan=False)
 
-    def models_in(file: Key) -> Models:
-        if file in unpacked.files and unpacked.is_placed:
-            return unpacked.models_in(file)
-        found = each_model(path := address_of(file), required=False)
-        is_plain = all(each.name == path and isinstance(each.content, Bytes) for each in found)
-        return {} if is_plain else whole
+    def models_in(file: Key) -> ModelsInFile:
+        if as_folder.is_placed and file in as_folder.files:
+            return as_folder.models_in(file)
+        return {} if _is_a_plain_model(address_of(file)) else as_archive
 
-    return Baseline(unpacked.files if unpacked.is_placed else (), models_in, unpacked.is_placed)
+    return Baseline(as_folder.files if as_folder.is_placed else (), models_in, as_folder.is_placed)
 
 
-def of_a_scan(rows: Iterable[ScanRow], today: Today) -> Baseline:
+def _is_a_plain_model(path: str) -> bool:
+    """Whether a file of today's is readable, and is not a container of models."""
+    found = each_model(path, required=False)
+    return all(each.name == path and isinstance(each.content, Bytes) for each in found)
+
+
+def baseline_of_scan(rows: Iterable[ScanRow], current: CurrentFiles) -> Baseline:
     project = absolute_key(work_tree_of(os.curdir) or os.curdir)
     files = defaultdict[Key, dict[Key, list[ScanRow]]](lambda: defaultdict(list))
     for row in rows:
         key = key_of(row.model)
-        key = key[len(project) :] if is_below(key, project) and len(project) > 1 else key
-        files[file_of(key)][key[len(file_of(key)) :]].append(row)
-    return _placed({file: partial(dict, its) for file, its in files.items()}, today, is_a_scan=True)
+        if len(project) > 1 and is_below(key, project):  # make an absolute path relative
+            key = key[len(project) :]
+        file = file_of(key)
+        files[file][key[len(file) :]].append(row)
+    openers = {file: partial(dict, models) for file, models in files.items()}
+    return _placed_baseline(openers, current, is_a_scan=True)
 
 
-def _placed(files: Mapping[Key, Callable[[], Models]], today: Today, is_a_scan: bool) -> Baseline:
-    """Start the paths at the folder, at or above the checked ones, that has most of them today.
+def _placed_baseline(
+    openers: Mapping[Key, Callable[[], ModelsInFile]], current: CurrentFiles, *, is_a_scan: bool
+) -> Baseline:
+    """Make a baseline from a function that opens each file, by the file's relative path."""
+    placement = find_placement(openers, current, is_a_scan=is_a_scan)
+    by_current_path = {placement.current_path(path): opener for path, opener in openers.items()}
 
-    If none has any, a scan was made of another folder. The folders that all its paths start with
-    are then dropped, one by one.
-    """
-    top = tuple(shared_start(today.folders))
-    shared = tuple(shared_start(key[:-1] for key in files)) if is_a_scan else ()
-    roots = [top[:end] for end in range(len(top), 0, -1)]
-    root, dropped, is_placed = top, len(shared), False
-    for count in range(len(shared) + 1):
-        is_as_written = is_a_scan and not count
-        tried = [*roots, absolute_key(today.home), ()] if is_as_written else roots
-        found = _root_among(tried, [key[count:] for key in files], shared[count:], today)
-        if found is not None:
-            root, dropped = found, count
-            is_placed = are_nested(_joined(root, shared[count:]), top)
-            break
-    opened = {_joined(root, key[dropped:]): models for key, models in files.items()}
-    return Baseline(opened, lambda file: opened[file]() if file in opened else {}, is_placed)
+    def models_in(file: Key) -> ModelsInFile:
+        return by_current_path[file]() if file in by_current_path else {}
+
+    return Baseline(by_current_path, models_in, placement.is_confirmed)
 
 
-def _root_among(roots: list[Key], paths: list[Key], shared: Key, today: Today) -> Key | None:
-    # Among relative paths, an absolute one stands for itself and says nothing of the root.
-    paths = [path for path in paths if not _is_absolute(path)] or paths
-    is_absolute = any(map(_is_absolute, paths))
-    scores = {}
-    for root in roots:
-        # Another project's folder may well have the same files, and stands for the checked one.
-        project = _joined(root, shared if is_absolute else shared[:1])
-        if is_absolute == (not root) and any(
-            are_nested(project, each) for each in (*today.folders, *today.nearby)
-        ):
-            has_its_folder = bool(shared) and today.has(_joined(root, shared))
-            scores[root] = sum(today.has(_joined(root, path)) for path in paths) + has_its_folder
-    best = [root for root, score in scores.items() if score == max(scores.values()) > 0]
-    if len({_joined(root, paths[0]) for root in best}) > 1:
-        raise TflopsError(
-            f"it could stand for {address_of(best[0])} or {address_of(best[1])}; "
-            "name the whole folder that it was made of, or use git:REF"
-        )
-    return best[0] if best else None
+class _GitBaseline:
+    """The files of a git revision, in each repository that holds a checked folder."""
 
+    def __init__(self, ref: str, current: CurrentFiles) -> None:
+        self._ref = ref
+        self._name = f"git:{ref}"
+        self._current = current
+        self._checkout = current.checkout or Checkout()
+        self._revisions: dict[Repository, Revision] = {}
+        self._notes: list[Note] = []
 
-def _is_absolute(path: Key) -> bool:
-    return path[0] == "" or path[0].endswith(":")
+    def open(self) -> Baseline:
+        local_folders = [folder for folder in self._current.folders if not is_hosted(folder)]
+        repository_of = {folder: self._repository_of(folder) for folder in local_folders}
+        repositories = list(dict.fromkeys(repository_of.values()))
+        files: dict[Key, None] = {}
+        for repository in repositories:
+            files |= self._files_under(repository, absolute_key(repository.root), prefix="")
+        for folder, repository in repository_of.items():
+            if not is_below(folder, absolute_key(repository.root)):  # a link leads into it
+                inside = repository.inside(address_of(folder))
+                files |= self._files_under(repository, folder, f"{inside}/" if inside else "")
+        return Baseline(files, self._models_in, repositories=repositories, notes=tuple(self._notes))
 
+    def _files_under(self, repository: Repository, folder: Key, prefix: str) -> dict[Key, None]:
+        """List the revision's files that start with `prefix`, as if that prefix were `folder`."""
+        paths = [path for path in self._revision(repository).paths() if path.startswith(prefix)]
+        return dict.fromkeys((*folder, *path.removeprefix(prefix).split("/")) for path in paths)
 
-def _joined(root: Key, path: Key) -> Key:
-    if path and _is_absolute(path):
-        return path
-    return key_of(address_of(root + path)) if ".." in path else root + path
-
-
-def _of_a_revision(ref: str, today: Today) -> Baseline:
-    name, checkout = f"git:{ref}", today.checkout or Checkout()
-    commits = cache(partial(commit_of, ref=ref))
-    revisions = cache(lambda repository: Revision(repository, commits(repository)[0]))
-
-    def repository_of(folder: Key) -> Repository:
+    def _repository_of(self, folder: Key) -> Repository:
         if is_hosted(folder):
-            raise TflopsError(f"{name} is for the files in a repository, and not for a URL")
-        return checkout.outermost(address_of(folder) + "/", today.home, purpose=name)
+            raise TflopsError(f"{self._name} is for the files in a repository, and not for a URL")
+        budget_folder = self._current.budget_folder
+        return self._checkout.outermost(address_of(folder) + "/", budget_folder, self._name)
 
-    def models_in(file: Key) -> Models:
-        repository, path = repository_of(file[:-1]), address_of(file)
-        if not (blob := revisions(repository).blob_at(repository.inside(path) or "")):
+    def _revision(self, repository: Repository) -> Revision:
+        if repository not in self._revisions:
+            commit, is_a_merge_base = commit_of(repository, self._ref)
+            if is_a_merge_base:
+                self._notes.append(note("merge-base", baseline=self._name, commit=commit[:12]))
+            self._revisions[repository] = Revision(repository, commit)
+        return self._revisions[repository]
+
+    def _models_in(self, file: Key) -> ModelsInFile:
+        repository, path = self._repository_of(file[:-1]), address_of(file)
+        blob = self._revision(repository).blob_at(repository.inside(path) or "")
+        if not blob:
             return {}
-        data, old_name = None, f"{name}:{repository.inside(path)}"
-        with suppress(OSError, TflopsError):  # it may be gone
-            data = load(path)
-        old = Member(old_name, data if data and blob.holds(data) else blob.load())
-        # A file that is still there is opened only as a partner, so it may have any name.
-        found = shipped_in(old) or (linked_in(old_name, old.data) if data else [])
-        return by_member(old_name, found)
-
-    local = {folder: repository_of(folder) for folder in today.folders if not is_hosted(folder)}
-    places = dict.fromkeys((each, absolute_key(each.root), "") for each in local.values())
-    for folder, repository in local.items():
-        if not is_below(folder, absolute_key(repository.root)):  # a link leads into it
-            inside = repository.inside(address_of(folder))
-            places[repository, folder, f"{inside}/" if inside else ""] = None
-    files = {
-        (*folder, *path.removeprefix(start).split("/")): None
-        for repository, folder, start in places
-        for path in revisions(repository).paths()
-        if path.startswith(start)
-    }
-    repositories = list(dict.fromkeys(local.values()))
-    notes = [
-        note("merge-base", baseline=name, commit=commit[:12])
-        for commit, is_a_merge_base in map(commits, repositories)
-        if is_a_merge_base
-    ]
-    return Baseline(files, models_in, repositories=repositories, notes=notes)
+        current_data = None
+        with suppress(OSError, TflopsError):  # the file may be gone
+            current_data = load(path)
+        # An unchanged file is read from the disk, so that Git LFS has nothing to fetch.
+        data = current_data if current_data and blob.holds(current_data) else blob.load()
+        name = f"{self._name}:{repository.inside(path)}"
+        found = shipped_in(Member(name, data))
+        if not found and current_data:  # a file that is being checked may have any name
+            found = linked_in(name, data)
+        return by_name_in_file(name, found)

@@ -14,7 +14,7 @@ from tflops.results.row import Row
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """A figure before and after. None: it is not known."""
+    """A figure before and after. A value is None if it is not exact."""
 
     old: int | None
     new: int | None
@@ -61,14 +61,14 @@ def _change(old: int | None, new: int | None) -> Change:
 
 
 def comparable_figures(*sides: Report) -> list[Figure]:
-    """Those that apply to any side, but not the arenas of different targets."""
-    are_alike = len({side.settings.target for side in sides}) == 1
-    return [
-        each
-        for each in FIGURES.values()
-        if any(each.applies_with(side.settings) for side in sides)
-        if are_alike or each.needs != "target"
-    ]
+    """Return the figures that apply to any of these reports, but not arenas of different chips."""
+    have_same_target = len({side.settings.target for side in sides}) == 1
+    found = []
+    for figure in FIGURES.values():
+        applies = any(figure.applies_with(side.settings) for side in sides)
+        if applies and (have_same_target or figure.needs != "target"):
+            found.append(figure)
+    return found
 
 
 def total_changes(old: Report, new: Report) -> dict[str, Change]:
@@ -77,13 +77,14 @@ def total_changes(old: Report, new: Report) -> dict[str, Change]:
 
 
 def trait_changes(old: Report, new: Report) -> tuple[TraitChange, ...]:
-    """Only the traits that both sides state."""
-    before, after = _traits(old), _traits(new)
-    return tuple(
-        TraitChange(name, was, now)
-        for name, was in before.items()
-        if was and (now := after[name]) and was != now
-    )
+    """Return the traits that differ. One that a side does not state is left out."""
+    new_traits = _traits(new)
+    changes = []
+    for name, before in _traits(old).items():
+        after = new_traits[name]
+        if before and after and before != after:
+            changes.append(TraitChange(name, before, after))
+    return tuple(changes)
 
 
 def _traits(report: Report) -> dict[str, str | None]:
@@ -105,34 +106,37 @@ def _traits(report: Report) -> dict[str, str | None]:
     }
 
 
-def _changes(old: Group, new: Group) -> list[Change]:
+def _figure_changes(old: Group, new: Group) -> dict[str, Change]:
     names = ("params", "macs", "flops", "moved_bytes")
-    return [_change(old.figure(name).value, new.figure(name).value) for name in names]
+    return {name: _change(old.figure(name).value, new.figure(name).value) for name in names}
 
 
 def _largest_first(item: GroupChange | OpChange) -> tuple[bool, int, int]:
+    """Return a key that sorts unknown changes first, and then the largest in FLOPs."""
     flops = item.flops.change
     return flops is not None, -abs(flops or 0), -abs(item.params.change or 0)
 
 
 def group_changes(old: Report, new: Report, by: By, depth: int | None) -> tuple[GroupChange, ...]:
-    before, after = ({g.name: g for g in leaves(side.groups(by, depth))} for side in (old, new))
-    nothing, changes = summed("", []), []
-    for name in before | after:
-        a, b = before.get(name, nothing), after.get(name, nothing)
-        changes.append(GroupChange(name, _change(a.layers, b.layers), *_changes(a, b)))
+    old_groups = {group.name: group for group in leaves(old.groups(by, depth))}
+    new_groups = {group.name: group for group in leaves(new.groups(by, depth))}
+    empty = summed("", [])
+    changes = []
+    for name in old_groups | new_groups:
+        before, after = old_groups.get(name, empty), new_groups.get(name, empty)
+        layers = _change(before.layers, after.layers)
+        changes.append(GroupChange(name, layers, **_figure_changes(before, after)))
     return tuple(sorted(changes, key=_largest_first))
 
 
 def op_changes(old: Sequence[Row], new: Sequence[Row]) -> tuple[OpChange, ...]:
-    changes = [
-        OpChange(
-            "changed" if a and b else "removed" if a else "added",
-            next(row.type for row in (b, a) if row),
-            a,
-            b,
-            *_changes(summed("", [a] if a else []), summed("", [b] if b else [])),
-        )
-        for a, b in changed_pairs(old, new)
-    ]
+    changes = [_op_change(before, after) for before, after in changed_pairs(old, new)]
     return tuple(sorted(changes, key=_largest_first))
+
+
+def _op_change(old: Row | None, new: Row | None) -> OpChange:
+    figures = _figure_changes(summed("", [old] if old else []), summed("", [new] if new else []))
+    if new is None:
+        assert old
+        return OpChange("removed", old.type, old, None, **figures)
+    return OpChange("changed" if old else "added", new.type, old, new, **figures)

@@ -1,20 +1,27 @@
-"""Find each model's old self in a baseline: at the same path, or where it has moved from."""
+"""Find the previous version of each model in a baseline.
+
+That is usually the model at the same path. If the baseline has none there, the model may have been
+moved. It is then paired with a model that is gone from its old path, and that has the same bytes.
+A plain scan does not record a digest, so there the size and all the figures must be the same.
+"""
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from tflops.base.errors import TflopsError
-from tflops.compare.baselines import Baseline, BaselineEntry, Today, by_member
+from tflops.compare.baselines import Baseline, by_name_in_file
+from tflops.compare.current_files import CurrentFiles
+from tflops.compare.entries import BaselineEntry, is_unreadable, sha256_of, size_of
 from tflops.sources.keys import Key, absolute_key, address_of, file_of, spelt_like
 from tflops.sources.members import Member, place_of
 from tflops.sources.search import each_model
 from tflops.sources.sniff import may_hold_a_model
 
-Value = TypeVar("Value")
+Fingerprint = str | int  # a model's digest, or else its size
+HasSameFigures = Callable[[BaselineEntry], bool]
 
 
 class Match(NamedTuple):
@@ -22,144 +29,156 @@ class Match(NamedTuple):
     moved_from: str | None = None
 
 
-class Matcher:
-    """One baseline, and which of its models have been paired so far."""
+class BaselineMatcher:
+    """Pairs today's models with those of one baseline, and remembers which are paired so far."""
 
-    def __init__(self, baseline: Baseline, today: Today) -> None:
+    def __init__(self, baseline: Baseline, current: CurrentFiles) -> None:
         self.baseline = baseline
-        self._today = today
-        self._models_in = lru_cache(maxsize=1)(baseline.models_in)  # a file's members come in a row
-        self._paired: dict[Key, Key] = {}  # by the new model
-        self._taken: set[Key] = set()
-        self._seen: dict[Key, list[Key]] = {}  # the old models in each of today's files
-        self._suffixes: set[str] = set()
-        self._searched: set[Hashable] = set()
-        self._gone_by_print = defaultdict[Hashable, dict[Key, None]](dict)
+        self._current = current
+        # The models of one file are matched one after another, so one open file is enough.
+        self._models_in = lru_cache(maxsize=1)(baseline.models_in)
+        self._old_key_of: dict[Key, Key] = {}  # by the key of today's model
+        self._paired_old_keys: set[Key] = set()
+        self._old_keys_by_current_file: dict[Key, list[Key]] = {}
+        self._current_extensions: set[str] = set()
+        # The old models that are gone are indexed only when a model needs a partner among them.
+        self._indexed_files: set[Key] = set()
+        self._indexed_extensions: set[str] = set()
+        self._gone_by_fingerprint = defaultdict[Fingerprint, dict[Key, None]](dict)
+        self._gone_by_name = defaultdict[tuple[Fingerprint, str], dict[Key, None]](dict)
 
     @property
-    def fits(self) -> bool:
-        """Whether anything shows that it is a baseline of today's models."""
-        return self.baseline.is_placed or bool(self._paired)
+    def is_for_these_models(self) -> bool:
+        """Whether anything shows that the baseline was made of today's models."""
+        return self.baseline.is_placed or bool(self._old_key_of)
 
     def match(
-        self, new: BaselineEntry, name: str, is_like: Callable[[BaselineEntry], bool]
+        self, new: BaselineEntry, name: str, has_same_figures: HasSameFigures
     ) -> Match | None:
-        """A model's old self. `is_like` recognises it by its figures, where only a scan has it."""
-        if self.baseline.only:
-            return Match(self.baseline.only)
+        """Return a model's previous version, or None if the model is new."""
+        if self.baseline.single_model:
+            return Match(self.baseline.single_model)
         key = absolute_key(name)
-        if (file := file_of(key)) not in self._seen:
-            self._seen[file] = self._keys_in(file)
-            self._suffixes.add(_suffix(file))
-        place = self._paired.get(key) or (
-            key if self._entry(key) else self._moved(new, key, is_like)
-        )
-        if not (place and (old := self._entry(place))):
+        file = file_of(key)
+        if file not in self._old_keys_by_current_file:
+            self._old_keys_by_current_file[file] = self._old_keys_in(file)
+            self._current_extensions.add(_extension(file))
+
+        old_key = self._old_key_of.get(key)
+        if not old_key:
+            old_key = key if self._entry(key) else self._find_moved(new, key, has_same_figures)
+        old = self._entry(old_key) if old_key else None
+        if not (old_key and old):
             return None
-        if isinstance(old, Member) and not _is_unread(old) and place_of(old.name) == place_of(name):
+        if isinstance(old, Member) and not is_unreadable(old) and _is_same_file(old.name, name):
             raise TflopsError("it would be compared with itself; use a copy of it, or git:REF")
-        self._paired[key] = place
-        self._taken.add(place)
-        return Match(old, None if place == key else spelt_like(name, address_of(place)))
+        self._old_key_of[key] = old_key
+        self._paired_old_keys.add(old_key)
+        return Match(old, None if old_key == key else spelt_like(name, address_of(old_key)))
 
-    def lost(self, covers: Callable[[str], bool]) -> Iterator[tuple[str, BaselineEntry]]:
-        """The old models that none of today's was paired with. Ask once all have been matched."""
-        gone = (each for each in self._gone_files(self._suffixes) if covers(address_of(each)))
-        for keys in (*self._seen.values(), *map(self._keys_in, gone)):
-            for key in keys:
-                if key not in self._taken and covers(name := address_of(key)):
-                    yield name, self._entry(key) or []
+    def removed_models(
+        self, is_checked: Callable[[str], bool]
+    ) -> Iterator[tuple[str, BaselineEntry]]:
+        """Yield each old model that was not paired, with its path. Call this after all matches."""
+        keys = [key for keys in self._old_keys_by_current_file.values() for key in keys]
+        for file in self._gone_model_files(self._current_extensions):
+            if is_checked(address_of(file)):
+                keys += self._old_keys_in(file)
+        for key in keys:
+            if key not in self._paired_old_keys and is_checked(address_of(key)):
+                yield address_of(key), self._entry(key) or []
 
-    def _moved(
-        self, new: BaselineEntry, key: Key, is_like: Callable[[BaselineEntry], bool]
+    def _find_moved(
+        self, new: BaselineEntry, key: Key, has_same_figures: HasSameFigures
     ) -> Key | None:
-        """An old model that is gone and has the same bytes, or in a scan the same figures."""
-        self._search(file_of(key))
-        for print in _prints(new):
-            for candidates in (self._gone_by_print[print, key[-1]], self._gone_by_print[print]):
-                for old in candidates:
-                    is_free = old not in self._taken
-                    if is_free and (isinstance(print, str) or is_like(self._entry(old) or [])):
-                        del candidates[old]
-                        return old
+        """Find an old model that is gone and equals this one. One of the same name is preferred."""
+        self._index_candidates_for(file_of(key))
+        for fingerprint in _fingerprints(new):
+            is_a_digest = isinstance(fingerprint, str)
+            same_name = self._gone_by_name[fingerprint, key[-1]]
+            for candidates in (same_name, self._gone_by_fingerprint[fingerprint]):
+                for old_key in candidates:
+                    if old_key in self._paired_old_keys:
+                        continue
+                    if is_a_digest or has_same_figures(self._entry(old_key) or []):
+                        del candidates[old_key]  # so that later searches need not pass it
+                        return old_key
         return None
 
-    def _search(self, file: Key) -> None:
-        """Index the old models that one in this file may have been."""
+    def _index_candidates_for(self, file: Key) -> None:
+        """Index the old models that are gone, and that a model in this file may have been."""
         keys = []
-        if (suffix := _suffix(file)) not in self._searched:
-            gone = [each for each in self._gone_files([suffix]) if each not in self._searched]
-            self._searched.update([suffix, *gone])
-            keys += [key for each in gone for key in self._keys_in(each)]
-        if self._seen[file] and file not in self._searched:  # it may have moved within its archive
-            self._searched.add(file)
-            now = by_member(path := address_of(file), each_model(path, required=False))
-            keys += [key for key in self._seen[file] if key[len(file) :] not in now]
+        if _extension(file) not in self._indexed_extensions:
+            self._indexed_extensions.add(_extension(file))
+            for gone in self._gone_model_files([_extension(file)]):
+                if gone not in self._indexed_files:
+                    self._indexed_files.add(gone)
+                    keys += self._old_keys_in(gone)
+        old_keys = self._old_keys_by_current_file[file]
+        if old_keys and file not in self._indexed_files:  # it may have moved within its archive
+            self._indexed_files.add(file)
+            path = address_of(file)
+            current_names = by_name_in_file(path, each_model(path, required=False))
+            keys += [key for key in old_keys if key[len(file) :] not in current_names]
         for key in keys:
-            for print in _prints(self._entry(key) or [])[:1]:
-                self._gone_by_print[print][key] = self._gone_by_print[print, key[-1]][key] = None
+            for best_fingerprint in _fingerprints(self._entry(key) or [])[:1]:
+                self._gone_by_fingerprint[best_fingerprint][key] = None
+                self._gone_by_name[best_fingerprint, key[-1]][key] = None
 
-    def _gone_files(self, suffixes: Iterable[str]) -> list[Key]:
-        """A revision has files of every kind, and only those named like models are fetched."""
-        wanted, has_any_kind = set(suffixes), bool(self.baseline.repositories)
+    def _gone_model_files(self, extensions: Iterable[str]) -> list[Key]:
+        """Return the baseline's files that no longer exist, and that may hold a model.
+
+        A git revision has files of every kind. So of those, only the files that are named like a
+        model, or that have one of these extensions, are worth fetching.
+        """
+        if not self.baseline.repositories:
+            return self._gone_files
+        wanted = set(extensions)
         return [
-            each
-            for each in self._gone
-            if not has_any_kind or may_hold_a_model(each[-1]) or _suffix(each) in wanted
+            file
+            for file in self._gone_files
+            if may_hold_a_model(file[-1]) or _extension(file) in wanted
         ]
 
     @cached_property
-    def _gone(self) -> list[Key]:
-        files = self.baseline.files
-        return [each for each in files if each not in self._seen and not self._today.has(each)]
+    def _gone_files(self) -> list[Key]:
+        return [
+            file
+            for file in self.baseline.files
+            if file not in self._old_keys_by_current_file and not self._current.has(file)
+        ]
 
-    def _keys_in(self, file: Key) -> list[Key]:
+    def _old_keys_in(self, file: Key) -> list[Key]:
         try:
-            return [file + member for member in self._models_in(file)]
+            return [file + name for name in self._models_in(file)]
         except TflopsError:  # it cannot be fetched, so only its name tells what it was
             return [file] if may_hold_a_model(file[-1]) else []
 
     def _entry(self, key: Key) -> BaselineEntry | None:
+        """Return the old model at a key, or an unreadable entry if there may have been one."""
         file = file_of(key)
         try:
             models = self._models_in(file)
         except TflopsError as error:
             return Member(address_of(file), error)
-        whole = models.get(())
-        # A damaged archive may have held it.
-        return models.get(key[len(file) :]) or (whole if whole and _is_unread(whole) else None)
+        if found := models.get(key[len(file) :]):
+            return found
+        whole_file = models.get(())
+        is_a_damaged_archive = whole_file and is_unreadable(whole_file)
+        return whole_file if is_a_damaged_archive else None
 
 
-def _suffix(file: Key) -> str:
+def _is_same_file(first: str, second: str) -> bool:
+    return place_of(first) == place_of(second)
+
+
+def _extension(file: Key) -> str:
     return os.path.splitext(file[-1])[1]
 
 
-def _is_unread(entry: BaselineEntry) -> bool:
-    if isinstance(entry, Member):
-        return isinstance(entry.content, TflopsError)
-    return isinstance(entry, list) and bool(entry[0].error)
-
-
-def sha256_of(entry: BaselineEntry) -> str | None:
-    if isinstance(entry, list):
-        return _agreed(row.sha256 for row in entry)
-    return entry.sha256() if isinstance(entry, Member) and not _is_unread(entry) else None
-
-
-def size_of(entry: BaselineEntry) -> int | None:
-    if isinstance(entry, Member):
-        return None if _is_unread(entry) else entry.data.size + (entry.weights_size or 0)
-    return _agreed(row.file_bytes for row in entry) if isinstance(entry, list) else None
-
-
-def _agreed(values: Iterable[Value]) -> Value | None:
-    """The value in all of a model's rows, which can differ if they were saved one by one."""
-    distinct = set(values)
-    return distinct.pop() if len(distinct) == 1 else None
-
-
-def _prints(entry: BaselineEntry) -> list[Hashable]:
-    """Fingerprints that an equal model would share: its digest first, and then its size."""
-    with suppress(TflopsError):
+def _fingerprints(entry: BaselineEntry) -> list[Fingerprint]:
+    """Return what an equal model would share with this one: its digest first, and then its size."""
+    try:
         return [each for each in (sha256_of(entry), size_of(entry)) if each]
-    return []
+    except TflopsError:
+        return []

@@ -1,4 +1,4 @@
-"""How one model of many has changed, as a row of a diff or of a check."""
+"""How one model has changed since a baseline. Each `ModelChange` is a row of a diff or a check."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,19 +7,22 @@ from typing import Literal, NamedTuple
 
 from tflops.base.errors import TflopsError, faults_as_errors
 from tflops.base.graph import DEFAULT_SIGNATURE
-from tflops.compare.baselines import BaselineEntry
 from tflops.compare.changes import TraitChange, comparable_figures, trait_changes
-from tflops.compare.matching import Matcher, sha256_of, size_of
-from tflops.compare.sides import Side, counted_like, partner_of, side_of
+from tflops.compare.entries import BaselineEntry, sha256_of, size_of
+from tflops.compare.matching import BaselineMatcher
+from tflops.compare.same_settings import report_to_match
+from tflops.compare.sides import Side, matching_signatures, side_of
 from tflops.results.certainty import UNKNOWN, Certainty, Reading
 from tflops.results.report import Report
 from tflops.results.settings import Settings
 from tflops.sources.members import Member
 
+ChangeKind = Literal["added", "removed", "renamed", "changed", "unchanged"]
+
 
 @dataclass(frozen=True, slots=True)
 class FigureChange:
-    """A figure that moved. An added model has no `old`, and a removed one no `new`."""
+    """A figure that has changed. An added model has no `old`, and a removed one no `new`."""
 
     figure: str
     old: int | None  # None unless it is exact
@@ -32,12 +35,20 @@ class FigureChange:
 
     @classmethod
     def between(cls, figure: str, old: Reading, new: Reading) -> "FigureChange":
-        change = None if old.value is None or new.value is None else new.value - old.value
-        sureness = old.certainty, new.certainty, old.at_least, new.at_least
-        return cls(figure, old.value, new.value, change, *sureness)
+        return cls(
+            figure=figure,
+            old=old.value,
+            new=new.value,
+            change=None if old.value is None or new.value is None else new.value - old.value,
+            old_certainty=old.certainty,
+            new_certainty=new.certainty,
+            old_at_least=old.at_least,
+            new_at_least=new.at_least,
+        )
 
     @property
     def readings(self) -> tuple[Reading, Reading]:
+        """The old and the new figure, each with its lower bound."""
         return Reading(self.old, self.old_at_least), Reading(self.new, self.new_at_least)
 
 
@@ -47,7 +58,7 @@ class ModelChange:
 
     model: str
     signature: str | None
-    change: Literal["added", "removed", "renamed", "changed", "unchanged"]
+    change: ChangeKind
     figures: tuple[FigureChange, ...] = ()
     old_model: str | None = None  # the name that it had, if it was renamed
     error: str | None = None  # why it could not be counted
@@ -57,91 +68,103 @@ class ModelChange:
     def title(self) -> str:
         if self.change == "removed" and self.signature:  # or the whole model would seem gone
             return f"{self.model} ({self.signature})"
-        return titled(self.model, self.signature)
+        return title_of(self.model, self.signature)
 
 
-def titled(model: str, signature: str | None) -> str:
+def title_of(model: str, signature: str | None) -> str:
+    """Return a model's name, followed by the signature's unless that is the default one."""
     return model if signature in (None, DEFAULT_SIGNATURE) else f"{model} ({signature})"
 
 
-class Partner(NamedTuple):
-    """A model's old self, ready to be counted."""
+class PreviousVersion(NamedTuple):
+    """A model as the baseline has it, ready to be counted."""
 
     side: Side
     moved_from: str | None = None
     has_equal_bytes: bool | None = None  # None if that is not known
 
 
-def partner_in(
-    matcher: Matcher, model: BaselineEntry, new: Side, settings: Settings
-) -> Partner | None:
-    """A model whose bytes are unchanged is its own old self, and so is counted once."""
+def find_previous_version(
+    matcher: BaselineMatcher, model: BaselineEntry, new: Side, settings: Settings
+) -> PreviousVersion | None:
+    """Return a model's previous version, or None if the model is new."""
     match = matcher.match(model, new.name, lambda old: _has_same_figures(old, new, settings))
     if match is None:
         return None
-    is_equal = _has_equal_bytes(match.old, model)
-    side = new if is_equal and isinstance(match.old, Member) else side_of(match.old, settings)
-    return Partner(side, match.moved_from, is_equal)
+    has_equal_bytes = _has_equal_bytes(match.old, model)
+    if has_equal_bytes and isinstance(match.old, Member):  # so it need be counted only once
+        return PreviousVersion(new, match.moved_from, has_equal_bytes)
+    return PreviousVersion(side_of(match.old, settings), match.moved_from, has_equal_bytes)
 
 
 def _has_equal_bytes(old: BaselineEntry, new: BaselineEntry) -> bool | None:
-    sizes = size_of(old), size_of(new)
-    if None not in sizes and sizes[0] != sizes[1]:
+    old_size, new_size = size_of(old), size_of(new)
+    if old_size is not None and new_size is not None and old_size != new_size:
         return False
-    before = sha256_of(old)
-    after = before and sha256_of(new)
-    return before == after if after else None
+    old_digest = sha256_of(old)
+    if not old_digest:
+        return None
+    new_digest = sha256_of(new)
+    return old_digest == new_digest if new_digest else None
 
 
 def _has_same_figures(model: BaselineEntry, new: Side, settings: Settings) -> bool:
-    with suppress(TflopsError):
+    """Whether each signature of an old model is still there, with the same figures."""
+    try:
         old = side_of(model, settings)
-        return set(old.signatures) <= set(new.signatures) and not any(
-            moved_figures(
-                before := old.counted(name, settings), counted_like(new, name, settings, before)
-            )
-            for name in old.signatures
-        )
-    return False
+        if not set(old.signatures) <= set(new.signatures):
+            return False
+        for name in old.signatures:
+            before = old.report(name, settings)
+            if changed_figures(before, report_to_match(new, name, settings, before)):
+                return False
+    except TflopsError:
+        return False
+    return True
 
 
-def moved_figures(old: Report | None, new: Report | None) -> tuple[FigureChange, ...]:
-    """A figure that one side does not know may only not have been saved, unless it has no count."""
+def changed_figures(old: Report | None, new: Report | None) -> tuple[FigureChange, ...]:
+    """Return the figures that differ. With only one report, that is every figure that it knows."""
     found = []
     for figure in comparable_figures(*filter(None, (old, new))):
-        a, b = (side.figure(figure.name) if side else UNKNOWN for side in (old, new))
-        is_unsaved = old and new and UNKNOWN in (a, b) and old.complete == new.complete
-        if a != b and not is_unsaved:
-            found.append(FigureChange.between(figure.name, a, b))
+        before = old.figure(figure.name) if old else UNKNOWN
+        after = new.figure(figure.name) if new else UNKNOWN
+        # If one side lacks a figure though both are equally complete, it only was not saved.
+        was_not_saved = old and new and UNKNOWN in (before, after) and old.complete == new.complete
+        if before != after and not was_not_saved:
+            found.append(FigureChange.between(figure.name, before, after))
     return tuple(found)
 
 
-def change_of(old: Report | None, new: Report, partner: Partner | None) -> ModelChange:
-    figures = moved_figures(old, new)
-    if not (old and partner):
+def change_of(old: Report | None, new: Report, previous: PreviousVersion | None) -> ModelChange:
+    """Return the row for a signature that exists today."""
+    figures = changed_figures(old, new)
+    if not (old and previous):
         return ModelChange(new.model, new.signature, "added", figures)
+    if previous.moved_from:
+        return ModelChange(new.model, new.signature, "renamed", figures, previous.moved_from)
     traits = trait_changes(old, new)
-    if partner.moved_from:
-        return ModelChange(new.model, new.signature, "renamed", figures, partner.moved_from)
-    has_changed = figures or traits or partner.has_equal_bytes is False
-    change: Literal["changed", "unchanged"] = "changed" if has_changed else "unchanged"
-    return ModelChange(new.model, new.signature, change, figures, traits=traits)
+    if figures or traits or previous.has_equal_bytes is False:
+        return ModelChange(new.model, new.signature, "changed", figures, traits=traits)
+    return ModelChange(new.model, new.signature, "unchanged")
 
 
-def removal(name: str, model: BaselineEntry, settings: Settings) -> ModelChange:
-    """With the figures of its default signature, if that can be counted."""
+def removed_model(name: str, model: BaselineEntry, settings: Settings) -> ModelChange:
+    """Return the row for a model that is gone, with the figures of its default signature."""
+    figures: tuple[FigureChange, ...] = ()
     with suppress(TflopsError), faults_as_errors():
         side = side_of(model, settings)
-        figures = moved_figures(side.counted(side.chosen(settings)[0], settings), None)
-        return ModelChange(name, None, "removed", figures)
-    return ModelChange(name, None, "removed")
+        figures = changed_figures(
+            side.report(side.selected_signatures(settings)[0], settings), None
+        )
+    return ModelChange(name, None, "removed", figures)
 
 
 def removed_signatures(old: Side, new: Side, settings: Settings) -> Iterator[ModelChange]:
-    """A row for each signature that a model has lost, with its figures if it can be counted."""
+    """Yield a row for each signature that a model has lost, with its figures if they are known."""
     for name in old.signatures:
-        if settings.signature in (None, name) and not partner_of(name, old, new):
+        if settings.signature in (None, name) and not matching_signatures(name, old, new):
             figures: tuple[FigureChange, ...] = ()
             with suppress(TflopsError), faults_as_errors():
-                figures = moved_figures(old.counted(name, settings), None)
+                figures = changed_figures(old.report(name, settings), None)
             yield ModelChange(new.name, name, "removed", figures)

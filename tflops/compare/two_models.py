@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from tflops.compare.changes import (
     Change,
@@ -14,7 +14,8 @@ from tflops.compare.changes import (
     total_changes,
     trait_changes,
 )
-from tflops.compare.sides import Countable, Saved, Side, counted_like, differences, partner_of
+from tflops.compare.same_settings import notes_on_differences, report_to_match
+from tflops.compare.sides import ModelSide, SavedSide, Side, SignatureName, matching_signatures
 from tflops.results.groups import By
 from tflops.results.notes import Note, note
 from tflops.results.records import SCHEMA, Displayed, ReadOnly, picked
@@ -24,7 +25,7 @@ from tflops.results.settings import Settings
 
 @dataclass(frozen=True, slots=True)
 class Diff(Displayed):
-    """Groups and operators come largest change first."""
+    """The differences between two models. Groups and operators come largest change first."""
 
     old: Report  # it has no rows for a signature that a saved report only lists
     new: Report
@@ -45,7 +46,7 @@ class Diff(Displayed):
         return self.old.totals.complete and self.new.totals.complete
 
     def to_dict(self) -> dict[str, Any]:
-        """What `tflops diff --format json` prints."""
+        """Return what `tflops diff --format json` prints."""
         summary = ("model", "signature", "inputs", "totals", "at_least", "certainty", "precision")
         return {
             "schema": SCHEMA,
@@ -58,78 +59,96 @@ class Diff(Displayed):
         }
 
 
+class _SignaturePair(NamedTuple):
+    old: SignatureName
+    new: SignatureName
+
+
 def diff_of_two(
-    before: Side,
-    after: Side,
+    old: Side,
+    new: Side,
     settings: Settings,
     by: By,
     depth: int | None,
     *,
     keeps_convention: bool,
 ) -> Diff:
-    """Compare two sides. With `keeps_convention`, a saved report's convention holds for both."""
-    saved = [e.reports[e.signatures[0]] for e in (before, after) if isinstance(e, Saved)]
+    """Compare two sides. With `keeps_convention`, a saved report's convention applies to both."""
+    saved = [side.reports[side.signatures[0]] for side in (old, new) if isinstance(side, SavedSide)]
     if saved and keeps_convention:
         settings = settings._replace(convention=saved[0].convention)
-    pairs = _signature_pairs(before, after, settings)
-    first, *others = (
-        _compared(*_alike(before, after, pair, settings), by, depth) for pair in pairs
-    )
+    pairs = _signature_pairs(old, new, settings)
+    diffs = [_compare(*_reports_of(old, new, pair, settings), by, depth) for pair in pairs]
+
+    notes = list(diffs[0].notes)
+    for report in saved:
+        if _ignores_given_settings(report, settings):
+            notes.append(note("saved-settings", model=report.model))
     paired = {name for pair in pairs for name in pair}
-    unpaired = dict.fromkeys(
-        str(n) for n in before.signatures + after.signatures if n not in paired
-    )
-    notes = [*first.notes, *(each for report in saved for each in _unapplied(report, settings))]
+    unpaired = [str(name) for name in old.signatures + new.signatures if name not in paired]
     if unpaired:
-        notes.append(note("other-signatures", names=", ".join(unpaired)))
-    return replace(first, notes=tuple(notes), other_signatures=tuple(others))
+        notes.append(note("other-signatures", names=", ".join(dict.fromkeys(unpaired))))
+    return replace(diffs[0], notes=tuple(notes), other_signatures=tuple(diffs[1:]))
 
 
-def _signature_pairs(
-    old: Side, new: Side, settings: Settings
-) -> list[tuple[str | None, str | None]]:
-    """The signatures to compare. A saved report's own leads, or else the old model's default."""
-    if isinstance(new, Saved) and isinstance(old, Countable):
-        return [(a, b) for b, a in _signature_pairs(new, old, settings)]
-    is_picked = isinstance(new, Saved) and settings.signature is None
-    if is_picked and old.signatures[0] != new.signatures[0]:
-        return [(old.signatures[0], new.signatures[0])]  # each was saved for its own
-    names = old.chosen(settings)
+def _signature_pairs(old: Side, new: Side, settings: Settings) -> list[_SignaturePair]:
+    """Return the signatures to compare. A saved report's own is first, or else the old default."""
+    if isinstance(new, SavedSide) and isinstance(old, ModelSide):
+        swapped = _signature_pairs(new, old, settings)
+        return [_SignaturePair(old=pair.new, new=pair.old) for pair in swapped]
+    if isinstance(new, SavedSide) and settings.signature is None:
+        saved_for = _SignaturePair(old.signatures[0], new.signatures[0])
+        if saved_for.old != saved_for.new:  # the user chose these two when saving the reports
+            return [saved_for]
+
+    names = old.selected_signatures(settings)
     if settings.signature in names:
         names = [settings.signature]
     elif any(name is None for name, _ in settings.input_shapes):
         names = names[:1]  # a shape that names no input is meant for one signature
-    pairs = [(name, partner) for name in names for partner in partner_of(name, old, new)]
-    wanted = new.chosen(settings)  # this refuses a signature or an input that it lacks
-    return pairs or [(names[0], wanted[0])]
-
-
-def _alike(
-    old: Side, new: Side, pair: tuple[str | None, str | None], settings: Settings
-) -> tuple[Report, Report]:
-    if isinstance(new, Saved):
-        after = new.counted(pair[1], settings)
-        return counted_like(old, pair[0], settings, after, rows=True), after
-    before = old.counted(pair[0], settings, rows=True)
-    return before, counted_like(new, pair[1], settings, before, rows=True)
-
-
-def _compared(old: Report, new: Report, by: By, depth: int | None) -> Diff:
-    notes = list(differences(old, new))
-    notes += [
-        note("incomplete", doubt=f"{side.model}: {doubt}")
-        for side in (old, new)
-        for doubt in side.doubts
+    pairs = [
+        _SignaturePair(name, counterpart)
+        for name in names
+        for counterpart in matching_signatures(name, old, new)
     ]
-    totals, traits = ReadOnly(total_changes(old, new)), trait_changes(old, new)
-    if not (old.outputs or old.ops) or not (new.outputs or new.ops):
+    new_names = new.selected_signatures(settings)  # this refuses a signature or input that it lacks
+    return pairs or [_SignaturePair(names[0], new_names[0])]
+
+
+def _reports_of(
+    old: Side, new: Side, pair: _SignaturePair, settings: Settings
+) -> tuple[Report, Report]:
+    """Return the old and the new report. A model is counted to match a saved side."""
+    if isinstance(new, SavedSide):
+        after = new.report(pair.new, settings)
+        return report_to_match(old, pair.old, settings, after, rows=True), after
+    before = old.report(pair.old, settings, rows=True)
+    return before, report_to_match(new, pair.new, settings, before, rows=True)
+
+
+def _compare(old: Report, new: Report, by: By, depth: int | None) -> Diff:
+    notes = [*notes_on_differences(old, new), *_notes_on_doubts(old), *_notes_on_doubts(new)]
+    totals = ReadOnly(total_changes(old, new))
+    traits = trait_changes(old, new)
+    if _has_only_totals(old) or _has_only_totals(new):
         return Diff(old, new, totals, traits, by, (), (), (*notes, note("totals-only")))
-    groups, ops = group_changes(old, new, by, depth), op_changes(old.ops, new.ops)
-    return Diff(old, new, totals, traits, by, groups, ops, tuple(notes))
+    groups = group_changes(old, new, by, depth)
+    return Diff(old, new, totals, traits, by, groups, op_changes(old.ops, new.ops), tuple(notes))
 
 
-def _unapplied(saved: Report, settings: Settings) -> Iterator[Note]:
-    sizes = [(each.input_shapes, each.batch) for each in (settings, saved.settings)]
-    other_size = settings.has_sizes and sizes[0] != sizes[1]
-    if other_size or settings.signature not in (None, *(each.name for each in saved.signatures)):
-        yield note("saved-settings", model=saved.model)
+def _notes_on_doubts(report: Report) -> Iterator[Note]:
+    for doubt in report.doubts:
+        yield note("incomplete", doubt=f"{report.model}: {doubt}")
+
+
+def _has_only_totals(report: Report) -> bool:
+    return not (report.outputs or report.ops)
+
+
+def _ignores_given_settings(saved: Report, given: Settings) -> bool:
+    """Whether the user asked for a size or a signature that a saved report cannot give."""
+    given_sizes = given.input_shapes, given.batch
+    saved_sizes = saved.settings.input_shapes, saved.settings.batch
+    if given.has_sizes and given_sizes != saved_sizes:
+        return True
+    return given.signature not in (None, *(each.name for each in saved.signatures))

@@ -1,136 +1,147 @@
-"""From counts to reports."""
+"""Build a report from the figures of a signature.
 
-from collections.abc import Collection
+A report is about one signature, but it also lists the totals of all the others. So it is built from
+two things: that signature's `SignatureFigures`, and a `SignatureList` for the whole model.
+"""
+
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, cached_property
 from typing import NamedTuple
 
 from tflops.base.errors import TflopsError
-from tflops.base.graph import UNRANKED, Signature
+from tflops.base.graph import UNRANKED
 from tflops.count.analysis import Analysis
 from tflops.count.signature import Count
 from tflops.litert import costliest_row, with_delegation
+from tflops.measure.figures import SignatureFigures
 from tflops.measure.liveness import Liveness, peak_row
-from tflops.measure.measures import Measurer, Measures
+from tflops.measure.notes import note_on_hint, notes_on
 from tflops.measure.parameters.found import merged
-from tflops.measure.remarks import note_on_hint, notes_on
 from tflops.results.certainty import Reading
-from tflops.results.figures import FIGURES, Totals
+from tflops.results.figures import Totals
 from tflops.results.notes import Note, note
 from tflops.results.records import ReadOnly
 from tflops.results.report import EntryPoint, Input, LanguageModel, Memory, Report
 
 
-class _Listing(NamedTuple):
+class SignatureList(NamedTuple):
     """What each report of a model says about all of its signatures."""
 
     entry_points: tuple[EntryPoint, ...]
-    whole_model: Totals
-    notes: list[Note]
+    whole_model: Totals  # the weights of all signatures, with shared ones counted once
+    notes: list[Note]  # on the signatures that cannot be counted
 
 
-class Reporter:
-    """Makes the reports of one model, with only the `wanted` figures worked out."""
-
-    def __init__(self, analysis: Analysis, wanted: Collection[str] = FIGURES) -> None:
-        self.analysis = analysis
-        self.measures = measures = cache(Measurer(analysis).of)
-        self._totals = cache(lambda counted: measures(counted).totals(wanted))
-
-    def report(self, signature: Signature, *, has_rows: bool = True) -> Report:
-        analysis, counted = self.analysis, self.analysis.count(signature)
-        measures, totals = self.measures(counted), self._totals(counted)
-        report = Report(
-            model=analysis.name,
-            signature=signature.name,
-            totals=totals,
-            settings=analysis.settings._replace(rules=()),
-            inputs=tuple(each.as_reported for each in counted.inputs),
-            outputs=_outputs(counted),
-            precision=measures.precision.name,
-            weight_type=measures.parameters.commonest_type,
-            hides_weights=measures.is_compiled,
-            signatures=self._listing.entry_points,
-            whole_model=self._listing.whole_model,
-            notes=(*notes_on(measures), *counted.variant.notes, *self._listing.notes),
-            language_model=_language_model(measures),
-            micro=measures.micro,
-            litert=measures.litert,
-        )
-        return _with_rows(report, measures) if has_rows else report
-
-    @cached_property
-    def _listing(self) -> _Listing:
-        """Every signature. One that cannot be counted does not stand in the way of the others."""
-        entry_points, measured, notes = [], [], []
-        for signature in self.analysis.stored.signatures:
-            try:
-                counted = self.analysis.count_for_the_list(signature)
-                entry_points.append(self._entry_point(counted))
-                measured.append(self.measures(counted))
-            except TflopsError as error:
-                entry_points.append(EntryPoint(signature.name))
-                notes.append(note("uncounted-signature", name=signature.name, error=error))
-        return _Listing(tuple(entry_points), _whole_model(measured, is_whole=not notes), notes)
-
-    def _entry_point(self, counted: Count) -> EntryPoint:
-        measures = self.measures(counted)
-        measures.params()  # this may fail as well
-        return EntryPoint(
-            name=counted.signature.name,
-            totals=self._totals(counted),
-            inputs=tuple(each.as_reported for each in counted.inputs),
-            language_model=_language_model(measures),
-            causes=tuple(sorted(map(str, counted.causes))),
-        )
+def list_signatures(
+    analysis: Analysis, measure: Callable[[Count], SignatureFigures]
+) -> SignatureList:
+    """Count and measure every signature. One that fails gets a note, and stops no other."""
+    entry_points, measured, notes = [], [], []
+    for signature in analysis.stored.signatures:
+        try:
+            figures = measure(analysis.count_for_the_list(signature))
+            entry_points.append(_entry_point(figures))
+            measured.append(figures)
+        except TflopsError as error:
+            entry_points.append(EntryPoint(signature.name))
+            notes.append(note("uncounted-signature", name=signature.name, error=error))
+    whole_model = _weights_of_all(measured, has_every_signature=not notes)
+    return SignatureList(tuple(entry_points), whole_model, notes)
 
 
-def _whole_model(measured: list[Measures], *, is_whole: bool) -> Totals:
-    weights = merged(each.parameters for each in measured)
-    readings = {
-        name: Reading.of(
-            count, is_exact=is_whole and all(getattr(e, name)().is_exact for e in measured)
-        )
-        for name, count in {"params": weights.elements, "weight_bytes": weights.bytes}.items()
-    }
-    return Totals(ReadOnly(readings), complete=True)
-
-
-def _outputs(counted: Count) -> tuple[Input, ...]:
-    graph, names = counted.run.graph, dict(counted.signature.output_names)
-    operands = {i: counted.run.operands[i] for i in graph.outputs}
-    return tuple(
-        Input(names.get(i) or graph.tensors[i].name, None if shape == UNRANKED else shape, dtype)
-        for i, (shape, dtype, *_) in operands.items()
+def build_report(figures: SignatureFigures, signatures: SignatureList) -> Report:
+    """Return a report with the totals. `with_rows` adds the operators, which takes longer."""
+    analysis, count = figures.analysis, figures.count
+    return Report(
+        model=analysis.name,
+        signature=count.signature.name,
+        totals=figures.totals,
+        settings=analysis.settings._replace(rules=()),
+        inputs=tuple(each.as_reported for each in count.inputs),
+        outputs=_outputs(count),
+        precision=figures.precision.name,
+        weight_type=figures.parameters.commonest_type,
+        hides_weights=figures.is_compiled,
+        signatures=signatures.entry_points,
+        whole_model=signatures.whole_model,
+        notes=(*notes_on(figures), *count.variant.notes, *signatures.notes),
+        language_model=_language_model(figures),
+        micro=figures.micro,
+        litert=figures.litert,
     )
 
 
-def _language_model(measures: Measures) -> LanguageModel | None:
-    language = measures.analysis.language
-    if not (decoder := language and language.decoders.understood.get(measures.counted.signature)):
-        return None
-    from tflops.measure.per_token import language_model_of
-
-    run, rules = measures.counted.run, measures.analysis.rules
-    found = language_model_of(decoder, run, measures.parameters, rules, measures.flops().value)
-    return found if not found or measures.params().is_exact else replace(found, active_params=None)
-
-
-def _with_rows(report: Report, measures: Measures) -> Report:
-    layout, liveness = measures.layout, measures.liveness
-    memory = Memory(arena_reason=report.figure("arena_head_bytes").reason)
-    if isinstance(liveness, Liveness):
-        at = peak_row(layout.rows, liveness.peak)
-        memory = replace(memory, peak_op=at, peak_tensors=liveness.tensors_at_peak())
-    else:
-        memory = replace(memory, peak_reason=str(liveness))
-    runtime, entry = measures.runtime, measures.counted.run
+def with_rows(report: Report, figures: SignatureFigures) -> Report:
+    """Add a row for each operator, and everything that refers to rows."""
+    layout, runtime, entry = figures.layout, figures.model.runtime, figures.count.run
     costliest = costliest_row(report.litert, runtime, entry, layout.rows)
-    return replace(
+    hint_notes = [note_on_hint(hint, layout.rows) for hint in layout.hints]
+    report = replace(
         report,
         litert=replace(report.litert, costliest_op=costliest),
         blocks=tuple(layout.blocks),
         hints=tuple(layout.hints),
-        memory=memory,
-        notes=(*report.notes, *(note_on_hint(hint, layout.rows) for hint in layout.hints)),
-    ).with_rows(tuple(with_delegation(layout.rows, runtime, entry)))
+        memory=_memory(report, figures),
+        notes=(*report.notes, *hint_notes),
+    )
+    return report.with_rows(tuple(with_delegation(layout.rows, runtime, entry)))
+
+
+def _entry_point(figures: SignatureFigures) -> EntryPoint:
+    count = figures.count
+    figures.params()  # the search for parameters can fail too, and must do so here
+    return EntryPoint(
+        name=count.signature.name,
+        totals=figures.totals,
+        inputs=tuple(each.as_reported for each in count.inputs),
+        language_model=_language_model(figures),
+        causes=tuple(sorted(map(str, count.causes))),
+    )
+
+
+def _weights_of_all(measured: list[SignatureFigures], *, has_every_signature: bool) -> Totals:
+    weights = merged(each.parameters for each in measured)
+    are_params_exact = has_every_signature and all(each.params().is_exact for each in measured)
+    are_bytes_exact = has_every_signature and all(each.weight_bytes().is_exact for each in measured)
+    readings = {
+        "params": Reading.of(weights.elements, is_exact=are_params_exact),
+        "weight_bytes": Reading.of(weights.bytes, is_exact=are_bytes_exact),
+    }
+    return Totals(ReadOnly(readings), complete=True)
+
+
+def _outputs(count: Count) -> tuple[Input, ...]:
+    graph, names = count.run.graph, dict(count.signature.output_names)
+    outputs = []
+    for tensor in dict.fromkeys(graph.outputs):
+        operand = count.run.operands[tensor]
+        shape = None if operand.shape == UNRANKED else operand.shape
+        outputs.append(Input(names.get(tensor) or graph.tensors[tensor].name, shape, operand.dtype))
+    return tuple(outputs)
+
+
+def _language_model(figures: SignatureFigures) -> LanguageModel | None:
+    """Return what a token costs, if the signature prefills or decodes."""
+    language = figures.analysis.language
+    decoder = language and language.decoders.understood.get(figures.count.signature)
+    if not decoder:
+        return None
+    from tflops.measure.per_token import language_model_of
+
+    run, rules = figures.count.run, figures.analysis.rules
+    found = language_model_of(decoder, run, figures.parameters, rules, figures.flops().value)
+    if found and not figures.params().is_exact:
+        return replace(found, active_params=None)
+    return found
+
+
+def _memory(report: Report, figures: SignatureFigures) -> Memory:
+    """Return where the peak of the activations is, or why that is not known."""
+    liveness, arena_reason = figures.liveness, report.figure("arena_head_bytes").reason
+    if not isinstance(liveness, Liveness):
+        return Memory(peak_reason=str(liveness), arena_reason=arena_reason)
+    return Memory(
+        peak_op=peak_row(figures.layout.rows, liveness.peak),
+        peak_tensors=liveness.tensors_at_peak(),
+        arena_reason=arena_reason,
+    )

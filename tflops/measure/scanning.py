@@ -1,4 +1,4 @@
-"""The rows of a scan, with only the columns that are asked for worked out."""
+"""Make the rows of a scan. Only the columns that are asked for are worked out."""
 
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from tflops.base.errors import NoContext, TflopsError, faults_as_errors
 from tflops.base.units import format_shape
 from tflops.count.analysis import Analysis
-from tflops.measure.measures import Measurer, Measures
-from tflops.measure.remarks import first_doubt, on_a_needed_npu
+from tflops.measure.figures import ModelFigures, SignatureFigures
+from tflops.measure.notes import first_doubt, notes_on_a_needed_npu
 from tflops.reading.tensors import Scrutiny
 from tflops.results.groups import By, GroupedRow, rollup
 from tflops.results.scan_row import COLUMNS, ScanRow
@@ -15,86 +15,116 @@ from tflops.results.settings import Settings
 from tflops.sources.folders import Candidate
 from tflops.sources.members import Member
 
-EVERY_FIGURE = frozenset(COLUMNS) - {"sha256"}
+# A digest reads every byte of the model, so it is worked out only on request.
+DEFAULT_COLUMNS = frozenset(COLUMNS) - {"sha256"}
+WORKER_DIED = "its worker died"
 _NO_CONTEXT = "--context does not apply, because it is no language model with a KV cache."
-# Only these columns need the scales of every tensor, and only the next those of the constants.
-_OF_A_RUNTIME = {
+_COLUMNS_THAT_NEED_SCALES = {
     *("arena_bytes", "arena_head_bytes", "note"),
     *("ram_low_bytes", "ram_high_bytes", "partitions"),
 }
-_OF_WEIGHTS = {"params", "weight_bytes", "weight_type"}
-_OF_LOADING = ("min_version", "flex_ops", "custom_ops")
-WORKER_DIED = "its worker died"
+_COLUMNS_THAT_NEED_CONSTANTS = {"params", "weight_bytes", "weight_type"}
+_COLUMNS_ON_LOADING = {"min_version", "flex_ops", "custom_ops"}
 
 
 def scan_rows(
     member: Member,
     settings: Settings,
-    columns: Collection[str] = EVERY_FIGURE,
+    columns: Collection[str] = DEFAULT_COLUMNS,
     by: By | None = None,
 ) -> Iterator[ScanRow]:
-    """The totals of each signature, or what went wrong. With `by`, each row has its groups."""
-    remarks, kind = [], GroupedRow if by else ScanRow
+    """Yield a row for each signature of a model, with its totals or with what went wrong.
+
+    With `by`, each row also has its operators summed in groups.
+    """
+    row_type = GroupedRow if by else ScanRow
     try:
         with faults_as_errors():
-            model = member.read(_scrutiny_for(settings, columns))
-            try:
-                analysis = Analysis(member.name, model, settings)
-            except NoContext:
-                analysis = Analysis(member.name, model, settings._replace(context=None))
-                remarks.append(_NO_CONTEXT)
+            analysis = _analysis_of(member, settings, columns)
             digest = member.sha256() if "sha256" in columns else None
     except TflopsError as error:
-        yield kind(member.name, error=str(error))
+        yield row_type(member.name, error=str(error))
         return
-    measures = Measurer(analysis).of
+    wanted = {*columns, "flops"} if "flops_at_least" in columns else columns
+    model_figures = ModelFigures(analysis, wanted)
+    remarks = [] if analysis.settings.context == settings.context else [_NO_CONTEXT]
     for signature in analysis.signatures:
         try:
             with faults_as_errors():
-                fields = _fields(found := measures(analysis.count(signature)), remarks, columns)
+                figures = model_figures.measure(analysis.count(signature))
+                fields = _fields(figures, remarks, columns)
                 if by:
-                    fields["groups"] = rollup(found.layout.rows, found.layout.blocks, by)
-            yield kind(member.name, signature.name, sha256=digest, **fields)
+                    fields["groups"] = rollup(figures.layout.rows, figures.layout.blocks, by)
+            yield row_type(member.name, signature.name, sha256=digest, **fields)
         except TflopsError as error:
-            yield kind(member.name, signature.name, error=str(error))
+            yield row_type(member.name, signature.name, error=str(error))
+
+
+def _analysis_of(member: Member, settings: Settings, columns: Collection[str]) -> Analysis:
+    """Read a model. A zoo can mix language models with others, for which --context is dropped."""
+    model = member.read(_scrutiny_for(settings, columns))
+    try:
+        return Analysis(member.name, model, settings)
+    except NoContext:
+        return Analysis(member.name, model, settings._replace(context=None))
 
 
 def _scrutiny_for(settings: Settings, columns: Collection[str]) -> Scrutiny:
+    """Return how much of a model's tensors must be read for these columns."""
     if settings.zeros and "nonzero_macs" in columns:
         return Scrutiny.WEIGHTS
-    if not _OF_A_RUNTIME.isdisjoint(columns):
+    if not _COLUMNS_THAT_NEED_SCALES.isdisjoint(columns):
         return Scrutiny.SCALES
-    return Scrutiny.SHAPES if _OF_WEIGHTS.isdisjoint(columns) else Scrutiny.CONSTANTS
+    if not _COLUMNS_THAT_NEED_CONSTANTS.isdisjoint(columns):
+        return Scrutiny.CONSTANTS
+    return Scrutiny.SHAPES
 
 
-def _fields(measures: Measures, remarks: list[str], columns: Collection[str]) -> dict[str, Any]:
-    counted, settings = measures.counted, measures.analysis.settings
-    plans = settings.target and ("arena_bytes" in columns or "note" in columns)
-    if plans and measures.micro.reason:
-        remarks = [f"The arena is unknown: {measures.micro.reason}.", *remarks]
-    if plans:
-        remarks = [*remarks, *(each.message for each in on_a_needed_npu(measures))]
-    if counted.variant.is_rescaled:
-        remarks = [*remarks, *(each.message for each in counted.variant.notes)]
-    shapes = [format_shape(each.as_reported.shape) for each in counted.inputs]
-    loading = {name: getattr(measures.loading, name) for name in _OF_LOADING if name in columns}
-    return loading | {
-        "totals": measures.totals({*columns, "flops"} if "flops_at_least" in columns else columns),
-        "partitions": measures.partitions if "partitions" in columns else None,
-        "reason": first_doubt(counted),
-        "settings": settings.as_given(),
-        "note": " ".join(remarks) or None,
+def _fields(
+    figures: SignatureFigures, remarks: list[str], columns: Collection[str]
+) -> dict[str, Any]:
+    """Return the fields of a signature's row."""
+    shapes = [format_shape(each.as_reported.shape) for each in figures.count.inputs]
+    fields: dict[str, Any] = {
+        "totals": figures.totals,
+        "reason": first_doubt(figures.count),
+        "settings": figures.analysis.settings.as_given(),
+        "note": " ".join(_all_remarks(figures, remarks, columns)) or None,
         "inputs": " ".join(shapes) or None,
-        "precision": measures.precision.name if "precision" in columns else None,
-        "weight_type": measures.parameters.commonest_type if "weight_type" in columns else None,
     }
+    if "precision" in columns:
+        fields["precision"] = figures.precision.name
+    if "weight_type" in columns:
+        fields["weight_type"] = figures.parameters.commonest_type
+    if "partitions" in columns:
+        fields["partitions"] = figures.partitions
+    for name in _COLUMNS_ON_LOADING.intersection(columns):
+        fields[name] = getattr(figures.model.loading_needs, name)
+    return fields
+
+
+def _all_remarks(
+    figures: SignatureFigures, remarks: list[str], columns: Collection[str]
+) -> Iterator[str]:
+    """Yield the sentences of the column `note`, which say where a flag did not simply apply."""
+    has_target = figures.analysis.settings.target is not None
+    shows_arena = has_target and ("arena_bytes" in columns or "note" in columns)
+    if shows_arena and figures.micro.reason:
+        yield f"The arena is unknown: {figures.micro.reason}."
+    yield from remarks
+    if shows_arena:
+        yield from (each.message for each in notes_on_a_needed_npu(figures))
+    if figures.count.variant.is_rescaled:
+        yield from (each.message for each in figures.count.variant.notes)
 
 
 class Scanner(NamedTuple):
+    """Everything that a worker process needs in order to scan files."""
+
     settings: Settings
     folder: str  # where relative paths start, which a worker elsewhere cannot know
     by: By | None = None
-    columns: frozenset[str] = EVERY_FIGURE
+    columns: frozenset[str] = DEFAULT_COLUMNS
 
     def __call__(self, batch: Sequence[Candidate]) -> list[ScanRow]:
         return [row for candidate in batch for row in self.rows(candidate)]

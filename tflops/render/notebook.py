@@ -18,7 +18,7 @@ _MOST_ROWS = 200  # in a notebook, whose file keeps all that is shown
 def _parts(result: Displayed, top: int | None) -> list[Part]:
     if isinstance(result, Report):
         is_long = top is not None and len(result.ops) > top
-        return report.parts(result, report.View(top=top if is_long else None), Style())
+        return report.parts(result, report.ReportView(top=top if is_long else None), Style())
     if isinstance(result, Diff | FolderDiff):
         return list(diff.parts(result, top, Style()))
     if isinstance(result, SweepResult):

@@ -11,7 +11,7 @@ from typing import cast
 
 from tflops.base.units import format_bytes
 from tflops.budget.sweep import SweepResult
-from tflops.render import charts, columns, devices, phone, scan, scan_groups, summary, sweep
+from tflops.render import charts, columns, devices, phone, scan, summary, sweep
 from tflops.render.charts import Bar
 from tflops.render.columns import headlines, mflops, total_phrase
 from tflops.render.language import of_signature, other_models, token_table, whole_model
@@ -27,7 +27,7 @@ from tflops.render.layout import (
     shortened,
 )
 from tflops.render.names import layer_name, told_apart, without_shared_folder
-from tflops.render.report import View, group_table, measures, tree_of, unassigned
+from tflops.render.report import ReportView, group_table, measures, tree_of, unassigned
 from tflops.results.certainty import Certainty
 from tflops.results.figures import FIGURES, Shown
 from tflops.results.groups import By
@@ -50,7 +50,7 @@ _SORTED_COLUMNS = {
 _ROLLUPS = (By.KIND, By.TYPE, By.PRECISION, By.SCOPE)
 
 
-def report_page(report: Report, view: View, style: Style) -> str:
+def report_page(report: Report, view: ReportView, style: Style) -> str:
     notes = summary.notes(report.notes, _EXACT)
     remarks = summary.notes([e for e in report.notes if e.code not in _ON_TIME], _EXACT)
     where = for_html(of_signature(report))
@@ -79,7 +79,7 @@ def report_page(report: Report, view: View, style: Style) -> str:
         f"<h2>Where the cost is{where}</h2>",
         *(
             f"<details{' open' if by is shown else ''}><summary>By {by}</summary>"
-            f"{_table(_groups(report, View(by, view.depth, sort=view.sort)))}</details>"
+            f"{_table(_groups(report, ReportView(by, view.depth, sort=view.sort)))}</details>"
             for by in _ROLLUPS
         ),
         f"<h2>Operators{where}</h2>",
@@ -126,7 +126,7 @@ def _subject_first(columns: Table) -> Table:
     return sorted(columns, key=lambda each: (*leading, each.title).index(each.title))
 
 
-def _groups(report: Report, view: View) -> Table:
+def _groups(report: Report, view: ReportView) -> Table:
     names, *figures = group_table(report, tree_of(report, view), view, _EXACT)
     return [names, *_subject_first(figures)]
 
@@ -140,7 +140,7 @@ def _operators(report: Report, style: Style) -> Table:
         number,
         operator,
         Column("Name", names, numeric=False, whole=[row.name for row in rows]),
-        *_subject_first(measures(report, rows, View(), _EXACT)),
+        *_subject_first(measures(report, rows, ReportView(), _EXACT)),
         *shapes,
         Column("Precision", [row.precision for row in rows], numeric=False),
         *columns.traffic(rows, _EXACT),
@@ -150,7 +150,7 @@ def _operators(report: Report, style: Style) -> Table:
     ]
 
 
-def scan_page(rows: Sequence[ScanRow], view: scan.View, style: Style) -> str:
+def scan_page(rows: Sequence[ScanRow], view: scan.ScanView, style: Style) -> str:
     names, *others = scan.table(rows, view, _WIDE if style.wide else _EXACT)
     folder, rest = without_shared_folder(names.cells)
     if not view.columns:
@@ -161,7 +161,7 @@ def scan_page(rows: Sequence[ScanRow], view: scan.View, style: Style) -> str:
         reasons = [row.error or row.reason or "" for row in rows]
         brief = [shortened(each, _REASON_WIDTH) for each in reasons]
         table += [Column("Reason", brief, numeric=False, whole=reasons)] * any(reasons)
-    models = [row.model for row in rows for _ in (scan_groups.groups_of(row) if view.by else [row])]
+    models = [row.model for row in rows for _ in (scan.groups_of(row) if view.by else [row])]
     has_a_chart = {"flops", "file_bytes"}.issubset(view.columns or FIGURES)
     return _page(
         "Model scan",

@@ -26,7 +26,7 @@ _IDLE = "Modules with no FLOPs and few parameters are left out; --by scope lists
 _IN_WORDS = {By.OP: "operator", By.SCOPE: "module"}
 
 
-class View(NamedTuple):
+class ReportView(NamedTuple):
     by: By = By.OP
     depth: int | None = None
     top: int | None = None
@@ -35,8 +35,8 @@ class View(NamedTuple):
     hides_idle: bool = False  # groups that cost next to nothing
 
 
-def parts(report: Report, view: View, style: Style) -> list[Part]:
-    if report.micro.builds and view == View(graph=view.graph) and not style.shows_all:
+def parts(report: Report, view: ReportView, style: Style) -> list[Part]:
+    if report.micro.builds and view == ReportView(graph=view.graph) and not style.shows_all:
         # The question is which board it needs, so the operators can wait.
         totals = summary.work(report, style) + summary.sizes(report, style)
         notes = summary.notes(report.notes, style)
@@ -62,13 +62,13 @@ def parts(report: Report, view: View, style: Style) -> list[Part]:
     ]
 
 
-def by_module(report: Report, view: View) -> View:
+def by_module(report: Report, view: ReportView) -> ReportView:
     """The view by scope, at the greatest depth that fits on a screen or two."""
-    depths = (n for n in (3, 2) if len(tree_of(report, View(By.SCOPE, n))) <= _MOST_MODULES)
+    depths = (n for n in (3, 2) if len(tree_of(report, ReportView(By.SCOPE, n))) <= _MOST_MODULES)
     return view._replace(by=By.SCOPE, depth=next(depths, 1), hides_idle=True)
 
 
-def tables(report: Report, view: View, style: Style) -> list[Part]:
+def tables(report: Report, view: ReportView, style: Style) -> list[Part]:
     if view.by is not By.OP:
         tree, total = tree_of(report, view), report.figure("params").counted
         hides = view.hides_idle and not style.shows_all
@@ -123,7 +123,12 @@ def _by_type(rows: Sequence[Row]) -> Paragraph:
 
 
 def operator_table(
-    report: Report, rows: Sequence[Row], others: Sequence[Row], label: str, view: View, style: Style
+    report: Report,
+    rows: Sequence[Row],
+    others: Sequence[Row],
+    label: str,
+    view: ReportView,
+    style: Style,
 ) -> Table:
     """A table of `rows`, and then one row with this label that sums the `others`."""
     items: columns.Items = [*rows, summed(label, others)] if others else rows
@@ -140,7 +145,7 @@ def operator_table(
     return with_names(table, rows, style, at=2, spare=spare)
 
 
-def measures(report: Report, items: columns.Items, view: View, style: Style) -> Table:
+def measures(report: Report, items: columns.Items, view: ReportView, style: Style) -> Table:
     """The counts, and what the flags add to them."""
     flops, is_plain = report.figure("flops").counted, view.by is By.OP and not style.wide
     has_macs = style.shows_all or report.convention is not Convention.MACS
@@ -162,16 +167,18 @@ def unassigned(report: Report, most: int | None = None) -> Table:
     return [names, *columns.time_and_share([time for _, time in rows], report.profile)]
 
 
-def groups_in(report: Report, view: View) -> tuple[Group, ...]:
+def groups_in(report: Report, view: ReportView) -> tuple[Group, ...]:
     return rollup(report.ops, report.blocks, view.by, view.depth, view.top, view.sort or "flops")
 
 
-def tree_of(report: Report, view: View) -> list[tuple[str, Group]]:
+def tree_of(report: Report, view: ReportView) -> list[tuple[str, Group]]:
     """The groups in the order of a table, each with its indented name."""
     return list(_indented(groups_in(report, view)))
 
 
-def group_table(report: Report, tree: list[tuple[str, Group]], view: View, style: Style) -> Table:
+def group_table(
+    report: Report, tree: list[tuple[str, Group]], view: ReportView, style: Style
+) -> Table:
     total, groups = report.figure("params").counted, [group for _, group in tree]
     params, *figures = measures(report, groups, view, style)
     shares = [format_share(group.figure("params").counted or None, total) for group in groups]
@@ -198,14 +205,14 @@ def _indented(groups: Sequence[Group], indent: str = "") -> Iterator[tuple[str, 
         yield from _indented(group.children, indent + "  ")
 
 
-def document(report: Report, view: View) -> dict[str, Any]:
+def document(report: Report, view: ReportView) -> dict[str, Any]:
     if view.by is By.OP:
         return report.to_dict()
     groups = plain(groups_in(report, view._replace(top=None)))
     return report.to_dict() | {"by": view.by.value, "groups": groups}
 
 
-def records(report: Report, view: View) -> tuple[list[dict[str, Any]], list[str]]:
+def records(report: Report, view: ReportView) -> tuple[list[dict[str, Any]], list[str]]:
     """Rows that sum to the totals, and their columns. Each says whether that sum is complete."""
     items: Sequence[Row | Group] = in_order(report.ops, view.sort)
     names = keys_of(Row)

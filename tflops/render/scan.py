@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tflops.base.text import plural, printable
-from tflops.base.units import format_bytes
-from tflops.render import scan_groups
-from tflops.render.columns import figure_column, phrase
+from tflops.base.units import format_bytes, format_share
+from tflops.render.columns import figure_column, figure_columns, phrase, traffic
 from tflops.render.layout import Column, Line, Part, Style, Table, Tone, room_beside, shortened
 from tflops.render.names import told_apart
 from tflops.render.writers import Records
 from tflops.results.certainty import Reading
 from tflops.results.figures import FIGURES, Figure, Shown, figures_shown
-from tflops.results.groups import By
+from tflops.results.groups import By, Group, GroupedRow
+from tflops.results.records import picked
 from tflops.results.scan_row import COLUMNS, NAMING, ScanRow
 from tflops.results.settings import Settings
 from tflops.saved.data import csv_cell
@@ -24,9 +24,17 @@ _NARROWEST_NAME = 24
 _SPARE = ("Arena head", "Peak", "MMACs", "Params", "Input", "Precision", "RAM in LiteRT", "Size")
 _PARTICULARS = re.compile(r"'[^']*'|\([^)]*\)|\S*[0-9]\S*")
 _STATUSES = ("complete", "incomplete", "unreadable")
+# With --by, each record is one group of operators in one model.
+_GROUP_FIGURES = ("layers", "params", "macs", "flops", "other_ops", "moved_bytes", "certainty")
+_MODEL_FIELDS = ("complete", "reason", "error", "inputs", "precision")
+_LOWER_BOUNDS = ("flops_at_least", "at_least")
+_GROUP_COLUMNS = (
+    *(*NAMING, "group", *_GROUP_FIGURES, "params_certainty"),
+    *(*_MODEL_FIELDS, *_LOWER_BOUNDS, "weight_type"),
+)
 
 
-class View(NamedTuple):
+class ScanView(NamedTuple):
     settings: Settings
     by: By | None = None
     columns: Sequence[str] | None = None  # if the user chose them
@@ -43,14 +51,14 @@ def sorted_by(column: str, rows: Iterable[ScanRow]) -> list[ScanRow]:
     return sorted(rows, key=key)
 
 
-def records(rows: Iterable[ScanRow], view: View) -> Records:
+def records(rows: Iterable[ScanRow], view: ScanView) -> Records:
     if view.by:
-        return scan_groups.records(rows), scan_groups.COLUMNS
+        return _group_records(rows), _GROUP_COLUMNS
     columns = view.columns or COLUMNS
     return (row.to_dict(columns) for row in rows), columns
 
 
-def document(rows: Iterable[ScanRow], view: View) -> list[Mapping[str, Any]]:
+def document(rows: Iterable[ScanRow], view: ScanView) -> list[Mapping[str, Any]]:
     return list(records(rows, view)[0])
 
 
@@ -59,28 +67,28 @@ def figures_in_a_table(settings: Settings, style: Style) -> list[Figure]:
     return figures_shown(Shown.IN_A_SCAN | more, settings)
 
 
-def columns_in_a_table(view: View, style: Style) -> list[str]:
+def columns_in_a_table(view: ScanView, style: Style) -> list[str]:
     """All that the table needs to have worked out."""
     shown = figures_in_a_table(view.settings, style)
     figures = [name for each in shown for name in (each.name, each.low_end) if name]
     return list(view.columns or [*figures, "precision"])
 
 
-def parts(found: Iterable[ScanRow], view: View, style: Style) -> Iterator[Part]:
+def parts(found: Iterable[ScanRow], view: ScanView, style: Style) -> Iterator[Part]:
     columns = table(rows := list(found), view, style)
     yield _fitted(columns, style.width, () if view.columns else _SPARE) if style.width else columns
     yield problems(rows)
     yield (Line(tally(rows), "strong"), *total_size(rows, view))
 
 
-def table(rows: Sequence[ScanRow], view: View, style: Style) -> Table:
+def table(rows: Sequence[ScanRow], view: ScanView, style: Style) -> Table:
     repeated = {name for name, count in Counter(row.model for row in rows).items() if count > 1}
     names = [
         f"{row.model} ({row.signature})" if row.model in repeated and row.signature else row.model
         for row in rows
     ]
     if view.by:
-        return scan_groups.table(rows, names, view.by, style)
+        return _group_table(rows, names, view.by, style)
     counted = [None if row.error else row for row in rows]
     if view.columns:
         chosen = [
@@ -130,7 +138,7 @@ def tally(rows: Sequence[ScanRow]) -> str:
     return f"{plural(counts.total(), 'model')}: {listed}"
 
 
-def total_size(rows: Sequence[ScanRow], view: View) -> list[Line]:
+def total_size(rows: Sequence[ScanRow], view: ScanView) -> list[Line]:
     """Each model counts once, however many signatures it has."""
     if view.by or "file_bytes" not in (view.columns or COLUMNS):
         return []
@@ -156,3 +164,38 @@ def _counted(remarks: Sequence[tuple[str, str]], tone: Tone) -> Iterator[Line]:
         model, remark = next(iter(models.items()))
         count = f"{len(models):,} models, such as " if len(models) > 1 else ""
         yield Line(f"{count}{model}: {remark}", tone)
+
+
+def groups_of(row: ScanRow) -> tuple[Group, ...]:
+    return row.groups if isinstance(row, GroupedRow) else ()
+
+
+def _group_records(rows: Iterable[ScanRow]) -> Iterator[dict[str, Any]]:
+    """A model with an error, or with no operator, keeps one record that has no group."""
+    for row in rows:
+        shared = dict.fromkeys(_GROUP_COLUMNS) | picked(
+            row, (*NAMING, *_MODEL_FIELDS, "weight_type")
+        )
+        for group in groups_of(row):
+            own = picked(group, (*_GROUP_FIGURES, "params_certainty", *_LOWER_BOUNDS))
+            yield shared | own | {"group": group.name}
+        if not groups_of(row):
+            yield shared
+
+
+def _group_table(rows: Sequence[ScanRow], names: Sequence[str], by: By, style: Style) -> Table:
+    placed = [(name, row, g) for name, row in zip(names, rows, strict=True) for g in groups_of(row)]
+    groups = [group for _, _, group in placed]
+    largest = max([each.figure("flops").counted for each in groups], default=0)
+    *counts, _ = figure_columns(groups, largest, style, has_macs=style.shows_all)
+    shares = [format_share(g.flops or None, row.figure("flops").counted) for _, row, g in placed]
+    statuses = ["complete" if row.complete else "incomplete" for _, row, _ in placed]
+    return [
+        Column("Model", [name for name, _, _ in placed], numeric=False),
+        Column(by.title(), [group.name for group in groups], numeric=False),
+        Column("Layers", [str(group.layers) for group in groups]),
+        *counts,
+        Column("Share", shares),
+        *traffic(groups, style),
+        Column("Status", statuses, numeric=False),
+    ]

@@ -1,6 +1,6 @@
 """The table of figures. Reports, scans, sweeps, diffs, budgets and every format read it.
 
-To add one, give it a row in `Figures`, and a method of the same name in `measure/measures.py`.
+To add one, give it a row in `Figures`, and a formula in `measure/figures.py`.
 """
 
 from collections.abc import Mapping

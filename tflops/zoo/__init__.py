@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 from tflops.base.errors import TflopsError
 from tflops.base.text import printable
 from tflops.base.urls import is_url
-from tflops.measure.scanning import EVERY_FIGURE, Scanner
+from tflops.measure.scanning import DEFAULT_COLUMNS, Scanner
 from tflops.results.groups import FLAT_GROUPINGS, By, grouping
 from tflops.results.options import whole_number
 from tflops.results.scan_row import ScanRow, columns_named
@@ -49,7 +49,7 @@ def scan(
 def scanner_for(settings: Settings, by: By | None, columns: Iterable[str] | None) -> Scanner:
     if by and columns:
         raise TflopsError("groups have columns of their own, so give --by or --columns")
-    return Scanner(settings, os.getcwd(), by, frozenset(columns or EVERY_FIGURE))
+    return Scanner(settings, os.getcwd(), by, frozenset(columns or DEFAULT_COLUMNS))
 
 
 def scan_with(

@@ -14,7 +14,7 @@ from tflops.base.errors import TflopsError
 from tflops.base.text import plural
 from tflops.cli.options import counting_options, option, output_options, taking
 from tflops.cli.output import BAD_INPUT, Output, complain, output_for
-from tflops.measure.scanning import EVERY_FIGURE, WORKER_DIED
+from tflops.measure.scanning import DEFAULT_COLUMNS, WORKER_DIED
 from tflops.render import scan as render
 from tflops.render.layout import Style
 from tflops.render.writers import FOR_PEOPLE, STREAMING, writers_for
@@ -26,7 +26,7 @@ from tflops.sources.members import split_address
 _ON_DOUBT = frozenset(["complete", "reason", "certainty"])
 
 
-def _page(rows: Iterable[ScanRow], view: render.View, style: Style) -> str:
+def _page(rows: Iterable[ScanRow], view: render.ScanView, style: Style) -> str:
     from tflops.render.page import scan_page
 
     return scan_page(list(rows), view, style)
@@ -60,9 +60,9 @@ def scan(
     jobs, sort, by, columns = map(options.pop, ("jobs", "sort", "by", "columns"))
     settings, groups = settings_from(options), grouping(by, FLAT_GROUPINGS) if by else None
     order = column_named(sort, settings.target) if sort else None
-    view = render.View(settings, groups, columns_named(columns, settings) if columns else None)
+    view = render.ScanView(settings, groups, columns_named(columns, settings) if columns else None)
     scanner = zoo.scanner_for(settings, groups, view.columns)
-    needed = view.columns or EVERY_FIGURE
+    needed = view.columns or DEFAULT_COLUMNS
     if out.format in FOR_PEOPLE:
         needed = render.columns_in_a_table(view, out.style)
     scanner = scanner._replace(columns=frozenset([*needed, order or "model"]))
@@ -98,7 +98,7 @@ class _Bar:
 class _Watcher:
     """Says on standard error what the output does not show."""
 
-    def __init__(self, out: Output, view: render.View) -> None:
+    def __init__(self, out: Output, view: render.ScanView) -> None:
         self._out = out
         is_chosen = view.columns and out.format not in FOR_PEOPLE
         self._shown = view.columns or () if is_chosen else COLUMNS

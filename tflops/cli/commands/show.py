@@ -13,7 +13,7 @@ from tflops.cli.options import (
     refuse_more,
     taking,
 )
-from tflops.cli.show import WRITERS, show_with
+from tflops.cli.show_model import WRITERS, show_model
 
 _OPTIONS = (
     option("Options", "by", str, "op (the default), type, kind, scope or precision.", "GROUP"),
@@ -47,4 +47,4 @@ def show(call: Context, model: OneModel, **options: Any) -> None:
       tflops show model.tflite -o report.html
     """
     refuse_more(call, "`tflops scan` counts several, and `tflops diff` compares two")
-    raise Exit(show_with(model, options))
+    raise Exit(show_model(model, options))

@@ -16,7 +16,7 @@ from tflops.results.settings import settings_from
 from tflops.saved.data import as_json
 
 
-def _page(report: Report, view: render.View, style: Style) -> str:
+def _page(report: Report, view: render.ReportView, style: Style) -> str:
     from tflops.render.page import report_page
 
     return report_page(report, view, style)
@@ -30,7 +30,7 @@ WRITERS: dict[str, Writer] = writers_for(render.parts, render.document, render.r
 }
 
 
-def show_with(model: str, options: dict[str, Any]) -> int:
+def show_model(model: str, options: dict[str, Any]) -> int:
     """`options` are the flags that were given, by their keywords."""
     timing = TimingSource(
         options.pop("profile", None), bool(options.pop("measure", 0)), options.pop("threads", None)
@@ -54,6 +54,8 @@ def show_with(model: str, options: dict[str, Any]) -> int:
     return 0
 
 
-def _view(by: str | None, depth: int | None, top: int | None, sort: str | None) -> render.View:
+def _view(
+    by: str | None, depth: int | None, top: int | None, sort: str | None
+) -> render.ReportView:
     groups = grouping(by) if by else By.SCOPE if depth else By.OP
-    return render.View(groups, depth, top, None if sort is None else sorting(sort))
+    return render.ReportView(groups, depth, top, None if sort is None else sorting(sort))
