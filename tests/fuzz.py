@@ -24,26 +24,24 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 import tflops
-from support import NAMES, RELEASED, ROOT, c_array, fixture
-from support.arena_cases import ARENA_CASES
-from support.builder import graph, mlp, packed, unpacked
+from support import RELEASED, ROOT, c_array, fixture
+from support.builder import graph, mlp
 from support.faults import raw_faults
 from support.logs import delegated_run, micro_run
 from support.models import (
-    NPU_CONVOLUTION,
-    blockwise,
-    branching,
-    ethos_u,
     external_weights,
-    loop,
-    nested,
-    sized_by_the_counter,
-    variable_weights,
 )
-from support.networks import Network
-from support.operator_cases import CASES, compressed_weights, model_of
+from support.mutants import (
+    EDGES,
+    SMALL,
+    any_model,
+    language_models,
+    mutant,
+    networks,
+    npu_model,
+    scramble_options,
+)
 from support.packing import WRAPPINGS, intel_hex, litertlm, uf2
-from support.transformer import Transformer
 from tflops.base.targets import TARGETS as CHIPS
 from tflops.base.units import parse_percent, parse_quantity, parse_rate, parse_shape
 from tflops.base.urls import without_secrets
@@ -65,28 +63,8 @@ from tflops.sources.remote.pages import RemotePages
 from tflops.sources.remote.web import links_in
 
 SECONDS, MEMORY = 30, 2**31
-SMALL = [0, 0, 1, 1, 1, 2, 2, 3, 4, 5, -1, -1, -2]
-EDGES = [*SMALL, 8, 33, 127, 255, 1024, 65536, 2**31 - 1, -(2**31)]
 TYPES = ["float32", "int32", "int32", "int32", "int64", "bool", "int16", "float16"]
 UNIONS = (schema.BuiltinOptions, schema.BuiltinOptions2)
-
-
-@cache
-def models():
-    found = [fixture(name).read_bytes() for name in NAMES]
-    found += [loop(0, "LESS", 9, 1, sized_by_the_counter).build(), nested(3, calls=2)]
-    found += [g.build() for g in (blockwise(), external_weights(), variable_weights(False))]
-    found += [compressed_weights(), branching("STABLEHLO_CASE", lambda g: g.constant(1), 2, 3)]
-    found += [model_of(*case[:3]) for case in CASES]
-    for add in ARENA_CASES.values():
-        add(g := graph())
-        found.append(g.build())
-    return found
-
-
-def any_model(draw):
-    """The converter's models are few, but have the most structure."""
-    return draw.choice(models()[: draw.choice([len(NAMES), None])])
 
 
 @cache
@@ -133,58 +111,6 @@ def mutated_text(draw, text):
         at = draw.randrange(len(text) + 1)
         text = text[:at] + draw.choice(["", *pieces]) + text[at + draw.choice([0, 0, 1, 9]) :]
     return text
-
-
-def scramble_options(draw, options, numbers):
-    for name, value in vars(options).items():
-        if draw.random() < 0.5 and isinstance(value, int):
-            choice = draw.choice(numbers)
-            is_wide = name.lower().endswith(
-                ("h", "w", "factor", "index", "axis", "mask", "dimension")
-            )
-            setattr(options, name, choice if is_wide else abs(choice) % 4)
-        elif value is None and name.endswith(("s", "hape", "ding", "tion", "Low", "High")):
-            setattr(options, name, draw.choices(numbers, k=draw.randrange(5)))
-
-
-def mutate_table(draw, table):
-    g = draw.choice(table.subgraphs)
-    tensor, op = draw.choice(g.tensors), draw.choice(g.operators or [schema.OperatorT()])
-    index = draw.randrange(-1, len(g.tensors))
-
-    def edited(items, new):
-        items = [] if items is None else list(items)
-        at = draw.randint(0, len(items))
-        return items[:at] + [new] * draw.choice([0, 1, 1, 1]) + items[at + draw.randrange(2) :]
-
-    match draw.randrange(8):
-        case 0:
-            field = draw.choice(["shape", "shapeSignature"])
-            setattr(tensor, field, edited(getattr(tensor, field), draw.choice(EDGES)))
-        case 1 | 2:
-            owner, field = draw.choice([op, op, op, g]), draw.choice(["inputs", "outputs"])
-            setattr(owner, field, edited(getattr(owner, field), index))
-        case 3:
-            op.opcodeIndex = draw.randrange(len(table.operatorCodes))
-            tensor.type = draw.choice([tensor.type, draw.randrange(24)])
-        case 4 if op.builtinOptions:
-            scramble_options(draw, op.builtinOptions, EDGES)
-        case 5 if tensor.buffer and tensor.type == schema.TensorType.INT32:
-            buffer = table.buffers[tensor.buffer]
-            count = 0 if buffer.data is None else len(buffer.data) // 4
-            buffer.data = np.array(draw.choices(EDGES, k=count), "<i4").view(np.uint8)
-        case 6 if op.customOptions is not None and len(op.customOptions):
-            op.customOptions = list(op.customOptions)
-            op.customOptions[draw.randrange(len(op.customOptions))] = draw.choice(EDGES) % 256
-        case _:
-            draw.shuffle(g.operators or [])
-
-
-def mutated_graph(draw):
-    table = unpacked(any_model(draw))
-    for _ in range(draw.randint(1, 4)):
-        mutate_table(draw, table)
-    return packed(table)
 
 
 @cache
@@ -274,21 +200,6 @@ def c_sources():
     ]
 
 
-@cache
-def language_models():
-    return [Transformer(layers=1, baked_mask=baked).build() for baked in (False, True)]
-
-
-@cache
-def networks():
-    return [Network(seed, (1, 16, 16)).model.build() for seed in range(40)]
-
-
-@cache
-def npu_model():
-    return ethos_u(*NPU_CONVOLUTION)
-
-
 def count(draw, data, **given):
     choices = [
         {},
@@ -368,7 +279,7 @@ def mutated_log(draw):
             draw.randrange(len(lines)), lines.pop(draw.randrange(len(lines))) * draw.randrange(3)
         )
     is_other = draw.random() < 0.2
-    return mutated_graph(draw) if is_other else model, mutated_text(draw, "".join(lines))
+    return mutant(draw) if is_other else model, mutated_text(draw, "".join(lines))
 
 
 def read_a_log(_, given):
@@ -417,7 +328,7 @@ def configure(_, text):
 TARGETS = [
     (62, lambda draw: mutated_bytes(draw, any_model(draw)), count),
     (3, lambda draw: mutated_bytes(draw, any_model(draw)), read_as_if_hosted),
-    (3, mutated_graph, count),
+    (3, mutant, count),
     (18, random_operators, count),
     (3, lambda draw: mutated_bytes(draw, bundle()), count),
     (3, lambda draw: mutated_bytes(draw, draw.choice(list(WRAPPINGS.values()))), count),
