@@ -1,7 +1,7 @@
 """A quick, seeded round of models with an odd structure."""
 
 from support.mutants import trial
-from tflops.measure.measures import Measures
+from tflops.measure.figures import FORMULAS
 
 
 def test_no_command_crashes():
@@ -12,6 +12,6 @@ def test_no_command_crashes():
 
 
 def test_a_crash_is_seen_even_where_it_would_be_an_error_row(monkeypatch):
-    monkeypatch.setattr(Measures, "nonzero_macs", lambda _: 1 // 0)  # only the scan asks for it
+    monkeypatch.setitem(FORMULAS, "nonzero_macs", lambda _: 1 // 0)  # only the scan asks for it
     crashes = [each for seed in range(5) for each in trial(seed)[1]]
     assert any(each.startswith("ZeroDivisionError") and "in scan" in each for each in crashes)

@@ -34,7 +34,7 @@ def analyze(
 
     Args:
         model: A path, a URL or bytes. It can also be an archive or a C file that holds one model.
-        profile: A log of `benchmark_model` or TFLite Micro's profiler, whose times go into the rows.
+        profile: A log of `benchmark_model` or of TFLite Micro's profiler, for the rows' times.
         measure: Whether to run the model on this machine, and put those times into the rows.
         threads: The number of threads for `measure`. The default is one.
         **counting: The command line's counting flags, such as `input_shapes`, `convention` or

@@ -129,7 +129,7 @@ def baseline_of_scan(rows: Iterable[ScanRow], current: CurrentFiles) -> Baseline
             key = key[len(project) :]
         file = file_of(key)
         files[file][key[len(file) :]].append(row)
-    openers = {file: partial(dict, models) for file, models in files.items()}
+    openers = {file: models.copy for file, models in files.items()}
     return _placed_baseline(openers, current, is_a_scan=True)
 
 

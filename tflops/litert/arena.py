@@ -68,12 +68,12 @@ class InterpreterTensors(NamedTuple):
 def interpreter_tensors(
     sized: SizedGraph,
     plan: Sequence[Step],
-    temporaries: Mapping[int, ByteRange],
+    temporaries: Sequence[tuple[int, ByteRange]],
     external: Collection[int] = (),
 ) -> InterpreterTensors:
     """Return the room that the interpreter takes for a subgraph's tensors.
 
-    `temporaries` has what each step needs while it runs, by its position in the plan. The
+    `temporaries` has what the steps need while they run, each with its position in the plan. The
     `external` tensors are in buffers of the caller's, and take no room here.
     """
     outside = _find_tensors_outside_arena(sized, plan)
@@ -81,8 +81,8 @@ def interpreter_tensors(
     owners = _find_shared_tensors(sized, plan, excluded)
     tensors = _lifetimes(sized, plan, owners, excluded)
 
-    fewest = [Buffer(size.low, step, step) for step, size in temporaries.items()]
-    most = [Buffer(size.high, step, step) for step, size in temporaries.items()]
+    fewest = [Buffer(size.low, step, step) for step, size in temporaries]
+    most = [Buffer(size.high, step, step) for step, size in temporaries]
     pauses = _steps_that_pause_planning(plan, outside)
     planned = _largest_plan(tensors + most, pauses, len(plan))
     dynamic = sum(map(sized.bytes_of, outside.dynamic - owners.keys()))

@@ -59,7 +59,7 @@ class LoadedSubgraph:
         sized, delegation = self.sized, self.delegation
         xnnpack_kernels: dict[int, KernelMemory] = {}
         builtin_kernels: dict[int, KernelMemory] = {}
-        temporaries: dict[int, ByteRange] = {}
+        temporaries: list[tuple[int, ByteRange]] = []
         workspaces = []
         node_count = 0
         for position, step in enumerate(self.plan):
@@ -72,7 +72,7 @@ class LoadedSubgraph:
                         xnnpack_kernels[node.op] = node.memory
             elif (memory := self._builtin_kernel(step.ops[0])) is not NO_MEMORY:
                 builtin_kernels[step.ops[0]] = memory
-                temporaries[position] = memory.temporary
+                temporaries += [(position, size) for size in memory.temporaries]
         if delegation.has_sparse_weights:
             xnnpack_kernels = {op: _if_sparse(each) for op, each in xnnpack_kernels.items()}
         records = Records(

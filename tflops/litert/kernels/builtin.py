@@ -78,11 +78,13 @@ def _element_bytes(data: Operand, weights: Operand) -> int:
     return 1 if is_dynamically_quantized(data, weights) else _ELEMENT_BYTES.get(data.dtype, 1)
 
 
-def _quantized_input(data: Operand, weights: Operand) -> ByteRange:
-    """Return the room for an int8 copy of a float input, with a scale and an offset per pixel."""
+def _quantized_input(data: Operand, weights: Operand) -> tuple[ByteRange, ...]:
+    """Return the room for an int8 copy of a float input, and for a scale and an offset per row."""
     if not is_dynamically_quantized(data, weights):
-        return NO_BYTES
-    return ByteRange(elements_in(data), elements_in(data) + 8 * prod(data.shape[:-1]))
+        return ()
+    depth = min(data.shape[-1:] + weights.shape[-1:], default=1)  # a row is one group's channels
+    per_row = up_to(4 * elements_in(data) // max(1, depth))
+    return exactly(elements_in(data)), per_row, per_row
 
 
 def _multipliers(data: Operand, weights: Operand, channels: int) -> ByteRange:
@@ -100,7 +102,7 @@ def _conv_2d(call: KernelCall) -> KernelMemory:
     data, weights, result = call.input(0, rank=4), call.input(1, rank=4), call.output(rank=4)
     channels, height, width, depth = weights.shape
     pixels, element_bytes = prod(result.shape[:3]), _element_bytes(data, weights)
-    temporaries = [_quantized_input(data, weights)]
+    temporaries = [*_quantized_input(data, weights)]
     if _needs_patch_matrix(call, height * width):
         temporaries.append(exactly(pixels * height * width * depth * element_bytes))
     factors = _packed_factors(channels, height * width * depth, pixels, element_bytes)
@@ -112,14 +114,16 @@ def _conv_2d(call: KernelCall) -> KernelMemory:
     if data.shape[3] != depth:  # grouped convolutions run in a plain loop
         factors = ()
     multipliers = _multipliers(data, weights, channels)
-    return KernelMemory(multipliers, temporary=total(temporaries), packed_factors=factors)
+    return KernelMemory(multipliers, temporaries=tuple(temporaries), packed_factors=factors)
 
 
 def _depthwise_conv_2d(call: KernelCall) -> KernelMemory:
     data, weights = call.input(0, rank=4), call.input(1, rank=4)
     multipliers = _multipliers(data, weights, channels=weights.shape[3])
     is_dynamic = is_dynamically_quantized(data, weights)
-    return KernelMemory(multipliers, temporary=exactly(elements_in(data) if is_dynamic else 0))
+    return KernelMemory(
+        multipliers, temporaries=(exactly(elements_in(data)),) if is_dynamic else ()
+    )
 
 
 def _conv_3d(call: KernelCall) -> KernelMemory:
@@ -127,7 +131,7 @@ def _conv_3d(call: KernelCall) -> KernelMemory:
     pixels, row = prod(call.output(rank=5).shape[:4]), prod(window) * depth
     patches = 4 * pixels * row if _needs_patch_matrix(call, prod(window)) else 0
     factors = _packed_factors(channels, row, pixels, element_bytes=4)
-    return KernelMemory(temporary=exactly(patches), packed_factors=factors)
+    return KernelMemory(temporaries=(exactly(patches),), packed_factors=factors)
 
 
 def _transpose_conv(call: KernelCall) -> KernelMemory:
@@ -144,7 +148,7 @@ def _transpose_conv(call: KernelCall) -> KernelMemory:
         factors = _optional(factors)
     return KernelMemory(
         weights=total([exactly(bytes_in(weights)), _multipliers(data, weights, channels)]),
-        temporary=_quantized_input(data, weights),
+        temporaries=_quantized_input(data, weights),
         own_scratch=total(kept),
         packed_factors=factors,
     )
@@ -165,14 +169,14 @@ def _fully_connected(call: KernelCall) -> KernelMemory:
     channels, depth = weights.shape
     rows = elements_in(data) // max(1, depth)
     factors = _packed_factors(channels, depth, rows, _element_bytes(data, weights))
-    temporary = _quantized_input(data, weights)
+    temporaries = _quantized_input(data, weights)
     kept = [_multipliers(data, weights, channels)]
     if is_dynamically_quantized(data, weights):
-        temporary = total([temporary, exactly(4 * rows * channels)])
+        temporaries = (*temporaries, exactly(4 * rows * channels))
         kept.append(up_to(bytes_in(weights)) if weights.dtype == "int4" else NO_BYTES)
     if data.dtype != weights.dtype:
         factors = _optional(factors)
-    return KernelMemory(total(kept), temporary=temporary, packed_factors=factors)
+    return KernelMemory(total(kept), temporaries=temporaries, packed_factors=factors)
 
 
 def _batch_matmul(call: KernelCall) -> KernelMemory:
@@ -180,7 +184,7 @@ def _batch_matmul(call: KernelCall) -> KernelMemory:
     left, right = call.input(0), call.input(1)
     rows, channels = (1, 1, *call.output().shape)[-2:]
     depth = prod(right.shape[-2:]) // max(1, channels)
-    temporaries = [exactly(bytes_in(left)), _quantized_input(left, right)]
+    temporaries = [exactly(bytes_in(left)), *_quantized_input(left, right)]
     if is_dynamically_quantized(left, right):
         temporaries.append(exactly(4 * rows * channels))
     transposed = exactly(bytes_in(right))
@@ -189,8 +193,8 @@ def _batch_matmul(call: KernelCall) -> KernelMemory:
     most_rows = all_rows if right.shape[-3:-2] in ((), (1,)) else rows
     factors = _optional(_packed_factors(channels, depth, most_rows, _element_bytes(left, right)))
     if right.constant:
-        return KernelMemory(transposed, temporary=total(temporaries), packed_factors=factors)
-    return KernelMemory(temporary=total([*temporaries, transposed]), packed_factors=factors)
+        return KernelMemory(transposed, temporaries=tuple(temporaries), packed_factors=factors)
+    return KernelMemory(temporaries=(*temporaries, transposed), packed_factors=factors)
 
 
 def _recurrent(call: KernelCall) -> KernelMemory:
@@ -207,16 +211,16 @@ def _recurrent(call: KernelCall) -> KernelMemory:
     temporary = up_to(gates + (elements_in(data) if is_dynamic else 0))
     factors = _packed_factors(units, depth, batch, _ELEMENT_BYTES.get(data.dtype, 1))
     row_sums = up_to(4 * sum([each.shape[0] for each in matrices]))
-    return KernelMemory(row_sums, temporary=temporary, packed_factors=_optional(factors))
+    return KernelMemory(row_sums, temporaries=(temporary,), packed_factors=_optional(factors))
 
 
 def _add_n(call: KernelCall) -> KernelMemory:
-    return KernelMemory(temporary=exactly(bytes_in(call.output())))
+    return KernelMemory(temporaries=(exactly(bytes_in(call.output())),))
 
 
 def _accumulating_reduction(call: KernelCall) -> KernelMemory:
     """Size a reduction that may accumulate in a wider copy of its output."""
-    return KernelMemory(temporary=up_to(8 * elements_in(call.output())))
+    return KernelMemory(temporaries=(up_to(8 * elements_in(call.output())),))
 
 
 def _fft(call: KernelCall) -> KernelMemory:
@@ -224,13 +228,13 @@ def _fft(call: KernelCall) -> KernelMemory:
     height, width = (1, 1, *call.output().shape)[-2:]
     if call.type == "RFFT2D":
         width = 2 * max(0, width - 1)
-    return KernelMemory(temporary=up_to(8 * (height * (width + 3) + 2 * max(height, width))))
+    return KernelMemory(temporaries=(up_to(8 * (height * (width + 3) + 2 * max(height, width))),))
 
 
 def _detection_postprocess(call: KernelCall) -> KernelMemory:
     """Size the SSD post-processing, which decodes all boxes and scores into float32."""
     boxes = prod(call.input(0).shape[:2])
-    return KernelMemory(temporary=exactly(4 * (4 * boxes + elements_in(call.input(1)))))
+    return KernelMemory(temporaries=(exactly(4 * (4 * boxes + elements_in(call.input(1)))),))
 
 
 def _reduce_window(call: KernelCall) -> KernelMemory:
@@ -242,7 +246,7 @@ def _reduce_window(call: KernelCall) -> KernelMemory:
         size + max(0, sum(padding[2 * axis : 2 * axis + 2])) for axis, size in enumerate(data.shape)
     ]
     padded = dilated * prod(growth) // max(1, elements_in(data))
-    return KernelMemory(temporary=up_to(dilated + padded))
+    return KernelMemory(temporaries=(up_to(dilated + padded),))
 
 
 def _for_each(

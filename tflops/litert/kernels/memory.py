@@ -12,13 +12,13 @@ from tflops.ops.operand import Operand
 class KernelMemory(NamedTuple):
     weights: ByteRange = NO_BYTES  # packed or transposed copies, which are kept
     indirection: ByteRange = NO_BYTES  # tables of pointers, which are kept
-    temporary: ByteRange = NO_BYTES  # in the arena or the workspace, only while it runs
+    temporaries: tuple[ByteRange, ...] = ()  # in the arena or the workspace, while it runs
     own_scratch: ByteRange = NO_BYTES  # allocated apart from the arena, and kept
     packed_factors: tuple[ByteRange, ...] = ()  # in one buffer that all builtin kernels share
 
     @property
     def most_bytes(self) -> int:
-        sizes = self.weights, self.indirection, self.temporary, self.own_scratch
+        sizes = self.weights, self.indirection, *self.temporaries, self.own_scratch
         return total([*sizes, *self.packed_factors]).high
 
 

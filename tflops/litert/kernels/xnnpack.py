@@ -15,7 +15,7 @@ from tflops.base.units import rounded_up
 from tflops.litert.kernels import tiles
 from tflops.litert.kernels.memory import NO_MEMORY, KernelCall, KernelMemory
 from tflops.litert.kernels.tiles import MAX_TILE_ROWS, Tile
-from tflops.litert.sizes import NO_BYTES, ByteRange, any_of, elements_in, exactly, total
+from tflops.litert.sizes import ByteRange, any_of, elements_in, exactly, total
 from tflops.ops.operand import Operand
 
 _POINTER = 8
@@ -171,13 +171,13 @@ def _batch_matmul(call: KernelCall) -> KernelMemory:
 
 def _matrix_product(matrix: Matrix, data: Operand, weights: Operand) -> KernelMemory:
     packed = packed_bytes(matrix, data, weights)
-    quantized_input = NO_BYTES
-    if is_dynamically_quantized(data, weights):
-        # Depending on the CPU, it quantizes a few rows at a time or all of them at once.
-        rows = elements_in(data) // max(1, matrix.depth)
-        row_bytes = rounded_up(matrix.depth, 32) + _ROW_QUANTIZATION
-        quantized_input = ByteRange(0, rounded_up(rows, MAX_TILE_ROWS) * row_bytes)
-    return KernelMemory(weights=packed, temporary=quantized_input)
+    if not is_dynamically_quantized(data, weights):
+        return KernelMemory(weights=packed)
+    # Depending on the CPU, it quantizes a few rows at a time or all of them at once.
+    rows = elements_in(data) // max(1, matrix.depth)
+    row_bytes = rounded_up(matrix.depth, 32) + _ROW_QUANTIZATION
+    quantized_input = ByteRange(0, rounded_up(rows, MAX_TILE_ROWS) * row_bytes)
+    return KernelMemory(weights=packed, temporaries=(quantized_input,))
 
 
 def _window_of(call: KernelCall) -> tuple[int, int]:
@@ -223,7 +223,7 @@ def _reduction(call: KernelCall) -> KernelMemory:
     result = call.output()
     if result.dtype == "float32":
         return NO_MEMORY
-    return KernelMemory(temporary=exactly(4 * elements_in(result)))
+    return KernelMemory(temporaries=(exactly(4 * elements_in(result)),))
 
 
 _FORMULAS: dict[str, Callable[[KernelCall], KernelMemory]] = {

@@ -14,7 +14,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from tflops.litert.planner import Buffer, peak_bytes, planned_bytes
-from tflops.litert.sizes import ByteRange
+from tflops.litert.sizes import ByteRange, total
 from tflops.litert.workspace.nodes import Node, NodeGraph, NodeType
 
 _IN_PLACE = frozenset(
@@ -39,9 +39,10 @@ def workspace_bytes(graph: NodeGraph) -> ByteRange:
         smallest.append(Buffer(size.low, first_use, last_use))
         largest.append(Buffer(size.high, first_use, last_use))
     for position, node in enumerate(graph.nodes):
-        if node.memory.temporary.high:
-            smallest.append(Buffer(node.memory.temporary.low, position, position))
-            largest.append(Buffer(node.memory.temporary.high, position, position))
+        if node.memory.temporaries:  # XNNPACK gives each node a single block for them
+            size = total(node.memory.temporaries)
+            smallest.append(Buffer(size.low, position, position))
+            largest.append(Buffer(size.high, position, position))
     planned = _plan(largest)
     if smallest != largest:  # smaller buffers can still lead to a larger plan
         planned = max(planned, _plan(smallest))

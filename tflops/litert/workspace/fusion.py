@@ -59,12 +59,14 @@ def _with_neighbours_merged(graph: NodeGraph) -> list[Node]:
                 nodes[position] = node._replace(inputs=inputs)
                 del nodes[source_position]
             elif _source_absorbs(source, node):
-                nodes[source_position] = source._replace(outputs=node.outputs)
+                merged = node.inputs[operand]
+                outputs = [node.outputs[0] if each == merged else each for each in source.outputs]
+                nodes[source_position] = source._replace(outputs=tuple(outputs))
                 del nodes[position]
                 result_position = source_position
-        result = node.outputs[0]
-        if len(node.outputs) == 1 and result in graph.sizes and readers[result] == 1:
-            producers[result] = result_position
+        for result in node.outputs:
+            if result in graph.sizes and readers[result] == 1:
+                producers[result] = result_position
     return list(nodes.values())
 
 

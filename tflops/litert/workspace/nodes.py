@@ -127,8 +127,8 @@ class _Builder:
 def _with_float32_copies(node: Node, call: KernelCall) -> Node:
     """Allow for the copies that a CPU without float16 arithmetic makes of a node's operands."""
     copies = sum([4 * elements_in(each) for each in (*call.inputs, *call.outputs) if each])
-    temporary = total([node.memory.temporary, ByteRange(0, copies)])
-    return node._replace(memory=node.memory._replace(temporary=temporary))
+    temporaries = (*node.memory.temporaries, ByteRange(0, copies))
+    return node._replace(memory=node.memory._replace(temporaries=temporaries))
 
 
 def _binary(builder: _Builder, node: Node, call: KernelCall) -> Node:
@@ -187,13 +187,18 @@ def _batch_matmul(builder: _Builder, node: Node, call: KernelCall) -> Node:
         left = builder.add(NodeType.OTHER, (left,), _size_range(call.input(0)))
     memory = node.memory
     if not builder.is_constant(right):  # it is packed again in each inference
-        memory = KernelMemory(temporary=total([memory.weights, memory.temporary]))
+        memory = KernelMemory(temporaries=(memory.weights, *memory.temporaries))
     return node._replace(type=NodeType.MATMUL, inputs=(left, right), memory=memory)
 
 
-def _pool(_: _Builder, node: Node, call: KernelCall) -> Node:
+def _pool(builder: _Builder, node: Node, call: KernelCall) -> Node:
     is_one_pixel = call.options.number("filter_height") * call.options.number("filter_width") == 1
-    return node._replace(type=NodeType.CLAMP if is_one_pixel else NodeType.LAYER)
+    if not is_one_pixel:
+        return node._replace(type=NodeType.LAYER)
+    result = node.outputs[0]
+    if not call.options.activation:  # it changes nothing, so XNNPACK may drop it
+        builder.graph.sizes[result] = perhaps(builder.graph.sizes[result])
+    return node._replace(type=NodeType.CLAMP)
 
 
 def _pad(_: _Builder, node: Node, call: KernelCall) -> Node:
@@ -232,7 +237,7 @@ def _attention(builder: _Builder, node: Node, call: KernelCall) -> Node:
     scores_size = exactly(4 * prod((batch, heads, tokens, context)))
 
     def product(left: int, right: int, matrix: Matrix, size: ByteRange) -> int:
-        packed = KernelMemory(temporary=packed_bytes(matrix, query, key))
+        packed = KernelMemory(temporaries=(packed_bytes(matrix, query, key),))
         return builder.add(NodeType.MATMUL, (left, right), size, packed)
 
     scaled = builder.add(NodeType.BINARY, node.inputs[:1], _size_range(query))
