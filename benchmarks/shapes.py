@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 from tflops.base.graph import is_known
-from tflops.count.analysis import Analysis
+from tflops.count.counter import ModelCounter
 from tflops.results.settings import Settings
 from tflops.sources.search import each_model
 
@@ -24,7 +24,7 @@ def erased(graph):
 def outcomes(model):
     """For each tensor that an operator makes: its type if this is where a mismatch starts."""
     blind = model._replace(subgraphs=tuple(map(erased, model.subgraphs)))
-    for run in Analysis("", blind, Settings()).count(model.signatures[0]).run.with_callees():
+    for run in ModelCounter("", blind, Settings()).count(model.signatures[0]).run.with_callees():
         stored = model.subgraphs[run.index].tensors
         wrong = {i for i, t in enumerate(stored) if t.declared and t.shape != run.operands[i].shape}
         for op in run.graph.ops:

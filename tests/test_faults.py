@@ -13,7 +13,7 @@ from support.builder import mlp
 from support.command import run
 from support.faults import raw_faults
 from support.packing import zipped
-from tflops.count.analysis import Analysis
+from tflops.count.counter import ModelCounter
 
 FAULT = "a fault in tflops (ZeroDivisionError at test_faults.py:"
 
@@ -21,13 +21,13 @@ FAULT = "a fault in tflops (ZeroDivisionError at test_faults.py:"
 @pytest.fixture(autouse=True, params=["__init__", "count"])
 def one_odd_model(request, monkeypatch, write):
     """Three models, of which the second fails as it is opened or as it is counted."""
-    original = getattr(Analysis, request.param)
+    original = getattr(ModelCounter, request.param)
 
-    def failing(analysis, *arguments):
-        result = original(analysis, *arguments)
-        return 1 // 0 if analysis.name.endswith("b.tflite") else result
+    def failing(counter, *arguments):
+        result = original(counter, *arguments)
+        return 1 // 0 if counter.name.endswith("b.tflite") else result
 
-    monkeypatch.setattr(Analysis, request.param, failing)
+    monkeypatch.setattr(ModelCounter, request.param, failing)
     for width, name in enumerate("abc", 2):
         write(f"models/{name}.tflite", mlp(4, width))
 

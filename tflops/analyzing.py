@@ -7,7 +7,7 @@ from typing import NamedTuple, Unpack
 
 from tflops.base.errors import TflopsError, about
 from tflops.base.graph import Model, Signature
-from tflops.count.analysis import Analysis
+from tflops.count.counter import ModelCounter
 from tflops.count.inputs import default_signature
 from tflops.count.signature import Count
 from tflops.measure.figures import ModelFigures
@@ -88,22 +88,22 @@ def report_and_graph(
         # 1. Read the model.
         model = member.read(zeros=settings.zeros)
         # 2. Count it: walk its operators, and apply each one's formula.
-        analysis = Analysis(member.name, model, settings)
-        count = analysis.count(_signature_to_report(analysis, timing))
+        counter = ModelCounter(member.name, model, settings)
+        count = counter.count(_signature_to_report(counter, timing))
         # 3. Measure the figures, for this signature and for the list of all.
-        measure = cache(ModelFigures(analysis, wanted).measure)
+        measure = cache(ModelFigures(counter, wanted).measure)
         figures = measure(count)
-        signatures = list_signatures(analysis, measure)
+        signatures = list_signatures(counter, measure)
         # 4. Build the report.
         report = with_rows(build_report(figures, signatures), figures)
         report = replace(report, other_models=_scanned(others_in_bundle, settings))
     return _with_times(report, member, model, count, timing), model
 
 
-def _signature_to_report(analysis: Analysis, timing: TimingSource) -> Signature:
+def _signature_to_report(counter: ModelCounter, timing: TimingSource) -> Signature:
     if timing.log is not None:  # a profiler runs the first signature, unless told otherwise
-        return default_signature(analysis.signatures)
-    return analysis.default_signature
+        return default_signature(counter.signatures)
+    return counter.default_signature
 
 
 def _scanned(members: list[Member], settings: Settings) -> tuple[ScanRow, ...]:

@@ -14,7 +14,7 @@ from tflops.budget.limits import TOTAL_SIZE
 from tflops.budget.results import EXIT_CODES, LimitCheck, Verdict, worst
 from tflops.budget.terms import Terms, terms_from
 from tflops.compare.sides import ModelSide
-from tflops.count.analysis import Analysis
+from tflops.count.counter import ModelCounter
 from tflops.results.certainty import UNKNOWN, Reading
 from tflops.results.figures import FIGURES, NO_TOTALS, Certainties, Figures, Totals
 from tflops.results.notes import Note
@@ -114,7 +114,7 @@ def sweep(model: Source, sizes: str | Iterable[int], **keywords: Any) -> SweepRe
     settings = terms_from(_at(1, given)).settings
     name, graph = only_model(*open_source(model), zeros=settings.zeros)
     with about(name):
-        signature = Analysis(name, graph, settings._replace(context=None)).default_signature
+        signature = ModelCounter(name, graph, settings._replace(context=None)).default_signature
     rows = tuple(
         _row(ModelSide(name, graph), signature.name, size, terms_from(_at(size, given)))
         for size in each_size

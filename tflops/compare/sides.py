@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from tflops.base.errors import TflopsError, about
 from tflops.base.graph import Model, Signature
-from tflops.count.analysis import Analysis
+from tflops.count.counter import ModelCounter
 from tflops.count.inputs import chosen_signatures, declared_inputs, default_signature
 from tflops.measure.figures import ModelFigures
 from tflops.measure.reporting import SignatureList, build_report, list_signatures, with_rows
@@ -32,18 +32,18 @@ SignatureName = str | None  # None for a model that declares no signatures
 class _Reports:
     """Makes the reports of one model under one set of settings."""
 
-    def __init__(self, analysis: Analysis, wanted: Collection[str]) -> None:
-        self.analysis = analysis
-        self._measure = cache(ModelFigures(analysis, wanted).measure)
+    def __init__(self, counter: ModelCounter, wanted: Collection[str]) -> None:
+        self.counter = counter
+        self._measure = cache(ModelFigures(counter, wanted).measure)
 
     def of(self, signature: Signature, *, rows: bool) -> Report:
-        figures = self._measure(self.analysis.count(signature))
+        figures = self._measure(self.counter.count(signature))
         report = build_report(figures, self._signatures)
         return with_rows(report, figures) if rows else report
 
     @cached_property
     def _signatures(self) -> SignatureList:
-        return list_signatures(self.analysis, self._measure)
+        return list_signatures(self.counter, self._measure)
 
 
 class ModelSide:
@@ -69,8 +69,8 @@ class ModelSide:
 
     def selected_signatures(self, settings: Settings) -> list[SignatureName]:
         """Return the signatures that the settings ask for, with the default one first."""
-        analysis = self._reports(settings).analysis
-        selected = analysis.default_signature, *analysis.signatures
+        counter = self._reports(settings).counter
+        selected = counter.default_signature, *counter.signatures
         return list(dict.fromkeys(each.name for each in selected))
 
     def report(self, signature: SignatureName, settings: Settings, *, rows: bool = False) -> Report:
@@ -90,8 +90,8 @@ class ModelSide:
     def _reports(self, settings: Settings) -> _Reports:
         if settings not in self._by_settings:
             with about(self.name):
-                analysis = Analysis(self.name, self.model, settings)
-            self._by_settings[settings] = _Reports(analysis, self._wanted)
+                counter = ModelCounter(self.name, self.model, settings)
+            self._by_settings[settings] = _Reports(counter, self._wanted)
         return self._by_settings[settings]
 
 

@@ -23,16 +23,17 @@ from tflops.results.settings import Settings
 
 
 class SizedInput(NamedTuple):
-    """One input of a signature."""
+    """One input of a signature, with the shape that it is counted at."""
 
     name: str
     tensor: Tensor
-    declared: Shape  # with open sizes
-    shape: Shape  # to count at
+    declared: Shape  # as the file declares it, with OPEN for each dynamic size
+    shape: Shape  # the shape to count at
     given: bool = False  # the user chose the shape, or its batch size
 
     @property
     def names(self) -> tuple[str, str]:
+        """The names that the user can call it by: the signature's and the tensor's."""
         return self.name, self.tensor.name
 
     @property
@@ -62,6 +63,7 @@ class SizedInput(NamedTuple):
 
     @property
     def resized(self) -> bool:
+        """Whether the user changed the stored shape, or set an open size other than the batch."""
         return self.given and (self.shape != self.tensor.shape or OPEN in self.declared[1:])
 
 
@@ -71,7 +73,7 @@ def has_fixed_sizes(inputs: Sequence[SizedInput]) -> bool:
 
 
 def chosen_signatures(model: Model, name: str | None) -> list[Signature]:
-    """The signature with this name, or all signatures if there is no name."""
+    """Return the signature with this name, or all signatures if there is no name."""
     if name is None:
         return list(model.signatures)
     if found := [signature for signature in model.signatures if signature.name == name]:
@@ -82,36 +84,43 @@ def chosen_signatures(model: Model, name: str | None) -> list[Signature]:
 
 
 def default_signature(signatures: list[Signature]) -> Signature:
+    """Return `serving_default`, or else the signature of subgraph 0, or else the first."""
     return min(signatures, key=lambda each: (each.name != DEFAULT_SIGNATURE, each.subgraph != 0))
 
 
 def declared_inputs(model: Model, signature: Signature) -> list[SizedInput]:
-    graph, names = model.subgraph(signature.subgraph), dict(signature.input_names)
+    """Return a signature's inputs as the file declares them, with an open batch counted as 1."""
+    graph = model.subgraph(signature.subgraph)
+    names = dict(signature.input_names)
     inputs = []
     for i in graph.inputs:
         tensor = graph.tensors[i]
-        unstated = UNRANKED if model.states_ranks else ()
-        declared = unstated if tensor.declared is None else tensor.declared
+        declared = tensor.declared
+        if declared is None:  # a file that does not state ranks stores a scalar in this way
+            declared = UNRANKED if model.states_ranks else ()
         shape = (1, *declared[1:]) if declared[:1] == (OPEN,) else declared
         inputs.append(SizedInput(names.get(i) or tensor.name or f"#{i}", tensor, declared, shape))
     return inputs
 
 
-def check_names(model: Model, signatures: Sequence[Signature], settings: Settings) -> None:
-    """Each named shape must suit an input of at least one of the signatures."""
+def check_input_names(model: Model, signatures: Sequence[Signature], settings: Settings) -> None:
+    """Raise if `--input-shape` names an input that none of the signatures has."""
     named = [name for name, _ in settings.input_shapes if name is not None]
-    inputs = [each for s in signatures for each in declared_inputs(model, s)] if named else []
+    if not named:
+        return
+    inputs = [each for signature in signatures for each in declared_inputs(model, signature)]
     for name in named:
         if not any(name in each.names for each in inputs):
             raise no_such("input", name, [each.name for each in inputs])
 
 
 def sized_inputs(model: Model, signature: Signature, settings: Settings) -> list[SizedInput]:
+    """Return a signature's inputs with `--input-shape` and `--batch` applied."""
     inputs = declared_inputs(model, signature)
-    batched = _batched(inputs) if settings.batch else []
+    batched = _inputs_with_a_batch(inputs) if settings.batch else []
     if settings.batch and not batched:
         raise TflopsError("no input has a batch axis; use --input-shape")
-    for i, shape in _assigned(inputs, settings):
+    for i, shape in _match_shapes_to_inputs(inputs, settings):
         each = inputs[i]
         if each.given and each.shape != shape:
             raise TflopsError(f"input {each.name!r} is given two shapes")
@@ -131,29 +140,43 @@ def sized_inputs(model: Model, signature: Signature, settings: Settings) -> list
     return inputs
 
 
-def _batched(inputs: list[SizedInput]) -> list[int]:
-    """The inputs with an open batch axis, or else those that lead with the first one's size."""
+def _inputs_with_a_batch(inputs: list[SizedInput]) -> list[int]:
+    """Return the positions of the inputs that `--batch` applies to.
+
+    Those are the inputs with an open leading axis. If there are none, they are the inputs of rank
+    2 or more whose leading size equals that of the first such input.
+    """
     if found := [i for i, each in enumerate(inputs) if each.has_open_batch]:
         return found
     leading = {i: each.declared[0] for i, each in enumerate(inputs) if len(each.declared) > 1}
-    return [i for i, size in leading.items() if size == leading[min(leading)]]
+    first_size = next(iter(leading.values()), None)
+    return [i for i, size in leading.items() if size == first_size]
 
 
-def _assigned(inputs: list[SizedInput], settings: Settings) -> list[tuple[int, Shape]]:
-    """Match shapes to inputs: by name, then in order, or else to the inputs that are open."""
-    named = [(i, shape) for name, shape in settings.input_shapes for i in _called(inputs, name)]
+def _match_shapes_to_inputs(
+    inputs: list[SizedInput], settings: Settings
+) -> list[tuple[int, Shape]]:
+    """Return each shape from `--input-shape`, with the position of the input that it is for.
+
+    Shapes without a name go to the remaining inputs in order. If their numbers differ, they go to
+    the remaining inputs that have an open size.
+    """
+    named = [
+        (i, shape) for name, shape in settings.input_shapes for i in _inputs_named(inputs, name)
+    ]
     unnamed = [shape for name, shape in settings.input_shapes if name is None]
     if not unnamed:
         return named
     free = [i for i in range(len(inputs)) if i not in dict(named)]
-    for candidates in (free, [i for i in free if not is_known(inputs[i].shape)]):
+    free_and_open = [i for i in free if not is_known(inputs[i].shape)]
+    for candidates in (free, free_and_open):
         if len(candidates) == len(unnamed):
             return named + list(zip(candidates, unnamed, strict=True))
     listed = ", ".join(f"{each.name}={format_shape(each.declared)}" for each in inputs) or "none"
     raise TflopsError(f"say which input each shape is for, as NAME=SHAPE; the inputs are {listed}")
 
 
-def _called(inputs: list[SizedInput], name: str | None) -> list[int]:
-    """The inputs of this name. A name in the signature wins over a tensor's name."""
+def _inputs_named(inputs: list[SizedInput], name: str | None) -> list[int]:
+    """Return the positions of the inputs of this name. A signature's name wins over a tensor's."""
     found = [i for i, each in enumerate(inputs) if each.name == name]
     return found or [i for i, each in enumerate(inputs) if each.tensor.name == name]

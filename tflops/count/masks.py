@@ -1,8 +1,11 @@
-"""Find attention masks, which are constants and no parameters.
+"""Find the constants that are attention masks, so that they are not counted as parameters.
 
-A mask has a row for each query and a column for each key, and perhaps an axis for windows. It has
-no axis for heads, unlike most learned biases. It reaches a softmax and no layer before that, unlike
-an embedding table. It holds at most two values, unlike a learned bias for a single head.
+A constant is a mask if it passes three tests:
+
+- Its shape has a row for each query, a column for each key, and perhaps an axis for windows. It
+  has no axis for attention heads, unlike most learned biases.
+- It reaches a softmax without passing through a layer, unlike an embedding table.
+- It has at most two distinct values, unlike a learned bias for a single head.
 """
 
 from collections import defaultdict
@@ -15,12 +18,12 @@ from typing import NamedTuple
 from tflops.base import bounds
 from tflops.base.cost import Kind
 from tflops.base.graph import Model, Op, Subgraph, Tensor
-from tflops.count.walk.calls import decomposition_of
+from tflops.count.walk.call_graph import composite_subgraph
 from tflops.ops import RuleTable
 
 
-class _End(IntEnum):
-    """Where a tensor's values go. Of several ways, the worst counts."""
+class _Destination(IntEnum):
+    """Where a tensor's values end up. If they go several ways, the highest member counts."""
 
     NOWHERE = 0
     SOFTMAX = 1
@@ -28,12 +31,14 @@ class _End(IntEnum):
 
 
 class Mask(NamedTuple):
+    """A constant that is used as an attention mask."""
+
     size: int  # its stored bytes
     is_proved: bool  # if not, its values cannot be read, and it may be a learned bias
 
 
-def masks_of(model: Model, rules: RuleTable) -> dict[Hashable, Mask]:
-    """The attention masks, by the location of their buffers."""
+def find_masks(model: Model, rules: RuleTable) -> dict[Hashable, Mask]:
+    """Return the attention masks, by the location of their buffers."""
     masks = {}
     for location, tensor in _used_like_masks(model, rules).items():
         is_two_valued = model.values.is_two_valued(tensor)
@@ -43,25 +48,29 @@ def masks_of(model: Model, rules: RuleTable) -> dict[Hashable, Mask]:
 
 
 def _used_like_masks(model: Model, rules: RuleTable) -> dict[Hashable, Tensor]:
-    """The constants that have a mask's shape and go where one does, by their locations."""
+    """Return the constants that have a mask's shape and only reach a softmax, by location."""
     types = model.op_types
     has_scores = "SOFTMAX" in types and not types.isdisjoint(("BATCH_MATMUL", "FULLY_CONNECTED"))
     if not (has_scores or any(rules[name].kind is Kind.ATTENTION for name in types)):
         return {}
-    tracer, masks, others = _Tracer(model, rules), {}, set()
+    tracer = _DestinationTracer(model, rules)
+    masks = {}
+    used_otherwise = set()  # tensors can share a buffer, and all of them must be masks
     for index, graph in enumerate(model.subgraphs):
         for i, tensor in enumerate(graph.tensors):
-            if tensor.constant and (_is_shaped_like_one(tensor) or _is_stack_of_squares(tensor)):
-                ends = tracer.ends(index)
-                is_mask = _is_shaped_like_one(tensor) or i in tracer.for_all_heads(index)
-                if is_mask and ends[i] is _End.SOFTMAX and tensor.shape[-1] in tracer.key_counts:
+            if tensor.constant and (_has_mask_shape(tensor) or _is_stack_of_squares(tensor)):
+                destination = tracer.destinations(index)[i]
+                has_no_heads = _has_mask_shape(tensor) or i in tracer.shared_by_heads(index)
+                spans_keys = tensor.shape[-1] in tracer.key_counts
+                if has_no_heads and spans_keys and destination is _Destination.SOFTMAX:
                     masks[tensor.constant.location] = tensor
-                elif ends[i] is not _End.NOWHERE:
-                    others.add(tensor.constant.location)
-    return {location: tensor for location, tensor in masks.items() if location not in others}
+                elif destination is not _Destination.NOWHERE:
+                    used_otherwise.add(tensor.constant.location)
+    return {location: mask for location, mask in masks.items() if location not in used_otherwise}
 
 
-def _is_shaped_like_one(tensor: Tensor) -> bool:
+def _has_mask_shape(tensor: Tensor) -> bool:
+    """Whether it is a square matrix, apart from axes of 1, or is shaped [1, 1, queries, keys]."""
     shape = tensor.shape
     if len(shape) < 2 or len(shape) - shape.count(1) != 2 or shape[-1] == 1:
         return False
@@ -69,32 +78,34 @@ def _is_shaped_like_one(tensor: Tensor) -> bool:
 
 
 def _is_stack_of_squares(tensor: Tensor) -> bool:
-    """The masks of shifted windows have this shape, but so do the biases of heads."""
+    """Whether it is shaped [..., n, n], as both shifted-window masks and per-head biases are."""
     return len(tensor.shape) > 2 and tensor.shape[-2] == tensor.shape[-1] > 1
 
 
-class _Tracer:
+class _DestinationTracer:
+    """Finds where each tensor's values end up, by going backwards through a subgraph."""
+
     def __init__(self, model: Model, rules: RuleTable) -> None:
         self._model = model
         self._rules = rules
-        self._ends: dict[int, defaultdict[int, _End]] = {}
-        self.for_all_heads = cache(self._for_all_heads)
+        self._destinations: dict[int, defaultdict[int, _Destination]] = {}
+        self.shared_by_heads = cache(self._shared_by_heads)
         self.key_counts: set[int] = set()  # the lengths of the rows that go into a softmax
 
-    def ends(self, index: int, depth: int = 0) -> defaultdict[int, _End]:
-        if index not in self._ends:
+    def destinations(self, index: int, depth: int = 0) -> defaultdict[int, _Destination]:
+        """Return the destination of each tensor of a subgraph."""
+        if index not in self._destinations:
             graph = self._model.subgraphs[index]
-            ends = self._ends[index] = defaultdict(lambda: _End.NOWHERE)
-            ends.update(dict.fromkeys(graph.outputs, _End.ELSEWHERE))
+            destinations = self._destinations[index] = defaultdict(lambda: _Destination.NOWHERE)
+            destinations.update(dict.fromkeys(graph.outputs, _Destination.ELSEWHERE))
             for op in reversed(graph.ops):
-                for tensor, end in zip(
-                    op.inputs, self._through(graph, op, ends, depth), strict=False
-                ):
-                    ends[tensor] = max(ends[tensor], end)
-        return self._ends[index]
+                of_inputs = self._destinations_of_inputs(graph, op, destinations, depth)
+                for tensor, destination in zip(op.inputs, of_inputs, strict=False):
+                    destinations[tensor] = max(destinations[tensor], destination)
+        return self._destinations[index]
 
-    def _for_all_heads(self, index: int) -> set[int]:
-        """The tensors that come to be shaped [windows, 1, queries, keys], before any layer."""
+    def _shared_by_heads(self, index: int) -> set[int]:
+        """Return the tensors that become [windows, 1, queries, keys] without passing a layer."""
         graph = self._model.subgraphs[index]
         found = {
             i
@@ -106,21 +117,28 @@ class _Tracer:
                 found.update(op.inputs)
         return found
 
-    def _through(
-        self, graph: Subgraph, op: Op, ends: Mapping[int, _End], depth: int
-    ) -> Iterable[_End]:
-        """Where the values of each of an operator's inputs end up."""
-        rule, inner = self._rules[op.type], decomposition_of(self._model, self._rules, op)
+    def _destinations_of_inputs(
+        self, graph: Subgraph, op: Op, destinations: Mapping[int, _Destination], depth: int
+    ) -> Iterable[_Destination]:
+        """Return the destination of each of an operator's inputs, given those of its outputs."""
+        rule = self._rules[op.type]
+        inner = composite_subgraph(self._model, self._rules, op)
         if inner is not None and depth < bounds.CALL_DEPTH:
-            return [self.ends(inner, depth + 1)[i] for i in self._model.subgraphs[inner].inputs]
+            return [
+                self.destinations(inner, depth + 1)[i] for i in self._model.subgraphs[inner].inputs
+            ]
         if op.type == "SOFTMAX" or rule.kind is Kind.ATTENTION:
-            others = len(rule.data or ())  # queries, keys and values come before the mask
-            if scores := graph.input_of(op, others):
+            position = len(rule.data or ())  # of a softmax's input, or of fused attention's mask
+            if scores := graph.input_of(op, position):
                 self.key_counts.update(scores.shape[-1:])
-            return [_End.ELSEWHERE] * others + [_End.SOFTMAX]
+            return [_Destination.ELSEWHERE] * position + [_Destination.SOFTMAX]
         if rule.roles or rule.calls or not rule.pure:
-            return repeat(_End.ELSEWHERE)
-        end = max((ends[i] for i in op.outputs), default=_End.NOWHERE)
-        # PyTorch guards against rows that are all masked, with a test that steers a later step.
+            return repeat(_Destination.ELSEWHERE)
+        destination = max((destinations[i] for i in op.outputs), default=_Destination.NOWHERE)
+        # PyTorch guards against rows that are all masked, with a test that feeds a later select.
         is_test = all(graph.tensors[i].dtype == "bool" for i in op.outputs)
-        return repeat(_End.NOWHERE if is_test and end is _End.ELSEWHERE else end)
+        return repeat(
+            _Destination.NOWHERE
+            if is_test and destination is _Destination.ELSEWHERE
+            else destination
+        )

@@ -1,4 +1,4 @@
-"""A model in the form in which it is counted: as stored, or written again at other sizes."""
+"""A model in the form in which it is counted: as stored, or rewritten for other sizes."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
@@ -14,19 +14,21 @@ from tflops.results.settings import Settings
 
 @dataclass(frozen=True, eq=False)
 class Variant:
+    """A model's graph, how to count it, and how it differs from the file."""
+
     model: Model
     rules: RuleTable
     settings: Settings
-    masks: Callable[[], Mapping[Hashable, Mask]]  # of the stored model
-    notes: tuple[Note, ...] = ()
+    masks: Callable[[], Mapping[Hashable, Mask]]  # returns the stored model's attention masks
+    notes: tuple[Note, ...] = ()  # they tell the user how the model was rewritten
     is_exportable: bool = True  # a converter could write it, so a microcontroller could load it
     is_rescaled: bool = False
-    has_grown: bool = False  # it has constants of another size than the file's
+    has_resized_constants: bool = False  # so the file's size no longer applies
 
     @cached_property
     def walker(self) -> Walker:
         return Walker(self.model, self.rules, self.settings)
 
-    def in_the_runtime(self, model: Model, note: Note) -> "Variant":
-        """This variant with the sizes that a runtime sets as it loads a language model."""
+    def with_runtime_sizes(self, model: Model, note: Note) -> "Variant":
+        """Return a variant for a language model with the sizes that its runtime sets."""
         return replace(self, model=model, notes=(*self.notes, note), is_exportable=False)

@@ -10,9 +10,9 @@ from functools import cached_property
 
 from tflops.base.cost import Kind
 from tflops.base.errors import TflopsError, Unknown, attempt
-from tflops.count.analysis import Analysis
+from tflops.count.counter import ModelCounter
 from tflops.count.inputs import has_fixed_sizes
-from tflops.count.signature import Count, stale_tensors
+from tflops.count.signature import Count, count_stale_tensors
 from tflops.count.variant import Variant
 from tflops.count.walk.trace import Run
 from tflops.litert import Runtime, runtime_for, with_ram
@@ -43,8 +43,8 @@ class ModelFigures:
     Only the `wanted` figures go into each signature's totals.
     """
 
-    def __init__(self, analysis: Analysis, wanted: Collection[str] = FIGURES) -> None:
-        self.analysis = analysis
+    def __init__(self, counter: ModelCounter, wanted: Collection[str] = FIGURES) -> None:
+        self.counter = counter
         self.wanted = wanted
         self._parameter_searches: dict[Variant, ParameterSearch] = {}
         self._micro_plans: dict[Variant, MicroPlan] = {}
@@ -59,16 +59,18 @@ class ModelFigures:
 
     def micro_plan(self, variant: Variant) -> MicroPlan:
         if variant not in self._micro_plans:
-            self._micro_plans[variant] = MicroPlan(variant.model, is_the_file=not variant.has_grown)
+            self._micro_plans[variant] = MicroPlan(
+                variant.model, is_the_file=not variant.has_resized_constants
+            )
         return self._micro_plans[variant]
 
     @cached_property
     def loading_needs(self) -> LiteRT:
-        return loading_needs_of(self.analysis.stored)
+        return loading_needs_of(self.counter.stored)
 
     @cached_property
     def runtime(self) -> Runtime:
-        return runtime_for(self.analysis.stored)
+        return runtime_for(self.counter.stored)
 
     def run_of_each_signature(self) -> list[Run]:
         """Return a run of each signature. Raises `Unknown` if one cannot be counted."""
@@ -78,9 +80,9 @@ class ModelFigures:
 
     @cached_property
     def _runs(self) -> list[Run] | None:
-        signatures = self.analysis.stored.signatures
+        signatures = self.counter.stored.signatures
         try:
-            return [self.analysis.count_for_the_list(each).run for each in signatures]
+            return [self.counter.count_at_given_or_own_sizes(each).run for each in signatures]
         except TflopsError:
             return None
 
@@ -90,9 +92,9 @@ class SignatureFigures:
 
     def __init__(self, model: ModelFigures, count: Count) -> None:
         self.model = model
-        self.analysis = model.analysis
+        self.counter = model.counter
         self.count = count
-        self._settings = model.analysis.settings
+        self._settings = model.counter.settings
         self._causes = count.causes
         self._work = work_in(count.run.cost, self._causes)
 
@@ -134,9 +136,9 @@ class SignatureFigures:
         return self._reading_of_weights(parameters.bytes, is_hidden=parameters.hides_bytes)
 
     def file_bytes(self) -> Reading:
-        if self.count.variant.has_grown:
+        if self.count.variant.has_resized_constants:
             return Reading(reason="--rescale changes the size of its constants")
-        stored = self.analysis.stored
+        stored = self.counter.stored
         why = "a firmware image does not say where its model ends"
         return Reading.of(stored.file_bytes, is_exact=not stored.is_linked, reason=why)
 
@@ -158,14 +160,14 @@ class SignatureFigures:
         return Reading.of(stored.arena_bytes, is_exact=not reason, reason=reason)
 
     def state_bytes(self) -> Reading:
-        return Reading(state_bytes(self.count.run, self.analysis.rules))
+        return Reading(state_bytes(self.count.run, self.counter.rules))
 
     def moved_bytes(self) -> Reading:
-        moved = moved_in(self.count.run, self.analysis.rules, {})
+        moved = moved_in(self.count.run, self.counter.rules, {})
         return self._no_surer_than_the_macs(moved.counted, is_whole=moved.is_exact)
 
     def prepared_bytes(self) -> Reading:
-        return prepared_by(self.count.run, self.count.variant.model, self.analysis.rules)
+        return prepared_by(self.count.run, self.count.variant.model, self.counter.rules)
 
     def nonzero_macs(self) -> Reading:
         counts = [row.nonzero_macs for row in self.layout.rows]
@@ -208,7 +210,7 @@ class SignatureFigures:
     @cached_property
     def is_compiled(self) -> bool:
         """Whether the signature runs an operator that was compiled for an accelerator."""
-        rules, op_types = self.analysis.rules, self.analysis.stored.op_types
+        rules, op_types = self.counter.rules, self.counter.stored.op_types
         compiled = {op_type for op_type in op_types if rules[op_type].kind is Kind.COMPILED}
         if not compiled:
             return False
@@ -219,13 +221,13 @@ class SignatureFigures:
     def precision(self) -> Precision:
         if self.is_compiled:
             return Precision(None)
-        return precision_of(self.count.run, self.analysis.rules)
+        return precision_of(self.count.run, self.counter.rules)
 
     @cached_property
     def liveness(self) -> Liveness | Unknown:
         if self.is_compiled:
             return Unknown("a compiled operator hides its tensors")
-        return attempt(lambda: Liveness(self.count.run, self.analysis.rules))
+        return attempt(lambda: Liveness(self.count.run, self.counter.rules))
 
     @cached_property
     def layout(self) -> Layout:
@@ -273,14 +275,14 @@ class SignatureFigures:
             why = "an input has an open size; convert the model at the size that you need"
             unsized = replace(micro, arena_bytes=None, head_bytes=None, tail_bytes=None, parts=None)
             return replace(unsized, reason=why, runs=None, peak_tensors=())
-        if micro.runs and self.stale_tensors:
+        if micro.runs and self.count_stale_tensors:
             return replace(micro, runs=None)
         return micro
 
     @cached_property
-    def stale_tensors(self) -> int:
+    def count_stale_tensors(self) -> int:
         """The number of tensors whose shape in an inference differs from the stored one."""
-        return stale_tensors(self.count.run)
+        return count_stale_tensors(self.count.run)
 
     @property
     def _is_resized(self) -> bool:
@@ -289,7 +291,7 @@ class SignatureFigures:
         if not variant.is_exportable:
             return True
         if variant.is_rescaled:
-            return self.stale_tensors > 0
+            return self.count_stale_tensors > 0
         return any(each.resized for each in self.count.inputs)
 
 

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterator
 
 from tflops.base.cost import Status
 from tflops.base.graph import Model, byte_size
-from tflops.count.walk.calls import reachable
+from tflops.count.walk.call_graph import reachable
 from tflops.count.walk.trace import Run
-from tflops.count.walk.variables import UNSET, slot_in
+from tflops.count.walk.variables import UNSET, variable_slot
 from tflops.ops import RuleTable
 from tflops.ops.operand import Operand
 from tflops.ops.rule import Access, data_inputs
@@ -37,7 +37,7 @@ def _contents(run: Run, rules: RuleTable) -> Iterator[tuple[int | None, Operand]
     for op, outcome in zip(run.graph.ops, run.outcomes, strict=True):
         access = rules[op.type].access
         if access in (Access.READ, Access.WRITE) and outcome.inputs:
-            slot = slot_in(outcome.inputs[0], run.variables)
+            slot = variable_slot(outcome.inputs[0], run.variables)
             contents = outcome.outputs if access is Access.READ else outcome.inputs[1:]
             yield from ((slot, each) for each in contents[:1] if each)
 

@@ -85,7 +85,7 @@ def _on_open_inputs(count: Count) -> Iterator[Note]:
 
 def notes_on_a_needed_npu(figures: SignatureFigures) -> Iterator[Note]:
     """Yield a note if the model needs an NPU, which a target that is only a core may lack."""
-    if ETHOS_U in figures.analysis.stored.op_types:
+    if ETHOS_U in figures.counter.stored.op_types:
         micro = figures.micro
         if micro.target and micro.runs is not False:
             yield note("needs-npu", npu=(micro.npu or ETHOS_U).title())
@@ -101,28 +101,30 @@ def _on_devices(figures: SignatureFigures) -> Iterator[Note]:
             yield note("cpu-fallback", operators=some_of(listed, _MOST_OPERATORS))
     if places := figures.precision.float_work:
         yield note("mixed-precision", operators=some_of(places, _MOST_OPERATORS))
-    if figures.micro.arena_bytes and figures.stale_tensors:
+    if figures.micro.arena_bytes and figures.count_stale_tensors:
         yield note("arena-at-stored-size")
 
 
 def _on_sizes(figures: SignatureFigures) -> Iterator[Note]:
-    inputs, language = figures.count.inputs, figures.analysis.language
-    if puzzle := language and language.decoders.puzzles.get(figures.count.signature):
-        yield note("unknown-decoder", puzzle=puzzle)
+    inputs, language = figures.count.inputs, figures.counter.language
+    if problem := language and language.decoders.unclear.get(figures.count.signature):
+        yield note("unknown-decoder", problem=problem)
     if batched := [each for each in inputs if each.is_presumed_batch]:
         may_be_a_length = all(len(each.shape) == 1 for each in batched)
         advice = "if it is a length, give --input-shape" if may_be_a_length else "--batch N sets it"
         yield note("open-batch", advice=advice)
-    if figures.stale_tensors:
+    if figures.count_stale_tensors:
         whose = "given" if any(each.resized for each in inputs) else "model's own"
-        yield note("stale-shapes", whose=whose, tensors=plural(figures.stale_tensors, "tensor"))
+        yield note(
+            "stale-shapes", whose=whose, tensors=plural(figures.count_stale_tensors, "tensor")
+        )
 
 
 def _on_weights(figures: SignatureFigures) -> Iterator[Note]:
-    model = figures.analysis.stored
+    model = figures.counter.stored
     if model.is_linked:
         yield note("linked-model")
-    rows = figures.layout.rows if figures.analysis.settings.zeros else ()
+    rows = figures.layout.rows if figures.counter.settings.zeros else ()
     if unread := [label_of(row) for row in rows if row.macs and row.nonzero_macs is None]:
         yield note("unread-weights", operators=some_of(unread))
     if figures.is_compiled:
@@ -148,7 +150,7 @@ def _has_too_few_bytes(tensor: Tensor) -> bool:
 
 
 def _on_the_total(figures: SignatureFigures) -> Iterator[Note]:
-    counted, settings = figures.count, figures.analysis.settings
+    counted, settings = figures.count, figures.counter.settings
     flops, others = figures.flops(), counted.run.cost.other_ops
     if counted.complete and not flops.is_exact:
         yield note("estimated")
@@ -160,7 +162,7 @@ def _on_the_total(figures: SignatureFigures) -> Iterator[Note]:
     for name, _ in settings.assume:
         if name not in used:
             yield note("unused-assumption", operator=name)
-    if settings.convention is Convention.CONVERTER and len(figures.analysis.stored.subgraphs) > 1:
+    if settings.convention is Convention.CONVERTER and len(figures.counter.stored.subgraphs) > 1:
         yield note("converter-subgraphs")
 
 

@@ -6,7 +6,7 @@ from math import prod
 from typing import NamedTuple
 
 from tflops.base.graph import Tensor, byte_size, is_known
-from tflops.count.language.decoders import Decoder, lengths_in
+from tflops.count.language.decoders import Decoder, tokens_and_context
 from tflops.count.walk.trace import Run
 from tflops.measure.parameters.found import Parameters
 from tflops.measure.patterns.storage import Origins, origins_in, passed_to, stored_weights
@@ -29,7 +29,10 @@ def language_model_of(
 ) -> LanguageModel | None:
     """The cost of a token. Pass None for `flops` if the count is not exact."""
     shape = run.operands[decoder.tokens].shape
-    tokens, context = prod(shape[:2]), lengths_in(decoder, lambda i: run.operands[i].shape)[1]
+    tokens, context = (
+        prod(shape[:2]),
+        tokens_and_context(decoder, lambda i: run.operands[i].shape)[1],
+    )
     growing = _bytes_of(run, [cache.tensor for cache in decoder.growing])
     fixed, others = _bytes_of(run, decoder.fixed), _bytes_of(run, _read_each_run(decoder, run))
     if growing is None or fixed is None or not (tokens and is_known(shape)):
@@ -75,7 +78,7 @@ def _read_each_run(decoder: Decoder, run: Run) -> list[int]:
     known = {decoder.tokens, *decoder.fixed, *(cache.tensor for cache in decoder.growing)}
     return [
         i
-        for i in read.intersection(graph.inputs) - known - set(decoder.steering)
+        for i in read.intersection(graph.inputs) - known - set(decoder.masks_and_positions)
         if graph.tensors[i].dtype not in _STEERING_TYPES
     ]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tflops.base.cost import Kind
 from tflops.count.walk.trace import Run
-from tflops.count.walk.walker import place_of
+from tflops.count.walk.walker import operator_label
 from tflops.measure.patterns.storage import Origins, origins_in, passed_to
 from tflops.ops import RuleTable
 from tflops.ops.rule import Flow
@@ -42,7 +42,7 @@ def precision_of(entry: Run, rules: RuleTable) -> Precision:
             work = [
                 (r, i) for r, i in found if rules[r.graph.ops[i].type].kind != Kind.QUANTIZATION
             ]
-            places = (place_of(run.graph, run.index, i) for run, i in work or found)
+            places = (operator_label(run.graph, run.index, i) for run, i in work or found)
             return Precision("mixed", tuple(dict.fromkeys(places)))
     # A converter leaves small layers in float, so one with quantized weights is enough.
     quantized = sorted(filter(macs.__contains__, _QUANTIZED_WEIGHTS), key=lambda name: -macs[name])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tflops.base.errors import TflopsError
 from tflops.base.graph import UNRANKED
-from tflops.count.analysis import Analysis
+from tflops.count.counter import ModelCounter
 from tflops.count.signature import Count
 from tflops.litert import costliest_row, with_delegation
 from tflops.measure.figures import SignatureFigures
@@ -33,13 +33,13 @@ class SignatureList(NamedTuple):
 
 
 def list_signatures(
-    analysis: Analysis, measure: Callable[[Count], SignatureFigures]
+    counter: ModelCounter, measure: Callable[[Count], SignatureFigures]
 ) -> SignatureList:
     """Count and measure every signature. One that fails gets a note, and stops no other."""
     entry_points, measured, notes = [], [], []
-    for signature in analysis.stored.signatures:
+    for signature in counter.stored.signatures:
         try:
-            figures = measure(analysis.count_for_the_list(signature))
+            figures = measure(counter.count_at_given_or_own_sizes(signature))
             entry_points.append(_entry_point(figures))
             measured.append(figures)
         except TflopsError as error:
@@ -51,12 +51,12 @@ def list_signatures(
 
 def build_report(figures: SignatureFigures, signatures: SignatureList) -> Report:
     """Return a report with the totals. `with_rows` adds the operators, which takes longer."""
-    analysis, count = figures.analysis, figures.count
+    counter, count = figures.counter, figures.count
     return Report(
-        model=analysis.name,
+        model=counter.name,
         signature=count.signature.name,
         totals=figures.totals,
-        settings=analysis.settings._replace(rules=()),
+        settings=counter.settings._replace(rules=()),
         inputs=tuple(each.as_reported for each in count.inputs),
         outputs=_outputs(count),
         precision=figures.precision.name,
@@ -122,13 +122,13 @@ def _outputs(count: Count) -> tuple[Input, ...]:
 
 def _language_model(figures: SignatureFigures) -> LanguageModel | None:
     """Return what a token costs, if the signature prefills or decodes."""
-    language = figures.analysis.language
-    decoder = language and language.decoders.understood.get(figures.count.signature)
+    language = figures.counter.language
+    decoder = language and language.decoders.recognized.get(figures.count.signature)
     if not decoder:
         return None
     from tflops.measure.per_token import language_model_of
 
-    run, rules = figures.count.run, figures.analysis.rules
+    run, rules = figures.count.run, figures.counter.rules
     found = language_model_of(decoder, run, figures.parameters, rules, figures.flops().value)
     if found and not figures.params().is_exact:
         return replace(found, active_params=None)

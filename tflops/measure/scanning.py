@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tflops.base.errors import NoContext, TflopsError, faults_as_errors
 from tflops.base.units import format_shape
-from tflops.count.analysis import Analysis
+from tflops.count.counter import ModelCounter
 from tflops.measure.figures import ModelFigures, SignatureFigures
 from tflops.measure.notes import first_doubt, notes_on_a_needed_npu
 from tflops.reading.tensors import Scrutiny
@@ -40,18 +40,18 @@ def scan_rows(
     row_type = GroupedRow if by else ScanRow
     try:
         with faults_as_errors():
-            analysis = _analysis_of(member, settings, columns)
+            counter = _counter_for(member, settings, columns)
             digest = member.sha256() if "sha256" in columns else None
     except TflopsError as error:
         yield row_type(member.name, error=str(error))
         return
     wanted = {*columns, "flops"} if "flops_at_least" in columns else columns
-    model_figures = ModelFigures(analysis, wanted)
-    remarks = [] if analysis.settings.context == settings.context else [_NO_CONTEXT]
-    for signature in analysis.signatures:
+    model_figures = ModelFigures(counter, wanted)
+    remarks = [] if counter.settings.context == settings.context else [_NO_CONTEXT]
+    for signature in counter.signatures:
         try:
             with faults_as_errors():
-                figures = model_figures.measure(analysis.count(signature))
+                figures = model_figures.measure(counter.count(signature))
                 fields = _fields(figures, remarks, columns)
                 if by:
                     fields["groups"] = rollup(figures.layout.rows, figures.layout.blocks, by)
@@ -60,13 +60,13 @@ def scan_rows(
             yield row_type(member.name, signature.name, error=str(error))
 
 
-def _analysis_of(member: Member, settings: Settings, columns: Collection[str]) -> Analysis:
+def _counter_for(member: Member, settings: Settings, columns: Collection[str]) -> ModelCounter:
     """Read a model. A zoo can mix language models with others, for which --context is dropped."""
     model = member.read(_scrutiny_for(settings, columns))
     try:
-        return Analysis(member.name, model, settings)
+        return ModelCounter(member.name, model, settings)
     except NoContext:
-        return Analysis(member.name, model, settings._replace(context=None))
+        return ModelCounter(member.name, model, settings._replace(context=None))
 
 
 def _scrutiny_for(settings: Settings, columns: Collection[str]) -> Scrutiny:
@@ -88,7 +88,7 @@ def _fields(
     fields: dict[str, Any] = {
         "totals": figures.totals,
         "reason": first_doubt(figures.count),
-        "settings": figures.analysis.settings.as_given(),
+        "settings": figures.counter.settings.as_given(),
         "note": " ".join(_all_remarks(figures, remarks, columns)) or None,
         "inputs": " ".join(shapes) or None,
     }
@@ -107,7 +107,7 @@ def _all_remarks(
     figures: SignatureFigures, remarks: list[str], columns: Collection[str]
 ) -> Iterator[str]:
     """Yield the sentences of the column `note`, which say where a flag did not simply apply."""
-    has_target = figures.analysis.settings.target is not None
+    has_target = figures.counter.settings.target is not None
     shows_arena = has_target and ("arena_bytes" in columns or "note" in columns)
     if shows_arena and figures.micro.reason:
         yield f"The arena is unknown: {figures.micro.reason}."

@@ -7,7 +7,7 @@ from tflops.base.errors import Unknown
 from tflops.base.graph import Model
 from tflops.base.targets import HOST, Build
 from tflops.base.units import rounded_up
-from tflops.count.walk.calls import Variable, handles_in
+from tflops.count.walk.call_graph import Variable, variable_handles
 from tflops.micro.head import Peak, head_of, offline_offsets
 from tflops.micro.kernel import Kernel, KernelCall, Needs, Refused, bytes_of, described
 from tflops.micro.kernels import KERNELS
@@ -145,7 +145,7 @@ def _variable_blocks(model: Model, prepared: Sequence[PreparedGraph]) -> Iterato
     """For each operator, the value of the resource variable that it is the first to write."""
     seen: set[Variable] = set()
     for graph, (tensors, _) in zip(model.subgraphs, prepared, strict=True):
-        handles = handles_in(graph)
+        handles = variable_handles(graph)
         for op in graph.ops:
             # A handle from another subgraph has no value yet, so its variable is sized later.
             variable = handles.get(op.inputs[0]) if op.type == "ASSIGN_VARIABLE" else None

@@ -8,7 +8,7 @@ from tflops.base import bounds
 from tflops.base.errors import Unknown
 from tflops.base.graph import Model, Tensor, busiest
 from tflops.base.units import rounded_up
-from tflops.count.walk.calls import handles_in
+from tflops.count.walk.call_graph import variable_handles
 from tflops.micro.kernel import bytes_of, is_inline
 from tflops.micro.planner import ONLINE, Buffer
 from tflops.micro.prepare import PreparedGraph
@@ -53,7 +53,7 @@ def head_of(model: Model, prepared: Sequence[PreparedGraph]) -> Head:
     buffers, owners, scratch = [], [], []
     for index, offsets in enumerate(offline_offsets(model)):
         tensors, needs = prepared[index]
-        handles = handles_in(model.subgraphs[index])
+        handles = variable_handles(model.subgraphs[index])
         firsts, lasts = clock.first[index], clock.last[index]
         for i, tensor in enumerate(tensors):
             is_in_the_tail = tensor.is_variable and offsets[i] < 0

@@ -9,8 +9,8 @@ from tflops.base.errors import Unknown
 from tflops.base.graph import BITS, OPEN, Model, Op, Shape, Subgraph, Tensor, is_known
 from tflops.base.targets import Build, Library
 from tflops.base.units import format_shape
-from tflops.count.walk.calls import handles_in
-from tflops.count.walk.operator import built_in_outcome
+from tflops.count.walk.call_graph import variable_handles
+from tflops.count.walk.operator import evaluate
 from tflops.count.walk.trace import Operands
 from tflops.micro import scales
 from tflops.micro.esp_nn import ESPHOME_OPERATORS, ESPHOME_VARIABLES
@@ -99,7 +99,7 @@ def _may_be_registered(name: str) -> bool:
 
 def variable_count(model: Model) -> int:
     graphs = model.subgraphs if "VAR_HANDLE" in model.op_types else ()
-    return len({name for graph in graphs for name in handles_in(graph).values()})
+    return len({name for graph in graphs for name in variable_handles(graph).values()})
 
 
 def _refusals_of_the_whole(model: Model, build: Build) -> Iterator[str]:
@@ -166,7 +166,7 @@ def _by_its_rule(op: Op, graph: _Graph, *, is_strict: bool = True) -> Operands:
     inputs, outputs = tuple(map(operand, op.inputs)), tuple(map(operand, op.outputs))
     if builtin_rule(op.type).access:
         return outputs
-    outcome = built_in_outcome(op.type, inputs, op.options, outputs, True)
+    outcome = evaluate(op.type, inputs, op.options, outputs, True, None)
     if is_strict and outcome.mismatch:
         raise Refused(outcome.mismatch)
     return outcome.outputs

@@ -90,7 +90,7 @@ _ON_A_COUNT = {
         "The model is counted as if it had been exported with a context of {context:,}."
     ),
     "unknown-decoder": (
-        "This looks like a language model, but {puzzle}, so there is no cost per token."
+        "This looks like a language model, but {problem}, so there is no cost per token."
     ),
     "rescaled": (
         "The figures rest on --rescale: the model is counted as if exported at {sizes}.{more}"

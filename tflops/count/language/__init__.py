@@ -1,13 +1,18 @@
-"""Language models: their decoders, their placeholder sizes, and other context lengths."""
+"""Count a language model at the sizes that its runtime would set.
+
+ - `state` and `decoders` recognize the signatures that prefill or decode, and their KV caches. -
+`placeholders` replaces the prime numbers that some exports store in place of real sizes. - For
+other exports, `--context` resizes the caches with `count/resize/`.
+"""
 
 from collections.abc import Sequence
 
 from tflops.base.errors import NoContext, SizeRefused, TflopsError, about
 from tflops.base.graph import OPEN, Signature
 from tflops.count.inputs import declared_inputs
-from tflops.count.language.decoders import Decoder, Decoders, decoders_of, lengths_in
+from tflops.count.language.decoders import Decoder, Decoders, find_decoders, tokens_and_context
 from tflops.count.language.placeholders import context_placeholder, without_placeholders
-from tflops.count.resize import resized
+from tflops.count.resize import resize_model
 from tflops.count.signature import Count, count, refuse_mismatches
 from tflops.count.variant import Variant
 from tflops.ops.axes.axis import Axis
@@ -16,32 +21,36 @@ from tflops.results.notes import note
 from tflops.results.settings import Settings
 
 _REFUSAL = "its context cannot be changed with certainty"
-_POSITIONAL = ("int32", "int64", "bool")
+_POSITION_AND_MASK_TYPES = ("int32", "int64", "bool")
 
 
-class Language:
+class LanguageModelCounter:
     """Counts a model that may have decoders, at the sizes that its runtime would set."""
 
     def __init__(self, stored: Variant) -> None:
-        self.decoders = decoders_of(stored.model, stored.rules)
-        self._loaded = as_loaded(stored, self.decoders)
+        self.decoders = find_decoders(stored.model, stored.rules)
+        self._loaded = _as_loaded(stored, self.decoders)
 
-    def decoding_among(self, signatures: Sequence[Signature]) -> Signature | None:
-        """The decoder with the fewest tokens."""
+    def decode_signature(self, signatures: Sequence[Signature]) -> Signature | None:
+        """Return the decoder that takes the fewest tokens, or None if there is no decoder."""
 
         def tokens(signature: Signature) -> int:
             tensors = self._loaded.model.subgraphs[signature.subgraph].tensors
-            return lengths_in(self.decoders.understood[signature], lambda i: tensors[i].shape)[0]
+            return tokens_and_context(
+                self.decoders.recognized[signature], lambda i: tensors[i].shape
+            )[0]
 
-        decoders = filter(self.decoders.understood.__contains__, signatures)
+        decoders = filter(self.decoders.recognized.__contains__, signatures)
         return min(decoders, key=lambda each: (tokens(each), each.name != "decode"), default=None)
 
     def count(self, signature: Signature, settings: Settings) -> Count:
-        decoder, context = self.decoders.understood.get(signature), settings.context
+        """Count a signature, at the context length from the settings if it is a decoder."""
+        decoder = self.decoders.recognized.get(signature)
+        context = settings.context
         if not (decoder and context):
             return count(self._loaded, signature, settings)
-        counted = count(at_context(self._loaded, signature, decoder, context), signature, settings)
-        tokens, _ = lengths_in(decoder, lambda i: counted.run.operands[i].shape)
+        counted = count(_at_context(self._loaded, signature, decoder, context), signature, settings)
+        tokens, _ = tokens_and_context(decoder, lambda i: counted.run.operands[i].shape)
         if decoder.growing and tokens > context:
             raise SizeRefused(
                 f"it takes {tokens:,} tokens at once, more than a context of {context:,}"
@@ -50,14 +59,15 @@ class Language:
         return counted
 
 
-def as_loaded(stored: Variant, decoders: Decoders) -> Variant:
-    """The model with its placeholder sizes replaced, by `context` or by the runtime's defaults."""
+def _as_loaded(stored: Variant, decoders: Decoders) -> Variant:
+    """Return the model with its placeholder sizes replaced, by `--context` or by defaults."""
     context = stored.settings.context
     placeholder = context_placeholder(stored.model)
     if context is not None and not placeholder:
-        for puzzle in decoders.puzzles.values():
-            raise TflopsError(f"{_REFUSAL}: {puzzle}")
-        if not decoders.understood:
+        if decoders.unclear:
+            problem = next(iter(decoders.unclear.values()))
+            raise TflopsError(f"{_REFUSAL}: {problem}")
+        if not decoders.recognized:
             raise NoContext
     if placeholder and context is not None and context >= placeholder:
         raise SizeRefused(
@@ -67,12 +77,15 @@ def as_loaded(stored: Variant, decoders: Decoders) -> Variant:
     if not replaced:
         return stored
     advice = " --context N sets another." if placeholder and context is None else ""
-    remark = note("placeholder-size", sizes=", ".join(replaced), advice=advice)
-    return stored.in_the_runtime(model, remark)
+    size_note = note("placeholder-size", sizes=", ".join(replaced), advice=advice)
+    return stored.with_runtime_sizes(model, size_note)
 
 
-def at_context(variant: Variant, signature: Signature, decoder: Decoder, context: int) -> Variant:
-    """The model with its caches resized. A mask takes its new size where it meets a cache."""
+def _at_context(variant: Variant, signature: Signature, decoder: Decoder, context: int) -> Variant:
+    """Return the model with its KV caches resized for this context length.
+
+    Only the caches are given a new size. A mask gets its own from the operator where it meets them.
+    """
     if not decoder.growing:
         return variant
     inputs = declared_inputs(variant.model, signature)
@@ -85,20 +98,22 @@ def at_context(variant: Variant, signature: Signature, decoder: Decoder, context
         if len(sizes) > 1:
             raise TflopsError("its caches differ in length")
         old = sizes.pop()
-        _, stored_context = lengths_in(decoder, lambda i: graph.tensors[i].shape)
+        _, stored_context = tokens_and_context(decoder, lambda i: graph.tensors[i].shape)
         if stored_context == context:
             return variant
-        if (new := old + context - stored_context) < 1:
+        new = old + context - stored_context
+        if new < 1:
             raise SizeRefused(f"a context of {context:,} leaves no room for earlier tokens")
         for i, axis in decoder.growing:
             axes[i][axis : axis + 1] = [Axis.of(scaled(old, new))]
         stored = variant.walker.inference(
             signature.subgraph, tuple(each.operand for each in inputs)
         )
-        given, masks = [tuple(axes[i]) for i in graph.inputs], variant.masks()
-        result = resized(variant.model, variant.rules, stored, given, masks)
-        for tensor, *_ in result.grown:
+        given = [tuple(axes[i]) for i in graph.inputs]
+        masks = variant.masks()
+        result = resize_model(variant.model, variant.rules, stored, given, masks)
+        for tensor, *_ in result.resized_constants:
             is_mask = tensor.constant and tensor.constant.location in masks
-            if not (is_mask or tensor.dtype in _POSITIONAL):
+            if not (is_mask or tensor.dtype in _POSITION_AND_MASK_TYPES):
                 raise TflopsError(f"the weights {tensor.name[:80]!r} span it")
-    return variant.in_the_runtime(result.model, note("resized-context", context=context))
+    return variant.with_runtime_sizes(result.model, note("resized-context", context=context))

@@ -1,7 +1,8 @@
-"""Give a graph other sizes, for `--rescale` and `--context` alike.
+"""Rewrite a graph for other input sizes. Both `--rescale` and `--context` use this.
 
-`follow` takes the inputs' axes through each operator's rule, and this writes a new graph with what
-it found. That graph is counted like any other, so the walk checks every shape again.
+`follow` works out the new size of every axis, by the method that `ops/axes/` explains. This module
+then writes a graph with the new shapes, options and constants. That graph is counted like any
+other, so the walk checks every shape again. Start at `resize_model`.
 """
 
 from collections.abc import Container, Hashable, Iterator, Sequence
@@ -20,17 +21,17 @@ from tflops.base.graph import (
     byte_size,
     is_known,
 )
-from tflops.count.resize.follow import Followed, Follower, blaming
+from tflops.count.resize.follow import AxisFollower, SubgraphAxes, errors_naming_operator
 from tflops.count.walk.trace import Run
 from tflops.ops import RuleTable
 from tflops.ops.axes.axis import Axes
 from tflops.ops.axes.factors import Origin, having
 from tflops.ops.axes.site import Site, new_sizes, old_sizes
 
-_LONGEST_SETUP = 8  # operators between stored weights and their layer
+_MAX_SETUP_OPERATORS = 8  # operators between stored weights and their layer
 
 
-class Grown(NamedTuple):
+class ResizedConstant(NamedTuple):
     """A constant that spans an axis whose size changed."""
 
     tensor: Tensor  # as it is stored
@@ -38,26 +39,28 @@ class Grown(NamedTuple):
     is_in_a_layer: bool
 
 
-def grown_in(followed: Followed, rules: RuleTable) -> Iterator[Grown]:
-    graph = followed.run.graph
-    for site in followed.sites:
+def _resized_constants_in(subgraph: SubgraphAxes, rules: RuleTable) -> Iterator[ResizedConstant]:
+    """Yield each use of a constant whose shape has to change."""
+    graph = subgraph.run.graph
+    for site in subgraph.sites:
         for i, axes in zip(site.op.inputs, site.inputs, strict=True):
             if axes and (graph.tensors[i].constant or i in graph.stripped) and _changes(axes):
-                _refuse_to_grow(site, graph.tensors[i], axes)
-                yield Grown(graph.tensors[i], site.place, _feeds_a_layer(site, rules))
+                _check_can_be_resized(site, graph.tensors[i], axes)
+                yield ResizedConstant(graph.tensors[i], site.place, _feeds_a_layer(site, rules))
 
 
 def _feeds_a_layer(site: Site, rules: RuleTable) -> bool:
     """Whether a constant reaches a layer, perhaps after it is dequantized or rearranged."""
-    users = [site.op, *(each.op for each in site.downstream(_LONGEST_SETUP))]
+    users = [site.op, *(each.op for each in site.downstream(_MAX_SETUP_OPERATORS))]
     return next((bool(rules[op.type].roles) for op in users if not rules[op.type].relays), False)
 
 
-def _refuse_to_grow(site: Site, tensor: Tensor, axes: Axes) -> None:
+def _check_can_be_resized(site: Site, tensor: Tensor, axes: Axes) -> None:
+    """Raise if it is not certain what shape a constant has at the new size."""
     if tensor.constant and (tensor.constant.is_sparse or tensor.constant.scales):
         raise site.refusal("has sparse or blockwise weights that would have to grow")
-    outer = [id(factor) for axis in axes for factor in having(Origin.WINDOWS, axis.factors)]
-    if len(set(outer)) < len(outer):
+    windows = [id(factor) for axis in axes for factor in having(Origin.WINDOWS, axis.factors)]
+    if len(set(windows)) < len(windows):  # one count of windows spans two of its axes
         raise site.refusal("has a constant for a grid, which may have a fixed number of cells")
 
 
@@ -65,16 +68,18 @@ def _changes(axes: Axes) -> bool:
     return old_sizes(axes) != new_sizes(axes)
 
 
-def rewritten(followed: Followed, masks: Container[Hashable]) -> Subgraph:
-    graph = followed.run.graph
+def _rewrite_subgraph(subgraph: SubgraphAxes, masks: Container[Hashable]) -> Subgraph:
+    """Return the subgraph with its new shapes, options and constants."""
+    graph = subgraph.run.graph
     tensors = list(graph.tensors)
-    for i, axes in followed.axes.items():
+    for i, axes in subgraph.axes.items():
         if is_known(shape := new_sizes(axes)) and shape != tensors[i].shape:
             tensors[i] = tensors[i].resized(shape)
-    ops, constants = [], []
-    for site in followed.sites:
-        with blaming(site):
-            outputs = [followed.axes[i] for i in site.op.outputs]
+    ops = []
+    constants = []
+    for site in subgraph.sites:
+        with errors_naming_operator(site):
+            outputs = [subgraph.axes[i] for i in site.op.outputs]
             changes = any(_changes(axes or ()) for axes in (*site.inputs, *outputs))
             ops.append(_with_new_options(site) if changes else site.op)
             constants.append(_new_constants(site, graph, masks) if changes else {})
@@ -82,80 +87,111 @@ def rewritten(followed: Followed, masks: Container[Hashable]) -> Subgraph:
 
 
 def _with_new_options(site: Site) -> Op:
-    op, views = site.op, []
+    """Return the operator with the options and the input views that its axis rule asked for."""
+    op = site.op
+    views = []
     for position, axes in site.views.items():
-        shape, own = new_sizes(axes), new_sizes(site.axes(position))
-        if shape != (1,) * (len(shape) - len(own)) + own:
-            views.append((position, shape))
-    values = {**op.options.values, **{name: value() for name, value in site.options.items()}}
-    options = Options(values.items()) if site.options else op.options
+        view = new_sizes(axes)
+        shape = new_sizes(site.axes(position))
+        leading_ones = (1,) * (len(view) - len(shape))
+        if view != leading_ones + shape:  # broadcasting adds leading ones by itself
+            views.append((position, view))
+    options = op.options
+    if site.options:
+        changed = {name: compute() for name, compute in site.options.items()}
+        options = Options({**options.values, **changed}.items())
     return op._replace(options=options, views=tuple(views))
 
 
 def _new_constants(site: Site, graph: Subgraph, masks: Container[Hashable]) -> dict[int, Tensor]:
-    """An operator's constants that change, by the position of the input."""
+    """Return the constants of an operator that change, by the position of the input."""
     found = {}
     for position, (i, axes) in enumerate(zip(site.op.inputs, site.inputs, strict=True)):
         if position in site.operands:
             if (value := site.operands[position]()) != site.node.operand(position).value:
-                found[position] = _spelling(graph.tensors[i], value)
+                found[position] = _shape_constant(graph.tensors[i], value)
         elif axes and graph.tensors[i].constant and _changes(axes):
-            found[position] = _grown(graph.tensors[i], new_sizes(axes), masks)
+            found[position] = _resize_constant(graph.tensors[i], new_sizes(axes), masks)
     return found
 
 
-def _spelling(tensor: Tensor, value: Shape) -> Tensor:
+def _shape_constant(tensor: Tensor, value: Shape) -> Tensor:
+    """Return the tensor as a constant with this value, such as the new target of a RESHAPE."""
     shape = tensor.shape if prod(tensor.shape) == len(value) else (len(value),)
     constant = Constant(("sizes", value), byte_size(shape, tensor.dtype) or 0, True, value)
     return tensor._replace(shape=shape, declared=shape, constant=constant)
 
 
-def _grown(tensor: Tensor, shape: Shape, masks: Container[Hashable]) -> Tensor:
-    """A constant at a new shape, in a buffer of its own. A mask keeps its own, to be recognised."""
-    grown = tensor.resized(shape)
-    assert grown.constant
-    old, size = grown.constant.location, byte_size(shape, tensor.dtype) or grown.constant.size
-    constant = grown.constant._replace(location=old if old in masks else (old, shape), size=size)
-    return grown._replace(constant=constant)
+def _resize_constant(tensor: Tensor, shape: Shape, masks: Container[Hashable]) -> Tensor:
+    """Return a constant at a new shape, with a buffer of its own.
+
+    An attention mask keeps the location of its buffer, because masks are recognized by that.
+    """
+    resized = tensor.resized(shape)
+    assert resized.constant
+    location = resized.constant.location
+    if location not in masks:
+        location = (location, shape)
+    size = byte_size(shape, tensor.dtype) or resized.constant.size
+    return resized._replace(constant=resized.constant._replace(location=location, size=size))
 
 
 def _with_constants(graph: Subgraph, constants: list[dict[int, Tensor]]) -> Subgraph:
-    """A new constant takes the old one's index if that is free, because an arena pays for each."""
-    taken = {ABSENT, *graph.inputs, *graph.outputs}
+    """Return the graph with new constants, which are given by operator and input position.
+
+    A new constant replaces the old tensor if nothing else needs that. Adding a tensor would make
+    TFLite Micro's arena larger than that of a real export.
+    """
+    in_use = {ABSENT, *graph.inputs, *graph.outputs}
     for op, new in zip(graph.ops, constants, strict=True):
-        taken.update(op.outputs, (i for at, i in enumerate(op.inputs) if at not in new))
-    tensors, ops, indices = list(graph.tensors), [], dict[tuple[int, Tensor], int]()
+        in_use.update(op.outputs)
+        in_use.update(i for position, i in enumerate(op.inputs) if position not in new)
+
+    tensors = list(graph.tensors)
+    ops = []
+    new_indices: dict[tuple[int, Tensor], int] = {}  # by the old index and the new constant
     for op, new in zip(graph.ops, constants, strict=True):
         inputs = list(op.inputs)
         for position, tensor in new.items():
-            if (key := (old := inputs[position], tensor)) not in indices:
-                indices[key] = at = len(tensors) if old in taken else old
-                tensors[at : at + 1] = [tensor]
-                taken.add(old)
-            inputs[position] = indices[key]
+            old = inputs[position]
+            if (old, tensor) not in new_indices:
+                if old in in_use:
+                    new_indices[old, tensor] = len(tensors)
+                    tensors.append(tensor)
+                else:
+                    new_indices[old, tensor] = old
+                    tensors[old] = tensor
+                    in_use.add(old)
+            inputs[position] = new_indices[old, tensor]
         ops.append(op._replace(inputs=tuple(inputs)))
     return graph._replace(tensors=tuple(tensors), ops=tuple(ops))
 
 
-class Resized(NamedTuple):
+class ResizedModel(NamedTuple):
+    """A model at other sizes, and what the user should be told about the change."""
+
     model: Model
-    grown: list[Grown]  # the constants that have another size
-    choices: dict[str, list[str]]  # the places where each reading was one of two
+    resized_constants: list[ResizedConstant]
+    # Each choice that was made where the file is ambiguous, with the operators that it is about.
+    choices: dict[str, list[str]]
 
 
-def resized(
+def resize_model(
     model: Model, rules: RuleTable, stored: Run, inputs: Sequence[Axes], masks: Container[Hashable]
-) -> Resized:
-    """The model with the new sizes of `inputs`. `stored` is a walk at the stored sizes."""
-    follower = Follower(rules)
+) -> ResizedModel:
+    """Return the model at the new sizes of `inputs`. `stored` is its run at the stored sizes."""
+    follower = AxisFollower(rules)
     follower.follow(stored, inputs)
-    follower.settle()
-    graphs, grown, choices = list(model.subgraphs), list[Grown](), dict[str, list[str]]()
-    for index, followed in follower.graphs.items():
-        grown += grown_in(followed, rules)
-        graphs[index] = rewritten(followed, masks)
-        for site in followed.sites:
-            for reading in site.choices:
-                choices.setdefault(reading, []).append(site.place)
-    # An offline memory plan is for the stored sizes.
-    return Resized(model._replace(subgraphs=tuple(graphs), offline_plan=None), grown, choices)
+    follower.resolve_all()
+    graphs = list(model.subgraphs)
+    constants: list[ResizedConstant] = []
+    choices: dict[str, list[str]] = {}
+    for index, subgraph in follower.graphs.items():
+        constants += _resized_constants_in(subgraph, rules)
+        graphs[index] = _rewrite_subgraph(subgraph, masks)
+        for site in subgraph.sites:
+            for choice in site.choices:
+                choices.setdefault(choice, []).append(site.place)
+    # An offline memory plan is valid only for the stored sizes.
+    new_model = model._replace(subgraphs=tuple(graphs), offline_plan=None)
+    return ResizedModel(new_model, constants, choices)

@@ -1,4 +1,7 @@
-"""Take axes forwards through a graph, by each operator's rule."""
+"""Follow the axes of the inputs through a graph, by applying each operator's axis rule.
+
+`ops/axes/` explains the method, and has the rules.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,7 +12,7 @@ from typing import NamedTuple
 from tflops.base.cost import Kind
 from tflops.base.graph import ABSENT
 from tflops.count.walk.trace import Run
-from tflops.count.walk.walker import place_of
+from tflops.count.walk.walker import operator_label
 from tflops.ops import RuleTable, axis_rule_of
 from tflops.ops.axes.axis import Axes, Axis, batch_of, fixed_axis
 from tflops.ops.axes.factors import NoRule, Uneven
@@ -18,67 +21,83 @@ from tflops.ops.node import Node, ShapeMismatch
 from tflops.ops.rule import Flow, Rule
 from tflops.ops.symbolic import Undetermined
 
-NO_RULE = (NoRule, Undetermined, LookupError, ValueError, ArithmeticError)
+# What an axis rule raises on an operator that it was not written for.
+CANNOT_FOLLOW = (NoRule, Undetermined, LookupError, ValueError, ArithmeticError)
 
 
-class Followed(NamedTuple):
-    """The axes of one subgraph. Each use of a constant has its own, in the operator's site."""
+class SubgraphAxes(NamedTuple):
+    """The axes of one subgraph's tensors.
+
+    Constants are not in `axes`. Each use of a constant has its own axes, which are among the inputs
+    of that operator, because two users may need the constant at different sizes.
+    """
 
     run: Run
     axes: dict[int, Axes]  # by tensor
     sites: list[Site]  # by operator
 
 
-class Follower:
+class AxisFollower:
+    """Finds the new size of every axis. Call `follow` on the entry run, and then `resolve_all`."""
+
     def __init__(self, rules: RuleTable) -> None:
-        self.graphs: dict[int, Followed] = {}
+        self.graphs: dict[int, SubgraphAxes] = {}
         self._rules = rules
         self._seen = Seen()
-        self._sites: list[tuple[Site, Sequence[Axes]]] = []  # with their outputs, as they run
+        self._sites: list[tuple[Site, Sequence[Axes]]] = []  # in order, with their outputs
 
     def follow(self, run: Run, inputs: Sequence[Axes]) -> list[Axes]:
-        """The axes of the subgraph's results."""
+        """Follow axes through a subgraph, and return the axes of its outputs."""
         graph = run.graph
-        if followed := self.graphs.get(run.index):  # its callers share one set of shapes
+        if subgraph := self.graphs.get(run.index):  # all its callers must agree on its shapes
             for tensor, argument in zip(graph.inputs, inputs, strict=True):
-                _joined(followed.axes[tensor], argument)
-            return [_axes_of(followed, tensor) for tensor in graph.outputs]
-        followed = Followed(run, dict(zip(graph.inputs, inputs, strict=True)), [])
-        self.graphs[run.index], around = followed, _neighbours(run)
+                _unify_shapes(subgraph.axes[tensor], argument)
+            return [_axes_of(subgraph, tensor) for tensor in graph.outputs]
+        subgraph = SubgraphAxes(run, dict(zip(graph.inputs, inputs, strict=True)), [])
+        self.graphs[run.index] = subgraph
+        around = _neighbours(run)
         for position, op in enumerate(graph.ops):
-            rule, place = self._rules[op.type], place_of(graph, run.index, position)
-            given = [None if i == ABSENT else _axes_of(followed, i) for i in op.inputs]
+            rule = self._rules[op.type]
+            place = operator_label(graph, run.index, position)
+            given = [None if i == ABSENT else _axes_of(subgraph, i) for i in op.inputs]
             site = Site(place, op, node_at(run, position), given, rule.shape, around, self._seen)
-            with blaming(site):
-                outputs = self._through(
-                    site, rule, [callee for callee, _ in run.calls.get(position, ())]
-                )
-            followed.axes.update(zip(op.outputs, outputs, strict=True))
-            followed.sites.append(site)
+            callees = [call.run for call in run.calls.get(position, ())]
+            with errors_naming_operator(site):
+                outputs = self._output_axes(site, rule, callees)
+            subgraph.axes.update(zip(op.outputs, outputs, strict=True))
+            subgraph.sites.append(site)
             self._sites.append((site, outputs))
-            self._seen.has_layers |= rule.roles is not None
-        return [_axes_of(followed, tensor) for tensor in graph.outputs]
+            if rule.roles is not None:
+                self._seen.has_layers = True
+        return [_axes_of(subgraph, tensor) for tensor in graph.outputs]
 
-    def settle(self) -> None:
-        """Decide each axis that still waits: first those that lead back to a constant, then all."""
+    def resolve_all(self) -> None:
+        """Give every unresolved axis its new size, and raise if an axis would become empty.
+
+        Sizes are first passed backwards to the constants that have to match them.
+        """
         for site, _ in reversed(self._sites):
-            with blaming(site):
-                for go_back in site.backwards:
-                    go_back()
+            with errors_naming_operator(site):
+                for propagate in site.backwards:
+                    propagate()
         for site, outputs in self._sites:
-            with blaming(site):
+            with errors_naming_operator(site):
                 for axis in (axis for axes in outputs for axis in axes):
                     if axis.new < 1 <= axis.old:
                         raise ShapeMismatch(f"nothing is left of an axis of {axis.old}")
 
-    def _through(self, site: Site, rule: Rule, callees: list[Run]) -> list[Axes]:
+    def _output_axes(self, site: Site, rule: Rule, callees: list[Run]) -> list[Axes]:
+        """Return the axes of an operator's outputs, checked against their stored shapes.
+
+        An operator that cannot be followed does no harm if none of its inputs changes size.
+        """
         stored = [each.shape for each in site.node.outputs]
         try:
-            outputs = self._by_rule(site, rule, callees)
+            outputs = self._apply_rule(site, rule, callees)
             outputs += [tuple(map(fixed_axis, shape)) for shape in stored[len(outputs) :]]
             if list(map(old_sizes, outputs)) != stored:
                 raise NoRule
-        except (*NO_RULE, ShapeMismatch) as problem:
+        except (*CANNOT_FOLLOW, ShapeMismatch) as problem:
             if not any(axis.is_scaled for axes in site.inputs for axis in axes or ()):
                 site.forget()
                 return [tuple(map(fixed_axis, shape)) for shape in stored]
@@ -89,15 +108,18 @@ class Follower:
             raise site.refusal("would mix the samples of a batch")
         return outputs
 
-    def _by_rule(self, site: Site, rule: Rule, callees: list[Run]) -> list[Axes]:
+    def _apply_rule(self, site: Site, rule: Rule, callees: list[Run]) -> list[Axes]:
+        """Apply an operator's axis rule, or follow the axes through the subgraphs that it calls."""
         if rule.calls and rule.calls.flow in (Flow.INLINE, Flow.BRANCH):
             is_branch = rule.calls.flow is Flow.BRANCH
             if is_branch and site.node.operand(0).value:
                 raise NoRule  # the other branch was not walked, and may be the one to run now
-            arguments = list(site.all_axes().values())[is_branch:]
+            arguments = list(site.all_axes().values())
+            if is_branch:
+                arguments = arguments[1:]  # without the condition
             first, *others = [self.follow(callee, arguments) for callee in callees]
             for results in others:
-                first = list(map(_joined, first, results))
+                first = list(map(_unify_shapes, first, results))
             return first
         if not (follow := axis_rule_of(rule)):
             raise NoRule
@@ -106,38 +128,43 @@ class Follower:
 
 
 @contextmanager
-def blaming(site: Site) -> Iterator[None]:
+def errors_naming_operator(site: Site) -> Iterator[None]:
+    """Turn the failure of an axis rule into an error for the user that names the operator."""
     try:
         yield
     except (ShapeMismatch, Uneven) as problem:
         raise site.refusal_of_this_size(f"cannot take the new size: {problem}") from None
-    except NO_RULE:
+    except CANNOT_FOLLOW:
         raise site.refusal("has no rule that would follow an axis through it") from None
 
 
 def node_at(run: Run, position: int) -> Node:
+    """Return an operator of a run as a `Node`, with the inputs and outputs that it had."""
     op = run.graph.ops[position]
     inputs = tuple([None if i == ABSENT else run.operands[i] for i in op.inputs])
     return Node(inputs, op.options, tuple([run.operands[i] for i in op.outputs]))
 
 
-def _axes_of(followed: Followed, tensor: int) -> Axes:
-    if tensor in followed.axes:
-        return followed.axes[tensor]
-    axes = tuple(map(Axis, followed.run.operands[tensor].shape))
-    if not followed.run.graph.tensors[tensor].constant:  # a state, or weights with no data
-        followed.axes[tensor] = axes
+def _axes_of(subgraph: SubgraphAxes, tensor: int) -> Axes:
+    """Return a tensor's axes. A tensor that no operator writes starts with unresolved ones."""
+    if tensor in subgraph.axes:
+        return subgraph.axes[tensor]
+    axes = tuple(map(Axis, subgraph.run.operands[tensor].shape))
+    if not subgraph.run.graph.tensors[tensor].constant:  # a state, or weights with no data
+        subgraph.axes[tensor] = axes
     return axes
 
 
-def _joined(ours: Axes, theirs: Axes) -> Axes:
+def _unify_shapes(ours: Axes, theirs: Axes) -> Axes:
+    """Unify the axes of two tensors that must have the same shape."""
     if old_sizes(ours) != old_sizes(theirs):
         raise NoRule
     return tuple(map(Axis.joined, ours, theirs))
 
 
 def _neighbours(run: Run) -> Neighbours:
-    readers, writers = defaultdict[int, list[Neighbour]](list), dict[int, Neighbour]()
+    readers = defaultdict[int, list[Neighbour]](list)
+    writers: dict[int, Neighbour] = {}
     for position, op in enumerate(run.graph.ops):
         neighbour = Neighbour(op, partial(node_at, run, position))
         writers |= dict.fromkeys(op.outputs, neighbour)

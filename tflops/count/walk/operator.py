@@ -1,16 +1,14 @@
-"""One operator at given inputs: its outputs, and its cost by its rule's formula.
+"""Apply an operator's rule to get its outputs and its cost. Start at `evaluate`."""
 
-Networks repeat their layers, and zoos their networks, so each distinct one is worked out once.
-"""
-
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 from tflops.base.cost import Cost, Kind, Status
 from tflops.base.graph import Options, Program, is_known
-from tflops.count.walk.outputs import can_fold, from_the_file, outputs_of
+from tflops.count.walk.outputs import can_fold, declared_outputs, outputs_of
 from tflops.count.walk.trace import Doubt, Inputs, Operands, Outcome
 from tflops.ops import RuleTable, builtin_rule
 from tflops.ops.ethos_u import program_cost
@@ -22,35 +20,83 @@ from tflops.results.certainty import UNSIZED, Cause
 from tflops.results.settings import Settings
 
 _NO_COST = Cost()
-Outcomes = Callable[[str, Inputs, Options, Operands, bool], Outcome]
 
 
-def evaluate(op_type: str, rule: Rule, node: Node) -> Outcome:
+@dataclass(frozen=True, eq=False)  # compared by identity, so that it is a cheap key for the cache
+class Overrides:
+    """The user's changes to the built-in rules."""
+
+    rules: RuleTable  # with the user's custom rules
+    assumed_macs: Mapping[str, int]  # from `--assume`, by operator type
+
+
+def overrides_in(rules: RuleTable, settings: Settings) -> Overrides | None:
+    """Return the user's changes to the built-in rules, or None if there are none."""
+    if settings.rules or settings.assume:
+        return Overrides(rules, dict(settings.assume))
+    return None
+
+
+@lru_cache(maxsize=4096)
+def evaluate(
+    op_type: str,
+    inputs: Inputs,
+    options: Options,
+    declared: Operands,
+    as_declared: bool,
+    overrides: Overrides | None,
+) -> Outcome:
+    """Return the outputs and the cost of one operator.
+
+    `declared` has the outputs that the file declares, and `as_declared` says whether the inputs
+    have shapes that the file allows.
+
+    Networks repeat their layers, and a folder of models repeats whole networks, so the results are
+    cached. Without `overrides`, all models share the same entries.
+    """
+    rule = overrides.rules[op_type] if overrides else builtin_rule(op_type)
+    outcome = _apply_rule(op_type, rule, Node(inputs, options, declared, as_declared))
+    if overrides and op_type in overrides.assumed_macs and not rule.calls:
+        outcome = _with_assumed_macs(outcome, op_type, overrides.assumed_macs[op_type])
+    if can_fold(rule, outcome.outputs) and not outcome.mismatch:
+        return outcome._replace(can_fold=True)
+    return outcome
+
+
+def _apply_rule(op_type: str, rule: Rule, node: Node) -> Outcome:
+    """Apply the shape rule, and then the cost formula."""
     try:
         outputs = outputs_of(rule, node)
         if _is_setup(rule, node):
             constants = tuple([each._replace(constant=True) for each in outputs])
             return Outcome(node.inputs, constants, Status.SETUP)
-        return _counted(op_type, rule, Node(node.inputs, node.options, outputs, node.as_declared))
+        return _count_cost(
+            op_type, rule, Node(node.inputs, node.options, outputs, node.as_declared)
+        )
     except ShapeMismatch as problem:
-        return _mismatched(op_type, rule, node, str(problem))
+        return _outcome_of_mismatch(op_type, rule, node, str(problem))
     except AcrossBatch as finding:
-        unsized = node._replace(outputs=from_the_file(node, trusted=False))
+        unsized = node._replace(outputs=declared_outputs(node, trusted=False))
         return _uncounted(unsized, Doubt(Cause.ACROSS_BATCH, op_type, str(finding)))
 
 
 def _is_setup(rule: Rule, node: Node) -> bool:
-    """Whether it only prepares constants. A layer runs each time, even on constant inputs."""
+    """Whether the operator only prepares constants, as a DEQUANTIZE of weights does.
+
+    A layer with MACs never counts as setup, because it runs each time even on constant inputs.
+    """
     for operand in node.inputs:
         if operand and not operand.constant:
             return False
     return rule.pure and not (rule.calls or rule.roles)
 
 
-def _counted(op_type: str, rule: Rule, node: Node) -> Outcome:
-    inputs, outputs = node.inputs, node.outputs
+def _count_cost(op_type: str, rule: Rule, node: Node) -> Outcome:
+    """Apply the cost formula to a node whose outputs are already worked out."""
+    inputs = node.inputs
+    outputs = node.outputs
     if program := node.options.program:
-        return _as_compiled(op_type, program, node)
+        return _count_npu_program(op_type, program, node)
     if rule.status is Status.UNKNOWN:
         cause = Cause.COMPILED_OPERATOR if rule.kind is Kind.COMPILED else Cause.UNKNOWN_OPERATOR
         return _uncounted(node, Doubt(cause, op_type, rule.formula.removeprefix("unknown: ")))
@@ -63,13 +109,14 @@ def _counted(op_type: str, rule: Rule, node: Node) -> Outcome:
         if rule.roles:
             doubt = Doubt(Cause.UNKNOWN_OPERATOR, op_type, "its options are missing")
             return _uncounted(node, doubt)
-        guess, why = _known_part(Cost(rest=node.total_out)), "counted as one for each output"
+        guess = _known_part(Cost(rest=node.total_out))
+        why = "counted as one for each output"
         doubt = Doubt(Cause.ESTIMATED, op_type)
         return Outcome(inputs, outputs, Status.ESTIMATED, guess, why, doubt)
     except Undetermined:
         cost = Cost(macs=unknown() if rule.roles else 0, rest=unknown())
 
-    if Size in map(type, cost):
+    if Size in map(type, cost):  # the cost depends on a size that is not a plain number
         cost = Cost(*map(for_one_sample, cost))
         if not is_plain(cost.macs):
             return _uncounted(node, Doubt(Cause.UNKNOWN_SHAPE, op_type, UNSIZED))
@@ -81,23 +128,27 @@ def _counted(op_type: str, rule: Rule, node: Node) -> Outcome:
     return Outcome(inputs, outputs, rule.status, cost)
 
 
-def _as_compiled(op_type: str, program: Program, node: Node) -> Outcome:
-    """Count an NPU's command stream, which holds only at the sizes that it was compiled for."""
+def _count_npu_program(op_type: str, program: Program, node: Node) -> Outcome:
+    """Count an NPU's command stream, which is valid only at the sizes that it was compiled for."""
     problem = program.problem or (None if node.as_declared else "it is fixed to another input size")
     if problem:
         doubt = Doubt(Cause.COMPILED_OPERATOR, op_type, f"compiled for Ethos-U, and {problem}")
         return _uncounted(node, doubt)
-    cost, doubt = program_cost(program), Doubt(Cause.COMPILED_LAYERS, op_type, str(program.npu))
+    cost = program_cost(program)
+    doubt = Doubt(Cause.COMPILED_LAYERS, op_type, str(program.npu))
     return Outcome(node.inputs, node.outputs, Status.COUNTED, cost, program.npu, doubt)
 
 
 def for_one_sample(count: Any) -> Any:
-    """Work that is in proportion to the batch counts as known."""
-    line = count.linear if isinstance(count, Size) else None
-    return line.slope if line and line.symbol == BATCH and not line.offset else count
+    """Return the work of one sample if `count` is proportional to the batch size, else `count`."""
+    linear = count.linear if isinstance(count, Size) else None
+    if linear and linear.symbol == BATCH and linear.offset == 0:
+        return linear.slope
+    return count
 
 
 def _known_part(cost: Cost) -> Cost:
+    """Return the cost with 0 in place of each count that is not known."""
     return Cost(*(count if is_plain(count) else 0 for count in cost))
 
 
@@ -105,19 +156,23 @@ def _uncounted(node: Node, doubt: Doubt) -> Outcome:
     return Outcome(node.inputs, node.outputs, Status.UNKNOWN, reason=doubt.detail, doubt=doubt)
 
 
-def _mismatched(op_type: str, rule: Rule, node: Node, problem: str) -> Outcome:
-    """TFLite Micro runs an operator with no MACs by its stored shapes, if they are all fixed."""
-    outputs = from_the_file(node, trusted=node.as_declared)
+def _outcome_of_mismatch(op_type: str, rule: Rule, node: Node, problem: str) -> Outcome:
+    """Return the outcome of an operator whose rule rejects its inputs.
+
+    An operator without MACs is still counted if all its shapes are fixed, because TFLite Micro runs
+    it by its stored shapes.
+    """
+    outputs = declared_outputs(node, trusted=node.as_declared)
     is_fixed = all(is_known(each.shape) for each in (*node.inputs, *outputs) if each)
     if node.as_declared and is_fixed and not rule.roles:
         with suppress(ShapeMismatch):
             doubt = Doubt(Cause.STORED_SHAPE, op_type, problem)
-            return _counted(op_type, rule, node)._replace(doubt=doubt, mismatch=problem)
+            return _count_cost(op_type, rule, node)._replace(doubt=doubt, mismatch=problem)
     doubt = Doubt(Cause.BAD_OPERANDS, op_type, problem)
     return _uncounted(node._replace(outputs=outputs), doubt)._replace(mismatch=problem)
 
 
-def assumed(outcome: Outcome, op_type: str, macs: int) -> Outcome:
+def _with_assumed_macs(outcome: Outcome, op_type: str, macs: int) -> Outcome:
     """Apply the cost from `--assume`, unless the operator's MACs could be counted."""
     if outcome.cost.macs or outcome.status is Status.SETUP:
         return outcome
@@ -129,40 +184,16 @@ def assumed(outcome: Outcome, op_type: str, macs: int) -> Outcome:
     )
 
 
-def outcomes_for(rules: RuleTable, settings: Settings) -> Outcomes:
-    """A cache of outcomes. All models share one, unless the user gave rules or assumptions."""
-    if settings.rules or settings.assume:
-        return _remembering(lambda op_type: rules[op_type], dict(settings.assume))
-    return built_in_outcome
+def without_folded_values(rule: Rule, inputs: Inputs) -> Inputs:
+    """Return the inputs without the computed values that the shape and cost do not depend on.
 
-
-def _remembering(rule_for: Callable[[str], Rule], assumed_macs: Mapping[str, int]) -> Outcomes:
-    @lru_cache(maxsize=4096)
-    def outcome_of(
-        op_type: str, inputs: Inputs, options: Options, declared: Operands, as_declared: bool
-    ) -> Outcome:
-        rule = rule_for(op_type)
-        outcome = evaluate(op_type, rule, Node(inputs, options, declared, as_declared))
-        if op_type in assumed_macs and not rule.calls:
-            outcome = assumed(outcome, op_type, assumed_macs[op_type])
-        folds = can_fold(rule, outcome.outputs) and not outcome.mismatch
-        return outcome._replace(folds=True) if folds else outcome
-
-    return outcome_of
-
-
-built_in_outcome = _remembering(builtin_rule, {})
-
-
-def for_the_formula(rule: Rule, inputs: Inputs) -> Inputs:
-    """The inputs without values that only a fold reads, so that iterations share outcomes."""
+    For example, `i + 1` costs the same for every `i`. Without the value of `i`, all iterations of
+    a loop hit the same entry in the cache of `evaluate`.
+    """
     if rule.calls or rule.access:
         return inputs
-    return tuple(
-        [
-            plain_operand(each.shape, each.dtype)
-            if each and each.value and not each.constant and (rule.data is None or i in rule.data)
-            else each
-            for i, each in enumerate(inputs)
-        ]
-    )
+    result = list(inputs)
+    for i, each in enumerate(inputs):
+        if each and each.value and not each.constant and (rule.data is None or i in rule.data):
+            result[i] = plain_operand(each.shape, each.dtype)
+    return tuple(result)

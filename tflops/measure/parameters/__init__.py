@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from tflops.count.variant import Variant
-from tflops.count.walk.calls import Variable
+from tflops.count.walk.call_graph import Variable
 from tflops.measure.parameters.found import Parameters
 from tflops.measure.parameters.search import Search
 from tflops.measure.parameters.variables import (

@@ -7,7 +7,7 @@ from math import prod
 from tflops.base import bounds
 from tflops.base.cost import Kind
 from tflops.base.graph import ABSENT, Model, Op, Subgraph, Tensor
-from tflops.count.walk.calls import IN_EACH_INFERENCE, arguments_of, callees_of
+from tflops.count.walk.call_graph import FLOWS_OF_AN_INFERENCE, arguments_of, callees_of
 from tflops.measure.parameters.found import User, Weight
 from tflops.ops import RuleTable
 from tflops.ops.rule import Calls, Flow, data_inputs
@@ -191,7 +191,9 @@ class HandedOn:
         rule = self._rules[op.type]
         if rule.relays and len(data := data_inputs(op, rule)) == len(op.outputs) == 1:
             return [(data[0], op.outputs[0])]
-        callees = callees_of(self._model, self._rules, op, IN_EACH_INFERENCE - {Flow.PER_ELEMENT})
+        callees = callees_of(
+            self._model, self._rules, op, FLOWS_OF_AN_INFERENCE - {Flow.PER_ELEMENT}
+        )
         if not (rule.calls and callees):
             return []
         if rule.calls.flow is Flow.LOOP:

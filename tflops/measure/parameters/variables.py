@@ -4,7 +4,7 @@ from math import prod
 from typing import NamedTuple
 
 from tflops.base.graph import ABSENT, Model, Subgraph
-from tflops.count.walk.calls import Use, Variable, handles_in, uses_in
+from tflops.count.walk.call_graph import Variable, VariableUse, variable_handles, variable_uses
 from tflops.measure.parameters.found import User, Weight
 from tflops.measure.parameters.search import Search, stored_bytes
 from tflops.ops import RuleTable
@@ -22,7 +22,7 @@ class Initializer(NamedTuple):
 
 def initializers_of(model: Model, rules: RuleTable, indices: set[int]) -> dict[int, Initializer]:
     found = {}
-    for index, uses in uses_in(model, rules, indices).items():
+    for index, uses in variable_uses(model, rules, indices).items():
         ops = enumerate(model.subgraphs[index].ops)
         found[index] = Initializer({}, {tensor: i for i, op in ops for tensor in op.outputs})
         for access, variable, tensor in uses:
@@ -54,12 +54,12 @@ def _users(search: Search, trained: set[Variable]) -> dict[Variable | None, User
     """For each variable that holds weights, the first operator that computes with it."""
     users: dict[Variable | None, User] = {}
     for index, searches in search.searched.items():
-        handles = handles_in(search.model.subgraphs[index])
+        handles = variable_handles(search.model.subgraphs[index])
         for uses in searches.values():
             for handle in handles.keys() & uses.keys():
                 variable, user = handles[handle], uses[handle]
                 users[variable] = min(user, users.get(variable, user))
-    accesses = uses_in(search.model, search.rules, search.searched).values()
+    accesses = variable_uses(search.model, search.rules, search.searched).values()
     written = {use.variable for uses in accesses for use in uses if use.access is Access.WRITE}
     return {
         variable: user
@@ -93,7 +93,7 @@ def trained_variables(model: Model, rules: RuleTable) -> set[Variable]:
     A running sum looks the same, so at least one of them must be the weights of a layer.
     """
     trained = set()
-    for index, uses in uses_in(model, rules, range(len(model.subgraphs))).items():
+    for index, uses in variable_uses(model, rules, range(len(model.subgraphs))).items():
         graph = model.subgraphs[index]
         read = {use.tensor: use.variable for use in uses if use.access is Access.READ}
         stepped = _stepped(graph, uses, read)
@@ -103,7 +103,7 @@ def trained_variables(model: Model, rules: RuleTable) -> set[Variable]:
 
 
 def _stepped(
-    graph: Subgraph, uses: list[Use], read: dict[int, Variable | None]
+    graph: Subgraph, uses: list[VariableUse], read: dict[int, Variable | None]
 ) -> set[Variable | None]:
     """The variables that are written with their own value plus or minus something."""
     updates = {i: op.inputs for op in graph.ops if op.type in _UPDATES for i in op.outputs}
