@@ -1,5 +1,6 @@
 """The manual's commands and examples do what it shows. `...` stands for any lines."""
 
+import doctest
 import re
 import runpy
 import shlex
@@ -11,6 +12,7 @@ import pytest
 
 import tflops
 from support import FIXTURES, ROOT, fixture, reference
+from support.builder import with_mystery
 from support.command import run
 from tflops.base import bounds
 
@@ -59,6 +61,17 @@ def test_examples_and_links(page, request):
     for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
         assert (target := page.parent / path if path else page).exists()
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text("utf-8").lower()
+
+
+@pytest.mark.parametrize("name", ["analyze", "check", "diff", "scan", "sweep"])
+def test_the_example_in_a_docstring(name, write):
+    shutil.copy(fixture("cnn"), "model.tflite")
+    shutil.copy(fixture("cnn_int8"), "model_int8.tflite")
+    write("custom.tflite", with_mystery(4, 8, name="MyOp"))
+    text = getattr(tflops, name).__doc__
+    example = doctest.DocTestParser().get_doctest(text, {"tflops": tflops}, name, None, 0)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert "Args:" in text and attempted > 0 and failed == 0
 
 
 def test_the_reference_is_current(request):

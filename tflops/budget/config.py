@@ -1,4 +1,4 @@
-"""Checked-in budgets: `tflops.toml`, or `[tool.tflops]` in `pyproject.toml`."""
+"""Find and read the budget file: `tflops.toml`, or `[tool.tflops]` in `pyproject.toml`."""
 
 import glob
 import os
@@ -11,28 +11,32 @@ from typing import Any, NamedTuple
 from tflops.base.errors import TflopsError, about, no_such
 from tflops.base.text import decode, open_text
 from tflops.base.urls import git_ref_in, is_url
-from tflops.budget.spelling import path_from
-from tflops.budget.terms import KEYS, flag, overridden
+from tflops.budget.keywords import KEYS, flag, overridden
+from tflops.budget.paths import path_from
 from tflops.results.options import whole_number
 from tflops.results.settings import given_only
 from tflops.sources.members import split_address
 from tflops.sources.sniff import narrow
 
 SCHEMA = 1
-_FILE_KEYS = ("schema", "budget", "path", "exclude", *(key for key in KEYS if key != "rules"))
-OWN_NAME, _PROJECT_NAME = "tflops.toml", "pyproject.toml"
-_ALIASES = {"input_shape": "input_shapes"}  # as the flag is spelt
+_ENTRY_KEYS = ("path", "exclude", *(key for key in KEYS if key != "rules"))
+_FILE_KEYS = ("schema", "budget", *_ENTRY_KEYS)
+OWN_NAME = "tflops.toml"
+_PROJECT_NAME = "pyproject.toml"
+_ALIASES = {"input_shape": "input_shapes"}  # as the flag is written
 
 
-class Budget(NamedTuple):
-    patterns: tuple[str, ...]
-    excluded: tuple[str, ...]
-    set_aside: tuple[str, ...]  # those, and what the file excludes for all budgets
+class BudgetEntry(NamedTuple):
+    """One `[[budget]]` of the file, with the keys that all entries share filled in."""
+
+    patterns: tuple[str, ...]  # relative to the working folder, like the next two
+    excluded: tuple[str, ...]  # what this entry does not cover
+    all_excluded: tuple[str, ...]  # that, and what the file excludes for all entries
     keywords: dict[str, Any]
 
 
 def find_config() -> str | None:
-    """The nearest budget file, from the working folder up to the repository's root."""
+    """Return the nearest budget file, from the working folder up to the repository's root."""
     here = Path.cwd()
     for folder in (here, *here.parents):
         own, project = (os.path.relpath(folder / name) for name in (OWN_NAME, _PROJECT_NAME))
@@ -51,52 +55,60 @@ def find_config() -> str | None:
 
 
 def _has_budgets(project: str, *, is_needed: bool) -> bool:
-    """A damaged file is an error only if no other could hold the budgets."""
+    """Whether a `pyproject.toml` has budgets. Damage to it is an error only if it `is_needed`."""
     with nullcontext() if is_needed else suppress(TflopsError), about(project):
         data = Path(project).read_bytes() if os.path.isfile(project) else b""
         return b"tflops" in narrow(data) and _section(_parsed(decode(data))) is not None
     return False
 
 
-def read_config(path: str) -> list[Budget]:
+def read_config(path: str) -> list[BudgetEntry]:
     with about(path):
         return parse_config(Path(path).read_bytes(), path)
 
 
-def parse_config(data: bytes, path: str) -> list[Budget]:
+def parse_config(data: bytes, path: str) -> list[BudgetEntry]:
+    """Return the entries of a budget file that lies at `path`."""
     text = open_text(BytesIO(data), data)
-    document = _parsed(text.read())
-    section = _section(document)
-    if section is None and os.path.basename(path) == _PROJECT_NAME:
-        raise TflopsError("it has no [tool.tflops] table")
-    if section is not None and (strays := [key for key in document if _key(key) in _FILE_KEYS]):
-        raise TflopsError(
-            f"it has both {strays[0]} and [tool.tflops]; keep all budgets in one form"
-        )
-    table = document if section is None else section
+    table = _table_of_budgets(_parsed(text.read()), path)
     stated = table.get("schema") if isinstance(table, dict) else None
     if (whole_number("schema", stated, 1, 10**9) or 1) > SCHEMA:
         raise TflopsError(f"it has schema {stated}, newer than {SCHEMA}; upgrade tflops")
     shared = _keywords(table, _FILE_KEYS)
     shared.pop("schema", None)
-    entries = shared.pop("budget", [{}] if "path" in shared else [])
-    if not entries and entries != {}:
+    # A file with a single budget may have all its keys at the top, and no [[budget]].
+    tables = shared.pop("budget", [{}] if "path" in shared else [])
+    if not tables and tables != {}:
         raise TflopsError("it holds no budget; add a [[budget]] with a path and a limit")
-    budgets, folder = [], os.path.dirname(path)
+    folder = os.path.dirname(path)
     excluded_by_all = _excluded(shared.pop("exclude", []), folder)
-    for number, entry in enumerate(entries if isinstance(entries, list) else [entries], 1):
+    entries = []
+    for number, own in enumerate(tables if isinstance(tables, list) else [tables], 1):
         with about(f"budget {number}"):
-            keywords = overridden(shared, _keywords(entry, _FILE_KEYS[2:]))
-            budgets.append(_budget(keywords, excluded_by_all, folder))
+            keywords = overridden(shared, _keywords(own, _ENTRY_KEYS))
+            entries.append(_entry(keywords, excluded_by_all, folder))
     if not text.encoding.startswith(("utf", "ascii")):
-        _refuse_garbled_paths(budgets, text.encoding)
-    return budgets
+        _refuse_garbled_paths(entries, text.encoding)
+    return entries
 
 
-def _refuse_garbled_paths(budgets: list[Budget], encoding: str) -> None:
-    """Nothing in a file says which code page it is in, so a path may have been read wrongly."""
+def _table_of_budgets(document: dict[str, Any], path: str) -> Any:
+    """Return the `[tool.tflops]` table if there is one, and otherwise the whole document."""
+    section = _section(document)
+    if section is None:
+        if os.path.basename(path) == _PROJECT_NAME:
+            raise TflopsError("it has no [tool.tflops] table")
+        return document
+    for key in document:
+        if _key(key) in _FILE_KEYS:
+            raise TflopsError(f"it has both {key} and [tool.tflops]; keep all budgets in one form")
+    return section
+
+
+def _refuse_garbled_paths(budgets: list[BudgetEntry], encoding: str) -> None:
+    """Raise if a path with accents names no file, because the file's code page may be another."""
     for budget in budgets:
-        for path in (*budget.patterns, *budget.set_aside, budget.keywords.get("baseline")):
+        for path in (*budget.patterns, *budget.all_excluded, budget.keywords.get("baseline")):
             is_doubtful = isinstance(path, str) and not (path.isascii() or is_url(path))
             if is_doubtful and not glob.glob(split_address(str(path))[0], recursive=True):
                 raise TflopsError(
@@ -134,18 +146,18 @@ def _keywords(table: Any, known: tuple[str, ...]) -> dict[str, Any]:
     return keywords
 
 
-def _budget(keywords: dict[str, Any], excluded_by_all: tuple[str, ...], folder: str) -> Budget:
-    """Resolve a budget's paths. Its other keywords are checked when its terms are made."""
+def _entry(keywords: dict[str, Any], excluded_by_all: tuple[str, ...], folder: str) -> BudgetEntry:
+    """Resolve an entry's paths. Its other keywords are checked later, by `budget_from`."""
     if not (patterns := _patterns(keywords.pop("path", None), folder)):
         raise TflopsError('it needs a path to its models, such as path = "models/*.tflite"')
-    excluded = set_aside = excluded_by_all
+    excluded = all_excluded = excluded_by_all
     if "exclude" in keywords:
         excluded = _excluded(keywords.pop("exclude"), folder)
-        set_aside = (*excluded, *excluded_by_all)
+        all_excluded = (*excluded, *excluded_by_all)
     baseline = keywords.get("baseline")
     if isinstance(baseline, str) and baseline.strip() and git_ref_in(baseline) is None:
         keywords["baseline"] = _beside(folder, path_from(baseline, folder))
-    return Budget(patterns, excluded, set_aside, given_only(keywords))
+    return BudgetEntry(patterns, excluded, all_excluded, given_only(keywords))
 
 
 def _excluded(given: Any, folder: str) -> tuple[str, ...]:
@@ -167,6 +179,7 @@ def _beside(folder: str, path: str) -> str:
 
 
 def _pattern(folder: str, written: str) -> str:
+    """Return a path of the file's as a pattern from the working folder."""
     literal = _beside(folder, path := path_from(written, folder))
     is_glob = glob.has_magic(path) and not os.path.lexists(split_address(literal)[0])
     return _beside(glob.escape(folder), path) if is_glob else literal

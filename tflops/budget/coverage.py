@@ -1,4 +1,8 @@
-"""Which models a check covers, and under which terms."""
+"""Find the models that a check covers, and the budgets that apply to each.
+
+With no model named, each entry of the budget file covers the models that its paths lead to. A model
+that is named gets every entry that covers it, or else a budget of the flags alone.
+"""
 
 import os
 from collections import defaultdict
@@ -11,252 +15,293 @@ from typing import Any, NamedTuple
 from tflops.base.errors import TflopsError, about
 from tflops.base.text import plural, shared_start, some_of
 from tflops.base.urls import SEPARATOR, is_url, split_query, without_secrets
-from tflops.budget.config import Budget
-from tflops.budget.terms import Terms, overridden, terms_from, validate_budget
+from tflops.budget.config import BudgetEntry
+from tflops.budget.keywords import Budget, budget_from, overridden, require_a_limit
 from tflops.compare.baselines import Baseline
 from tflops.compare.current_files import CurrentFiles
 from tflops.results.notes import Note, note
 from tflops.sources.checkout import Checkout, files_in
-from tflops.sources.keys import absolute_key, file_of, is_below, relative
+from tflops.sources.keys import Key, absolute_key, file_of, is_below, relative
 from tflops.sources.members import Member, Source, open_source, place_of, split_address
 from tflops.sources.paths import any_of, no_model_in, patterns_from, root_of
 from tflops.sources.search import each_model, shipped_in
 from tflops.sources.sniff import may_hold_a_model
 
+_RealPath = tuple[str, ...]  # a file's path without links, followed by any names inside that file
+
 
 @dataclass(frozen=True, eq=False)
-class Applied:
-    """A budget with the flags applied, or the flags alone."""
+class ScopedBudget:
+    """A budget, with the flags applied, and the paths that it is for."""
 
-    terms: Terms
+    budget: Budget
     patterns: Sequence[str]
     excludes: Callable[[str], bool] = lambda _: False
 
     @cached_property
     def covers(self) -> Callable[[str], bool]:
-        is_in = any_of(self.patterns)
-        return lambda name: is_in(name) and not self.excludes(name)
+        """A test for whether the budget would cover a model at a path, which need not exist."""
+        matches = any_of(self.patterns)
+        return lambda name: matches(name) and not self.excludes(name)
 
 
 class CoveredModel(NamedTuple):
     member: Member
-    budgets: list[Applied] | TflopsError
+    budgets: list[ScopedBudget] | TflopsError
 
 
 class Coverage:
+    """The models and budgets of one check."""
+
     def __init__(
         self,
         models: Iterable[Any],
-        budgets: Sequence[Budget],
+        entries: Sequence[BudgetEntry],
         config: str | None,
         flags: dict[str, Any],
     ) -> None:
         self.config = config
-        self.home = os.path.dirname(config or "") or os.curdir
-        self.sources = _sources_in(models)  # the named models; if there are none, the budgets'
-        self.named = [each for each in self.sources if isinstance(each, str)]
-        self.used_config = not self.sources
-        self._budgets = budgets
+        self.config_folder = os.path.dirname(config or "") or os.curdir
+        self.entries = entries
+        self.named_models = _sources_in(models)
+        self.named_paths = [each for each in self.named_models if isinstance(each, str)]
+        self.has_used_config = not self.named_models
         self._flags = flags
         self._checkout = Checkout()
-        self._files = cache(self._checkout.expand)
+        self._files_matching = cache(self._checkout.expand)
         self._any_of = cache(any_of)  # budgets can share one long list of exclusions
         self._real_folder = cache(os.path.realpath)
-        self._terms_by_text: dict[str, Terms] = {}
-        self._untracked: dict[str, None] = {}
-        self.alone = Applied(terms_from(flags), self.named)
-        self.applied = [self._apply(number, each) for number, each in enumerate(budgets, 1)]
+        self._budgets_by_keywords: dict[str, Budget] = {}
+        self._untracked_models: dict[str, None] = {}
+        self.flags_alone = ScopedBudget(budget_from(flags), self.named_paths)
+        self.budgets = [self._with_flags(entry, number) for number, entry in enumerate(entries, 1)]
 
     def models(self, *, needs_limits: bool) -> Iterator[CoveredModel]:
-        """The models that are named, or else those that the budgets name."""
-        if needs_limits and not self._budgets:
-            validate_budget(self.alone.terms)
-        for applied in () if self.sources else self.applied:
-            if needs_limits:
-                self._validate(applied)
-            yield from (CoveredModel(member, [applied]) for member in self.members_of(applied))
-        for member in self.members_of(self.alone):
+        """Yield the models that are named, or else those that the budget file names."""
+        if needs_limits and not self.entries:
+            require_a_limit(self.flags_alone.budget)
+        if not self.named_models:
+            for scoped in self.budgets:
+                if needs_limits:
+                    self._validate(scoped)
+                yield from (CoveredModel(member, [scoped]) for member in self.members_of(scoped))
+        for member in self.members_of(self.flags_alone):
             try:
-                yield CoveredModel(member, self._applying_to(member.name, needs_limits))
+                yield CoveredModel(member, self._budgets_for_named(member.name, needs_limits))
             except TflopsError as error:
                 yield CoveredModel(member, error)
 
-    def members_of(self, applied: Applied) -> Iterator[Member]:
-        """A budget's models. One that several of its paths lead to comes only once."""
-        earlier: set[tuple[str, ...]] = set()
-        sources = self.sources if applied is self.alone else applied.patterns
+    def members_of(self, scoped: ScopedBudget) -> Iterator[Member]:
+        """Yield a budget's models. One that several of its paths lead to comes only once."""
+        sources = self.named_models if scoped is self.flags_alone else scoped.patterns
+        earlier_places: set[tuple[str, ...]] = set()
         for source in sources:
             if len(sources) == 1 or not isinstance(source, str):
-                yield from self._members(source, applied)
+                yield from self._members_in(source, scoped)
                 continue
-            # A name leaves out a URL's query, which may be all that tells two files apart.
-            query, places = split_query(source)[1] if is_url(source) else "", set()
-            for member in self._members(source, applied):
-                places.add(place := (query, *place_of(member.name)))
-                if place not in earlier:
+            # A model's name leaves out a URL's query, which may be all that tells two files apart.
+            query = split_query(source)[1] if is_url(source) else ""
+            places = set()
+            for member in self._members_in(source, scoped):
+                place = (query, *place_of(member.name))
+                places.add(place)
+                if place not in earlier_places:
                     yield member
-            earlier |= places
+            earlier_places |= places
 
-    def patterns(self, among: Iterable[Applied]) -> list[str]:
-        """What is checked: the named paths, or else those of these budgets."""
-        return self.named if self.sources else [each for one in among for each in one.patterns]
+    def patterns(self, budgets: Iterable[ScopedBudget]) -> list[str]:
+        """Return the paths that are checked: the named ones, or else those of these budgets."""
+        if self.named_models:
+            return self.named_paths
+        return [pattern for scoped in budgets for pattern in scoped.patterns]
 
-    def today(self, among: Iterable[Applied]) -> CurrentFiles:
-        """The checked files, as a baseline is laid over them."""
-        patterns = self.patterns(among)
-        hosted = (file for each in patterns if is_url(each) for file in self._files(each))
-        others = [each for one in self.applied for each in one.patterns if not is_url(each)]
-        folders, nearby = (
-            list(dict.fromkeys(absolute_key(root_of(each)[0]) for each in listed))
-            for listed in (patterns or [os.curdir], others)
+    def current_files(self, budgets: Iterable[ScopedBudget]) -> CurrentFiles:
+        """Describe the files that are checked under these budgets, for pairing with a baseline."""
+        patterns = self.patterns(budgets)
+        hosted = [file for each in patterns if is_url(each) for file in self._files_matching(each)]
+        of_all_budgets = [each for scoped in self.budgets for each in scoped.patterns]
+        return CurrentFiles(
+            folders=_starting_folders(patterns or [os.curdir]),
+            checkout=self._checkout,
+            listed={file_of(absolute_key(file.address)) for file in hosted},
+            other_folders=_starting_folders([each for each in of_all_budgets if not is_url(each)]),
+            budget_folder=self.config_folder,
         )
-        listed = {file_of(absolute_key(each.address)) for each in hosted}
-        return CurrentFiles(folders, self._checkout, listed, nearby, self.home)
 
     def uncovered(self, baseline: Baseline, *, tracked: bool) -> Iterator[str]:
-        """The models that a repository has gained, and that the budget file says nothing of."""
-        today = self.today(self.applied)
-        top = tuple(shared_start([absolute_key(self.home), *today.other_folders]))
-        is_set_aside = any_of(self.excluded)
+        """Yield the models that a repository has gained, and that the budget file does not name."""
+        budget_folders = self.current_files(self.budgets).other_folders
+        project = tuple(shared_start([absolute_key(self.config_folder), *budget_folders]))
+        is_excluded = any_of(self.excluded)
+
+        def is_accounted_for(name: str) -> bool:
+            return bool(self._budgets_covering(name)) or is_excluded(name)
+
         for repository in baseline.repositories:
             for path in files_in(repository, untracked=not tracked):
-                key = absolute_key(path)
-                if key in baseline.files or not is_below(key, top) or not os.path.isfile(path):
-                    continue
-                if self._budgets_for(name := relative(path)) or is_set_aside(name):
-                    continue
-                for each in shipped_in(open_source(name)[0]):
-                    if not (self._budgets_for(each.name) or is_set_aside(each.name)):
-                        yield each.name
+                key, name = absolute_key(path), relative(path)
+                is_new = key not in baseline.files and os.path.isfile(path)
+                if is_new and is_below(key, project) and not is_accounted_for(name):
+                    file, _ = open_source(name)
+                    models = [member.name for member in shipped_in(file)]
+                    yield from (model for model in models if not is_accounted_for(model))
 
     @property
     def excluded(self) -> set[str]:
         """The patterns that any part of the budget file excludes."""
-        lists = {id(budget.set_aside): budget.set_aside for budget in self._budgets}  # often shared
-        return {pattern for each in lists.values() for pattern in each}
+        # Many entries share one long list, which is gone through only once.
+        lists = {id(entry.all_excluded): entry.all_excluded for entry in self.entries}
+        return {pattern for patterns in lists.values() for pattern in patterns}
 
     @property
     def inputs(self) -> list[str]:
         """The budget file, and every path that it or a flag names, even if it is not used today."""
-        keywords = [self._flags, *(each.keywords for each in self._budgets)]
-        paths = [self.config, *self.named, *(each.get("baseline") for each in keywords)]
-        paths += [pattern for each in self._budgets for pattern in each.patterns]
+        keywords = [self._flags, *(entry.keywords for entry in self.entries)]
+        paths = [self.config, *self.named_paths, *(each.get("baseline") for each in keywords)]
+        paths += [pattern for entry in self.entries for pattern in entry.patterns]
         return [each for each in paths if isinstance(each, str)]
 
     @property
     def notes(self) -> list[Note]:
-        if not (names := list(self._untracked)):
+        names = list(self._untracked_models)
+        if not names:
             return []
         return [note("untracked", count=plural(len(names), "model file"), names=some_of(names))]
 
-    def _applying_to(self, name: str, needs_limits: bool) -> list[Applied]:
-        """The budgets that cover a named model, or else the flags alone."""
-        applying = [each for each in self._budgets_for(name) if not each.excludes(name)]
-        self.used_config |= bool(applying)
-        if needs_limits and self._budgets:
-            for pattern in self._unmatched:  # a typing mistake may keep a budget from this model
-                if not applying or fnmatch(os.path.basename(name), os.path.basename(pattern)):
-                    raise TflopsError(
-                        f"the budget for {without_secrets(pattern)} in {self.config} matches no "
-                        "file, and may be meant for this one; correct its path"
-                    )
-            for each in applying or [self.alone]:
-                self._validate(each)
-        kept = [each for each in applying if not each.terms.tracked or self._is_tracked(name)]
-        return kept if applying else [self.alone]
-
-    def _budgets_for(self, name: str) -> list[Applied]:
-        mine = self._identity(name) if self._budgets else ()
-        found = (self._covering.get(mine[:end], ()) for end in range(1, len(mine) + 1))
-        return [self.applied[i] for i in sorted({i for numbers in found for i in numbers})]
-
-    def _apply(self, number: int, budget: Budget) -> Applied:
-        """Budgets often differ only in their paths, and then share their terms."""
-        if (text := repr(budget.keywords)) not in self._terms_by_text:
+    def _with_flags(self, entry: BudgetEntry, number: int) -> ScopedBudget:
+        """Read an entry's keywords, with the flags over them."""
+        # Entries often differ only in their paths, and then share one budget.
+        text = repr(entry.keywords)
+        if text not in self._budgets_by_keywords:
             with about(f"{self.config}: budget {number}"):
-                if hidden := budget.keywords.keys() & self._flags.keys():
-                    terms_from({key: budget.keywords[key] for key in hidden})  # for its mistakes
-                self._terms_by_text[text] = terms_from(overridden(budget.keywords, self._flags))
-        return Applied(self._terms_by_text[text], budget.patterns, self._any_of(budget.excluded))
+                # A mistake in the file is reported even where a flag overrides it.
+                budget_from(
+                    {key: entry.keywords[key] for key in entry.keywords.keys() & self._flags}
+                )
+                budget = budget_from(overridden(entry.keywords, self._flags))
+            self._budgets_by_keywords[text] = budget
+        excludes = self._any_of(entry.excluded)
+        return ScopedBudget(self._budgets_by_keywords[text], entry.patterns, excludes)
 
-    def _validate(self, applied: Applied) -> None:
-        if applied is self.alone:
+    def _budgets_for_named(self, name: str, needs_limits: bool) -> list[ScopedBudget]:
+        """Return the budgets that cover a named model, or else the flags alone."""
+        budgets = [each for each in self._budgets_covering(name) if not each.excludes(name)]
+        if budgets:
+            self.has_used_config = True
+        if needs_limits and self.entries:
+            self._refuse_mistyped_paths(name, is_covered=bool(budgets))
+            for scoped in budgets or [self.flags_alone]:
+                self._validate(scoped)
+        if not budgets:
+            return [self.flags_alone]
+        return [each for each in budgets if not each.budget.tracked or self._is_tracked(name)]
+
+    def _refuse_mistyped_paths(self, name: str, *, is_covered: bool) -> None:
+        """Raise if a path in the budget file matches nothing, and may be meant for this model."""
+        for pattern in self._patterns_without_files:
+            if not is_covered or fnmatch(os.path.basename(name), os.path.basename(pattern)):
+                raise TflopsError(
+                    f"the budget for {without_secrets(pattern)} in {self.config} matches no "
+                    "file, and may be meant for this one; correct its path"
+                )
+
+    def _validate(self, scoped: ScopedBudget) -> None:
+        if scoped is self.flags_alone:
             with about(f"no budget in {self.config} covers it"):
-                return validate_budget(applied.terms)
-        with about(f"{self.config}: the budget for {applied.patterns[0]}"):
-            baseline = applied.terms.baseline
-            is_its_own = isinstance(baseline, str) and "baseline" not in self._flags
-            paths = map(self._identity, applied.patterns)
-            if is_its_own and self._identity(str(baseline)) in paths:
+                return require_a_limit(scoped.budget)
+        with about(f"{self.config}: the budget for {scoped.patterns[0]}"):
+            baseline = scoped.budget.baseline
+            is_from_the_file = isinstance(baseline, str) and "baseline" not in self._flags
+            own_paths = map(self._real_path, scoped.patterns)
+            if is_from_the_file and self._real_path(str(baseline)) in own_paths:
                 raise TflopsError(
                     "its baseline is its own path, so each model would be compared with itself; "
                     'use a copy, or baseline = "git:REF"'
                 )
-            return validate_budget(applied.terms)
+            return require_a_limit(scoped.budget)
+
+    def _budgets_covering(self, name: str) -> list[ScopedBudget]:
+        """Return the budgets whose paths lead to a model, or to a container that it is in."""
+        if not self.entries:
+            return []
+        path = self._real_path(name)
+        numbers: set[int] = set()
+        for length in range(1, len(path) + 1):
+            numbers.update(self._budget_numbers_by_path.get(path[:length], ()))
+        return [self.budgets[number] for number in sorted(numbers)]
 
     @cached_property
-    def _covering(self) -> dict[tuple[str, ...], list[int]]:
-        """The budgets for each file, or for each member that one names."""
-        covering = defaultdict[tuple[str, ...], list[int]](list)
-        for i, budget in enumerate(self._budgets):
-            for file in (each for pattern in budget.patterns for each in self._files(pattern)):
-                if not file.error:
-                    covering[self._identity(file.address)].append(i)
-        return covering
+    def _budget_numbers_by_path(self) -> dict[_RealPath, list[int]]:
+        numbers = defaultdict[_RealPath, list[int]](list)
+        for number, entry in enumerate(self.entries):
+            for pattern in entry.patterns:
+                for file in self._files_matching(pattern):
+                    if not file.error:
+                        numbers[self._real_path(file.address)].append(number)
+        return numbers
 
     @cached_property
-    def _unmatched(self) -> list[str]:
-        def exists(address: str) -> bool:
-            path = split_address(address)[0]
-            return is_url(path) or self._checkout.has(path)
+    def _patterns_without_files(self) -> list[str]:
+        patterns = [pattern for entry in self.entries for pattern in entry.patterns]
+        return [pattern for pattern in patterns if not self.leads_to_a_file(pattern)]
 
-        return [
-            pattern
-            for budget in self._budgets
-            for pattern in budget.patterns
-            if not any(exists(each.address) for each in self._files(pattern) if not each.error)
-        ]
+    def leads_to_a_file(self, pattern: str) -> bool:
+        for file in self._files_matching(pattern):
+            path, _ = split_address(file.address)
+            if not file.error and (is_url(path) or self._checkout.has(path)):
+                return True
+        return False
 
-    def _identity(self, address: str) -> tuple[str, ...]:
+    def _real_path(self, address: str) -> _RealPath:
         path, inner = split_address(without_secrets(address).replace("\0", ""))
         folder, name = os.path.split(path)
-        is_plain = name not in ("", ".", "..") and not os.path.islink(path)
-        real = os.path.join(self._real_folder(folder), name) if is_plain else os.path.realpath(path)
+        if name in ("", ".", "..") or os.path.islink(path):
+            real = os.path.realpath(path)
+        else:  # the files of one folder share the work of resolving it
+            real = os.path.join(self._real_folder(folder), name)
         return real, *filter(None, inner.split(SEPARATOR))
 
-    def _members(self, source: Source, applied: Applied) -> Iterator[Member]:
-        """The models of a source. One with none is an error, because it may be a typing mistake."""
+    def _members_in(self, source: Source, scoped: ScopedBudget) -> Iterator[Member]:
+        """Yield the models of one path. A path with none yields an error, as it may be mistyped."""
         if not isinstance(source, str):
             yield from each_model(source)
             return
-        found = False
-        for file in self._files(source):
-            if not file.error and applied.excludes(file.address):
-                found = True
-            elif applied.terms.tracked and not file.error and not self._is_tracked(file.address):
-                found = found or file.address in self._untracked
+        has_found_any = False
+        for file in self._files_matching(source):
+            if not file.error and scoped.excludes(file.address):
+                has_found_any = True
+            elif not file.error and scoped.budget.tracked and not self._is_tracked(file.address):
+                has_found_any = has_found_any or file.address in self._untracked_models
             else:
                 for member in file.members():
-                    found = True
-                    yield from () if applied.excludes(member.name) else [member]
-        if not found:
+                    has_found_any = True
+                    if not scoped.excludes(member.name):
+                        yield member
+        if not has_found_any:
             yield Member(without_secrets(source), no_model_in([source]))
 
     def _is_tracked(self, address: str) -> bool:
         """Whether git tracks a file. A URL or a missing file counts as tracked."""
-        path = split_address(address)[0]
-        if is_url(path) or not os.path.isfile(path):
+        path, _ = split_address(address)
+        if is_url(path) or not os.path.isfile(path) or self._checkout.tracks(path):
             return True
-        if not (is_tracked := self._checkout.tracks(path)) and may_hold_a_model(path):
-            self._untracked[path] = None
-        return is_tracked
+        if may_hold_a_model(path):
+            self._untracked_models[path] = None
+        return False
+
+
+def _starting_folders(patterns: Iterable[str]) -> list[Key]:
+    return list(dict.fromkeys(absolute_key(root_of(pattern)[0]) for pattern in patterns))
 
 
 def _sources_in(models: Iterable[Any]) -> list[Source]:
-    found: list[Source] = []
+    """Flatten the models that a caller gave, of which each is bytes, a path or a list of paths."""
+    sources: list[Source] = []
     for given in models:
-        is_bytes = isinstance(given, bytes | bytearray | memoryview)
-        if not (sources := [given] if is_bytes else patterns_from(given)):
+        if isinstance(given, bytes | bytearray | memoryview):
+            sources.append(given)
+        elif paths := patterns_from(given):
+            sources += paths
+        else:
             raise TflopsError("the list of models to check is empty")
-        found += sources
-    return found
+    return sources

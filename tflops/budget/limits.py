@@ -1,23 +1,27 @@
-"""The table of limits, and the figures that each one holds."""
+"""The table of limits, and the figures that each one applies to."""
 
 from typing import NamedTuple, TypedDict
 
+from tflops.base.cost import Convention
 from tflops.base.targets import EVERY_BUILD
+from tflops.compare.sides import Side
 from tflops.results.certainty import Reading
 from tflops.results.figures import FIGURES, RAM_FIGURES, Unit
 from tflops.results.report import Report
+from tflops.results.settings import Settings
 
-# A figure in each of the cases that a limit must hold for: the builds, or the ends of a range.
+# A figure in each of the cases that a limit must be met in, by the case's label. Most figures have
+# one case. The RAM has the two ends of its range, and an arena with no chip has one for each build.
 Cases = dict[str, Reading]
 
 
 class Limit(NamedTuple):
-    """A keyword of the API, from which the flag and the budget file's key follow."""
+    """One kind of limit. Its key in `LIMITS` is the API's keyword, the flag and the budget key."""
 
     label: str
     example: str
     figures: tuple[str, ...]
-    blames: str  # the field of a row that shows which operators are at fault
+    row_field: str  # the field of a row that shows how much each operator contributes
     help: str = ""
 
     @property
@@ -40,14 +44,17 @@ LIMITS = {
     ),
     "max_peak": Limit("peak activations", "256KiB", ("peak_activation_bytes",), "live_bytes"),
 }  # fmt: skip
-ARENA, RAM = LIMITS["max_arena"], LIMITS["max_memory"]
-TOTAL_SIZE = "max_total_size"  # of a budget's models together
+ARENA = LIMITS["max_arena"]
+RAM = LIMITS["max_memory"]
+# This stands in for the file size in a comparison where neither side has one, as with --rescale.
+WEIGHTS = Limit("weights", "", ("weight_bytes",), "params")
+TOTAL_SIZE = "max_total_size"  # a limit on a budget's models together
 
 Quantity = int | float | str
 
 
 class Limits(TypedDict, total=False):
-    """The keywords again, for type checkers."""
+    """The limits as keywords, for type checkers."""
 
     max_flops: Quantity | None
     max_macs: Quantity | None
@@ -59,25 +66,37 @@ class Limits(TypedDict, total=False):
     max_total_size: Quantity | None
 
 
-def limit_on(key: str, target: str | None) -> Limit:
-    """On a chip, the memory that a model needs is its arena."""
+def limit_for(key: str, target: str | None) -> Limit:
+    """Return the limit that a key means. On a chip, the memory that a model needs is its arena."""
     limit = ARENA if key == "max_memory" and target else LIMITS[key]
-    is_one_chip = limit is ARENA and target not in (None, EVERY_BUILD)
-    return limit._replace(label=f"arena on {target}") if is_one_chip else limit
+    is_for_one_chip = limit is ARENA and target not in (None, EVERY_BUILD)
+    return limit._replace(label=f"arena on {target}") if is_for_one_chip else limit
 
 
-def cases_of(limit: Limit, report: Report) -> Cases:
-    """For the arena with no chip, each build that may run the model."""
-    micro = report.micro
+def cases_in(report: Report, limit: Limit) -> Cases:
+    """Return a limit's figure. An arena has no case for a build that does not run the model."""
     if limit.figures != ARENA.figures:
         return {FIGURES[name].label: report.figure(name) for name in limit.figures}
+    micro = report.micro
     if not micro.builds:
-        arena = {f"arena on {micro.target}": report.figure("arena_bytes")}
-        return {} if micro.runs is False else arena
-    return {
-        f"arena on {each.target}": Reading.of(
-            each.arena_bytes or 0, is_exact=bool(each.runs), reason=each.why_it_may_not_run
-        )
-        for each in micro.builds
-        if each.runs is not False
-    }
+        if micro.runs is False:
+            return {}
+        return {f"arena on {micro.target}": report.figure("arena_bytes")}
+    cases = {}
+    for build in micro.builds:
+        if build.runs is not False:
+            size, reason = build.arena_bytes or 0, build.why_it_may_not_run
+            reading = Reading.of(size, is_exact=bool(build.runs), reason=reason)
+            cases[f"arena on {build.target}"] = reading
+    return cases
+
+
+def measure_for_limit(side: Side, report: Report, limit: Limit, given: Settings) -> Cases:
+    """Return a limit's figure, and count the model again if the report cannot give it."""
+    settings = report.settings._replace(rules=given.rules)  # a report does not keep the rules
+    if limit is ARENA and not settings.target:
+        report = side.report(report.signature, settings._replace(target=EVERY_BUILD))
+    elif limit is LIMITS["max_macs"] and report.has_branches:
+        # The report follows the branch with the most FLOPs, and another may have more MACs.
+        report = side.report(report.signature, settings._replace(convention=Convention.MACS))
+    return cases_in(report, limit)

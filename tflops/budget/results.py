@@ -17,7 +17,7 @@ from tflops.results.row import Row
 
 
 class Verdict(StrEnum):
-    """From best to worst. The worst of several is the verdict on all."""
+    """The outcome of a check. The members go from best to worst."""
 
     PASS = auto()
     UNDECIDED = auto()
@@ -33,19 +33,25 @@ _MOST_IN_A_REPR = 5
 EXIT_CODES = {Verdict.PASS: 0, Verdict.OVER: 1, Verdict.ERROR: 2, Verdict.UNDECIDED: 3}
 
 
-def agreed(verdicts: Iterable[Verdict]) -> Verdict:
-    """The verdict on a figure that has several cases, of which any may be the true one."""
+def unanimous(verdicts: Iterable[Verdict]) -> Verdict:
+    """Return the verdict that all cases of a figure share, or UNDECIDED if they differ."""
     distinct = set(verdicts)
     return distinct.pop() if len(distinct) == 1 else Verdict.UNDECIDED
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """Return the worst verdict. Having none at all is an error."""
     return max(verdicts, key=lambda each: each.severity, default=Verdict.ERROR)
+
+
+def verdict_of(checks: Iterable["LimitCheck"]) -> Verdict:
+    """Return the verdict on a model with these checks. With none, it passes."""
+    return worst([Verdict.PASS, *(check.verdict for check in checks)])
 
 
 @dataclass(frozen=True, slots=True)
 class LimitCheck:
-    """One figure against one limit."""
+    """The result of comparing one figure with one limit."""
 
     name: str  # as in `max_flops`
     label: str
@@ -59,7 +65,7 @@ class LimitCheck:
     baseline: int | None = None
     figure: str = ""  # its name in the totals
     certainty: Certainty = Certainty.UNKNOWN  # of the value alone
-    costliest: tuple[Row, ...] = ()  # by this figure, if it is over its limit
+    costliest: tuple[Row, ...] = ()  # the operators with the most of this figure, if it is over
     changed: tuple[OpChange, ...] = ()  # the largest changes in it, if it has grown too much
     at_least: int | None = None
     at_most: int | None = None  # with `at_least`, if the figure is a range
@@ -74,6 +80,7 @@ class LimitCheck:
         return self.name == "max_increase"
 
     def amount(self, count: int | None) -> str:
+        """Write a count in this limit's unit."""
         return "unknown" if count is None else Unit(self.unit).spell(count)
 
     def __str__(self) -> str:
@@ -81,14 +88,14 @@ class LimitCheck:
         if self.reason:
             text += f": {self.reason}"
         elif self.verdict is Verdict.OVER and self.limit is not None:
-            excess = ("at least " if self.value is None else "") + self.amount(counted - self.limit)
-            text += f" by {excess} ({counted:,} > {self.limit:,})"
+            by = "by at least" if self.value is None else "by"
+            text += f" {by} {self.amount(counted - self.limit)} ({counted:,} > {self.limit:,})"
         return f"{text}; {self.advice}" if self.advice else text
 
 
 @dataclass(frozen=True, slots=True)
 class ModelCheck:
-    """One signature of one model, against one budget."""
+    """The result of checking one signature of one model against one budget."""
 
     model: str
     verdict: Verdict
@@ -107,7 +114,7 @@ class ModelCheck:
 
     @classmethod
     def of(cls, model: str, limit: LimitCheck) -> "ModelCheck":
-        """For what is no single signature, such as a bundle."""
+        """Make the result for something that is not a single signature, such as a bundle."""
         return cls(model, limit.verdict, limits=(limit,))
 
     @classmethod
@@ -125,7 +132,7 @@ class ModelCheck:
 
 @dataclass(frozen=True, slots=True)
 class CheckResult(Displayed):
-    """True only if every model passes, so `assert tflops.check(...)` is a budget test."""
+    """The result of a check. It is true only if every model passes, so it can be asserted."""
 
     models: tuple[ModelCheck, ...]
     config: str | None  # the budget file, if one applied
@@ -155,5 +162,5 @@ class CheckResult(Displayed):
         return f"<{' | '.join(failures) or 'within budget'}>"
 
     def to_dict(self) -> dict[str, Any]:
-        """What `tflops check --format json` prints."""
+        """Return what `tflops check --format json` prints."""
         return {"schema": SCHEMA, **picked(self, ("verdict", "passed", "exit_code")), **plain(self)}

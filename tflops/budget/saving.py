@@ -20,21 +20,22 @@ from tflops.sources.paths import any_of
 
 
 def save_counts(coverage: Coverage, path: str) -> CheckResult:
-    """The file stays as it was unless every model could be counted."""
-    scan_format(path)
+    """Save the figures of the covered models. The file stays as it was if any model fails."""
+    scan_format(path)  # a wrong extension is refused before anything is counted
     refuse_overwriting(path, [coverage.config] if coverage.config else [])
-    earlier, rows = _saved_rows(coverage, path), list[ScanRow]()
+    earlier = _saved_rows(coverage, path)
+    rows: list[ScanRow] = []
     for member, budgets in coverage.models(needs_limits=False):
         if isinstance(budgets, TflopsError):
             rows.append(ScanRow(member.name, error=str(budgets)))
             continue
         for each in budgets:
-            rows += scan_rows(member, each.terms.settings, COLUMNS)
-    checks = tuple(map(_counted, rows))
+            rows += scan_rows(member, each.budget.settings, COLUMNS)
+    checks = tuple(map(_as_result, rows))
     if not rows or any(row.error for row in rows):
         return CheckResult(checks, None, (note("baseline-not-saved", path=path),), saved="")
     # From the budget file's folder, so that it does not matter where the command ran.
-    rows = [replace(row, model=relative(row.model, coverage.home)) for row in rows]
+    rows = [replace(row, model=relative(row.model, coverage.config_folder)) for row in rows]
     kept = _not_replaced(earlier, rows)
     save_scan(sorted([*kept, *rows], key=lambda row: row.model), path)
     return CheckResult(checks, None, saved=path)
@@ -46,17 +47,18 @@ class _SavedRow(NamedTuple):
 
 
 def _saved_rows(coverage: Coverage, path: str) -> list[_SavedRow]:
-    """The rows that the file already has, with their paths from the budget file's folder."""
+    """Return the rows that the file already has, with their paths from the budget file's folder."""
     if not (os.path.isfile(path) and os.path.getsize(path)):
         return []
     with about(f"{path} is left as it is"):
         if (rows := rows_in(open_source(path)[0].data)) is None:
             raise TflopsError("it is no saved scan; remove it, or name another file")
-        baseline = baseline_of_scan(rows, coverage.today(coverage.applied))
+        baseline = baseline_of_scan(rows, coverage.current_files(coverage.budgets))
     if not baseline.is_placed:
         return [_SavedRow(row, is_covered=False) for row in rows]
-    is_named = any_of(coverage.patterns(coverage.applied))
-    is_excluded, found = any_of(coverage.excluded), []
+    is_named = any_of(coverage.patterns(coverage.budgets))
+    is_excluded = any_of(coverage.excluded)
+    found = []
     for file in baseline.files:
         for member, entry in baseline.models_in(file).items():
             name = address_of(file + member)
@@ -64,13 +66,15 @@ def _saved_rows(coverage: Coverage, path: str) -> list[_SavedRow]:
             is_covered = is_named(name) and not is_left_out
             for row in entry if isinstance(entry, list) else ():
                 found.append(
-                    _SavedRow(replace(row, model=relative(name, coverage.home)), is_covered)
+                    _SavedRow(
+                        replace(row, model=relative(name, coverage.config_folder)), is_covered
+                    )
                 )
     return found
 
 
 def _not_replaced(earlier: list[_SavedRow], fresh: list[ScanRow]) -> Iterator[ScanRow]:
-    """The earlier rows of the models and signatures that this run has left out."""
+    """Yield the earlier rows of the models and signatures that this run has left out."""
     models = {row.model for row in fresh}
     whole_models = {row.model for row in fresh if settings_in(row).signature is None}
     signatures = {(row.model, row.signature) for row in fresh}
@@ -84,7 +88,7 @@ def _not_replaced(earlier: list[_SavedRow], fresh: list[ScanRow]) -> Iterator[Sc
             yield row
 
 
-def _counted(row: ScanRow) -> ModelCheck:
+def _as_result(row: ScanRow) -> ModelCheck:
     notes = (note("incomplete", doubt=row.reason),) if row.reason else ()
     verdict = Verdict.ERROR if row.error else Verdict.PASS
     return ModelCheck(

@@ -9,10 +9,10 @@ from typing import Any
 from tflops.base import bounds
 from tflops.base.cost import Convention
 from tflops.base.errors import SizeRefused, TflopsError, about
-from tflops.budget.judge import Judge
+from tflops.budget.absolute import check_absolute_limits
+from tflops.budget.keywords import Budget, budget_from
 from tflops.budget.limits import TOTAL_SIZE
 from tflops.budget.results import EXIT_CODES, LimitCheck, Verdict, worst
-from tflops.budget.terms import Terms, terms_from
 from tflops.compare.sides import ModelSide
 from tflops.count.analysis import Analysis
 from tflops.results.certainty import UNKNOWN, Reading
@@ -30,7 +30,7 @@ _RANGE = re.compile(
 )
 _N_IN_A_SHAPE = re.compile(r"(?<![^x×,\s\[(])n(?![^x×,\s\])])", re.I)
 _ONLY_FOR_A_CHECK = ("baseline", "max_increase", "accept", "allow_new", "tracked", TOTAL_SIZE)
-_SIZED_KEYS = [name for name, option in OPTIONS.items() if option.is_swept]
+_KEYS_THAT_TAKE_N = [name for name, option in OPTIONS.items() if option.is_swept]
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +55,7 @@ class SweepRow(Figures):
         return Certainties.of(self) if self.totals else None
 
     def to_dict(self) -> dict[str, Any]:
-        """One line of `tflops sweep --format jsonl`, with the totals as keys of its own."""
+        """Return one line of `tflops sweep --format jsonl`, with the totals as keys of its own."""
         record: dict[str, Any] = plain(self) | picked(self, ("certainty", "at_least"))
         totals = record.pop("totals") or plain(NO_TOTALS)
         totals |= picked(self, [name for name in FIGURES if name not in totals])
@@ -64,7 +64,7 @@ class SweepRow(Figures):
 
 @dataclass(frozen=True, slots=True)
 class SweepResult(Displayed):
-    """A row for each size, in the order given."""
+    """The result of a sweep, with a row for each size in the order given."""
 
     model: str
     signature: str | None
@@ -93,30 +93,48 @@ class SweepResult(Displayed):
         return EXIT_CODES[Verdict.UNDECIDED if is_undecided else Verdict.OVER]
 
     def to_dict(self) -> dict[str, Any]:
-        """What `tflops sweep --format json` prints."""
+        """Return what `tflops sweep --format json` prints."""
         head = picked(self, ("model", "signature", "convention"))
         rows = [row.to_dict() for row in self.sizes]
         return {"schema": SCHEMA, **head, "sizes": rows, "largest_fit": self.largest_fit}
 
 
 def sweep(model: Source, sizes: str | Iterable[int], **keywords: Any) -> SweepResult:
-    """Count a model with each size in place of `"N"` in `input_shapes`, `batch` or `context`.
+    """Count a model at several sizes, and find the largest that fits the limits.
 
-    The other keywords are those of `analyze`, and the limits and `allow_incomplete` of `check`.
+    Args:
+        model: A path, a URL or bytes.
+        sizes: The sizes, as numbers or as a text such as `"96,128"` or `"96..512:32"`.
+        **keywords: The counting flags of `analyze`, and the limits and `allow_incomplete` of
+            `check`. Write `"N"` where the size goes in `input_shapes`, `batch` or `context`.
+
+    Returns:
+        A `SweepResult`. A size that the model cannot take has a row with the reason.
+
+    Raises:
+        TflopsError: If the model cannot be read, or a keyword is wrong.
+
+    Example:
+        >>> found = tflops.sweep("model.tflite", [1, 2, 4, 8], batch="N", max_flops="1M")
+        >>> found.largest_fit, found.sizes[0].flops
+        (4, 233472)
     """
-    given, each_size = given_only(keywords), sizes_from(sizes)
+    given = given_only(keywords)
+    each_size = sizes_from(sizes)
     if not given.keys().isdisjoint(_ONLY_FOR_A_CHECK):
         raise TflopsError("a sweep takes limits, but no baseline")
-    if _at(1, given) == _at(2, given):
+    if _keywords_at(1, given) == _keywords_at(2, given):
         raise TflopsError(
             "put N where the size goes, as in --input-shape 1xNxNx3, --batch N or --context N"
         )
-    settings = terms_from(_at(1, given)).settings
+    settings = budget_from(_keywords_at(1, given)).settings
     name, graph = only_model(*open_source(model), zeros=settings.zeros)
     with about(name):
         signature = Analysis(name, graph, settings._replace(context=None)).default_signature
     rows = tuple(
-        _row(ModelSide(name, graph), signature.name, size, terms_from(_at(size, given)))
+        _count_at(
+            ModelSide(name, graph), signature.name, size, budget_from(_keywords_at(size, given))
+        )
         for size in each_size
     )
     return SweepResult(name, signature.name, settings._replace(rules=()), rows)
@@ -142,40 +160,44 @@ def _range(text: str) -> range:
     return range(int(found[1]), int(found[2] or found[1]) + 1, int(found[3] or 1))
 
 
-def _at(size: int, keywords: Mapping[str, Any]) -> dict[str, Any]:
-    def filled(value: Any) -> Any:
-        if isinstance(value, str):
-            name, equals, shape = value.rpartition("=")
-            text = name + equals + _N_IN_A_SHAPE.sub(str(size), shape)
-            return size if value.strip() in ("N", "n") else text
-        if isinstance(value, Mapping):
-            return {name: _as_shape(filled(shape)) for name, shape in value.items()}
-        return list(map(filled, value)) if isinstance(value, Iterable) else value
-
-    sized = {key: filled(keywords[key]) for key in _SIZED_KEYS if key in keywords}
+def _keywords_at(size: int, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the keywords with a size in the place of each N."""
+    sized = {key: _with_size(keywords[key], size) for key in _KEYS_THAT_TAKE_N if key in keywords}
     return {**keywords, **sized}
 
 
-def _as_shape(value: Any) -> Any:
-    return [value] if isinstance(value, int) else value
+def _with_size(value: Any, size: int) -> Any:
+    if isinstance(value, str):
+        if value.strip() in ("N", "n"):
+            return size
+        name, equals, shape = value.rpartition("=")  # an input's name may have an N of its own
+        return name + equals + _N_IN_A_SHAPE.sub(str(size), shape)
+    if isinstance(value, Mapping):
+        shapes = {name: _with_size(shape, size) for name, shape in value.items()}
+        return {
+            name: [shape] if isinstance(shape, int) else shape for name, shape in shapes.items()
+        }
+    if isinstance(value, Iterable):
+        return [_with_size(each, size) for each in value]
+    return value
 
 
-def _row(model: ModelSide, signature: str | None, size: int, terms: Terms) -> SweepRow:
+def _count_at(model: ModelSide, signature: str | None, size: int, budget: Budget) -> SweepRow:
     try:
-        counted = model.report(signature, terms.settings)
-        checks = Judge(model, terms).limits(counted)
+        report = model.report(signature, budget.settings)
+        checks = check_absolute_limits(model, report, budget)
     except SizeRefused as refusal:
         row = SweepRow(size, None, str(refusal).removeprefix(f"{model.name}: "))
-        return replace(row, fits=False, verdict=Verdict.ERROR) if terms.limits else row
+        return replace(row, fits=False, verdict=Verdict.ERROR) if budget.limits else row
     failures = [str(check) for check in checks if check.verdict is not Verdict.PASS]
     return SweepRow(
         size=size,
         fits=not failures if checks else None,
-        reason=next(iter([*counted.doubts, *failures]), None),
-        inputs=counted.inputs,
-        totals=counted.totals,
+        reason=next(iter([*report.doubts, *failures]), None),
+        inputs=report.inputs,
+        totals=report.totals,
         limits=tuple(checks),
-        micro=counted.micro,
+        micro=report.micro,
         verdict=worst(check.verdict for check in checks) if checks else None,
-        notes=counted.notes,
+        notes=report.notes,
     )

@@ -1,23 +1,30 @@
-"""Hold figures against limits. Whatever is unsure does not pass."""
+"""Compare figures with limits. A figure that is not known for sure never passes."""
 
 from dataclasses import replace
 
+from tflops.budget.keywords import Increase
 from tflops.budget.limits import ARENA, Cases, Limit
-from tflops.budget.results import LimitCheck, Verdict, agreed
-from tflops.budget.terms import Increase
+from tflops.budget.results import LimitCheck, Verdict, unanimous
 from tflops.results.certainty import UNKNOWN, Reading
 from tflops.results.figures import Unit
 
 _NAME_A_TARGET = "name the chip with --target"
 
 
-def held(name: str, limit: Limit, reading: Reading, most: int | None, allow: bool) -> LimitCheck:
-    """With `allow`, what could be counted is enough, though never for unknown memory."""
-    is_enough = allow and (reading.at_least or limit.unit is not Unit.BYTES)
+def check_limit(
+    name: str, limit: Limit, reading: Reading, maximum: int | None, allow_incomplete: bool = False
+) -> LimitCheck:
+    """Compare one figure with its maximum.
+
+    A lower bound can prove that a model is over. It passes only with `allow_incomplete`, and even
+    then an amount of memory must be known at least in part.
+    """
+    is_partly_known = reading.at_least is not None or limit.unit is not Unit.BYTES
+    can_pass = reading.is_exact or (allow_incomplete and is_partly_known)
     verdict = Verdict.UNDECIDED
-    if most is not None and reading.counted > most:
+    if maximum is not None and reading.counted > maximum:
         verdict = Verdict.OVER
-    elif most is not None and (reading.is_exact or is_enough):
+    elif maximum is not None and can_pass:
         verdict = Verdict.PASS
     return LimitCheck(
         name,
@@ -25,60 +32,80 @@ def held(name: str, limit: Limit, reading: Reading, most: int | None, allow: boo
         limit.unit.value,
         verdict,
         value=reading.value,
-        limit=most,
-        headroom=None if most is None or reading.value is None else most - reading.value,
+        limit=maximum,
+        headroom=None if maximum is None or reading.value is None else maximum - reading.value,
         exact=reading.is_exact,
-        reason=reading.reason or "it is not known" if verdict is Verdict.UNDECIDED else None,
+        reason=(reading.reason or "it is not known") if verdict is Verdict.UNDECIDED else None,
         figure=limit.figures[-1],
         certainty=reading.certainty,
         at_least=reading.at_least,
     )
 
 
-def held_in_each(name: str, limit: Limit, cases: Cases, most: int, allow: bool) -> LimitCheck:
-    """It passes if every case does, and is over if every case is."""
-    checks = [held(name, limit, each, most, allow) for each in cases.values()]
-    if len(set(cases.values())) == 1:
+def check_every_case(
+    name: str, limit: Limit, cases: Cases, maximum: int, allow_incomplete: bool
+) -> LimitCheck:
+    """Compare a figure that has several cases, such as the two ends of a range.
+
+    It passes if every case does, is over if every case is, and is undecided otherwise.
+    """
+    readings = list(cases.values())
+    checks = [check_limit(name, limit, each, maximum, allow_incomplete) for each in readings]
+    if len(set(readings)) == 1:
         return checks[0]
-    counts = sorted(each.counted for each in cases.values())
-    unsure = next((each for each in checks if each.reason), None)
-    verdict, reason = agreed(each.verdict for each in checks), None
+    smallest = min(each.counted for each in readings)
+    largest = max(each.counted for each in readings)
+    verdict = unanimous(each.verdict for each in checks)
+    reason = None
     if verdict is Verdict.UNDECIDED:
-        reason = unsure.reason if unsure else f"it needs {counts[0]:,} to {counts[-1]:,} bytes"
-    is_a_range = all(each.is_exact for each in cases.values())
+        reasons = [each.reason for each in checks if each.reason]
+        reason = reasons[0] if reasons else f"it needs {smallest:,} to {largest:,} bytes"
+    lower_bound = Reading.of(smallest, is_exact=False)
     return replace(
-        held(name, limit, Reading.of(counts[0], is_exact=False), most, allow),
+        check_limit(name, limit, lower_bound, maximum, allow_incomplete),
         verdict=verdict,
         reason=reason,
-        at_most=counts[-1] if is_a_range else None,
+        at_most=largest if all(each.is_exact for each in readings) else None,
         advice=_NAME_A_TARGET if reason and limit is ARENA else None,
     )
 
 
-def grown(limit: Limit, old: Cases, new: Cases, increase: Increase, allow: bool) -> LimitCheck:
-    """Compare like cases, and give the worst one with the verdict on all."""
-    if not old.keys() & new.keys():
-        unsure = _grown(limit, UNKNOWN, next(iter(new.values()), UNKNOWN), increase, allow)
-        return replace(unsure, advice=_NAME_A_TARGET if limit is ARENA else None)
+def check_growth(
+    limit: Limit, old: Cases, new: Cases, increase: Increase, allow_incomplete: bool
+) -> LimitCheck:
+    """Compare each case of a figure with the same case in the baseline.
+
+    The result shows the worst case, with the verdict on all of them.
+    """
+    advice = _NAME_A_TARGET if limit is ARENA else None
     checks = [
-        _grown(limit._replace(label=case), old[case], new[case], increase, allow)
+        _check_one_case(
+            limit._replace(label=case), old[case], new[case], increase, allow_incomplete
+        )
         for case in new
         if case in old
     ]
-    worst = max(checks, key=lambda e: (e.verdict.severity, -(e.headroom or 0)))
-    if (verdict := agreed(each.verdict for each in checks)) is worst.verdict:
+    if not checks:
+        today = next(iter(new.values()), UNKNOWN)
+        unknown = _check_one_case(limit, UNKNOWN, today, increase, allow_incomplete)
+        return replace(unknown, advice=advice)
+    worst = max(checks, key=lambda each: (each.verdict.severity, -(each.headroom or 0)))
+    verdict = unanimous(each.verdict for each in checks)
+    if verdict is worst.verdict:
         return worst
-    advice = _NAME_A_TARGET if limit is ARENA else None
     reason = f"it has grown past the limit in only some of its {len(checks)} cases"
     return replace(worst, verdict=verdict, reason=reason, advice=advice)
 
 
-def _grown(limit: Limit, old: Reading, new: Reading, increase: Increase, allow: bool) -> LimitCheck:
-    most = increase.over(old.counted) if old.is_exact or (allow and old.at_least) else None
-    # Work that can no longer be counted is no saving.
-    is_hidden = not new.is_exact and (old.is_exact or new.counted < old.counted)
-    check = held("max_increase", limit, new, most, allow and not is_hidden)
-    if most is None and new.is_exact:
+def _check_one_case(
+    limit: Limit, old: Reading, new: Reading, increase: Increase, allow_incomplete: bool
+) -> LimitCheck:
+    has_baseline = old.is_exact or (allow_incomplete and old.at_least is not None)
+    maximum = increase.added_to(old.counted) if has_baseline else None
+    # Work that can no longer be counted is no saving, so `allow_incomplete` does not apply to it.
+    hides_work = not new.is_exact and (old.is_exact or new.counted < old.counted)
+    check = check_limit("max_increase", limit, new, maximum, allow_incomplete and not hides_work)
+    if not has_baseline and new.is_exact:
         check = replace(check, reason=f"the baseline's figure for {limit.label} is not known")
     return replace(
         check,
@@ -88,12 +115,12 @@ def _grown(limit: Limit, old: Reading, new: Reading, increase: Increase, allow: 
     )
 
 
-def passed(check: LimitCheck) -> LimitCheck:
+def as_passed(check: LimitCheck) -> LimitCheck:
     return replace(check, verdict=Verdict.PASS, reason=None, advice=None)
 
 
-def doubted(check: LimitCheck, why: str) -> LimitCheck:
-    """The same, unless it has passed."""
+def as_undecided(check: LimitCheck, why: str) -> LimitCheck:
+    """Turn a PASS into UNDECIDED, and leave other verdicts as they are."""
     if check.verdict is not Verdict.PASS:
         return check
     return replace(check, verdict=Verdict.UNDECIDED, reason=why)

@@ -33,12 +33,28 @@ def scan(
     progress: Callable[[int, int], None] | None = None,
     **counting: Unpack[Counting],
 ) -> Generator[ScanRow, None, None]:
-    """Yield a row for each model and signature in these files, folders and globs, in order.
+    """Count many models, and yield a row for each model and signature, in order.
 
-    A bad file yields a row with its `error`. `jobs` is a number of processes, or None for one on
-    each core. `executor` does the work instead of them. `progress` is called with the number of
-    files that are done, and of all. With `by`, which is `type`, `kind` or `precision`, each row is
-    a `GroupedRow`. With `columns`, the other figures are not worked out, and are None.
+    Args:
+        *paths: Files, folders and globs, or lists of them. They can be URLs.
+        by: `type`, `kind` or `precision`. Each row is then a `GroupedRow`, with those groups.
+        columns: The columns to work out, such as `["flops", "params"]`. The others are None.
+        jobs: The number of processes, or None for one on each core.
+        executor: An executor that does the work instead of those processes, such as Dask's.
+        progress: A function that is called with the number of files that are done, and of all.
+        **counting: The counting flags, as for `analyze`.
+
+    Yields:
+        A `ScanRow`. A file that cannot be counted yields a row with its `error`.
+
+    Raises:
+        TflopsError: If the paths lead to no model, or a keyword is wrong.
+
+    Example:
+        >>> for row in tflops.scan("model*.tflite"):
+        ...     print(row.model, row.precision, row.flops)
+        model.tflite float32 233472
+        model_int8.tflite int8 233472
     """
     groups = None if by is None else grouping(by, FLAT_GROUPINGS)
     settings = settings_from(counting)

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from tflops.base.text import plural, printable
-from tflops.budget.starting import has_a_limit, start
+from tflops.budget.init import has_a_limit, start
 from tflops.cli.output import complain
 
 _NEXT_STEP = """

@@ -1,4 +1,4 @@
-"""How a budget file spells a path, so that one file serves every system and every locale.
+"""How a budget file writes a path, so that one file serves every system and every locale.
 
 Either slash separates folders. A backslash in a name, and a byte that is not UTF-8, which TOML
 cannot hold, are written as `\\xNN`.
@@ -15,14 +15,14 @@ _ESCAPE_OR_BACKSLASH = re.compile(r"\\x(5c|[89a-f][0-9a-f])|\\")
 _FIRST_SURROGATE = 0xDC00  # Python keeps an undecodable byte of a file name as this plus the byte
 
 
-def spelt_for_a_budget(path: str) -> str:
-    """The text that `path_from` reads as this path."""
+def path_as_written(path: str) -> str:
+    """Return the text that `path_from` reads as this path."""
     stored = path.replace("\\", r"\x5c").encode("utf-8", "surrogateescape")
     return stored.decode("utf-8", "backslashreplace")
 
 
 def path_from(written: str, folder: str) -> str:
-    """The path that a budget file in `folder` means, still relative to that folder.
+    """Return the path that a budget file in `folder` means, still relative to that folder.
 
     A backslash separates folders unless another reading names a file that exists, since
     `models\\x86` is an ordinary path on Windows.

@@ -12,9 +12,9 @@ from tflops.base.text import printable
 from tflops.base.units import rounded_up, scale_of
 from tflops.base.urls import is_url
 from tflops.budget.config import OWN_NAME, find_config
-from tflops.budget.limits import LIMITS, cases_of, limit_on
-from tflops.budget.spelling import spelt_for_a_budget
-from tflops.budget.terms import flag
+from tflops.budget.keywords import flag
+from tflops.budget.limits import LIMITS, cases_in, limit_for
+from tflops.budget.paths import path_as_written
 from tflops.compare.sides import ModelSide
 from tflops.results.certainty import Reading
 from tflops.results.figures import Unit
@@ -107,7 +107,7 @@ def _draft(member: Member, path: str, settings: Settings) -> Draft:
         raise Unavailable(f"{member.name}: {member.content}; no budget file was written")
     try:
         with faults_as_errors():
-            wanted = {name for key in _KEYS for name in limit_on(key, settings.target).figures}
+            wanted = {name for key in _KEYS for name in limit_for(key, settings.target).figures}
             model = ModelSide(member.name, member.read(), wanted)
             reports = [model.report(each, settings) for each in model.signatures]
             figures = {key: _largest([_today(key, each) for each in reports]) for key in _KEYS}
@@ -119,12 +119,12 @@ def _draft(member: Member, path: str, settings: Settings) -> Draft:
 
 
 def _today(key: str, report: Report) -> Reading:
-    limit, micro = limit_on(key, report.settings.target), report.micro
+    limit, micro = limit_for(key, report.settings.target), report.micro
     if key == "max_size" and report.lacks_weights:
         return Reading(reason="the file lacks some of its weights; use the one that ships")
     if key == "max_memory" and micro.target and not (micro.runs or micro.builds):
         return Reading(reason=f"on {micro.target}, {micro.why_it_may_not_run}")
-    found = _largest(list(cases_of(limit, report).values()) or [Reading(reason="no build runs it")])
+    found = _largest(list(cases_in(report, limit).values()) or [Reading(reason="no build runs it")])
     return found if found.is_exact else Reading(reason=" ".join(report.doubts) or found.reason)
 
 
@@ -169,7 +169,7 @@ def _budget(draft: Draft) -> Iterator[str]:
 
 
 def _quoted(text: str) -> str:
-    return json.dumps(spelt_for_a_budget(text), ensure_ascii=False).replace("\x7f", "\\u007f")
+    return json.dumps(path_as_written(text), ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _with_room(count: int, unit: Unit) -> str:

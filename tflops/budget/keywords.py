@@ -1,4 +1,4 @@
-"""A budget's terms, read from keywords: the limits, the baseline, and how to count."""
+"""Read a `Budget` from keywords. Flags, the API and the budget file all use the same ones."""
 
 import re
 from collections.abc import Mapping
@@ -20,27 +20,31 @@ _SWITCHES = ("allow_incomplete", "allow_new", "tracked")
 _PER_SECOND = re.compile(r"([^/]*)/\s*s(?:ec(?:ond)?)?\s*", re.I)
 _ZERO = re.compile(r"[+-]?[0.,_]*0[.,_]?(e[+-]?[0-9]+)?\s*(%|([kmgtp]i?)?b?|bytes)", re.I)
 _NUMBER_BELOW_1000 = re.compile(r"(?=\.?[0-9])[0-9]{0,3}(\.[0-9]*)?(e-[0-9]{1,2})?")
-_BARE = ""  # a percentage that names no figure
-_HELD_BY_A_BARE_PERCENTAGE = ("max_flops", "max_size", "max_peak")
+_BARE = ""  # the key for a bare percentage, which is one that names no figure
+_COVERED_BY_A_BARE_PERCENTAGE = ("max_flops", "max_size", "max_peak")
 KEYS = (*LIMITS, TOTAL_SIZE, "baseline", "max_increase", "accept", *_SWITCHES, *OPTIONS)
 
 
 class Increase(NamedTuple):
+    """How much a figure may grow: by a share of its old value, or by an amount."""
+
     share: Fraction
     amount: int
-    is_implied: bool = False  # by a bare percentage
+    is_implied: bool = False  # by a bare percentage, so the user did not name this figure
 
-    def over(self, baseline: int) -> int:
+    def added_to(self, baseline: int) -> int:
         return baseline + int(baseline * self.share) + self.amount
 
 
-class Terms(NamedTuple):
-    limits: dict[str, int]
+class Budget(NamedTuple):
+    """What a model is checked against: the limits, the baseline, and how to count."""
+
+    limits: dict[str, int]  # by their keys in `LIMITS`
     per_second: frozenset[str]  # the limits that are for a second, and not for one inference
     total_size: int | None
     baseline: Source | Report | None
-    increases: dict[str, Increase]  # by the name of the limit on the same figure
-    accept: tuple[str, ...]  # how the SHA-256 starts of each model whose growth is approved
+    increases: dict[str, Increase]  # by the key of the limit on the same figure
+    accept: tuple[str, ...]  # a model whose SHA-256 begins with one of these may grow
     settings: Settings
     allow_incomplete: bool
     allow_new: bool
@@ -55,35 +59,23 @@ class Terms(NamedTuple):
 
 
 def flag(key: str) -> str:
+    """Return a keyword as the command line and the budget file write it."""
     return key.replace("_", "-")
 
 
-def terms_from(keywords: Mapping[str, Any]) -> Terms:
-    """Read and check each value. `validate_budget` checks later that they make one together."""
+def budget_from(keywords: Mapping[str, Any]) -> Budget:
+    """Read and check each value. `require_a_limit` checks later that they make sense together."""
     for key in keywords:
         if key not in KEYS:
             raise no_such("limit or setting", key, KEYS)
-    limits, per_second = {}, set()
-    for key in filter(keywords.__contains__, (*LIMITS, TOTAL_SIZE)):
-        with about(flag(key)):
-            given, unit = keywords[key], LIMITS[key].unit if key in LIMITS else Unit.BYTES
-            if unit in (Unit.FLOPS, Unit.MACS) and (found := _PER_SECOND.fullmatch(str(given))):
-                given = found[1]
-                per_second.add(key)
-            limits[key] = parse_quantity(given, unit)
-    baseline = keywords.get("baseline")
-    if not isinstance(baseline, str | PathLike | bytes | Report | None):
-        raise TflopsError(
-            f"a baseline is a model, a folder, a saved report or scan, or git:REF, not {baseline!r}"
-        )
-    if isinstance(baseline, str) and not baseline.strip():
-        raise TflopsError("the baseline's path is empty")
+    limits, per_second = _read_limits(keywords)
+    baseline = _read_baseline(keywords.get("baseline"))
     with about("max-increase"):
-        increases = _increases(_increases_in(keywords))
-    return Terms(
+        increases = _read_increases(_increases_in(keywords))
+    return Budget(
         total_size=limits.pop(TOTAL_SIZE, None),
         limits=limits,
-        per_second=frozenset(per_second),
+        per_second=per_second,
         baseline=baseline,
         increases=increases,
         accept=_accepted_in(keywords),
@@ -92,27 +84,61 @@ def terms_from(keywords: Mapping[str, Any]) -> Terms:
     )
 
 
-def validate_budget(terms: Terms) -> None:
-    if terms.baseline is not None and not terms.increases:
+def _read_limits(keywords: Mapping[str, Any]) -> tuple[dict[str, int], frozenset[str]]:
+    """Return each limit's amount, and the keys of those that are per second, as in `1G/s`."""
+    limits = {}
+    per_second = set()
+    for key in (*LIMITS, TOTAL_SIZE):
+        if key not in keywords:
+            continue
+        given = keywords[key]
+        unit = LIMITS[key].unit if key in LIMITS else Unit.BYTES
+        if unit in (Unit.FLOPS, Unit.MACS) and (found := _PER_SECOND.fullmatch(str(given))):
+            given = found[1]
+            per_second.add(key)
+        with about(flag(key)):
+            limits[key] = parse_quantity(given, unit)
+    return limits, frozenset(per_second)
+
+
+def _read_baseline(given: object) -> Source | Report | None:
+    if not isinstance(given, str | PathLike | bytes | Report | None):
+        raise TflopsError(
+            f"a baseline is a model, a folder, a saved report or scan, or git:REF, not {given!r}"
+        )
+    if isinstance(given, str) and not given.strip():
+        raise TflopsError("the baseline's path is empty")
+    return given
+
+
+def require_a_limit(budget: Budget) -> None:
+    """Raise if a budget has nothing to check, or only half of what a comparison needs."""
+    if budget.baseline is not None and not budget.increases:
         raise TflopsError("a baseline needs --max-increase, such as 5% or 0")
-    if terms.increases and terms.baseline is None:
+    if budget.increases and budget.baseline is None:
         raise TflopsError("--max-increase needs a --baseline to compare with")
-    if not (terms.limits or terms.increases) and terms.total_size is None:
+    if not (budget.limits or budget.increases) and budget.total_size is None:
         raise TflopsError("no limit to check; give one, such as --max-flops 600M")
 
 
-def overridden(budget: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
-    """A budget with the flags over it. Limits on growth merge by figure, and approvals add up."""
-    below, above = _increases_in(budget), _increases_in(flags)
-    if _BARE in above:
-        below = {key: each for key, each in below.items() if key not in _HELD_BY_A_BARE_PERCENTAGE}
-    merged = {"max_increase": below | above, "accept": _accepted_in(budget) + _accepted_in(flags)}
-    return {**budget, **flags, **{key: value for key, value in merged.items() if value}}
+def overridden(defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Merge two sets of keywords. Limits on growth merge by figure, and approvals add up."""
+    increases, stronger = _increases_in(defaults), _increases_in(overrides)
+    if _BARE in stronger:
+        for key in _COVERED_BY_A_BARE_PERCENTAGE:
+            increases.pop(key, None)
+    merged = {**defaults, **overrides}
+    if increases or stronger:
+        merged["max_increase"] = increases | stronger
+    if accepted := _accepted_in(defaults) + _accepted_in(overrides):
+        merged["accept"] = accepted
+    return merged
 
 
 def _increases_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """Read `5%`, `size=10%`, a list of those, or a table by figure.
+    """Return the limits on growth as they were written, by the key of each figure's limit.
 
+    They can be given as `5%`, as `size=10%`, as a list of those, or as a table by figure.
     An amount that names no figure is of FLOPs, but zero means 0% however it is written.
     """
     found: dict[str, Any] = {}
@@ -129,19 +155,22 @@ def _increases_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
     return found
 
 
-def _increases(given: dict[str, Any]) -> dict[str, Increase]:
+def _read_increases(given: dict[str, Any]) -> dict[str, Increase]:
     found = {}
     if _BARE in given:
         implied = _increase(given[_BARE], Unit.FLOPS)._replace(is_implied=True)
-        found = dict.fromkeys(_HELD_BY_A_BARE_PERCENTAGE, implied)
-    return found | {key: _increase(each, LIMITS[key].unit) for key, each in given.items() if key}
+        found = dict.fromkeys(_COVERED_BY_A_BARE_PERCENTAGE, implied)
+    for key, amount in given.items():
+        if key != _BARE:
+            found[key] = _increase(amount, LIMITS[key].unit)
+    return found
 
 
 def _increase(given: Any, unit: str) -> Increase:
     text = str(given).strip().removeprefix("+")
     if text.endswith("%"):
         return Increase(parse_percent(text), 0)
-    if _NUMBER_BELOW_1000.fullmatch(text):
+    if _NUMBER_BELOW_1000.fullmatch(text):  # nobody means 5 FLOPs, so a % may be missing
         number = Decimal(text)
         readings = f"{number:f}% or '{text} {unit}'"
         if number < 1:
