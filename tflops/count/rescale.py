@@ -20,8 +20,8 @@ from tflops.count.resize.pins import find_pins
 from tflops.count.variant import Variant
 from tflops.count.walk.trace import Doubt, Outcome, Run
 from tflops.ops.axes.axis import Axes, Axis
+from tflops.ops.axes.context import new_sizes
 from tflops.ops.axes.factors import Origin, scaled
-from tflops.ops.axes.site import new_sizes
 from tflops.ops.operand import Operand
 from tflops.results.certainty import PINNED, Cause
 from tflops.results.notes import note

@@ -25,8 +25,8 @@ from tflops.ops import (
     text,
     training,
 )
-from tflops.ops.axes import alike
-from tflops.ops.axes.site import AxisRule
+from tflops.ops.axes import broadcasting
+from tflops.ops.axes.context import AxisRule
 from tflops.ops.custom import CustomRule, as_rule
 from tflops.ops.rule import Rule
 from tflops.ops.shapes import broadcast_inputs, same
@@ -57,8 +57,8 @@ _FAMILIES = (
 RULES: dict[str, Rule] = {name: rule for family in _FAMILIES for name, rule in family.RULES.items()}
 RULES |= flex.twins_of(RULES)
 _AXES_BY_SHAPE_RULE: dict[object, AxisRule] = {
-    same: alike.kept,
-    broadcast_inputs: alike.elementwise,
+    same: broadcasting.same_as_input,
+    broadcast_inputs: broadcasting.elementwise,
 }
 _BY_PREFIX = {"tftext:": text.TOKENIZER, **opaque.BY_PREFIX}
 

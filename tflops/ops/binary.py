@@ -4,7 +4,7 @@ from math import prod
 
 from tflops.base.cost import Cost, Kind
 from tflops.base.graph import Options, Shape, Tensor, is_known
-from tflops.ops.axes import alike
+from tflops.ops.axes import broadcasting
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import Roles, Rule, per_input, per_output
 from tflops.ops.shapes import window_count
@@ -75,16 +75,16 @@ RULES = {
         "in",
         lambda node: (*node.shape(0)[:-1], words(node.shape(0, at_least=1)[-1])),
         per_input(1),
-    ).along(alike.by_shape_rule),
+    ).along(broadcasting.by_shape_rule),
     "LceDequantize": Rule(Kind.QUANTIZATION, "out", unpacked_shape, per_output(1)).along(
-        alike.by_shape_rule
+        broadcasting.by_shape_rule
     ),
     "LceBMaxPool2d": Rule(
         Kind.POOLING,
         "out · kh · kw",
         lambda node: (node.shape(0, 4)[0], *slid(node, pool_window(node)), node.shape(0, 4)[3]),
         lambda node: Cost(rest=node.out * prod(pool_window(node))),
-    ).along(alike.by_shape_rule),
+    ).along(broadcasting.by_shape_rule),
     "LceBconv2d": Rule(
         Kind.CONVOLUTION,
         "positions · cout · kh · kw · cin/groups binary MACs",
@@ -92,5 +92,5 @@ RULES = {
         convolution_cost,
         roles=Roles(window=(1, 2)),
         packed_weights=packed_bits,
-    ).along(alike.by_shape_rule),
+    ).along(broadcasting.by_shape_rule),
 }

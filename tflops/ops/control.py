@@ -48,5 +48,5 @@ RULES = {
     "odml.update_kv_cache": moves(None, data=())._replace(pure=False),
     "odml.update_external_kv_cache": moves(
         lambda node: [node.shape(0), node.shape(1)], data=()
-    ).along(slices.caches),
+    ).along(slices.cache_update),
 }

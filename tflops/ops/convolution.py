@@ -80,7 +80,7 @@ _TRANSPOSE_CONV = layer(
     lambda node: node.size(2) * prod(node.shape(1, 4)[:3]),
     _2D._replace(activation=2, bias=3),
     data=(1, 2, 3),
-).along(windows.transposed(data=2, spelt=0, filters=0))
+).along(windows.transposed_convolution(data=2, shape_input=0, filters=0))
 
 RULES: dict[str, Rule] = {
     "CONV_2D": layer(
@@ -114,12 +114,12 @@ RULES: dict[str, Rule] = {
         lambda node: node.size(2) * prod(node.shape(1, 5)[:4]),
         _3D._replace(activation=2, bias=3),
         data=(1, 2, 3),
-    ).along(windows.transposed(data=2, spelt=0, filters=3)),
+    ).along(windows.transposed_convolution(data=2, shape_input=0, filters=3)),
     "Convolution2DTransposeBias": layer(
         Kind.CONVOLUTION,
         "in · kh · kw · cout",
         transpose_bias_shape,
         lambda node: node.size(0) * prod(node.shape(1, 4)[:3]),
         _2D,
-    ).along(windows.transposed(data=0, spelt=None, filters=0)),
+    ).along(windows.transposed_convolution(data=0, shape_input=None, filters=0)),
 }

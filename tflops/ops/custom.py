@@ -9,7 +9,7 @@ from tflops.base.cost import Cost, Kind, Status
 from tflops.base.errors import TflopsError
 from tflops.base.graph import OptionValue, Shape, is_known
 from tflops.base.units import as_integer
-from tflops.ops.axes.alike import by_shape_rule
+from tflops.ops.axes.broadcasting import by_shape_rule
 from tflops.ops.node import Node
 from tflops.ops.operand import Operand
 from tflops.ops.rule import Roles, Rule

@@ -48,10 +48,10 @@ def terms(node: Node) -> tuple[list[str], str]:
     spans = [len(sizes["."]) for sizes in inputs]
     written = node.options.text("equation").replace(" ", "").partition("->")[0].split(",")
 
-    def spelt(term: str, span: int) -> str:
+    def expand_ellipsis(term: str, span: int) -> str:
         return term.replace(_ELLIPSIS, ".").replace(".", "".join(map(chr, range(span, 0, -1))))
 
-    return list(map(spelt, written, spans)), spelt(output, max(spans))
+    return list(map(expand_ellipsis, written, spans)), expand_ellipsis(output, max(spans))
 
 
 def shape(node: Node) -> Shape:
@@ -74,5 +74,5 @@ def cost(node: Node) -> Cost:
 RULES = {
     "FlexEinsum": Rule(
         Kind.MATMUL, "out · contracted sizes MACs", shape, cost, roles=Roles()
-    ).along(products.labelled(terms))
+    ).along(products.einsum(terms))
 }

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tflops.base.cost import Cost, Kind
-from tflops.ops.axes import alike
+from tflops.ops.axes import broadcasting
 from tflops.ops.movement import same_values
 from tflops.ops.node import Array, Node
 from tflops.ops.rule import Rule, fused, per_output
@@ -189,7 +189,7 @@ RULES = {
     "LOGICAL_NOT": elementwise(1, np.logical_not),
     "SELECT": elementwise(3)
     ._replace(shape=select_shape, fold=select_fold, data=(1, 2))
-    .along(alike.select),
+    .along(broadcasting.select),
     "SELECT_V2": elementwise(3, np.where)._replace(data=(1, 2)),
     "ABS": elementwise(1, np.abs),
     "NEG": elementwise(1, np.negative),

@@ -9,9 +9,9 @@ import numpy as np
 
 from tflops.base.cost import Cost, Kind
 from tflops.base.graph import Shape
-from tflops.ops.axes import alike
+from tflops.ops.axes import broadcasting
 from tflops.ops.axes.axis import Axes
-from tflops.ops.axes.site import Site
+from tflops.ops.axes.context import AxisContext
 from tflops.ops.elementwise import activation, elementwise
 from tflops.ops.generation import describes
 from tflops.ops.indexing import gather
@@ -95,11 +95,11 @@ def pool_shape(node: Node, rank: int) -> Shape:
     return windowed(node, pool_window(node, rank), node.shape(0, rank)[channel_axis(node)])
 
 
-def pool_axes(site: Site) -> list[Axes]:
-    windows = zip(site.axes(0), site.node.options.numbers("ksize"), strict=True)
+def pool_axes(ctx: AxisContext) -> list[Axes]:
+    windows = zip(ctx.axes(0), ctx.node.options.numbers("ksize"), strict=True)
     if any(axis.old == window > 1 and axis.is_scaled for axis, window in windows):
-        raise site.refusal("may be a global pool, or have a fixed window")
-    return alike.by_shape_rule(site)
+        raise ctx.refusal("may be a global pool, or have a fixed window")
+    return broadcasting.by_shape_rule(ctx)
 
 
 def pool(rank: int) -> Rule:
@@ -122,9 +122,11 @@ def concat_shape(node: Node) -> Shape:
     return concatenated(node.shapes()[:-1], node.integer(len(node.inputs) - 1))
 
 
-def concat_axes(site: Site) -> Axes:
-    *parts, axis = range(len(site.inputs))
-    return alike.concatenated(site, {i: site.axes(i) for i in parts}, site.node.integer(axis))
+def concat_axes(ctx: AxisContext) -> Axes:
+    *parts, axis = range(len(ctx.inputs))
+    return broadcasting.concatenate_axes(
+        ctx, {i: ctx.axes(i) for i in parts}, ctx.node.integer(axis)
+    )
 
 
 def concat_fold(node: Node) -> Any:
@@ -135,17 +137,17 @@ def concat_fold(node: Node) -> Any:
 _POOL_WITH_INDICES = pool(4)._replace(shape=lambda node: [pool_shape(node, 4)] * 2)
 _BATCH_NORM = Rule(
     Kind.NORMALIZATION, "2 · out", lambda node: [node.shape(0), *[node.shape(1)] * 4], per_output(2)
-).along(alike.by_shape_rule)
+).along(broadcasting.by_shape_rule)
 _TENSORFLOW = {
-    "Conv2D": convolution(4).along(alike.by_shape_rule),
-    "Conv3D": convolution(5).along(alike.by_shape_rule),
+    "Conv2D": convolution(4).along(broadcasting.by_shape_rule),
+    "Conv3D": convolution(5).along(broadcasting.by_shape_rule),
     "DepthwiseConv2dNative": layer(
         Kind.CONVOLUTION,
         "out · kh · kw",
         lambda node: windowed(node, node.shape(1, 4)[:2], prod(node.shape(1, 4)[2:])),
         lambda node: node.out * prod(node.shape(1, 4)[:2]),
         Roles(),
-    ).along(alike.by_shape_rule),
+    ).along(broadcasting.by_shape_rule),
     "MatMul": matmul("transpose_a", "transpose_b"),
     **dict.fromkeys(("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"), matmul("adj_x", "adj_y")),
     **dict.fromkeys(("MaxPool", "AvgPool"), pool(4)),
@@ -159,7 +161,7 @@ _TENSORFLOW = {
     "L2Loss": Rule(Kind.REDUCTION, "2 · in", lambda _: (), per_input(2)),
     **dict.fromkeys(("Identity", "Snapshot", "StopGradient"), views(same, same_values)),
     **dict.fromkeys(("Roll", "MatrixBandPart"), moves(same)),
-    "ExtractImagePatches": moves(patches_shape).along(alike.by_shape_rule),
+    "ExtractImagePatches": moves(patches_shape).along(broadcasting.by_shape_rule),
     "ConcatV2": moves(concat_shape, concat_fold, data=None).along(concat_axes),
     "GatherV2": gather(lambda node: node.integer(2)),
     "Size": describes(lambda _: (), lambda node: node.size(0)),

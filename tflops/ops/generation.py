@@ -18,7 +18,7 @@ def makes(shape: ShapeRule | None, fold: FoldRule | None = None) -> Rule:
 
 
 def describes(shape: ShapeRule, fold: FoldRule) -> Rule:
-    return makes(shape, fold)._replace(traffic=Traffic.NONE, axes=layout.described)
+    return makes(shape, fold)._replace(traffic=Traffic.NONE, axes=layout.fixed_output)
 
 
 def range_shape(node: Node) -> Shape:
@@ -66,7 +66,7 @@ def spelt_shape(node: Node) -> Shape:
 
 
 _RANDOM = Rule(Kind.GENERATION, "out", spelt_shape, per_output(1), data=(), pure=False).along(
-    layout.spelt_by(0)
+    layout.shape_from_input(0)
 )
 
 RULES = {
@@ -76,10 +76,10 @@ RULES = {
         broadcast_args_shape, lambda node: broadcast(node.indices(0), node.indices(1))
     ),
     "FILL": makes(spelt_shape, lambda node: np.repeat(node.array(1, partial=True), node.out)).along(
-        layout.spelt_by(0)
+        layout.shape_from_input(0)
     ),
     "ZEROS_LIKE": makes(same, lambda node: np.zeros(node.out)),
-    "RANGE": makes(range_shape, range_fold).along(layout.counted_range),
+    "RANGE": makes(range_shape, range_fold).along(layout.range_op),
     "ONE_HOT": makes(one_hot_shape, one_hot_fold).along(layout.one_hot),
     "RANDOM_UNIFORM": _RANDOM,
     "RANDOM_STANDARD_NORMAL": _RANDOM,

@@ -2,9 +2,9 @@
 
 from tflops.base.cost import Kind, Status
 from tflops.base.graph import Shape
-from tflops.ops.axes import alike, windows
+from tflops.ops.axes import broadcasting, windows
 from tflops.ops.axes.axis import Axes, fixed_axis
-from tflops.ops.axes.site import Site
+from tflops.ops.axes.context import AxisContext
 from tflops.ops.node import Node
 from tflops.ops.rule import Rule, per_output
 from tflops.ops.shapes import declared_per_sample, same
@@ -18,10 +18,10 @@ def resize_shape(node: Node) -> Shape:
 _FOUR_TAPS = Rule(Kind.RESIZE, "7 · out (four taps)", cost=per_output(7), data=(0,))
 
 
-def _warp(site: Site) -> Axes:
+def _warp(ctx: AxisContext) -> Axes:
     """Its output's map has a size of its own, and the channels are those of its input."""
-    batch, _, _, channels = site.axes(0, 4)
-    return (batch, *map(fixed_axis, site.out[1:3]), channels)
+    batch, _, _, channels = ctx.axes(0, 4)
+    return (batch, *map(fixed_axis, ctx.output_shape[1:3]), channels)
 
 
 RULES = {
@@ -31,12 +31,12 @@ RULES = {
     ).along(windows.resize),
     "Resampler": _FOUR_TAPS._replace(
         shape=lambda node: (*node.shape(1, 4)[:3], node.shape(0, 4)[3])
-    ).along(alike.by_shape_rule),
+    ).along(broadcasting.by_shape_rule),
     # Its output size is in its options, so no input size changes it.
     "TransformTensorBilinear": _FOUR_TAPS._replace(shape=declared_per_sample).along(_warp),
     "DenseImageWarp": _FOUR_TAPS._replace(shape=same),
     "TransformLandmarks": Rule(Kind.RESIZE, "4 · out", same, per_output(4)),
     "Landmarks2TransformMatrix": Rule(
         Kind.RESIZE, "about 8 · out", declared_per_sample, per_output(8), status=Status.ESTIMATED
-    ).along(alike.with_fixed_outputs(1)),
+    ).along(broadcasting.with_fixed_outputs(1)),
 }

@@ -146,7 +146,7 @@ def lookup(shape: ShapeRule | None, table: int, fold: FoldRule | None = None) ->
 RULES = {
     "SLICE": picks(slice_shape, slice_fold).along(slices.plain_slice),
     "STRIDED_SLICE": picks(strided_slice_shape, strided_slice_fold).along(slices.strided_slice),
-    "DYNAMIC_UPDATE_SLICE": moves(same, update_fold, data=(0, 1)).along(slices.updated),
+    "DYNAMIC_UPDATE_SLICE": moves(same, update_fold, data=(0, 1)).along(slices.update_slice),
     "SPARSE_TO_DENSE": moves(lambda node: node.sizes(1), sparse_to_dense_fold, data=(2,)),
     "SCATTER_ND": Rule(
         Kind.REDUCTION,

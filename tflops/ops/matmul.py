@@ -50,7 +50,7 @@ def matmul(adjoint_a: str, adjoint_b: str) -> Rule:
         )
 
     return layer(Kind.MATMUL, "out · k", shape, macs, Roles()).along(
-        products.product(adjoint_a, adjoint_b)
+        products.batch_matmul(adjoint_a, adjoint_b)
     )
 
 
@@ -135,14 +135,14 @@ RULES = {
         roles=Roles(weights=3),
         packed_weights=expert_weights,
         routed=routed_share,
-    ).along(products.by_token),
+    ).along(products.along_last_axis),
     "gated_delta_update": Rule(
         Kind.RECURRENT,
         "3 · batch · value heads · steps · key depth · value depth MACs",
         lambda node: [node.shape(2, 4), node.shape(5, 4)],
         delta_cost,
         roles=Roles(),
-    ).along(lambda site: [site.axes(2), site.axes(5)]),
+    ).along(lambda ctx: [ctx.axes(2), ctx.axes(5)]),
     "gdn_tril_inv": Rule(
         Kind.MATMUL,
         "1² + ... + (n - 1)² MACs for each matrix",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tflops.base.graph import BITS, Shape
-from tflops.ops.axes import alike, layout, slices, windows
+from tflops.ops.axes import broadcasting, layout, slices, windows
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import moves, views
 from tflops.ops.shapes import (
@@ -224,8 +224,8 @@ RULES = {
         lambda node: concatenated(node.shapes(), node.options.number("axis")),
         concatenation_fold,
         data=None,
-    ).along(alike.concatenation),
-    "PACK": moves(pack_shape, pack_fold, data=None).along(alike.pack),
+    ).along(broadcasting.concatenation),
+    "PACK": moves(pack_shape, pack_fold, data=None).along(broadcasting.pack),
     "UNPACK": moves(unpack_shape, unpack_fold).along(slices.unpack),
     "SPLIT": moves(split_shape, split_fold, data=(1,)).along(slices.split),
     "SPLIT_V": moves(split_v_shape, split_v_fold).along(slices.split_v),
@@ -242,14 +242,14 @@ RULES = {
     "REVERSE_SEQUENCE": moves(same),
     "SPACE_TO_BATCH_ND": moves(space_to_batch_shape).along(windows.space_to_batch),
     "BATCH_TO_SPACE_ND": moves(batch_to_space_shape).along(windows.batch_to_space),
-    "SPACE_TO_DEPTH": moves(space_to_depth_shape).along(alike.by_shape_rule),
-    "DEPTH_TO_SPACE": moves(depth_to_space_shape).along(alike.by_shape_rule),
+    "SPACE_TO_DEPTH": moves(space_to_depth_shape).along(broadcasting.by_shape_rule),
+    "DEPTH_TO_SPACE": moves(depth_to_space_shape).along(broadcasting.by_shape_rule),
     "MATRIX_DIAG": moves(lambda node: (*node.shape(0), node.shape(0, at_least=1)[-1])).along(
-        alike.by_shape_rule
+        broadcasting.by_shape_rule
     ),
     "MATRIX_SET_DIAG": moves(same, data=(0, 1)),
-    "DILATE": moves(dilate_shape).along(alike.by_shape_rule),
-    "BITCAST": views(bitcast_shape).along(alike.by_shape_rule),
+    "DILATE": moves(dilate_shape).along(broadcasting.by_shape_rule),
+    "BITCAST": views(bitcast_shape).along(broadcasting.by_shape_rule),
     "REAL": moves(same),
     "IMAG": moves(same),
     "DENSIFY": moves(same),

@@ -5,7 +5,7 @@ from math import prod
 
 from tflops.base.cost import Cost, Kind
 from tflops.base.graph import Shape
-from tflops.ops.axes import alike, windows
+from tflops.ops.axes import broadcasting, windows
 from tflops.ops.node import Node
 from tflops.ops.rule import Rule, fused, moves, per_output
 from tflops.ops.shapes import equal_shape, sized, slid
@@ -53,5 +53,5 @@ RULES = {
         shape=lambda node: [pool_shape(node)] * 2,
         cost=lambda node: per_output(prod(window(node)))(node),
     ),
-    "MaxUnpooling2D": moves(unpool_shape).along(alike.by_shape_rule),
+    "MaxUnpooling2D": moves(unpool_shape).along(broadcasting.by_shape_rule),
 }

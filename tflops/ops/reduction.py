@@ -7,7 +7,7 @@ import numpy as np
 
 from tflops.base.cost import Cost, Kind
 from tflops.base.graph import Shape
-from tflops.ops.axes import alike, products
+from tflops.ops.axes import broadcasting, products
 from tflops.ops.node import Node
 from tflops.ops.rule import Rule, ShapeRule, per_input, per_output
 from tflops.ops.shapes import axis_in, same, without
@@ -96,7 +96,7 @@ RULES = {
     "REDUCE_ALL": reduction(np.all),
     "ARG_MAX": position_of(np.argmax),
     "ARG_MIN": position_of(np.argmin),
-    "CUMSUM": reduction(shape=same)._replace(fold=cumsum_fold).along(alike.kept),
+    "CUMSUM": reduction(shape=same)._replace(fold=cumsum_fold).along(broadcasting.same_as_input),
     "SEGMENT_SUM": segments(np.add, segment_sum_shape),
     "UNSORTED_SEGMENT_SUM": segments(np.add),
     "UNSORTED_SEGMENT_PROD": segments(np.multiply),

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tflops.base.cost import Cost, Kind, Status
 from tflops.base.graph import ABSENT, Op, Options, Shape, Tensor
-from tflops.ops.axes.site import AxisRule
+from tflops.ops.axes.context import AxisRule
 from tflops.ops.node import Node
 from tflops.ops.operand import Operand
 

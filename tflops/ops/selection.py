@@ -4,7 +4,7 @@ import numpy as np
 
 from tflops.base.cost import Cost, Kind, Status
 from tflops.base.graph import Shape
-from tflops.ops.axes import alike, products
+from tflops.ops.axes import broadcasting, products
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import CostRule, FoldRule, Rule, ShapeRule, per_input
 from tflops.ops.shapes import same, sized
@@ -53,7 +53,7 @@ def suppression(padded_outputs: int) -> Rule:
         "boxes · (log2 boxes + 12 · kept)",
         lambda node: [*[node.sizes(2, 1)] * padded_outputs, ()],
         cost,
-    ).along(alike.by_shape_rule)
+    ).along(broadcasting.by_shape_rule)
 
 
 def detection_shape(node: Node) -> list[Shape]:
@@ -70,12 +70,12 @@ def detection_cost(node: Node) -> Cost:
 
 
 RULES = {
-    "TOPK_V2": estimate("in · log2 k", top_k_shape, top_k_cost).along(alike.by_shape_rule),
+    "TOPK_V2": estimate("in · log2 k", top_k_shape, top_k_cost).along(broadcasting.by_shape_rule),
     "WHERE": estimate(
         "in", where_shape, per_input(1), lambda node: np.argwhere(node.array(0))
-    ).along(alike.by_shape_rule),
+    ).along(broadcasting.by_shape_rule),
     "UNIQUE": estimate("in", lambda node: [(unknown(),), node.shape(0, 1)], per_input(1)).along(
-        alike.by_shape_rule
+        broadcasting.by_shape_rule
     ),
     "BUCKETIZE": estimate("8 · in (a binary search)", same, per_input(8)),
     "NON_MAX_SUPPRESSION_V4": suppression(padded_outputs=1),
@@ -89,12 +89,14 @@ RULES = {
         "2 · in", lambda node: (node.shape(0, 2)[0], *node.sizes(1, 1)), per_input(2)
     )
     ._replace(pure=False)
-    .along(alike.by_shape_rule),
+    .along(broadcasting.by_shape_rule),
     "LSH_PROJECTION": estimate(
         "hashes · in", None, lambda node: Cost(rest=node.size(0) * node.size(1))
     )
     ._replace(data=(0, 2))
-    .along(alike.with_fixed_outputs(1)),
-    "PosenetDecoderOp": estimate("in", None, per_input(1)).along(alike.with_fixed_outputs(4)),
+    .along(broadcasting.with_fixed_outputs(1)),
+    "PosenetDecoderOp": estimate("in", None, per_input(1)).along(
+        broadcasting.with_fixed_outputs(4)
+    ),
     "SKIP_GRAM": estimate("in", lambda _: (unknown(),), per_input(1)),
 }

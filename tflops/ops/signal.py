@@ -4,7 +4,7 @@ from math import log2, prod
 
 from tflops.base.cost import Cost, Kind, Status
 from tflops.base.graph import Shape
-from tflops.ops.axes import alike, products
+from tflops.ops.axes import broadcasting, products
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import Rule, moves, per_input, per_output
 from tflops.ops.shapes import same, sized
@@ -94,7 +94,9 @@ _FFT = Rule(Kind.SIGNAL, "2.5 · n · log2 n for each transform", cost=rfft_cost
 _HISTORY = moves(None)._replace(pure=False)
 
 RULES = {
-    "RFFT2D": _FFT._replace(shape=rfft_2d_shape, cost=rfft_2d_cost).along(products.transformed),
+    "RFFT2D": _FFT._replace(shape=rfft_2d_shape, cost=rfft_2d_cost).along(
+        products.fourier_transform
+    ),
     "SignalRfft": _FFT,
     "SignalIrfft": _FFT,
     "SignalWindow": Rule(Kind.SIGNAL, "out", same, per_output(1)),
@@ -112,15 +114,15 @@ RULES = {
     "CIRCULAR_BUFFER": _HISTORY,
     "AudioSpectrogram": Rule(
         Kind.SIGNAL, "frames · (window + FFT) + 3 · out", spectrogram_shape, spectrogram_cost
-    ).along(alike.by_shape_rule),
+    ).along(broadcasting.by_shape_rule),
     "Mfcc": Rule(
         Kind.SIGNAL,
         "4 · in + frames · bands + 2 · bands · out",
         lambda node: (*node.shape(0, 3)[:2], *stated(node, "dct_coefficient_count")),
         mfcc_cost,
         data=(0,),
-    ).along(alike.by_shape_rule),
+    ).along(broadcasting.by_shape_rule),
     "AudioMicrofrontend": Rule(
         Kind.SIGNAL, "frames · (window + FFT) + out", frontend_shape, frontend_cost
-    ).along(alike.by_shape_rule),
+    ).along(broadcasting.by_shape_rule),
 }

@@ -8,7 +8,7 @@ import numpy as np
 
 from tflops.base.cost import Cost, Kind, Status
 from tflops.base.graph import Shape, is_known
-from tflops.ops.axes import alike, layout, slices
+from tflops.ops.axes import broadcasting, layout, slices
 from tflops.ops.elementwise import CAST, activation, divide, elementwise
 from tflops.ops.generation import makes
 from tflops.ops.indexing import lookup
@@ -189,16 +189,16 @@ _RULES = {
         convolution_shape,
         convolution_cost,
         roles=Roles(),
-    ).along(alike.by_shape_rule),
+    ).along(broadcasting.by_shape_rule),
     "DOT_GENERAL": Rule(Kind.MATMUL, "out · k MACs", dot_shape, dot_cost, roles=Roles()).along(
-        alike.by_shape_rule
+        broadcasting.by_shape_rule
     ),
     "REDUCE": combiner(
         "in · body",
         lambda node: without(node.shape(0), node.options.numbers("dimensions")),
         "body_subgraph_index",
         lambda node: node.size(0),
-    ).along(alike.by_shape_rule),
+    ).along(broadcasting.by_shape_rule),
     "REDUCE_WINDOW": combiner(
         "out · window · body", reduce_window_shape, "body_subgraph_index", window_taps
     ),
@@ -240,16 +240,16 @@ _RULES = {
     "BROADCAST_IN_DIM": moves(None),
     "TRANSPOSE": moves(
         lambda node: permuted(node.shape(0), node.options.numbers("permutation"))
-    ).along(lambda site: layout.permuted(site, site.node.options.numbers("permutation"))),
+    ).along(lambda ctx: layout.permuted(ctx, ctx.node.options.numbers("permutation"))),
     "CONCATENATE": moves(
         lambda node: concatenated(node.shapes(), node.options.number("dimension")),
         lambda node: np.concatenate(all_values(node), node.options.number("dimension")),
         data=None,
-    ).along(lambda site: alike.concatenation(site, "dimension")),
+    ).along(lambda ctx: broadcasting.concatenation(ctx, "dimension")),
     "SLICE": picks(slice_shape, lambda node: same_values(node)[slice_index(node)]),
     "DYNAMIC_SLICE": picks(lambda node: sized(node.options.numbers("slice_sizes"))),
-    "DYNAMIC_UPDATE_SLICE": moves(same, data=(0, 1)).along(slices.updated),
-    "PAD": moves(pad_shape).along(alike.by_shape_rule),
+    "DYNAMIC_UPDATE_SLICE": moves(same, data=(0, 1)).along(slices.update_slice),
+    "PAD": moves(pad_shape).along(broadcasting.by_shape_rule),
     "GATHER": lookup(gather_shape, 0),
     "IOTA": makes(None),
     "RNG_BIT_GENERATOR": Rule(

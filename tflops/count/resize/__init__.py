@@ -25,8 +25,8 @@ from tflops.count.resize.follow import AxisFollower, SubgraphAxes, errors_naming
 from tflops.count.walk.trace import Run
 from tflops.ops import RuleTable
 from tflops.ops.axes.axis import Axes
-from tflops.ops.axes.factors import Origin, having
-from tflops.ops.axes.site import Site, new_sizes, old_sizes
+from tflops.ops.axes.context import AxisContext, new_sizes, old_sizes
+from tflops.ops.axes.factors import Origin, with_origin
 
 _MAX_SETUP_OPERATORS = 8  # operators between stored weights and their layer
 
@@ -42,26 +42,26 @@ class ResizedConstant(NamedTuple):
 def _resized_constants_in(subgraph: SubgraphAxes, rules: RuleTable) -> Iterator[ResizedConstant]:
     """Yield each use of a constant whose shape has to change."""
     graph = subgraph.run.graph
-    for site in subgraph.sites:
-        for i, axes in zip(site.op.inputs, site.inputs, strict=True):
+    for ctx in subgraph.contexts:
+        for i, axes in zip(ctx.op.inputs, ctx.inputs, strict=True):
             if axes and (graph.tensors[i].constant or i in graph.stripped) and _changes(axes):
-                _check_can_be_resized(site, graph.tensors[i], axes)
-                yield ResizedConstant(graph.tensors[i], site.place, _feeds_a_layer(site, rules))
+                _check_can_be_resized(ctx, graph.tensors[i], axes)
+                yield ResizedConstant(graph.tensors[i], ctx.place, _feeds_a_layer(ctx, rules))
 
 
-def _feeds_a_layer(site: Site, rules: RuleTable) -> bool:
+def _feeds_a_layer(ctx: AxisContext, rules: RuleTable) -> bool:
     """Whether a constant reaches a layer, perhaps after it is dequantized or rearranged."""
-    users = [site.op, *(each.op for each in site.downstream(_MAX_SETUP_OPERATORS))]
+    users = [ctx.op, *(each.op for each in ctx.downstream(_MAX_SETUP_OPERATORS))]
     return next((bool(rules[op.type].roles) for op in users if not rules[op.type].relays), False)
 
 
-def _check_can_be_resized(site: Site, tensor: Tensor, axes: Axes) -> None:
+def _check_can_be_resized(ctx: AxisContext, tensor: Tensor, axes: Axes) -> None:
     """Raise if it is not certain what shape a constant has at the new size."""
     if tensor.constant and (tensor.constant.is_sparse or tensor.constant.scales):
-        raise site.refusal("has sparse or blockwise weights that would have to grow")
-    windows = [id(factor) for axis in axes for factor in having(Origin.WINDOWS, axis.factors)]
+        raise ctx.refusal("has sparse or blockwise weights that would have to grow")
+    windows = [id(factor) for axis in axes for factor in with_origin(Origin.WINDOWS, axis.factors)]
     if len(set(windows)) < len(windows):  # one count of windows spans two of its axes
-        raise site.refusal("has a constant for a grid, which may have a fixed number of cells")
+        raise ctx.refusal("has a constant for a grid, which may have a fixed number of cells")
 
 
 def _changes(axes: Axes) -> bool:
@@ -77,38 +77,40 @@ def _rewrite_subgraph(subgraph: SubgraphAxes, masks: Container[Hashable]) -> Sub
             tensors[i] = tensors[i].resized(shape)
     ops = []
     constants = []
-    for site in subgraph.sites:
-        with errors_naming_operator(site):
-            outputs = [subgraph.axes[i] for i in site.op.outputs]
-            changes = any(_changes(axes or ()) for axes in (*site.inputs, *outputs))
-            ops.append(_with_new_options(site) if changes else site.op)
-            constants.append(_new_constants(site, graph, masks) if changes else {})
+    for ctx in subgraph.contexts:
+        with errors_naming_operator(ctx):
+            outputs = [subgraph.axes[i] for i in ctx.op.outputs]
+            changes = any(_changes(axes or ()) for axes in (*ctx.inputs, *outputs))
+            ops.append(_with_new_options(ctx) if changes else ctx.op)
+            constants.append(_new_constants(ctx, graph, masks) if changes else {})
     return _with_constants(graph._replace(tensors=tuple(tensors), ops=tuple(ops)), constants)
 
 
-def _with_new_options(site: Site) -> Op:
+def _with_new_options(ctx: AxisContext) -> Op:
     """Return the operator with the options and the input views that its axis rule asked for."""
-    op = site.op
+    op = ctx.op
     views = []
-    for position, axes in site.views.items():
+    for position, axes in ctx.views.items():
         view = new_sizes(axes)
-        shape = new_sizes(site.axes(position))
+        shape = new_sizes(ctx.axes(position))
         leading_ones = (1,) * (len(view) - len(shape))
         if view != leading_ones + shape:  # broadcasting adds leading ones by itself
             views.append((position, view))
     options = op.options
-    if site.options:
-        changed = {name: compute() for name, compute in site.options.items()}
+    if ctx.new_options:
+        changed = {name: compute() for name, compute in ctx.new_options.items()}
         options = Options({**options.values, **changed}.items())
     return op._replace(options=options, views=tuple(views))
 
 
-def _new_constants(site: Site, graph: Subgraph, masks: Container[Hashable]) -> dict[int, Tensor]:
+def _new_constants(
+    ctx: AxisContext, graph: Subgraph, masks: Container[Hashable]
+) -> dict[int, Tensor]:
     """Return the constants of an operator that change, by the position of the input."""
     found = {}
-    for position, (i, axes) in enumerate(zip(site.op.inputs, site.inputs, strict=True)):
-        if position in site.operands:
-            if (value := site.operands[position]()) != site.node.operand(position).value:
+    for position, (i, axes) in enumerate(zip(ctx.op.inputs, ctx.inputs, strict=True)):
+        if position in ctx.new_constants:
+            if (value := ctx.new_constants[position]()) != ctx.node.operand(position).value:
                 found[position] = _shape_constant(graph.tensors[i], value)
         elif axes and graph.tensors[i].constant and _changes(axes):
             found[position] = _resize_constant(graph.tensors[i], new_sizes(axes), masks)
@@ -189,9 +191,9 @@ def resize_model(
     for index, subgraph in follower.graphs.items():
         constants += _resized_constants_in(subgraph, rules)
         graphs[index] = _rewrite_subgraph(subgraph, masks)
-        for site in subgraph.sites:
-            for choice in site.choices:
-                choices.setdefault(choice, []).append(site.place)
+        for ctx in subgraph.contexts:
+            for choice in ctx.choices:
+                choices.setdefault(choice, []).append(ctx.place)
     # An offline memory plan is valid only for the stored sizes.
     new_model = model._replace(subgraphs=tuple(graphs), offline_plan=None)
     return ResizedModel(new_model, constants, choices)

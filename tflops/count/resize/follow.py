@@ -15,8 +15,8 @@ from tflops.count.walk.trace import Run
 from tflops.count.walk.walker import operator_label
 from tflops.ops import RuleTable, axis_rule_of
 from tflops.ops.axes.axis import Axes, Axis, batch_of, fixed_axis
+from tflops.ops.axes.context import AxisContext, History, Neighbour, Neighbours, old_sizes
 from tflops.ops.axes.factors import NoRule, Uneven
-from tflops.ops.axes.site import Neighbour, Neighbours, Seen, Site, old_sizes
 from tflops.ops.node import Node, ShapeMismatch
 from tflops.ops.rule import Flow, Rule
 from tflops.ops.symbolic import Undetermined
@@ -34,7 +34,7 @@ class SubgraphAxes(NamedTuple):
 
     run: Run
     axes: dict[int, Axes]  # by tensor
-    sites: list[Site]  # by operator
+    contexts: list[AxisContext]  # by operator
 
 
 class AxisFollower:
@@ -43,8 +43,10 @@ class AxisFollower:
     def __init__(self, rules: RuleTable) -> None:
         self.graphs: dict[int, SubgraphAxes] = {}
         self._rules = rules
-        self._seen = Seen()
-        self._sites: list[tuple[Site, Sequence[Axes]]] = []  # in order, with their outputs
+        self._history = History()
+        self._contexts: list[
+            tuple[AxisContext, Sequence[Axes]]
+        ] = []  # in order, with their outputs
 
     def follow(self, run: Run, inputs: Sequence[Axes]) -> list[Axes]:
         """Follow axes through a subgraph, and return the axes of its outputs."""
@@ -55,20 +57,22 @@ class AxisFollower:
             return [_axes_of(subgraph, tensor) for tensor in graph.outputs]
         subgraph = SubgraphAxes(run, dict(zip(graph.inputs, inputs, strict=True)), [])
         self.graphs[run.index] = subgraph
-        around = _neighbours(run)
+        neighbours = _neighbours(run)
         for position, op in enumerate(graph.ops):
             rule = self._rules[op.type]
             place = operator_label(graph, run.index, position)
             given = [None if i == ABSENT else _axes_of(subgraph, i) for i in op.inputs]
-            site = Site(place, op, node_at(run, position), given, rule.shape, around, self._seen)
+            ctx = AxisContext(
+                place, op, node_at(run, position), given, rule.shape, neighbours, self._history
+            )
             callees = [call.run for call in run.calls.get(position, ())]
-            with errors_naming_operator(site):
-                outputs = self._output_axes(site, rule, callees)
+            with errors_naming_operator(ctx):
+                outputs = self._output_axes(ctx, rule, callees)
             subgraph.axes.update(zip(op.outputs, outputs, strict=True))
-            subgraph.sites.append(site)
-            self._sites.append((site, outputs))
+            subgraph.contexts.append(ctx)
+            self._contexts.append((ctx, outputs))
             if rule.roles is not None:
-                self._seen.has_layers = True
+                self._history.has_layers = True
         return [_axes_of(subgraph, tensor) for tensor in graph.outputs]
 
     def resolve_all(self) -> None:
@@ -76,45 +80,45 @@ class AxisFollower:
 
         Sizes are first passed backwards to the constants that have to match them.
         """
-        for site, _ in reversed(self._sites):
-            with errors_naming_operator(site):
-                for propagate in site.backwards:
+        for ctx, _ in reversed(self._contexts):
+            with errors_naming_operator(ctx):
+                for propagate in ctx.backward_steps:
                     propagate()
-        for site, outputs in self._sites:
-            with errors_naming_operator(site):
+        for ctx, outputs in self._contexts:
+            with errors_naming_operator(ctx):
                 for axis in (axis for axes in outputs for axis in axes):
                     if axis.new < 1 <= axis.old:
                         raise ShapeMismatch(f"nothing is left of an axis of {axis.old}")
 
-    def _output_axes(self, site: Site, rule: Rule, callees: list[Run]) -> list[Axes]:
+    def _output_axes(self, ctx: AxisContext, rule: Rule, callees: list[Run]) -> list[Axes]:
         """Return the axes of an operator's outputs, checked against their stored shapes.
 
         An operator that cannot be followed does no harm if none of its inputs changes size.
         """
-        stored = [each.shape for each in site.node.outputs]
+        stored = [each.shape for each in ctx.node.outputs]
         try:
-            outputs = self._apply_rule(site, rule, callees)
+            outputs = self._apply_rule(ctx, rule, callees)
             outputs += [tuple(map(fixed_axis, shape)) for shape in stored[len(outputs) :]]
             if list(map(old_sizes, outputs)) != stored:
                 raise NoRule
         except (*CANNOT_FOLLOW, ShapeMismatch) as problem:
-            if not any(axis.is_scaled for axes in site.inputs for axis in axes or ()):
-                site.forget()
+            if not any(axis.is_scaled for axes in ctx.inputs for axis in axes or ()):
+                ctx.discard_requests()
                 return [tuple(map(fixed_axis, shape)) for shape in stored]
-            if rule.kind is Kind.COMPILED or site.op.options.program:
-                raise site.refusal("is compiled for the stored size") from None
+            if rule.kind is Kind.COMPILED or ctx.op.options.program:
+                raise ctx.refusal("is compiled for the stored size") from None
             raise problem from None
         if any(len(batch_of(axes)) > 1 for axes in outputs):
-            raise site.refusal("would mix the samples of a batch")
+            raise ctx.refusal("would mix the samples of a batch")
         return outputs
 
-    def _apply_rule(self, site: Site, rule: Rule, callees: list[Run]) -> list[Axes]:
+    def _apply_rule(self, ctx: AxisContext, rule: Rule, callees: list[Run]) -> list[Axes]:
         """Apply an operator's axis rule, or follow the axes through the subgraphs that it calls."""
         if rule.calls and rule.calls.flow in (Flow.INLINE, Flow.BRANCH):
             is_branch = rule.calls.flow is Flow.BRANCH
-            if is_branch and site.node.operand(0).value:
+            if is_branch and ctx.node.operand(0).value:
                 raise NoRule  # the other branch was not walked, and may be the one to run now
-            arguments = list(site.all_axes().values())
+            arguments = list(ctx.all_axes().values())
             if is_branch:
                 arguments = arguments[1:]  # without the condition
             first, *others = [self.follow(callee, arguments) for callee in callees]
@@ -123,19 +127,19 @@ class AxisFollower:
             return first
         if not (follow := axis_rule_of(rule)):
             raise NoRule
-        found = follow(site)
+        found = follow(ctx)
         return found if isinstance(found, list) else [found]
 
 
 @contextmanager
-def errors_naming_operator(site: Site) -> Iterator[None]:
+def errors_naming_operator(ctx: AxisContext) -> Iterator[None]:
     """Turn the failure of an axis rule into an error for the user that names the operator."""
     try:
         yield
     except (ShapeMismatch, Uneven) as problem:
-        raise site.refusal_of_this_size(f"cannot take the new size: {problem}") from None
+        raise ctx.refusal_of_this_size(f"cannot take the new size: {problem}") from None
     except CANNOT_FOLLOW:
-        raise site.refusal("has no rule that would follow an axis through it") from None
+        raise ctx.refusal("has no rule that would follow an axis through it") from None
 
 
 def node_at(run: Run, position: int) -> Node:
@@ -159,7 +163,7 @@ def _unify_shapes(ours: Axes, theirs: Axes) -> Axes:
     """Unify the axes of two tensors that must have the same shape."""
     if old_sizes(ours) != old_sizes(theirs):
         raise NoRule
-    return tuple(map(Axis.joined, ours, theirs))
+    return tuple(map(Axis.unify, ours, theirs))
 
 
 def _neighbours(run: Run) -> Neighbours:

@@ -21,8 +21,8 @@ from tflops.count.walk.trace import Run
 from tflops.count.walk.walker import operator_label
 from tflops.ops import RuleTable, axis_rule_of
 from tflops.ops.axes.axis import Axes, Axis, fixed_axis
+from tflops.ops.axes.context import AxisContext, new_sizes, old_sizes
 from tflops.ops.axes.factors import Uneven, scaled
-from tflops.ops.axes.site import Site, new_sizes, old_sizes
 from tflops.ops.node import Node, ShapeMismatch
 from tflops.ops.operand import Operand
 from tflops.ops.rule import Rule
@@ -69,49 +69,49 @@ class _PinFinder(AxisFollower):
         }
         self._refused: set[str] = set()
 
-    def _output_axes(self, site: Site, rule: Rule, callees: list[Run]) -> list[Axes]:
+    def _output_axes(self, ctx: AxisContext, rule: Rule, callees: list[Run]) -> list[Axes]:
         # A size that the graph computes at run time follows the input, so it pins nothing.
-        computes_size = any(each and each.value and not each.constant for each in site.node.inputs)
+        computes_size = any(each and each.value and not each.constant for each in ctx.node.inputs)
         if rule.calls or not computes_size:
             try:
-                return super()._output_axes(site, rule, callees)
+                return super()._output_axes(ctx, rule, callees)
             except _REFUSALS:
-                site.forget()
-                self._refused.add(site.place)
+                ctx.discard_requests()
+                self._refused.add(ctx.place)
         for old in callees:
             if (new := self._resized_runs.get(old.index)) and old.index not in self.graphs:
                 shapes = ((old.operands[i].shape, new.operands[i].shape) for i in old.graph.inputs)
                 self.follow(old, [_axes_between(*each) for each in shapes])
-        resized = self._resized_nodes.get(site.place, site.node)
-        return list(map(_axes_between, _shapes(site.node.outputs), _shapes(resized.outputs)))
+        resized = self._resized_nodes.get(ctx.place, ctx.node)
+        return list(map(_axes_between, _shapes(ctx.node.outputs), _shapes(resized.outputs)))
 
     def pins_in(self, subgraph: SubgraphAxes, seen: set[int]) -> Iterator[Pin]:
         """Yield the pins of a subgraph and its callees, except for the subgraphs in `seen`."""
         seen.add(subgraph.run.index)
-        for position, site in enumerate(subgraph.sites):
+        for position, ctx in enumerate(subgraph.contexts):
             for callee, _ in subgraph.run.calls.get(position, ()):
                 if callee.index in self.graphs and callee.index not in seen:
                     inner = self.pins_in(self.graphs[callee.index], seen)
                     yield from (each._replace(position=position) for each in inner)
-            resized = self._resized_nodes.get(site.place, site.node)
+            resized = self._resized_nodes.get(ctx.place, ctx.node)
             try:
-                description = self._describe_mismatch(site, resized, subgraph)
+                description = self._describe_mismatch(ctx, resized, subgraph)
             except _REFUSALS:
                 description = None
-                self._refused.add(site.place)
-            if site.place in self._refused and self._ignores_the_size(site, resized):
+                self._refused.add(ctx.place)
+            if ctx.place in self._refused and self._ignores_the_size(ctx, resized):
                 description = "has a constant that keeps its stored output size"
             if description:
-                yield Pin(position, site.place, description)
+                yield Pin(position, ctx.place, description)
 
-    def _ignores_the_size(self, site: Site, resized: Node) -> bool:
+    def _ignores_the_size(self, ctx: AxisContext, resized: Node) -> bool:
         """Whether an output axis keeps its stored size, though the same input axis has changed.
 
         This is the test for an operator that its axis rule could not follow.
         """
-        stored = site.node
+        stored = ctx.node
         has_constant = any(each and each.constant for each in stored.inputs)
-        if not (axis_rule_of(self._rules[site.op.type]) and has_constant):
+        if not (axis_rule_of(self._rules[ctx.op.type]) and has_constant):
             return False
         old_inputs = _shapes(stored.inputs)
         new_inputs = _shapes(resized.inputs)
@@ -126,17 +126,19 @@ class _PinFinder(AxisFollower):
             old_in != new_in and old_out == new_out for old_in, new_in, old_out, new_out in axes
         )
 
-    def _describe_mismatch(self, site: Site, resized: Node, subgraph: SubgraphAxes) -> str | None:
+    def _describe_mismatch(
+        self, ctx: AxisContext, resized: Node, subgraph: SubgraphAxes
+    ) -> str | None:
         """Return how an operator's outputs or weights differ from the expected ones, if they do."""
-        for i, shape in zip(site.op.outputs, _shapes(resized.outputs), strict=True):
+        for i, shape in zip(ctx.op.outputs, _shapes(resized.outputs), strict=True):
             if (
                 is_known(shape)
                 and is_known(expected := new_sizes(subgraph.axes[i]))
                 and shape != expected
             ):
                 return f"makes {format_shape(shape)} where the network has {format_shape(expected)}"
-        for operand, axes in zip(site.node.inputs, site.inputs, strict=True):
-            is_a_weight = operand and operand.constant and self._rules[site.op.type].roles
+        for operand, axes in zip(ctx.node.inputs, ctx.inputs, strict=True):
+            is_a_weight = operand and operand.constant and self._rules[ctx.op.type].roles
             if is_a_weight and axes and (expected := new_sizes(axes)) != old_sizes(axes):
                 return f"keeps its weights where the network has {format_shape(expected)}"
         return None

@@ -1,6 +1,10 @@
-"""One axis, which many tensors share. Its new size may wait until an operator joins it to another.
+"""An axis, which all tensors that must have the same size along it share.
 
-That is how a constant grows, and how a resize takes the size of the map that it is added to.
+An axis is *resolved* once its new size is known. Until then it can be unified with another axis,
+and take that one's size. That is how a constant grows with the tensor that it is added to, and how
+a resize gets the size of the feature map that its output is later concatenated with.
+
+Unified axes form a union-find structure, in which the root has what is known about all of them.
 """
 
 from collections.abc import Callable, Iterable
@@ -11,98 +15,113 @@ from tflops.ops.axes.factors import (
     Factors,
     Origin,
     fixed,
-    having,
     is_scaled,
     new_size,
     old_size,
     per_sample,
+    with_origin,
 )
 from tflops.ops.node import ShapeMismatch
 
-Guess = Callable[[], Factors]  # what an operator alone makes of an axis; it may refuse
+# Returns the factors that an axis gets if nothing else resolves it. It may raise a refusal.
+Guess = Callable[[], Factors]
 
 
 class Axis:
-    __slots__ = ("_factors", "_guesses", "_twin", "old")
+    """One axis, with its stored size `old` and, once it is resolved, its new size."""
+
+    __slots__ = ("_factors", "_guesses", "_parent", "old")
 
     def __init__(self, old: int, guess: Guess | None = None) -> None:
-        """An axis that waits. If nothing decides it and there is no guess, it keeps its size."""
+        """Make an unresolved axis. If nothing resolves it and it has no guess, it stays fixed."""
         self.old = old
         self._factors: Factors | None = None
         self._guesses = [guess] if guess else []
-        self._twin: Axis | None = None
+        self._parent: Axis | None = None
 
     @classmethod
     def of(cls, factors: Factors) -> "Axis":
+        """Return a resolved axis with these factors."""
         axis = cls(old_size(factors))
         axis._factors = factors
         return axis
 
     @property
-    def is_settled(self) -> bool:
+    def is_resolved(self) -> bool:
         return self._root()._factors is not None
 
     @property
     def is_free(self) -> bool:
         """Whether it would take any size, as a constant's axis does."""
-        return not (self.is_settled or self._root()._guesses)
+        return not (self.is_resolved or self._root()._guesses)
 
     @property
-    def so_far(self) -> Factors:
-        """Its factors, without ending its wait."""
+    def known_factors(self) -> Factors:
+        """Its factors if it is resolved, and otherwise none. This does not resolve it."""
         return self._root()._factors or ()
 
     @property
     def factors(self) -> Factors:
-        """Its factors. An axis that still waits is decided now, by a guess or as fixed."""
+        """Its factors. Reading them resolves the axis: by its guesses, or else as fixed."""
         root = self._root()
         if root._factors is None:
-            root._factors = _agreed(root._guesses) if root._guesses else fixed(self.old)
+            root._factors = _agreed_guess(root._guesses) if root._guesses else fixed(self.old)
         return root._factors
 
     @property
     def new(self) -> int:
+        """Its new size. Reading it resolves the axis."""
         return new_size(self.factors)
 
     @property
     def is_scaled(self) -> bool:
+        """Whether its size changes. Reading this resolves the axis."""
         return is_scaled(self.factors)
 
     @property
     def batch(self) -> Factors:
-        return having(Origin.BATCH, self.so_far)
+        """The factors that come from the batch, if it has any."""
+        return with_origin(Origin.BATCH, self.known_factors)
 
     def per_sample(self) -> "Axis":
-        return Axis.of(per_sample(self.so_far)) if self.batch else self
+        """Return the axis without its batch factors."""
+        return Axis.of(per_sample(self.known_factors)) if self.batch else self
 
     def batched(self, batch: Factors) -> "Axis":
+        """Return the axis with these batch factors in front of its own."""
         return Axis.of(batch + self.factors) if batch else self
 
-    def joined(self, other: "Axis") -> "Axis":
-        """Make two axes one."""
-        kept, gone = sorted((self._root(), other._root()), key=Axis._knowledge, reverse=True)
-        if kept is gone:
+    def unify(self, other: "Axis") -> "Axis":
+        """Make two axes one, and return it. Raise if they would have different new sizes."""
+        kept, merged = sorted((self._root(), other._root()), key=Axis._knowledge, reverse=True)
+        if kept is merged:
             return kept
         if kept._factors is None:
-            kept._guesses += gone._guesses
-        # A fixed partner proves nothing about a crop, which may be one step of an unrolled loop.
-        elif not (gone.is_free or (kept.is_scaled and not gone.is_settled)):
-            if kept.new != gone.new:
-                raise ShapeMismatch(f"an axis of {kept.old} would be {kept.new} and {gone.new}")
-            return kept
-        gone._twin = kept
+            kept._guesses += merged._guesses
+        else:
+            # A scaled axis overrules a guess. A fixed one does not, because it proves nothing
+            # about a crop, which may be one step of an unrolled loop.
+            takes_the_size = merged.is_free or (kept.is_scaled and not merged.is_resolved)
+            if not takes_the_size:
+                if kept.new != merged.new:
+                    raise ShapeMismatch(
+                        f"an axis of {kept.old} would be {kept.new} and {merged.new}"
+                    )
+                return kept
+        merged._parent = kept
         return kept
 
     def _knowledge(self) -> tuple[bool, int]:
+        """Return a key that is larger for the axis of which more is known."""
         if self._factors is None:
             return False, len(self._guesses)
         return True, sum(1 + len(factor.parts) for factor in self._factors)
 
     def _root(self) -> "Axis":
         axis = self
-        while twin := axis._twin:
-            axis._twin = twin._twin or twin
-            axis = twin
+        while parent := axis._parent:
+            axis._parent = parent._parent or parent
+            axis = parent
         return axis
 
 
@@ -113,17 +132,19 @@ def fixed_axis(size: int) -> Axis:
     return Axis.of(fixed(size))
 
 
-def joined(axes: Iterable[Axis]) -> Axis:
-    return reduce(Axis.joined, axes)
+def unify_all(axes: Iterable[Axis]) -> Axis:
+    return reduce(Axis.unify, axes)
 
 
 def batch_of(axes: Iterable[Axis]) -> Factors:
+    """Return the batch factors of all these axes."""
     return tuple([factor for axis in axes for factor in axis.batch])
 
 
-def _agreed(guesses: list[Guess]) -> Factors:
-    """The size that the guesses agree on. A refusal counts only if every guess refuses."""
-    found, refusals = [], []
+def _agreed_guess(guesses: list[Guess]) -> Factors:
+    """Return the factors that the guesses agree on. A refusal counts only if all refuse."""
+    found = []
+    refusals = []
     for guess in guesses:
         try:
             found.append(guess())
