@@ -18,6 +18,7 @@ from tflops.base import bounds
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 REFERENCE = ROOT / "docs/reference.md"
+WITHOUT_EXAMPLES = ("architecture.md", "benchmarks.md")
 MAPPINGS = ("options", "settings", "certainty", "at_least", "model_at_least", "parts", "flash")
 
 
@@ -48,7 +49,11 @@ def run_python(block):
 def test_examples_and_links(page, request):
     shutil.copytree(FIXTURES, "fixtures")
     text = page.read_text("utf-8")
-    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S):
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S)
+    assert 2 * len(blocks) == len(re.findall(r"^ *```", text, re.M)), "a block was not found"
+    if page.name not in WITHOUT_EXAMPLES:
+        assert {"console", "python"} & {language for language, _ in blocks}
+    for language, block in blocks:
         if language == "toml":
             Path(block.splitlines()[0].removeprefix("# ")).write_text(block)
         elif language == "python":
@@ -92,6 +97,15 @@ def objects_in(value, key=None):
         yield from objects_in(each, key)
 
 
+def keys_in_the_manual():
+    """The keys of each record, read from the manual's own text."""
+    text = REFERENCE.read_text("utf-8")
+    figures = " ".join(re.findall(r"^\| `(\w+)` \| [A-Z]", text, re.M))
+    rows = re.findall(r"^\| `(\w+)` \| `(.*)` \|$", text, re.M)
+    found = {record: keys.replace("FIGURES", figures).split() for record, keys in rows}
+    return found | {"Totals": [key for key in found["Totals"] if not key.startswith("ram_")]}
+
+
 def test_every_json_object_has_exactly_the_keys_of_a_documented_record():
     cnn, int8 = fixture("cnn"), fixture("cnn_int8")
     difference = tflops.diff(cnn, int8).to_dict()
@@ -102,8 +116,8 @@ def test_every_json_object_has_exactly_the_keys_of_a_documented_record():
         difference | {"old": None, "new": None, "totals": list(difference["totals"].values())},
         next(tflops.scan(cnn)).to_dict(),
     ]
-    documented = set(map(frozenset, reference.keys_by_record().values()))
-    assert set(objects_in(documents)) <= documented
+    found = set(objects_in(documents))
+    assert len(found) > 15 and found <= set(map(frozenset, keys_in_the_manual().values()))
     assert {*difference["old"]} <= {*documents[0]}
 
 

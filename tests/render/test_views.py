@@ -8,7 +8,7 @@ import tflops
 from support import CNN_MACS, fixture
 from support.builder import Model, graph, mlp, with_mystery
 from support.command import run
-from tflops.render.names import told_apart, without_shared_folder
+from tflops.render.names import distinct_short_names, without_shared_folder
 
 
 def with_float16_weights(layers):
@@ -127,6 +127,6 @@ def test_a_cause_of_incompleteness_is_listed_once(write):
 def test_long_names_show_the_part_that_differs():
     assert without_shared_folder(["zoo/net_a", "zoo/net_b"]) == ("zoo/", ["net_a", "net_b"])
     names = [f"{'a' * 60}/{middle}/{'z' * 60}" for middle in ("one", "two")] + ["b" * 60 + "/end"]
-    one, two, other = told_apart(names, 36)
+    one, two, other = distinct_short_names(names, 36)
     assert "one" in one and "two" in two and other.endswith("/end")
     assert max(map(len, (one, two, other))) <= 36

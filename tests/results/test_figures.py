@@ -132,7 +132,9 @@ def test_a_language_model_opens_on_one_signature():
     assert tflops.analyze(path).flops == run(path, "-f", "json").json["totals"]["flops"] == 19712
     assert sum(row["flops"] for row in run(path, "-f", "jsonl").lines) == 19712
     assert "19712 FLOPs" in run(path, "-f", "markdown").stdout
-    assert tflops.diff(path, path).new.signature == "decode"
+    found = tflops.diff(fixture("cnn"), path)
+    assert (found.old.flops, found.new.signature, found.new.flops) == (233_472, "decode", 19712)
+    assert found.totals["flops"].change == 19712 - 233_472
     assert tflops.sweep(path, [64], context="N").sizes[0].flops == 19712
 
 

@@ -97,7 +97,18 @@ def test_a_released_scan_serves_as_a_baseline(saved):
     assert (result.verdict, result.limits[0].limit) == ("pass", CNN_MACS)
 
 
-@pytest.mark.parametrize("release", ["0.2", "0.3", "0.4"])
+# What the first budget of each file says, with 0% or 1kB added to the baseline's figures.
+INT8_BYTES, INT8_PEAK, INT8_ARENA = 16_368, 6_144, 10_096
+NO_GROWTH = {"flops": 2 * CNN_MACS, "file_bytes": INT8_BYTES, "peak_activation_bytes": INT8_PEAK}
+WITH_ARENA = NO_GROWTH | {"file_bytes": INT8_BYTES + 1000, "arena_bytes": INT8_ARENA}
+FIRST_BUDGETS = {
+    "0.2": ({"max_arena": 10_096}, WITH_ARENA),
+    "0.3": ({"max_flops": 10_000_000 // 30}, WITH_ARENA),
+    "0.4": ({"max_memory": 10**6, "max_peak": 8 * 1024}, NO_GROWTH | {"ram_high_bytes": None}),
+}
+
+
+@pytest.mark.parametrize("release", FIRST_BUDGETS)
 def test_the_budget_file_of_a_later_release(release):
     shutil.copytree(RELEASED, "app")
     shutil.copy(fixture("cnn_int8"), "app"), shutil.copy(fixture("language"), "app")
@@ -106,7 +117,10 @@ def test_the_budget_file_of_a_later_release(release):
     # The RAM that 0.4.0 saved was worked out in another way, so it cannot show growth.
     advice = ["save the baseline again with --save-baseline"] if release == "0.4" else []
     assert [each.advice for each in unsettled] == advice
-    assert len(result.models[0].limits) >= 4
+    limits = result.models[0].limits
+    absolute = {each.name: each.limit for each in limits if not each.is_on_growth}
+    growth = {each.figure: each.limit for each in limits if each.is_on_growth}
+    assert (absolute, growth) == FIRST_BUDGETS[release]
 
 
 @pytest.mark.parametrize(

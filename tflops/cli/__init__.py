@@ -36,11 +36,11 @@ class _Stopped(BaseException):
 
 
 class _StopRequests:
-    """Turns a request to stop into one exception, so that drafts are removed and workers stop."""
+    """Turns a request to stop into one exception, so that temporary files and workers go."""
 
     def __init__(self) -> None:
         self._process = os.getpid()
-        self._deaf_until = 0.0
+        self._ignoring_until = 0.0
         numbers = [getattr(signal, name) for name in _SIGNALS if hasattr(signal, name)]
         # What is ignored stays so, as under nohup.
         self._numbers = [each for each in numbers if signal.getsignal(each) != signal.SIG_IGN]
@@ -51,13 +51,13 @@ class _StopRequests:
 
     def ignore(self) -> None:
         """Ignore all further requests, once nothing is left to stop."""
-        self._deaf_until = float("inf")
+        self._ignoring_until = float("inf")
         for number in self._numbers:
             atexit.register(signal.signal, number, signal.SIG_IGN)  # or Python restores the default
 
     def _stop(self, number: int, _: object) -> None:
         if os.getpid() != self._process:  # a forked worker, which has nothing to clean up
             os._exit(_Stopped(number).exit_code)
-        if time.monotonic() >= self._deaf_until:  # a repeat must not cut the cleaning short
-            self._deaf_until = time.monotonic() + _SECONDS_TO_CLEAN_UP
+        if time.monotonic() >= self._ignoring_until:  # a repeat must not cut the cleaning short
+            self._ignoring_until = time.monotonic() + _SECONDS_TO_CLEAN_UP
             raise _Stopped(number)

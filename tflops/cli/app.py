@@ -38,7 +38,7 @@ def parse_and_run(arguments: Sequence[str]) -> int:
 
 
 def _app(first: Sequence[str]) -> Typer:
-    """typer inspects every command that it has, so leave out those that will not run."""
+    """Make the typer app with only the command that will run, since typer inspects each one."""
     app = Typer(
         add_completion=False,
         no_args_is_help=True,

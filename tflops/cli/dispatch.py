@@ -66,7 +66,7 @@ def _with_a_command(arguments: list[str]) -> list[str]:
 
 
 def _positions_of_paths(arguments: list[str]) -> list[int]:
-    """Where the arguments stand that are neither an option nor an option's value."""
+    """Return the positions of the arguments that are neither an option nor an option's value."""
     positions, is_a_value = list[int](), False
     for i, argument in enumerate(arguments):
         if is_a_value:

@@ -20,9 +20,10 @@ OneModel = Annotated[
 def option(
     heading: str, name: str, kind: Any, help: str, metavar: str = "N", least: int | None = None
 ) -> inspect.Parameter:
-    """`name` is the keyword, followed by its flags if they are not that name alone.
+    """Declare an option, to be listed under a heading of the help.
 
-    `least` is for a number that the library does not check.
+    `name` is the keyword. Its flags can follow, as in `"jobs --jobs -j"`, and otherwise its flag is
+    made from it. `least` is the minimum of a number that the library does not check itself.
     """
     keyword, *flags = name.split()
     flags = flags or [f"--{keyword.replace('_', '-')}"]
@@ -40,7 +41,7 @@ DEPTH = option("Options", "depth", int, "Show this many levels of scope.", least
 
 
 def output_options(writers: Iterable[str], wide: str = "") -> list[inspect.Parameter]:
-    """`wide` says what --wide adds, if the command has that flag."""
+    """Declare --format and --output, and also --wide if `wide` gives the help for it."""
     *others, last = writers
     to_a_file = "Write to this file. Its extension sets the format."
     options = [
@@ -51,7 +52,7 @@ def output_options(writers: Iterable[str], wide: str = "") -> list[inspect.Param
 
 
 def counting_options(*, swept: bool = False) -> list[inspect.Parameter]:
-    """The counting flags. With `swept`, a size can also be the letter N."""
+    """Declare the counting flags. With `swept`, a size can also be the letter N."""
     options = []
     for name, each in FLAGS.items():
         kind, help = each.typed_as, each.help
@@ -76,7 +77,7 @@ def refuse_more(call: Context, advice: str) -> None:
 
 
 def taking(*groups: Iterable[inspect.Parameter]) -> Callable[[Command], Command]:
-    """Show typer these options in place of a command's `**keywords`."""
+    """Decorate a command, so that typer sees these options in place of its `**keywords`."""
 
     def extend(command: Command) -> Command:
         *own, _ = inspect.signature(command).parameters.values()

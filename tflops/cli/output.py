@@ -36,7 +36,7 @@ class Output(NamedTuple):
         return Style(width=width, colour=on_terminal and not plain, wide=self.wide)
 
     def write(self, writers: Mapping[str, Writer], *results: Any) -> None:
-        """Each chunk goes out whole, so an interrupted stream ends with a whole row."""
+        """Write the results. A stream goes out row by row, so an interruption cuts no row short."""
         text = writers[self.format](*results, self.style)
         chunks = [text] if isinstance(text, str) else text
         if self.path is None:
@@ -48,7 +48,7 @@ class Output(NamedTuple):
 def output_for(
     options: dict[str, Any], formats: Collection[str], inputs: Iterable[str] = ()
 ) -> Output:
-    """Takes the flags on output out of a command's options."""
+    """Remove --format, --output and --wide from a command's options, and return what they say."""
     format, path, wide = (options.pop(key, None) for key in ("format", "output", "wide"))
     path = None if path == STDIN else path
     if path is None and sys.stdout is None:

@@ -31,7 +31,7 @@ WRITERS: dict[str, Writer] = writers_for(render.parts, render.document, render.r
 
 
 def show_model(model: str, options: dict[str, Any]) -> int:
-    """`options` are the flags that were given, by their keywords."""
+    """Count a model and write its report. `options` are the flags, by their keywords."""
     timing = TimingSource(
         options.pop("profile", None), bool(options.pop("measure", 0)), options.pop("threads", None)
     )
@@ -57,5 +57,6 @@ def show_model(model: str, options: dict[str, Any]) -> int:
 def _view(
     by: str | None, depth: int | None, top: int | None, sort: str | None
 ) -> render.ReportView:
-    groups = grouping(by) if by else By.SCOPE if depth else By.OP
+    default = By.SCOPE if depth else By.OP
+    groups = grouping(by) if by else default
     return render.ReportView(groups, depth, top, None if sort is None else sorting(sort))

@@ -27,7 +27,7 @@ from tflops.measure.traffic import moved_by
 from tflops.ops.ethos_u import cost_of, kind_of
 from tflops.ops.operand import Operand, join
 from tflops.ops.rule import Rule
-from tflops.results.certainty import INCOMPLETE, OPEN_ENDED, of_row
+from tflops.results.certainty import INCOMPLETE, OPEN_ENDED, certainty_of_row
 from tflops.results.groups import Block
 from tflops.results.records import ReadOnly
 from tflops.results.report import Hint
@@ -135,7 +135,7 @@ class Layout:
             params=0,
             live_bytes=None,
             composite=caller.composite or _composite(op),
-            certainty=of_row(
+            certainty=certainty_of_row(
                 status, reason, self._convention, runs_are_known=caller.runs_are_known
             ),
             moved_bytes=_moved(op, rule, outcome, times),

@@ -1,1 +1,5 @@
-"""Results to text: tables, JSON, CSV, Markdown and HTML. Nothing here changes a figure."""
+"""Turn results into text.
+
+A module for each kind of result has a function `parts`, which returns paragraphs, tables and code.
+`layout.py` writes those parts for a terminal or as Markdown, and `page.py` writes them as HTML.
+"""

@@ -17,7 +17,7 @@ _HEADLINES = ("flops", "params", "file_bytes")  # of a model that was added or r
 
 
 def growth(figure: str, before: int, change: int) -> str:
-    """A change as a percentage, or as an amount if that would round to 0.0%."""
+    """Write a change as a percentage, or as an amount if that would round to 0.0%."""
     share = format_share(change, before, signed=True)
     if share and (share[1:] != "0.0%" or not change):
         return share
@@ -55,7 +55,7 @@ def described(change: ModelChange, style: Style) -> str:
 
 
 def tally(changes: Iterable[ModelChange]) -> str:
-    """How many models changed in each way. Several signatures of one count once."""
+    """Say how many models changed in each way. A model with several signatures counts once."""
     kinds = defaultdict[str, set[str]](set)
     for each in changes:
         kinds[each.model].add(each.change)
@@ -65,14 +65,14 @@ def tally(changes: Iterable[ModelChange]) -> str:
 
 
 def _headline(row: ModelChange, name: str) -> str:
-    """A figure before and after, if it moved."""
+    """Write a figure before and after, or nothing if it has not changed."""
     readings = [one for each in row.figures if each.figure == name for one in each.readings]
     shown = {"added": readings[1:], "removed": readings[:1]}.get(row.change, readings)
     return " -> ".join(phrase(each, FIGURES[name].unit.spell) for each in shown)
 
 
 def parts(diff: FolderDiff, top: int | None, style: Style) -> Iterator[Part]:
-    """With `top`, only the rows whose FLOPs changed most."""
+    """Lay out a diff of many models. `top` keeps only the rows whose FLOPs changed most."""
 
     def of_flops(row: ModelChange) -> int:
         flops = next((each for each in row.figures if each.figure == "flops"), None)

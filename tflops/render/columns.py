@@ -14,7 +14,7 @@ from tflops.base.units import (
 )
 from tflops.ops import builtin_rule
 from tflops.render.layout import Column, Style, Table, shortened
-from tflops.render.names import told_apart
+from tflops.render.names import distinct_short_names
 from tflops.results.certainty import Certainty, Reading
 from tflops.results.figures import FIGURES, Figure, Figures, Shown, Unit, figures_shown
 from tflops.results.groups import Group
@@ -29,11 +29,12 @@ Items = Sequence[Row | Group]
 
 
 def phrase(reading: Reading, spell: Spell) -> str:
+    """Write a figure for a sentence, such as `4 MB`, `at least 4 MB` or `unknown`."""
     return _marked(reading, spell, floor="at least ", unknown="unknown")
 
 
 def cell(reading: Reading, spell: Spell) -> str:
-    """A figure for a table's cell, with a short mark if it is not exact."""
+    """Write a figure for a table's cell, such as `4 MB`, `>=4 MB` or `?`."""
     return _marked(reading, spell, floor=">=", unknown="?")
 
 
@@ -48,7 +49,7 @@ def total_phrase(source: Figures, name: str, spell: Spell | None = None) -> str:
 
 
 def _ranged(figure: Figure, source: Figures, high: str, spell: Spell) -> str:
-    """The high end of a range never stands alone, where it would read as the figure."""
+    """Add the low end to the high end of a range, which alone would read as an exact figure."""
     if not figure.low_end or source.figure(figure.name).value is None:
         return high
     low = source.figure(figure.low_end).value
@@ -66,7 +67,7 @@ def range_text(size: Range) -> str:
 
 
 def headlines(report: Report, shown: Shown) -> dict[str, str]:
-    """The figures of a report that this view shows, by title."""
+    """Return the figures of a report that a view shows, as text by title."""
 
     def text(figure: Figure) -> str:
         spell = format_bytes if figure.unit is Unit.BYTES else format_count
@@ -80,9 +81,11 @@ def headlines(report: Report, shown: Shown) -> dict[str, str]:
 
 
 def figure_column(figure: Figure, rows: Sequence[Figures | None], style: Style) -> Column:
-    """A figure's column in a scan or a sweep. None stands for a row that was not counted."""
+    """Make a figure's column for a scan or a sweep. None is a row that was not counted."""
     is_work = figure.unit in (Unit.FLOPS, Unit.MACS)
-    spell = str if style.exact else format_millions if is_work else figure.unit.spell
+    spell: Spell = format_millions if is_work else figure.unit.spell
+    if style.exact:
+        spell = str
     cells = [
         _ranged(figure, row, cell(row.figure(figure.name), spell), spell) if row else ""
         for row in rows
@@ -98,7 +101,7 @@ def mflops(flops: int) -> str:
 
 
 def intensity(flops: int | None, moved_bytes: int | None) -> str:
-    """FLOPs per byte, only if both are exact. A ratio of two lower bounds is no bound."""
+    """Write the FLOPs per byte if both are exact. A ratio of two lower bounds is no bound."""
     if flops is None or moved_bytes is None:
         return "?"
     return f"{flops / moved_bytes:.1f}" if moved_bytes else ""
@@ -110,6 +113,7 @@ def and_more(text: str) -> str:
 
 
 def identity(rows: Sequence[Row], style: Style) -> Table:
+    """Make the columns that say which operator a row is."""
     shapes = cache(_shapes)
     columns = [
         Column("#", list(map(number_of, rows))),
@@ -122,7 +126,7 @@ def identity(rows: Sequence[Row], style: Style) -> Table:
 
 
 def statuses(items: Items, report: Report, style: Style) -> Table:
-    """The column that says what is special about a row, if anything is."""
+    """Make the Status column, unless it would be empty."""
     cells = [_status(item, report, style) for item in items]
     return [Column("Status", cells, numeric=False)] if any(cells) else []
 
@@ -165,7 +169,7 @@ def live(items: Items, style: Style) -> Table:
 
 
 def times(items: Items, profile: Profile) -> Table:
-    """The columns for time. Ticks get no rate, because their length is not known."""
+    """Make the columns for time. Ticks get no GFLOP/s, because their length is not known."""
     columns = time_and_share([item.time for item in items], profile)
     if profile.unit == "us":
         columns.append(Column("GFLOP/s", list(map(_rate, items))))
@@ -182,14 +186,16 @@ def time_and_share(times: Sequence[float | None], profile: Profile) -> Table:
 
 
 def _rate(item: Row | Group) -> str:
-    """GFLOP/s, if the work is exact, was all timed, and took long enough to measure."""
+    """Write the GFLOP/s, if the work is exact, was all timed, and took long enough to measure."""
     is_whole = isinstance(item, Row) or item.untimed_flops == 0
     if not (item.time and item.flops and is_whole and item.certainty is Certainty.EXACT):
         return ""
     if item.time < _SHORTEST * (item.runs if isinstance(item, Row) else item.layers):
         return ""
     rate = item.flops / item.time / 1000
-    return f"{rate:.{1 if rate >= 10 else 2 if rate >= 0.1 else 4}f}"
+    if rate >= 10:
+        return f"{rate:.1f}"
+    return f"{rate:.2f}" if rate >= 0.1 else f"{rate:.4f}"
 
 
 def figure_columns(items: Items, total: int, style: Style, *, has_macs: bool = True) -> Table:
@@ -217,10 +223,11 @@ def _shapes(shapes: tuple[Shape | None, ...]) -> str:
 
 
 def details(rows: Sequence[Row], style: Style) -> Table:
+    """Make the columns that --wide adds: each operator's inputs, options and name."""
     names = (
         [row.name for row in rows]
         if style.exact
-        else told_apart(list(map(_own_name, rows)), NAME_WIDTH)
+        else distinct_short_names(list(map(_own_name, rows)), NAME_WIDTH)
     )
     cells = {
         "Inputs": [shortened(_shapes(row.inputs), 200) for row in rows],
@@ -252,6 +259,6 @@ def _word(options: RowOptions, name: str) -> str:
 
 
 def _own_name(row: Row) -> str:
-    """The converter joins the names of fused operators with semicolons."""
+    """Return an operator's own name. The converter joins those of fused ones with semicolons."""
     names, module = row.name.split(";"), row.scope.rpartition("/")[2]
     return next((name for name in names if name.endswith(module)), names[0])

@@ -7,7 +7,7 @@ from tflops.base.targets import ONE_OF_EACH_BUILD, TARGETS
 from tflops.base.units import format_share
 from tflops.render.layout import Code, Column, Line, Part, Table
 from tflops.render.summary import tensor_table
-from tflops.results.arena import WORDS, ArenaPart, advice
+from tflops.results.arena import ARENA_PARTS, ArenaPart, advice
 from tflops.results.report import Micro
 
 _MOST_TENSORS = 8
@@ -17,7 +17,8 @@ _IN_FLASH = {
     "graph": "graph and names",
 }
 # An allocator and its table of variables, with room to spare even on a 64-bit host.
-_VARIABLE_ARENA_BYTES, _BYTES_PER_VARIABLE = 512, 48
+_VARIABLE_ARENA_BYTES = 512
+_BYTES_PER_VARIABLE = 48
 
 
 def micro_parts(micro: Micro) -> Iterator[Part]:
@@ -27,7 +28,7 @@ def micro_parts(micro: Micro) -> Iterator[Part]:
         return
     yield tuple(_findings(micro))
     if sizes := micro.parts:
-        yield _shares("Arena", {WORDS[e].label: sizes[e] for e in ArenaPart if sizes.get(e)})
+        yield _shares("Arena", {ARENA_PARTS[e].label: sizes[e] for e in ArenaPart if sizes.get(e)})
         yield (Line(advice(sizes)),)
         yield tensor_table("Tensors at the arena's peak", micro.peak_tensors, _MOST_TENSORS)
     if micro.flash:
@@ -77,6 +78,7 @@ def _findings(micro: Micro) -> Iterator[Line]:
 
 
 def _code(micro: Micro) -> Code:
+    """Write the C++ that sets up an interpreter for this model."""
     if not (micro.arena_bytes and micro.operators is not None):
         return Code("cpp", ())
     lines = [
@@ -85,12 +87,13 @@ def _code(micro: Micro) -> Code:
         f"static tflite::MicroMutableOpResolver<{len(micro.operators) or 1}> resolver;",
         *(f"resolver.{method}();" for method in micro.operators),
     ]
+    arguments = "model, resolver, tensor_arena, kTensorArenaSize"
     if count := micro.variables:
+        arguments += ", variables"
         size = _VARIABLE_ARENA_BYTES + _BYTES_PER_VARIABLE * count
         lines += [
             f"alignas(16) static uint8_t variable_arena[{size}];",
             f"auto* allocator = tflite::MicroAllocator::Create(variable_arena, {size});",
             f"auto* variables = tflite::MicroResourceVariables::Create(allocator, {count});",
         ]
-    arguments = "model, resolver, tensor_arena, kTensorArenaSize" + ", variables" * bool(count)
     return Code("cpp", (*lines, f"static tflite::MicroInterpreter interpreter({arguments});"))

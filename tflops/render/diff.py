@@ -13,7 +13,8 @@ from tflops.render.names import with_names
 from tflops.results.figures import FIGURES, Shown
 from tflops.results.row import Row, number_of
 
-SPARE = ("Old MFLOPs", "Moved", "New MFLOPs", "Params")  # where a name needs their room
+# The columns that are dropped, in this order, if the names need their room.
+SPARE = ("Old MFLOPs", "Moved", "New MFLOPs", "Params")
 
 
 def parts(diff: Diff | FolderDiff, top: int | None, style: Style) -> Iterator[Part]:
@@ -29,12 +30,7 @@ def _one_signature(diff: Diff, top: int | None, style: Style) -> Iterator[Part]:
     yield tuple(Line(f"{k}: {summary.heading(side).text}", "strong") for k, side in sides.items())
     yield _totals(diff, style)
     count = style.counts(max(side.figure("flops").counted for side in sides.values()))
-    groups = [
-        g
-        for g in diff.groups
-        if g.moved_bytes.change or any(c.change != 0 for c in (g.layers, g.params, g.macs, g.flops))
-    ]
-    if groups := groups[:top]:
+    if groups := list(filter(_has_changed, diff.groups))[:top]:
         names = Column(diff.by.title(), [group.name for group in groups], numeric=False)
         layers = Column(
             "Layers", [_transition(str(g.layers.old), str(g.layers.new)) for g in groups]
@@ -48,6 +44,11 @@ def _one_signature(diff: Diff, top: int | None, style: Style) -> Iterator[Part]:
     if not diff.ops and diff.groups:
         yield (Line("No operator was added, removed or changed."),)
     yield summary.notes(diff.notes, style)
+
+
+def _has_changed(group: GroupChange) -> bool:
+    counts = (group.layers, group.params, group.macs, group.flops)
+    return bool(group.moved_bytes.change) or any(each.change != 0 for each in counts)
 
 
 def changed_operators(
@@ -65,7 +66,7 @@ def _signed(text: str, change: int | None) -> str:
 
 
 def _totals(diff: Diff, style: Style) -> Table:
-    """The FLOPs, and the main figures that differ. With --wide, every figure."""
+    """Make a table of the FLOPs and the main figures that differ, or with --wide of all figures."""
     rows: list[tuple[str, ...]] = [
         (each.name[0].upper() + each.name[1:], each.old, each.new, "", "")
         for each in diff.traits
@@ -125,4 +126,5 @@ def _operators(ops: Sequence[OpChange]) -> Table:
 
 
 def _transition(*states: str) -> str:
+    """Write `old -> new`, or only one of them if they are equal."""
     return " -> ".join(dict.fromkeys(states))

@@ -10,13 +10,13 @@ _MOST_COLUMNS = 6
 
 
 def decoders(report: Report) -> list[tuple[EntryPoint, LanguageModel]]:
-    """The decoder signatures, from the longest prefill to the decode."""
+    """Return the decoder signatures, from the longest prefill to the decode."""
     found = [(each, each.language_model) for each in report.signatures if each.language_model]
     return sorted(found, key=lambda pair: -pair[1].tokens)
 
 
 def whole_model(report: Report) -> dict[str, str]:
-    """A language model's size, by title. No one signature need have all of it."""
+    """Return a language model's size, by title. A signature may use only a part of the weights."""
     if not (found := decoders(report)):
         return {}
     active = found[-1][1].active_params
@@ -65,7 +65,7 @@ def _cells(entry: EntryPoint, figures: LanguageModel, *, has_parts: bool) -> dic
 
 
 def of_signature(report: Report) -> str:
-    """What a heading ends with where the page is about several signatures."""
+    """Return words such as ` in decode` for a language model's heading, and otherwise nothing."""
     return f" in {report.signature}" if report.signature and decoders(report) else ""
 
 

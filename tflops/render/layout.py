@@ -1,4 +1,8 @@
-"""Lines and tables for people, and how a terminal or Markdown shows them."""
+"""The parts that output for people is made of, and how a terminal or Markdown shows them.
+
+A part is a paragraph (a tuple of lines), a table (a list of columns) or a block of code. An empty
+part is left out. Text from a model is escaped here, so the code that builds parts need not do so.
+"""
 
 import html
 import re
@@ -22,7 +26,7 @@ class Column(NamedTuple):
     title: str
     cells: Sequence[str]
     numeric: bool = True
-    whole: Sequence[str] = ()  # cells that are cut, as a page shows them under the pointer
+    whole: Sequence[str] = ()  # the full text of shortened cells, which a page shows on request
 
 
 class Line(NamedTuple):
@@ -55,7 +59,7 @@ class Folded:
 
 
 class Style(NamedTuple):
-    """`exact` spells out every digit. Otherwise counts are in millions, to suit the total."""
+    """How to write a table. With `exact`, a count has every digit, and otherwise is in millions."""
 
     exact: bool = False
     width: int | None = None  # of the terminal
@@ -70,6 +74,7 @@ class Style(NamedTuple):
         return name if self.exact else f"M{name}"
 
     def counts(self, total: int) -> Callable[[int | None], str]:
+        """Return a function that writes counts, with as many decimals as suit their total."""
         decimals = min(6, max(1, 11 - len(str(abs(total)))))
 
         @cache
@@ -124,7 +129,10 @@ def _padded(cells: list[str], *, on_the_left: bool) -> list[str]:
 
 
 def room_beside(table: Table, width: int, spare: Sequence[str], wanted: int) -> tuple[Table, int]:
-    """The width that is left for one more column. Spare ones go, in order, until it is enough."""
+    """Make room in a table for one more column. Return the table, and the width that is free.
+
+    The `spare` columns are dropped, in order, until the `wanted` width is free.
+    """
     widths = {
         c.title: 2 + max(map(display_width, map(printable, {c.title, *c.cells}))) for c in table
     }
@@ -135,7 +143,7 @@ def room_beside(table: Table, width: int, spare: Sequence[str], wanted: int) -> 
 
 
 def display_width(text: str) -> int:
-    """In a terminal's cells, of which a Chinese character takes two."""
+    """Return a text's width in a terminal, where a Chinese character takes two cells."""
     if text.isascii():
         return len(text)
 
@@ -145,7 +153,7 @@ def display_width(text: str) -> int:
 
 
 def shortened(text: str, width: int) -> str:
-    """Keeps both ends, which is where names and paths differ."""
+    """Cut out the middle of a text that is too long. Names and paths differ at their ends."""
     head = (width - 3) // 3
     return text if len(text) <= width else f"{text[:head]}...{text[head + 3 - width :]}"
 
@@ -155,7 +163,10 @@ def for_markdown_page(parts: Iterable[Part | Folded]) -> str:
 
 
 def for_a_comment(parts: Callable[[int | None], Iterable[Part | Folded]]) -> str:
-    """Markdown with as many rows as a pull request takes. `parts` is given the most to list."""
+    """Write Markdown that fits into a comment on a pull request.
+
+    `parts` is called with the most rows to list, which goes down until the text is short enough.
+    """
     for most in (None, 400, 200, 100, 50, 20, 10, 3, 1):
         if len(text := for_markdown_page(parts(most))) <= _LONGEST_COMMENT:
             return text

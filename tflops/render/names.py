@@ -1,4 +1,4 @@
-"""Names that are too long to show, cut down to the part that tells them apart."""
+"""Shorten the names of layers, tensors and files, so that they fit and still differ."""
 
 import re
 from collections import defaultdict
@@ -14,14 +14,14 @@ _PYTORCH_CLASS = re.compile(r"^_*[A-Z][A-Za-z0-9]*_")  # before the name of its 
 
 
 def without_shared_folder(names: Sequence[str]) -> tuple[str, list[str]]:
-    """The folders or the archive that all the names start with, and the rest of each."""
+    """Split names into the folder or archive that they all start with, and the rest of each."""
     shared = re.match(r".*(?:[/\\]|::)", "".join(shared_start(names)), re.S)
     folder = shared[0] if shared and len(names) > 1 else ""
     return folder, [name.removeprefix(folder) for name in names]
 
 
-def told_apart(names: Sequence[str], width: int) -> list[str]:
-    """Shorten names to their ends. Two that would then be equal also keep where they differ."""
+def distinct_short_names(names: Sequence[str], width: int) -> list[str]:
+    """Shorten names to their ends. If two would then be equal, keep the part where they differ."""
     if max(map(len, names), default=0) <= width:
         return list(names)
     alike = defaultdict[str, set[str]](set)
@@ -34,12 +34,12 @@ def told_apart(names: Sequence[str], width: int) -> list[str]:
             continue
         start = max(0, len(shared_start(group)) - width // 6)
         for name in group:
-            shown[name] = "..." * bool(start) + shortened(name[start:], width - 3)
+            shown[name] = ("..." if start else "") + shortened(name[start:], width - 3)
     return [shown[name] for name in names]
 
 
 def layer_name(row: Row, width: int = 40) -> str:
-    """What the user's code calls an operator: the last levels of its scope, without the model's."""
+    """Return what the user's code calls an operator: the last levels of its scope."""
     if "/" not in (path := row.scope or row.name.partition(";")[0]):
         return path
     _, *levels = path.split("/")
@@ -55,14 +55,14 @@ def layer_name(row: Row, width: int = 40) -> str:
 def with_names(
     table: Table, rows: Sequence[Row], style: Style, *, at: int, spare: Sequence[str] = ()
 ) -> Table:
-    """A column of names for these rows, in the room that the others leave."""
+    """Insert a column of layer names into a table, in the room that the other columns leave."""
     width = min(style.width or _WIDEST_TABLE, _WIDEST_TABLE)
     wanted = min(_NARROWEST_NAME, max([len(layer_name(row)) for row in rows], default=0))
     if not wanted:
         return table
     table, room = (table, 40) if style.exact else room_beside(table, width, spare, wanted)
     room = max(room, 8)
-    names = told_apart([printable(layer_name(row, room)) for row in rows], room)
+    names = distinct_short_names([printable(layer_name(row, room)) for row in rows], room)
     names = [name if name.isascii() else _cut_to(name, room) for name in names]
     names += [""] * (len(table[0].cells) - len(rows))
     return [*table[:at], Column("Name", names, numeric=False), *table[at:]]
@@ -75,6 +75,6 @@ def _cut_to(name: str, cells: int) -> str:
     return name
 
 
-def with_its_layer(row: Row) -> str:
-    """An operator in a sentence, such as `CONV_2D #0 (stem)`."""
+def operator_and_layer(row: Row) -> str:
+    """Name an operator for a sentence, such as `CONV_2D #0 (stem)`."""
     return f"{label_of(row)} ({name})" if (name := layer_name(row)) else label_of(row)

@@ -31,7 +31,7 @@ def as_text(result: Displayed) -> str:
 
 
 def as_fragment(result: Displayed) -> str:
-    """HTML that takes the notebook's style, and in which a $ starts no formula."""
+    """Write HTML for a notebook. The classes keep MathJax from reading a $ as a formula."""
     content = "".join(map(as_html, _parts(result, _MOST_ROWS)))
     content = content.replace('class="text"', 'style="text-align:left;white-space:pre"')
     return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'

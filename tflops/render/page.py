@@ -26,7 +26,7 @@ from tflops.render.layout import (
     for_html,
     shortened,
 )
-from tflops.render.names import layer_name, told_apart, without_shared_folder
+from tflops.render.names import distinct_short_names, layer_name, without_shared_folder
 from tflops.render.report import ReportView, group_table, measures, tree_of, unassigned
 from tflops.results.certainty import Certainty
 from tflops.results.figures import FIGURES, Shown
@@ -156,7 +156,10 @@ def scan_page(rows: Sequence[ScanRow], view: scan.ScanView, style: Style) -> str
     if not view.columns:
         leading = (view.by and view.by.title(), "FLOPs", "Status", "Precision")
         others.sort(key=lambda column: (*leading, column.title).index(column.title))
-    table = [names._replace(cells=told_apart(rest, _MODEL_NAME_WIDTH), whole=names.cells), *others]
+    table = [
+        names._replace(cells=distinct_short_names(rest, _MODEL_NAME_WIDTH), whole=names.cells),
+        *others,
+    ]
     if not (view.by or view.columns):
         reasons = [row.error or row.reason or "" for row in rows]
         brief = [shortened(each, _REASON_WIDTH) for each in reasons]

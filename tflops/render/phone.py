@@ -8,7 +8,7 @@ from tflops.base.text import plural, some_of
 from tflops.base.units import format_bytes
 from tflops.render.columns import range_text
 from tflops.render.layout import Column, Line, Paragraph, Style, Table
-from tflops.render.names import with_its_layer
+from tflops.render.names import operator_and_layer
 from tflops.results.report import LANGUAGE_RAM_PARTS, LiteRT, Range, Report
 
 _MOST_TYPES = 4
@@ -27,7 +27,7 @@ def _on_ram(report: Report) -> Iterator[Line]:
         size = range_text(found.weight_cache_bytes)
         yield Line(f"The RAM includes a weight cache of {size}, which takes storage too.")
     if found.costliest_op is not None:
-        costliest = with_its_layer(report.ops[found.costliest_op])
+        costliest = operator_and_layer(report.ops[found.costliest_op])
         yield Line(f"One operator takes a third or more of the RAM: {costliest}")
     if found.measured_bytes is not None:
         yield Line(f"RAM measured on this machine: {format_bytes(found.measured_bytes)}")

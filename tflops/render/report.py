@@ -21,12 +21,16 @@ from tflops.results.row import Row
 _MOST_MODULES = 48
 _LONG_TABLE = 30  # rows
 _SHARE_THAT_MATTERS = 0.01  # of the time, or of the parameters
-_MOST_UNASSIGNED, _MOST_TYPES, _MOST_TENSORS = 12, 5, 12
+_MOST_UNASSIGNED = 12
+_MOST_TYPES = 5
+_MOST_TENSORS = 12
 _IDLE = "Modules with no FLOPs and few parameters are left out; --by scope lists them."
 _IN_WORDS = {By.OP: "operator", By.SCOPE: "module"}
 
 
 class ReportView(NamedTuple):
+    """Which rows of a report to show, and in what order."""
+
     by: By = By.OP
     depth: int | None = None
     top: int | None = None
@@ -63,7 +67,7 @@ def parts(report: Report, view: ReportView, style: Style) -> list[Part]:
 
 
 def by_module(report: Report, view: ReportView) -> ReportView:
-    """The view by scope, at the greatest depth that fits on a screen or two."""
+    """Return the view by scope, at the greatest depth that fits on a screen or two."""
     depths = (n for n in (3, 2) if len(tree_of(report, ReportView(By.SCOPE, n))) <= _MOST_MODULES)
     return view._replace(by=By.SCOPE, depth=next(depths, 1), hides_idle=True)
 
@@ -82,7 +86,8 @@ def tables(report: Report, view: ReportView, style: Style) -> list[Part]:
         return [operator_table(report, shown, others, plural(len(others), "other"), view, style)]
     is_long = len(rows) > _LONG_TABLE and view.sort in (None, "flops", "time")
     hidden = _without_work(report) if is_long else _setup(report)
-    shown, folded = ([row for row in rows if (id(row) in hidden) is each] for each in (False, True))
+    shown = [row for row in rows if id(row) not in hidden]
+    folded = [row for row in rows if id(row) in hidden]
     label = f"{len(folded):,} with no FLOPs" if is_long else plural(len(folded), "setup operator")
     table = operator_table(report, shown, folded, label, view, style)
     return [table, _by_type(folded) if is_long and folded else ()]
@@ -97,12 +102,15 @@ def _has_time(row: Row, report: Report) -> bool:
 
 
 def _setup(report: Report) -> set[int]:
-    """The ids of the setup rows to fold. Ids are quicker to compare than rows."""
+    """Return the ids of the setup rows to fold. Ids are quicker to compare than rows."""
     return {id(r) for r in report.ops if r.status is Status.SETUP and not _has_time(r, report)}
 
 
 def _without_work(report: Report) -> set[int]:
-    """The ids of the rows with no FLOPs. One stays if it is in doubt, or calls one that stays."""
+    """Return the ids of the rows to fold because they have no FLOPs.
+
+    A row is not folded if its count is in doubt, or if it calls a row that is shown.
+    """
     hidden, depth_below = set(), 0
     for row in reversed(report.ops):
         is_sure = row.certainty is Certainty.EXACT or row.status in (Status.FREE, Status.SETUP)
@@ -114,12 +122,15 @@ def _without_work(report: Report) -> set[int]:
 
 
 def _by_type(rows: Sequence[Row]) -> Paragraph:
+    """List the folded operators by type, with as many types as fit on one line."""
     counts = [f"{n:,} {name}" for name, n in Counter(row.type for row in rows).most_common()]
-    lines = (
-        f"Folded (--wide lists them): {some_of(counts, most)}" + " types" * (most < len(counts))
-        for most in range(_MOST_TYPES, 0, -1)
-    )
-    return (Line(next((line for line in lines if len(line) <= 100), "--wide lists them.")),)
+    for most in range(_MOST_TYPES, 0, -1):
+        line = f"Folded (--wide lists them): {some_of(counts, most)}"
+        if most < len(counts):
+            line += " types"
+        if len(line) <= 100:
+            return (Line(line),)
+    return (Line("--wide lists them."),)
 
 
 def operator_table(
@@ -130,23 +141,29 @@ def operator_table(
     view: ReportView,
     style: Style,
 ) -> Table:
-    """A table of `rows`, and then one row with this label that sums the `others`."""
+    """Make a table of `rows`, followed by one row with this label that adds up the `others`."""
     items: columns.Items = [*rows, summed(label, others)] if others else rows
     table = columns.identity(rows, style)
     if others:
-        table = [c._replace(cells=[*c.cells, label * (c.title == "Operator")]) for c in table]
+        table = [_with_cell(each, label if each.title == "Operator" else "") for each in table]
     table += measures(report, items, view, style)
     table += columns.traffic(items, style) if style.wide else []
     table += columns.statuses(items, report, style)
     if style.wide:
         details = columns.details(rows, style)
-        return table + [c._replace(cells=[*c.cells, *[""] * bool(others)]) for c in details]
-    spare = [style.unit("MACs"), *["Params"] * (view.sort != "params"), "Output", "Runs"]
+        return table + ([_with_cell(each, "") for each in details] if others else details)
+    spare = [style.unit("MACs"), "Params", "Output", "Runs"]
+    if view.sort == "params":
+        spare.remove("Params")
     return with_names(table, rows, style, at=2, spare=spare)
 
 
+def _with_cell(column: Column, cell: str) -> Column:
+    return column._replace(cells=[*column.cells, cell])
+
+
 def measures(report: Report, items: columns.Items, view: ReportView, style: Style) -> Table:
-    """The counts, and what the flags add to them."""
+    """Make the columns of counts, and those that --zeros, a profile or --sort add."""
     flops, is_plain = report.figure("flops").counted, view.by is By.OP and not style.wide
     has_macs = style.shows_all or report.convention is not Convention.MACS
     table = columns.figure_columns(items, flops, style, has_macs=has_macs)
@@ -172,7 +189,7 @@ def groups_in(report: Report, view: ReportView) -> tuple[Group, ...]:
 
 
 def tree_of(report: Report, view: ReportView) -> list[tuple[str, Group]]:
-    """The groups in the order of a table, each with its indented name."""
+    """Return the groups in the order of a table, each with its indented name."""
     return list(_indented(groups_in(report, view)))
 
 
@@ -213,7 +230,7 @@ def document(report: Report, view: ReportView) -> dict[str, Any]:
 
 
 def records(report: Report, view: ReportView) -> tuple[list[dict[str, Any]], list[str]]:
-    """Rows that sum to the totals, and their columns. Each says whether that sum is complete."""
+    """Return flat records that add up to the totals, and their columns, for CSV and JSON Lines."""
     items: Sequence[Row | Group] = in_order(report.ops, view.sort)
     names = keys_of(Row)
     if view.by is not By.OP:

@@ -9,13 +9,13 @@ from tflops.base.text import plural, printable
 from tflops.base.units import format_bytes, format_share
 from tflops.render.columns import figure_column, figure_columns, phrase, traffic
 from tflops.render.layout import Column, Line, Part, Style, Table, Tone, room_beside, shortened
-from tflops.render.names import told_apart
+from tflops.render.names import distinct_short_names
 from tflops.render.writers import Records
 from tflops.results.certainty import Reading
 from tflops.results.figures import FIGURES, Figure, Shown, figures_shown
 from tflops.results.groups import By, Group, GroupedRow
 from tflops.results.records import picked
-from tflops.results.scan_row import COLUMNS, NAMING, ScanRow
+from tflops.results.scan_row import COLUMNS, NAME_COLUMNS, ScanRow
 from tflops.results.settings import Settings
 from tflops.saved.data import csv_cell
 from tflops.sources.members import place_of
@@ -29,7 +29,7 @@ _GROUP_FIGURES = ("layers", "params", "macs", "flops", "other_ops", "moved_bytes
 _MODEL_FIELDS = ("complete", "reason", "error", "inputs", "precision")
 _LOWER_BOUNDS = ("flops_at_least", "at_least")
 _GROUP_COLUMNS = (
-    *(*NAMING, "group", *_GROUP_FIGURES, "params_certainty"),
+    *(*NAME_COLUMNS, "group", *_GROUP_FIGURES, "params_certainty"),
     *(*_MODEL_FIELDS, *_LOWER_BOUNDS, "weight_type"),
 )
 
@@ -41,7 +41,7 @@ class ScanView(NamedTuple):
 
 
 def sorted_by(column: str, rows: Iterable[ScanRow]) -> list[ScanRow]:
-    """Numbers largest first and text in order. Rows with no value come last."""
+    """Sort rows by a column: numbers from the largest, and text from A. Empty cells come last."""
 
     def key(row: ScanRow) -> tuple[bool, int | str]:
         value = getattr(row, column)
@@ -68,7 +68,7 @@ def figures_in_a_table(settings: Settings, style: Style) -> list[Figure]:
 
 
 def columns_in_a_table(view: ScanView, style: Style) -> list[str]:
-    """All that the table needs to have worked out."""
+    """Return the columns that must be worked out for the table."""
     shown = figures_in_a_table(view.settings, style)
     figures = [name for each in shown for name in (each.name, each.low_end) if name]
     return list(view.columns or [*figures, "precision"])
@@ -95,7 +95,7 @@ def table(rows: Sequence[ScanRow], view: ScanView, style: Style) -> Table:
             figure_column(FIGURES[name], counted, style)
             if name in FIGURES
             else _text_column(name, rows, view.columns)
-            for name in view.columns[len(NAMING) :]
+            for name in view.columns[len(NAME_COLUMNS) :]
         ]
         return [Column("Model", names, numeric=False), *chosen]
     return [
@@ -123,15 +123,17 @@ def _fitted(columns: Table, width: int, spare: Sequence[str]) -> Table:
     labels = list(map(printable, names.cells))
     wanted = min(_NARROWEST_NAME, max(map(len, labels), default=0))
     others, room = room_beside(others, width, spare, wanted)
-    return [names._replace(cells=told_apart(labels, max(8, room))), *others]
+    return [names._replace(cells=distinct_short_names(labels, max(8, room))), *others]
 
 
 def _status(row: ScanRow) -> str:
-    return _STATUSES[2 if row.error else not row.complete]
+    if row.error:
+        return "unreadable"
+    return "complete" if row.complete else "incomplete"
 
 
 def tally(rows: Sequence[ScanRow]) -> str:
-    """The number of models with each status. A model has that of its worst signature."""
+    """Say how many models have each status. A model has the status of its worst signature."""
     ranked = sorted(rows, key=lambda row: _STATUSES.index(_status(row)))
     counts = Counter({row.model: _status(row) for row in ranked}.values())
     listed = ", ".join(f"{counts[each]:,} {each}" for each in _STATUSES)
@@ -139,7 +141,7 @@ def tally(rows: Sequence[ScanRow]) -> str:
 
 
 def total_size(rows: Sequence[ScanRow], view: ScanView) -> list[Line]:
-    """Each model counts once, however many signatures it has."""
+    """Add up the models' sizes. Each counts once, however many signatures it has."""
     if view.by or "file_bytes" not in (view.columns or COLUMNS):
         return []
     ranked = sorted(rows, key=lambda row: not row.error)
@@ -148,7 +150,7 @@ def total_size(rows: Sequence[ScanRow], view: ScanView) -> list[Line]:
 
 
 def problems(rows: Sequence[ScanRow]) -> tuple[Line, ...]:
-    """Each error, and then each cause of incompleteness and each note once, commonest first."""
+    """List each error, and then each reason for an incomplete count and each note once."""
     errors = [Line(f"{row.model}: {row.error}", "bad") for row in rows if row.error]
     causes = _counted([(row.model, row.reason) for row in rows if row.reason], "warning")
     notes = _counted([(row.model, row.note) for row in rows if row.note], "plain")
@@ -156,7 +158,7 @@ def problems(rows: Sequence[ScanRow]) -> tuple[Line, ...]:
 
 
 def _counted(remarks: Sequence[tuple[str, str]], tone: Tone) -> Iterator[Line]:
-    """Remarks that differ only in names and numbers are one, and the first stands for them all."""
+    """Yield each kind of remark once, commonest first. Names and numbers do not make a new kind."""
     alike = defaultdict[str, dict[str, str]](dict)
     for model, remark in remarks:
         alike[_PARTICULARS.sub("", remark)].setdefault(model, remark)
@@ -171,10 +173,10 @@ def groups_of(row: ScanRow) -> tuple[Group, ...]:
 
 
 def _group_records(rows: Iterable[ScanRow]) -> Iterator[dict[str, Any]]:
-    """A model with an error, or with no operator, keeps one record that has no group."""
+    """Yield a record for each group. A model that has no groups still gets one record."""
     for row in rows:
         shared = dict.fromkeys(_GROUP_COLUMNS) | picked(
-            row, (*NAMING, *_MODEL_FIELDS, "weight_type")
+            row, (*NAME_COLUMNS, *_MODEL_FIELDS, "weight_type")
         )
         for group in groups_of(row):
             own = picked(group, (*_GROUP_FIGURES, "params_certainty", *_LOWER_BOUNDS))

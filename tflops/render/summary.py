@@ -9,7 +9,7 @@ from tflops.base.units import format_count, format_shape, format_time
 from tflops.render.columns import headlines, intensity, mflops, ram_label, total_phrase
 from tflops.render.language import of_signature
 from tflops.render.layout import Column, Line, Paragraph, Style, Table, shortened
-from tflops.render.names import told_apart, with_its_layer
+from tflops.render.names import distinct_short_names, operator_and_layer
 from tflops.results.figures import Shown
 from tflops.results.notes import Level, Note
 from tflops.results.report import EntryPoint, Input, LiveTensor, Report
@@ -31,7 +31,7 @@ def describe_tensors(tensors: Sequence[Input], role: str = "input") -> str:
 
 
 def facts(report: Report) -> list[str]:
-    """What was counted."""
+    """Say what was counted: the signature, the precision, the inputs and the outputs."""
     found = [
         f"signature {report.signature}" if len(report.signatures) > 1 else "",
         report.precision,
@@ -103,7 +103,7 @@ def memory(report: Report) -> Paragraph:
         lines.append(f"Peak activations are unknown: {found.peak_reason}")
     if found.peak_op is not None:
         row, count = report.ops[found.peak_op], plural(len(found.peak_tensors), "tensor")
-        lines.append(f"Peak at {with_its_layer(row)}, with {count} alive")
+        lines.append(f"Peak at {operator_and_layer(row)}, with {count} alive")
     if head is None and not (report.micro.target or report.hides_weights):
         lines.append(f"TFLite Micro arena head is unknown: {found.arena_reason}")
     elif head is not None and not report.micro.target:
@@ -120,7 +120,7 @@ def peak_tensors(report: Report, most: int) -> Table:
 
 def tensor_table(title: str, tensors: Sequence[LiveTensor], most: int | None = None) -> Table:
     shown, rest = tensors[:most], tensors[len(tensors[:most]) :]
-    names = told_apart([each.name.partition(";")[0] for each in shown], _NAME_WIDTH)
+    names = distinct_short_names([each.name.partition(";")[0] for each in shown], _NAME_WIDTH)
     rows = [
         (name, f"{format_shape(t.shape)} {t.dtype}", t.bytes)
         for name, t in zip(names, shown, strict=True)
@@ -156,11 +156,11 @@ def notes(listed: Sequence[Note], style: Style) -> Paragraph:
     shown = [each for each in listed if style.shows_all or each.level is not Level.DETAIL]
     hints = [each for each in shown if each.level is Level.HINT]
     hidden = [] if style.shows_all else hints[_MOST_HINTS:]
-    lines = [
-        Line(
-            f"{_PREFIXES.get(e.level, 'Note')}: {e.message}", "warning" if e.incomplete else "plain"
-        )
-        for e in [each for each in shown if each.level is not Level.HINT]
-        + hints[: len(hints) - len(hidden)]
-    ]
+    others = [each for each in shown if each.level is not Level.HINT]
+    lines = list(map(_note_line, others + hints[: len(hints) - len(hidden)]))
     return (*lines, Line(f"Hint: --wide lists {len(hidden):,} more.")) if hidden else tuple(lines)
+
+
+def _note_line(note: Note) -> Line:
+    text = f"{_PREFIXES.get(note.level, 'Note')}: {note.message}"
+    return Line(text, "warning" if note.incomplete else "plain")

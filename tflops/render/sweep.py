@@ -14,13 +14,13 @@ from tflops.results.figures import FIGURES, Shown, figures_shown
 from tflops.results.notes import RESCALE, Level
 
 # Programs go by a column's place, so a new figure comes after these.
-_PLACED = (
+_RELEASED_ORDER = (
     *("size", "flops", "macs", "other_ops", "params", "weight_bytes", "file_bytes"),
     *("peak_activation_bytes", "arena_head_bytes", "state_bytes", "complete", "moved_bytes"),
     *("arena_bytes", "fits", "reason", "certainty", "verdict", "prepared_bytes", "nonzero_macs"),
     *("flops_per_second", "flops_at_least", "at_least"),
 )
-CSV_COLUMNS = tuple(dict.fromkeys([*_PLACED, *FIGURES]))
+CSV_COLUMNS = tuple(dict.fromkeys([*_RELEASED_ORDER, *FIGURES]))
 _FITS = {Verdict.PASS: "yes", Verdict.UNDECIDED: "undecided"}
 
 

@@ -1,4 +1,4 @@
-"""The formats. Each command has a table of writers, from which its help is built too."""
+"""The output formats. Each command has a table of writers by format, which its help lists."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from tflops.saved.data import as_csv, as_json, as_jsonl
 Writer = Callable[..., str | Iterable[str]]  # takes a command's results, and last a `Style`
 Records = tuple[Iterable[Mapping[str, Any]], Sequence[str]]  # with their columns
 FOR_PEOPLE = ("table", "markdown", "html")
-WITH_NOTES = (*FOR_PEOPLE, "json")  # with another, standard error says that a count is incomplete
+WITH_NOTES = (*FOR_PEOPLE, "json")  # other formats have no notes, so doubts go to standard error
 STREAMING = ("jsonl", "csv")  # a row is written as soon as it is counted
 
 
@@ -18,7 +18,11 @@ def writers_for(
     document: Callable[..., Any],
     records: Callable[..., Records] | None = None,
 ) -> dict[str, Writer]:
-    """The usual formats. Only `parts` takes the style."""
+    """Make the writers for the usual formats.
+
+    `parts` gives the table and Markdown, `document` gives JSON, and `records` gives JSON Lines and
+    CSV. Each takes a command's results, and `parts` takes the style after them.
+    """
     found: dict[str, Writer] = {
         "table": lambda *given: for_terminal(parts(*given), given[-1]),
         "json": lambda *given: as_json(document(*given[:-1])),

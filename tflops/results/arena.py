@@ -1,4 +1,8 @@
-"""The parts of an arena, and what makes each smaller."""
+"""The parts of a TFLite Micro arena, and what makes each smaller.
+
+The arena's head holds what is needed only during an inference: tensors and scratch buffers. The
+rest of the arena holds what lasts as long as the interpreter.
+"""
 
 from collections.abc import Mapping
 from enum import StrEnum, auto
@@ -18,39 +22,39 @@ class ArenaPart(StrEnum):
     ALLOCATION = auto()
 
 
-class _Words(NamedTuple):
+class _Description(NamedTuple):
     label: str
     remedy: str
 
 
-WORDS = {
-    ArenaPart.TENSORS: _Words(
+ARENA_PARTS = {
+    ArenaPart.TENSORS: _Description(
         "live tensors",
         "A smaller input, an earlier stride or narrower layers at the peak would shrink it.",
     ),
-    ArenaPart.GAPS: _Words(
+    ArenaPart.GAPS: _Description(
         "gaps that the planner leaves", "An offline memory plan would close them."
     ),
-    ArenaPart.SCRATCH: _Words(
+    ArenaPart.SCRATCH: _Description(
         "kernels' scratch",
         "A smaller window, map or depth at the peak would shrink it, as would reference kernels.",
     ),
-    ArenaPart.QUANTIZATION: _Words(
+    ArenaPart.QUANTIZATION: _Description(
         "per-channel quantization data",
         "It takes 8 bytes for each output channel, so fewer channels would shrink it.",
     ),
-    ArenaPart.VARIABLES: _Words(
+    ArenaPart.VARIABLES: _Description(
         "variables", "A shorter history or a narrower state would shrink it."
     ),
-    ArenaPart.KERNELS: _Words(
+    ArenaPart.KERNELS: _Description(
         "kernel state",
         "Fewer operators would shrink it, and so would a BATCH_MATMUL that need not transpose.",
     ),
-    ArenaPart.BOOKKEEPING: _Words(
+    ArenaPart.BOOKKEEPING: _Description(
         "bookkeeping",
         "It takes 32 bytes for each operator and 12 for each tensor, so fewer would shrink it.",
     ),
-    ArenaPart.ALLOCATION: _Words(
+    ArenaPart.ALLOCATION: _Description(
         "extra that allocation needs",
         "Fewer tensors would shrink it. It is free again once the tensors are allocated.",
     ),
@@ -59,15 +63,18 @@ IN_THE_HEAD = (ArenaPart.TENSORS, ArenaPart.GAPS, ArenaPart.SCRATCH)
 
 
 def largest(parts: Mapping[str, int]) -> ArenaPart:
-    """The largest part of the head if the head is the larger half, and else of the rest."""
-    is_head = 2 * sum(parts.get(part, 0) for part in IN_THE_HEAD) >= sum(parts.values())
-    rivals = [part for part in ArenaPart if (part in IN_THE_HEAD) is is_head]
-    return max(rivals, key=lambda part: parts.get(part, 0))
+    """Return the largest part of the head or of the rest, whichever of those two is larger."""
+    head = sum(parts.get(part, 0) for part in IN_THE_HEAD)
+    candidates = list(IN_THE_HEAD)
+    if head < sum(parts.values()) - head:
+        candidates = [part for part in ArenaPart if part not in IN_THE_HEAD]
+    return max(candidates, key=lambda part: parts.get(part, 0))
 
 
 def advice(parts: Mapping[str, int]) -> str:
+    """Say which part of an arena is largest, and what would shrink it."""
     part, total = largest(parts), sum(parts.values())
-    label, remedy = WORDS[part]
+    label, remedy = ARENA_PARTS[part]
     share = f"{label}, at {format_share(parts.get(part, 0), total)}"
     if part in IN_THE_HEAD:
         return f"The arena's largest part is {share}. {remedy}"

@@ -1,4 +1,8 @@
-"""How sure a figure is, and the causes of doubt that decide that."""
+"""How sure a figure is.
+
+Every figure is a `Reading`. It is exact, or a lower bound, or unknown. While a model is counted,
+each doubt is recorded as a `Cause`, and the causes decide which figures are exact.
+"""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -10,7 +14,7 @@ from tflops.results.notes import NOTES, Level
 
 
 class Certainty(StrEnum):
-    """From best to worst."""
+    """How sure a figure is. The members go from best to worst."""
 
     EXACT = auto()  # proved from the file, and from what the user gave
     AT_LEAST = auto()  # only a part could be counted
@@ -19,7 +23,10 @@ class Certainty(StrEnum):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Reading:
-    """One figure, with a `value` only if it is exact. It reads as the pair `value, certainty`."""
+    """One figure, which has a `value` only if it is exact.
+
+    It can be unpacked as `value, certainty = reading`, and compares equal to that pair.
+    """
 
     value: int | None = None
     at_least: int | None = None  # never 0, which would carry no information
@@ -27,6 +34,7 @@ class Reading:
 
     @classmethod
     def of(cls, count: int, *, is_exact: bool, reason: str | None = None) -> "Reading":
+        """Make an exact reading of a count, or else one that has the count as its lower bound."""
         return cls(count) if is_exact else cls(None, count or None, reason)
 
     @property
@@ -45,7 +53,8 @@ class Reading:
         return self.value or self.at_least or 0
 
     def __add__(self, other: "Reading") -> "Reading":
-        is_exact, reason = self.is_exact and other.is_exact, self.reason or other.reason
+        is_exact = self.is_exact and other.is_exact
+        reason = self.reason or other.reason
         return Reading.of(self.counted + other.counted, is_exact=is_exact, reason=reason)
 
     def __iter__(self) -> Iterator[Any]:
@@ -87,12 +96,16 @@ class Cause(StrEnum):
 
 
 OPEN_ENDED = (Cause.UNKNOWN_LOOP, Cause.LONG_LOOP)
-INCOMPLETE = frozenset(e for e in Cause if e in NOTES and NOTES[e].level is Level.INCOMPLETE)
-UNSIZED, PINNED = "its size is not known", "its size is pinned"  # as the reasons in rows
+INCOMPLETE = frozenset(
+    cause for cause in Cause if cause in NOTES and NOTES[cause].level is Level.INCOMPLETE
+)
+# Two of the reasons that an operator's row can give.
+UNSIZED = "its size is not known"
+PINNED = "its size is pinned"
 
 
 def work_in(cost: Cost, causes: Collection[str]) -> dict[str, Reading]:
-    """The counts of work, from which every convention's FLOPs follow."""
+    """Return the four counts that the conventions add up in different ways to give FLOPs."""
     is_complete = INCOMPLETE.isdisjoint(causes)
     is_sized = is_complete and Cause.UNSIZED_WORK not in causes
     reason = "some work is estimated" if is_complete else "the count is incomplete"
@@ -109,14 +122,15 @@ def work_in(cost: Cost, causes: Collection[str]) -> dict[str, Reading]:
 
 
 def flops_in(work: Mapping[str, Reading], convention: Convention) -> Reading:
+    """Add up the counts that a convention includes."""
     first, *others = (work.get(name, UNKNOWN) for name in convention.terms)
     return sum(others, first)
 
 
-def of_row(
+def certainty_of_row(
     status: Status, reason: str | None, convention: Convention, *, runs_are_known: bool
 ) -> Certainty:
-    """The certainty of one operator's FLOPs and MACs."""
+    """Return the certainty of one operator's FLOPs and MACs."""
     if status is Status.UNKNOWN:
         return Certainty.UNKNOWN
     if not runs_are_known or (reason == UNSIZED and convention is not Convention.MACS):

@@ -21,6 +21,7 @@ class Unit(StrEnum):
     BYTES = "bytes"
 
     def spell(self, count: int) -> str:
+        """Write a count with a prefix, such as `1.5 MB`."""
         return format_count(count, _SYMBOLS.get(self, self))
 
 
@@ -45,7 +46,10 @@ class Shown(Flag):
 
 @dataclass
 class Figure:
-    """A row of the table. As an attribute of a result, it gives the figure if that is exact."""
+    """Describes one figure, such as the FLOPs or the file size.
+
+    It is also a descriptor: `report.flops` returns the figure if it is exact, and otherwise None.
+    """
 
     label: str  # in a sentence
     unit: Unit
@@ -139,7 +143,7 @@ class Figures:
     # fmt: on
 
     def figure(self, name: str) -> Reading:
-        """A figure with its certainty, and with its lower bound if it is not exact."""
+        """Return a figure with its certainty, and with its lower bound if it is not exact."""
         raise NotImplementedError
 
     @property
@@ -155,7 +159,7 @@ class Figures:
 FIGURES = {name: each for name, each in vars(Figures).items() if isinstance(each, Figure)}
 # The ends of a range are bounds, so they have no certainty. A report has them under `litert`.
 RAM_FIGURES = ("ram_low_bytes", "ram_high_bytes")
-RATED = tuple(name for name in FIGURES if name not in RAM_FIGURES)
+FIGURES_WITH_CERTAINTY = tuple(name for name in FIGURES if name not in RAM_FIGURES)
 
 
 def figures_shown(where: Shown, settings: Settings) -> list[Figure]:
@@ -179,10 +183,10 @@ class Certainties(ReadOnly[Certainty]):
 
     @classmethod
     def of(cls, result: Figures) -> "Certainties":
-        return cls((name, result.figure(name).certainty) for name in RATED)
+        return cls((name, result.figure(name).certainty) for name in FIGURES_WITH_CERTAINTY)
 
     def __getattr__(self, name: str) -> Certainty:
-        if name not in RATED:
+        if name not in FIGURES_WITH_CERTAINTY:
             raise AttributeError(f"there is no figure {name!r}")
         return self[name]
 
@@ -191,7 +195,7 @@ class Certainties(ReadOnly[Certainty]):
 class Totals(Figures):
     """The figures of one count. They are `complete` if the MACs are exact."""
 
-    KEYS = (*RATED, "complete")
+    KEYS = (*FIGURES_WITH_CERTAINTY, "complete")
 
     readings: ReadOnly[Reading]  # of the figures that were worked out
     complete: bool
@@ -213,18 +217,22 @@ class Totals(Figures):
         return self.readings.get(FIGURES[name].name, UNKNOWN)
 
     def counted_under(self, settings: Settings, *, has_branches: bool = False) -> "Totals":
-        """With the FLOPs of the settings' convention, under which another branch may cost most."""
+        """Return these totals with the FLOPs derived by the convention of other settings."""
         flops = flops_in(self.readings, settings.convention)
-        if has_branches:
+        if has_branches:  # under the new convention, another branch may be the costliest
             flops = Reading.of(flops.counted, is_exact=False)
-        rated = {"flops_per_second": per_second(flops, settings)} if settings.rate else {}
-        return replace(self, readings=ReadOnly({**self.readings, "flops": flops, **rated}))
+        readings = {**self.readings, "flops": flops}
+        if settings.rate:
+            readings["flops_per_second"] = per_second(flops, settings)
+        return replace(self, readings=ReadOnly(readings))
 
 
 NO_TOTALS = Totals(ReadOnly(), complete=False)
 
 
 class HasTotals(Figures):
+    """A result whose figures are those of its `totals`."""
+
     __slots__ = ()
     totals: Totals
 

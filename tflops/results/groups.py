@@ -1,4 +1,9 @@
-"""Group a report's rows. At every level, the groups sum to the whole."""
+"""Group a report's rows by type, kind, scope or precision.
+
+Each row gets a path, and rows whose paths begin alike form a group. The path for a type has one
+level, such as `("CONV_2D",)`. Scopes form a tree, as in `("encoder", "layer_0", "attention")`. At
+every level, the groups add up to the whole.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -17,7 +22,7 @@ from tflops.results.row import Row
 from tflops.results.scan_row import ScanRow
 
 Path = tuple[str, ...]
-OWN = "(own)"
+OWN = "(own)"  # the operators of a scope that are in none of its children
 NO_SCOPE = "(no scope)"
 
 
@@ -69,11 +74,11 @@ class Group(HasTotals):
     children: tuple["Group", ...] = ()
     live_bytes: int | None = None  # the most during any of its layers
     time: float | None = None  # of those of its layers that have one
-    untimed_flops: int | None = None  # those of the others, if any has one
+    untimed_flops: int | None = None  # the FLOPs of the layers with no time, if any layer has one
 
     @property
     def certainty(self) -> Certainty:
-        """That of its FLOPs and MACs."""
+        """The certainty of its FLOPs and MACs."""
         return self.figure("flops").certainty
 
     @property
@@ -114,8 +119,8 @@ def rollup(
 ) -> tuple[Group, ...]:
     """Group the rows, costliest first. `by` is not `By.OP`.
 
-    `depth` cuts a tree off after that many levels that branch, and `top` folds each level's tail
-    into one.
+    `depth` cuts a tree off after that many levels, not counting levels with a single group. `top`
+    keeps that many groups at each level, and adds up the others as one.
     """
     in_blocks = {i for block in blocks for i in block.ops}
     placed = [(_path(row, by, is_in_a_block=i in in_blocks), row) for i, row in enumerate(rows)]
@@ -124,13 +129,15 @@ def rollup(
 
 
 def summed(name: str, rows: Sequence[Row], *, composites_are_one: bool = False) -> Group:
+    """Add rows up as a group. `composites_are_one` counts a composite operator as one layer."""
     timed = [row.time for row in rows if row.time is not None]
     untimed = totals_of([row for row in rows if row.time is None]) if timed else None
     live = [row.live_bytes for row in rows if row.live_bytes is not None]
+    layers = [row for row in rows if not (composites_are_one and row.is_inside_a_composite)]
     return Group(
         name,
-        layers=sum(not (composites_are_one and row.is_inside_a_composite) for row in rows),
-        unknown=sum(row.status is Status.UNKNOWN for row in rows),
+        layers=len(layers),
+        unknown=len([row for row in rows if row.status is Status.UNKNOWN]),
         totals=totals_of(rows),
         live_bytes=max(live, default=0) if len(live) == len(rows) else None,
         time=round(sum(timed), 3) if timed else None,
@@ -139,7 +146,7 @@ def summed(name: str, rows: Sequence[Row], *, composites_are_one: bool = False) 
 
 
 def totals_of(rows: Sequence[Row]) -> Totals:
-    """The sums of the figures that rows have."""
+    """Add up the figures of some rows."""
 
     def added(name: str, is_exact: bool) -> Reading:
         counts = [getattr(row, name) for row in rows]
@@ -155,7 +162,10 @@ def totals_of(rows: Sequence[Row]) -> Totals:
 
 
 def largest_first(sort: str) -> Callable[[Row | Group], tuple[float, ...]]:
-    """A key to sort by. Work that is unknown may be anything, so by FLOPs it leads."""
+    """Return a key that sorts rows or groups by a figure.
+
+    In a sort by FLOPs, what could not be counted comes first, because it may be the costliest.
+    """
 
     def size(item: Row | Group, name: str) -> float:
         count = getattr(item, name)
@@ -165,14 +175,16 @@ def largest_first(sort: str) -> Callable[[Row | Group], tuple[float, ...]]:
 
     def key(item: Row | Group) -> tuple[float, ...]:
         is_unknown = item.unknown if isinstance(item, Group) else item.flops is None
-        first = not is_unknown if sort == "flops" else -size(item, sort)
-        return first, *(-max(0, size(item, name)) for name in ("flops", "other_ops", "params"))
+        tie_breakers = [-max(0, size(item, name)) for name in ("flops", "other_ops", "params")]
+        if sort == "flops":
+            return 0 if is_unknown else 1, *tie_breakers
+        return -size(item, sort), *tie_breakers
 
     return key
 
 
 def leaves(groups: Sequence[Group], above: str = "") -> Iterator[Group]:
-    """A tree as groups that do not overlap, under their full names."""
+    """Yield the groups of a tree that have no children, each under its full path."""
     for group in groups:
         name = above.removesuffix("/") if group.name == OWN else above + group.name
         yield from (
@@ -189,7 +201,7 @@ def _path(row: Row, by: By, *, is_in_a_block: bool) -> Path:
 
 
 def _precision(row: Row) -> str:
-    """The types that it computes with, and how its weights are stored if that differs."""
+    """Return the types that a row computes with, and its weights' type if that differs."""
     if row.weight_type and row.weight_type not in row.precision.split("×"):
         return f"{row.precision}, {row.weight_type} weights"
     return row.precision or "none"
@@ -202,16 +214,17 @@ def _groups(
     sort: str,
     add_up: Callable[[str, list[Row]], Group],
 ) -> tuple[Group, ...]:
+    """Group rows by the first level of their paths, and each group by the levels after it."""
     below = defaultdict[str, list[tuple[Path, Row]]](list)
     for path, row in placed:
         below[path[0] if path else OWN].append((path[1:], row))
-    branches = len(below.keys() - {OWN, NO_SCOPE}) > 1
-    left = depth - 1 if depth and branches else depth
+    has_several_groups = len(below.keys() - {OWN, NO_SCOPE}) > 1
+    depth_below = depth - 1 if depth and has_several_groups else depth
     groups: list[tuple[Group, list[tuple[Path, Row]]]] = []
     for name, members in below.items():
         group = add_up(name, [row for _, row in members])
-        has_children = left != 0 and any(path for path, _ in members)
-        children = _groups(members, left, top, sort, add_up) if has_children else ()
+        has_children = depth_below != 0 and any(path for path, _ in members)
+        children = _groups(members, depth_below, top, sort, add_up) if has_children else ()
         if len(children) == 1:  # a chain of single children is one group
             name, children = f"{name}/{children[0].name}", children[0].children
         groups.append((replace(group, name=name, children=children), members))

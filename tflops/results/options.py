@@ -1,4 +1,8 @@
-"""The value of each counting option, read as people give it."""
+"""Read and check the value of each counting option.
+
+A value can come from the command line as text, from Python, or from a budget file, so each function
+takes every form that those allow.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -29,10 +33,12 @@ def read_convention(given: object) -> Convention:
 
 
 def read_input_shapes(given: object) -> tuple[tuple[str | None, Shape], ...]:
+    """Read one shape, a list of shapes, or shapes by name. A name that is left out is None."""
     if isinstance(given, Mapping):
         return tuple((str(name), _shape(shape)) for name, shape in given.items())
     entries = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    if entries and not any(isinstance(entry, Iterable) for entry in entries):
+    is_one_shape = entries and not any(isinstance(entry, Iterable) for entry in entries)
+    if is_one_shape:
         entries = [entries]
     return tuple(map(_named_shape, entries))
 
@@ -44,7 +50,8 @@ def _named_shape(entry: object) -> tuple[str | None, Shape]:
     return None, _shape(entry)
 
 
-def spelt_shapes(shapes: Iterable[tuple[str | None, Shape]]) -> list[str]:
+def shapes_as_flags(shapes: Iterable[tuple[str | None, Shape]]) -> list[str]:
+    """Write shapes as --input-shape takes them."""
     return [
         ("" if name is None else f"{name}=") + (format_shape(shape) if shape else "[]")
         for name, shape in shapes
@@ -65,7 +72,8 @@ def named_values(given: object) -> list[tuple[Any, Any]]:
     if isinstance(given, Mapping):
         return list(given.items())
     entries = given if isinstance(given, list | tuple) else [given]
-    return [str(entry).rpartition("=")[::2] for entry in entries]
+    parts = (str(entry).rpartition("=") for entry in entries)
+    return [(name, value) for name, _, value in parts]
 
 
 def read_assumptions(given: object) -> tuple[tuple[str, int], ...]:

@@ -10,13 +10,13 @@ from typing import Annotated, Any, NoReturn, TypeVar, get_args
 from tflops.results.settings import Settings
 
 SCHEMA = 2
-_RENDERER = "tflops.render.notebook"  # by name, since it imports the results in its turn
+_RENDERER = "tflops.render.notebook"  # imported on first use, because it imports the results
 _PLAIN = frozenset([int, float, str, bool, type(None)])
 Value = TypeVar("Value")
 
 
 class ReadOnly(dict[str, Value]):
-    """Values by name, for a field of an immutable record."""
+    """A dict that cannot be changed and can be hashed, for a field of an immutable record."""
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError("a result cannot be changed")
@@ -39,7 +39,7 @@ class ReadOnly(dict[str, Value]):
 
 
 def plain(value: Any) -> Any:
-    """Records as dicts and tuples as lists, all the way down."""
+    """Convert a value for JSON: records become dicts and tuples become lists, at every depth."""
     if type(value) in _PLAIN:
         return value
     if isinstance(value, StrEnum):
@@ -55,7 +55,7 @@ def plain(value: Any) -> Any:
 
 
 def picked(record: object, keys: Iterable[str]) -> dict[str, Any]:
-    """Some of a record's attributes, as plain values."""
+    """Return some of a record's attributes, converted for JSON."""
     return {
         key: each if type(each := getattr(record, key)) in _PLAIN else plain(each) for key in keys
     }
@@ -63,7 +63,7 @@ def picked(record: object, keys: Iterable[str]) -> dict[str, Any]:
 
 @cache
 def keys_of(record: Any) -> tuple[str, ...]:
-    """The keys of a record's JSON. They are its fields, unless it lists its own in `KEYS`."""
+    """Return the keys of a record's JSON: its fields, unless it lists others in `KEYS`."""
     listed = getattr(record, "KEYS", None) or getattr(record, "_fields", None)
     return listed or tuple(each.name for each in fields(record))
 

@@ -66,7 +66,7 @@ class LanguageModel:
     flops_per_token: int | None
     read_bytes_per_token: int | None  # of weights, cache and adapters
     fixed_cache_bytes: int = 0  # the part of the state that does not grow with the context
-    active_params: int | None = None  # those that one token uses, if it picks among experts
+    active_params: int | None = None  # the parameters that one token uses, in a mixture of experts
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,11 +154,11 @@ class EntryPoint(HasTotals):
     totals: Totals = NO_TOTALS
     inputs: tuple[Input, ...] = ()
     language_model: LanguageModel | None = None
-    causes: tuple[str, ...] = ()  # of doubt
+    causes: tuple[str, ...] = ()  # why some figures are not exact, as codes of notes
 
     @property
     def certainty(self) -> Certainty:
-        """That of its FLOPs."""
+        """The certainty of its FLOPs."""
         return self.figure("flops").certainty
 
     @property
@@ -267,7 +267,7 @@ class Report(HasTotals, Displayed):
         return is_delegated is False and row.kind is not Kind.CONTROL
 
     def with_convention(self, convention: Convention) -> "Report":
-        """The same report, with its FLOPs derived by this convention."""
+        """Return this report with its FLOPs derived by another convention."""
         if convention is self.convention:
             return self
         settings = self.settings._replace(convention=convention)
@@ -281,12 +281,12 @@ class Report(HasTotals, Displayed):
         return report.with_rows(rows)
 
     def with_rows(self, rows: tuple[Row, ...]) -> "Report":
-        """With these rows, and each block as the sum of its own."""
+        """Return this report with other rows, and with each block's totals added up again."""
         blocks = (replace(e, totals=totals_of([rows[i] for i in e.ops])) for e in self.blocks)
         return replace(self, ops=rows, blocks=tuple(blocks))
 
     def groups(self, by: str, depth: int | None = None) -> tuple[Group, ...]:
-        """The rows summed by `type`, `kind`, `scope` or `precision`, costliest first.
+        """Return the rows summed by `type`, `kind`, `scope` or `precision`, costliest first.
 
         Scopes form a tree, which `depth` cuts off after that many levels.
         """
@@ -294,5 +294,5 @@ class Report(HasTotals, Displayed):
         return rollup(self.ops, self.blocks, grouping(by, GROUPINGS), depth)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `tflops show --format json` prints."""
+        """Return what `tflops show --format json` prints."""
         return picked(self, self.KEYS)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tflops.base.cost import Convention, Cost, Kind, Status
 from tflops.base.graph import Shape
-from tflops.results.certainty import Certainty, of_row
+from tflops.results.certainty import Certainty, certainty_of_row
 from tflops.results.records import ReadOnly
 
 _HIDING_WEIGHTS = (Kind.COMPILED, Kind.OPAQUE)
@@ -68,16 +68,21 @@ class Row(NamedTuple):
         return Cost(self.macs or 0, bias, others - bias, self.converter_ops or 0)
 
     def with_convention(self, before: Convention, now: Convention) -> "Row":
-        """A row that was less sure than its own work explains has an unknown number of runs."""
-        alone = of_row(self.status, self.reason, before, runs_are_known=True)
+        """Return this row with its FLOPs and their certainty derived by another convention."""
+        # A row does not record whether its number of runs is known. If it is less certain than it
+        # would be with known runs, then that number is unknown.
+        with_known_runs = certainty_of_row(self.status, self.reason, before, runs_are_known=True)
+        runs_are_known = self.certainty is with_known_runs
         return self._replace(
             flops=None if self.flops is None else now.flops(self.cost),
-            certainty=of_row(self.status, self.reason, now, runs_are_known=self.certainty is alone),
+            certainty=certainty_of_row(
+                self.status, self.reason, now, runs_are_known=runs_are_known
+            ),
         )
 
 
 def number_of(row: Row) -> str:
-    """An operator's number as the table shows it, such as `3`, or `1:3` in a called subgraph."""
+    """Return an operator's number in the table, such as `3`, or `1:3` in a called subgraph."""
     if not row.depth:
         return str(row.index)
     return f"{'npu' if row.is_npu_layer else row.subgraph}:{row.index}"

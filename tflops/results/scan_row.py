@@ -6,14 +6,21 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from tflops.base.errors import TflopsError, no_such
-from tflops.results.figures import FIGURES, NO_TOTALS, RATED, Certainties, HasTotals, Totals
+from tflops.results.figures import (
+    FIGURES,
+    FIGURES_WITH_CERTAINTY,
+    NO_TOTALS,
+    Certainties,
+    HasTotals,
+    Totals,
+)
 from tflops.results.records import SCHEMA, picked
 from tflops.results.settings import Settings
 
-NAMING = ("model", "signature")  # every choice of columns starts with these
-# Programs go by a column's place, so a new figure comes after these.
-_PLACED = (
-    *NAMING,
+NAME_COLUMNS = ("model", "signature")  # every choice of columns starts with these
+# Scripts may rely on a column's position, so a new column goes at the end.
+_RELEASED_ORDER = (
+    *NAME_COLUMNS,
     *("flops", "macs", "other_ops", "params", "weight_bytes", "file_bytes"),
     *("peak_activation_bytes", "arena_head_bytes", "state_bytes", "complete", "reason", "error"),
     *("certainty", "settings", "note", "arena_bytes", "moved_bytes", "inputs", "precision"),
@@ -21,7 +28,7 @@ _PLACED = (
     *("weight_type", "sha256", "schema", "min_version", "flex_ops", "custom_ops"),
     *("bias_ops", "converter_ops", "ram_low_bytes", "ram_high_bytes", "partitions"),
 )
-COLUMNS = tuple(dict.fromkeys([*_PLACED, *FIGURES]))
+COLUMNS = tuple(dict.fromkeys([*_RELEASED_ORDER, *FIGURES]))
 _SHORT_NAMES = {"name": "model", "input": "inputs", "mflops": "flops", "mmacs": "macs"}
 
 
@@ -43,7 +50,7 @@ class ScanRow(HasTotals):
     precision: str | None = None  # how its layers compute
     weight_type: str | None = None  # the type that most of the parameters are stored in
     sha256: str | None = None  # of its bytes, only on request since that reads them all
-    min_version: str | None = None  # these four are those of `LiteRT`
+    min_version: str | None = None  # this and the next three are as in `Report.litert`
     flex_ops: tuple[str, ...] | None = None
     custom_ops: tuple[str, ...] | None = None
     partitions: int | None = None
@@ -53,7 +60,7 @@ class ScanRow(HasTotals):
         return None if self.error else Certainties.of(self)
 
     def to_dict(self, columns: Sequence[str] = COLUMNS) -> dict[str, Any]:
-        """One line of `tflops scan --format jsonl`."""
+        """Return one line of `tflops scan --format jsonl`."""
         record = picked(self, columns)
         if stated := record.get("certainty"):
             record["certainty"] = {name: stated[name] for name in stated if name in columns}
@@ -61,7 +68,7 @@ class ScanRow(HasTotals):
 
 
 def column_named(given: str, target: str | None) -> str:
-    """The column for a key, a heading, or the name of a limit."""
+    """Return the column that a name means. It can be a key, a heading or a limit's name."""
     short = {_key(figure.column): figure.name for figure in FIGURES.values() if figure.column}
     short |= _SHORT_NAMES | {"memory": "ram_high_bytes", "arena": "arena_head_bytes"}
     if target:
@@ -76,7 +83,7 @@ def _key(name: str) -> str:
 
 
 def columns_named(given: object, settings: Settings) -> tuple[str, ...]:
-    """The chosen columns after `model` and `signature`, from a list or a text with commas."""
+    """Read `--columns`, a list or a text with commas. `model` and `signature` always come first."""
     texts: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
     if not all(isinstance(text, str) for text in texts):
         raise TflopsError("columns are given by their names, such as 'flops,precision'")
@@ -88,8 +95,8 @@ def columns_named(given: object, settings: Settings) -> tuple[str, ...]:
         if not figure.applies_with(settings):
             raise TflopsError(f"the column {figure.name} needs --{figure.needs}")
     for column in {"certainty", "at_least"}.intersection(columns):
-        if set(RATED).isdisjoint(columns):
+        if set(FIGURES_WITH_CERTAINTY).isdisjoint(columns):
             raise TflopsError(
                 f"the column {column} is that of the chosen figures, so name one that is no range"
             )
-    return tuple(dict.fromkeys([*NAMING, *columns]))
+    return tuple(dict.fromkeys([*NAME_COLUMNS, *columns]))

@@ -16,7 +16,11 @@ from tflops.results import options
 
 
 class Option(NamedTuple):
-    """A keyword of the API, and with a `help` also a flag, a budget key and a saved setting."""
+    """Describes one counting option.
+
+    Every option is a keyword of the API. One that has `help` is also a flag, a key of the budget
+    file, and a setting that is saved with a report.
+    """
 
     read: Callable[[Any], Any]
     help: str = ""
@@ -24,8 +28,8 @@ class Option(NamedTuple):
     typed_as: Any = str  # on the command line
     flag: str = ""  # if not the keyword's own name
     save: Callable[[Any], Any] = lambda value: value
-    is_inherited: bool = False  # a model takes it from the saved count that it is compared with
-    is_swept: bool = False  # the letter N can stand in it
+    is_inherited: bool = False  # a model that is compared with a saved report gets that report's
+    is_swept: bool = False  # in a sweep, its value can contain the letter N
 
 
 def _number(what: str, least: int, most: int, help: str, **more: Any) -> Option:
@@ -33,6 +37,8 @@ def _number(what: str, least: int, most: int, help: str, **more: Any) -> Option:
 
 
 class Settings(NamedTuple):
+    """The counting options. Each field is annotated with its `Option`."""
+
     # fmt: off
     convention: Annotated[Convention, Option(
         options.read_convention,
@@ -41,7 +47,7 @@ class Settings(NamedTuple):
     input_shapes: Annotated[tuple[tuple[str | None, Shape], ...], Option(
         options.read_input_shapes,
         "Count at this input size, such as 1x320x320x3. Repeat it for several inputs.",
-        "[NAME=]SHAPE", list[str], "--input-shape", options.spelt_shapes, is_swept=True,
+        "[NAME=]SHAPE", list[str], "--input-shape", options.shapes_as_flags, is_swept=True,
     )] = ()
     batch: Annotated[int | None, _number(
         "the batch size", 1, bounds.DIMENSION, "Count at this batch size.", is_swept=True
@@ -92,7 +98,7 @@ class Settings(NamedTuple):
 
     @property
     def suits_all_signatures(self) -> bool:
-        """Sizes hold for every signature if none was picked, and each shape names its input."""
+        """Whether the sizes are for all signatures: none was picked, and each shape has a name."""
         return self.signature is None and all(name for name, _ in self.input_shapes)
 
     def per_second(self, count: int) -> int:
@@ -102,7 +108,7 @@ class Settings(NamedTuple):
         return self._replace(input_shapes=(), batch=None)
 
     def inheriting(self, saved: "Settings") -> "Settings":
-        """With the saved count's value for each inherited option that is not given here."""
+        """Fill in, from a saved report's settings, each inherited option that is not given here."""
         lacking = [
             name
             for name, option in OPTIONS.items()
@@ -111,12 +117,12 @@ class Settings(NamedTuple):
         return self._replace(**{name: getattr(saved, name) for name in lacking})
 
     def as_keywords(self) -> "Counting":
-        """Plain values that `settings_from` reads back."""
+        """Return plain values that `settings_from` reads back."""
         saved = {name: option.save(getattr(self, name)) for name, option in FLAGS.items()}
         return cast("Counting", saved)
 
     def as_given(self) -> dict[str, Any]:
-        """Only the keywords that differ from the defaults."""
+        """Return only the keywords that differ from the defaults."""
         if self == _DEFAULTS:
             return {}
         defaults = _DEFAULTS.as_keywords()
@@ -161,7 +167,7 @@ class Counting(TypedDict, total=False):
 
 
 def given_only(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """Drop the keywords that say nothing, so that the rest can override others."""
+    """Drop the keywords that are None or empty, so that they do not override others."""
     return {
         key: value
         for key, value in keywords.items()

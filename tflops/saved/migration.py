@@ -14,8 +14,8 @@ from tflops.results.certainty import (
     Cause,
     Certainty,
     Reading,
+    certainty_of_row,
     flops_in,
-    of_row,
     work_in,
 )
 from tflops.results.figures import FIGURES
@@ -154,5 +154,5 @@ def _with_certainty(row: Record, causes: set[str], convention: Convention) -> Re
         return row
     status = typed(Status, row.get("status"), "a row's status")
     is_known = not row.get("depth") or causes.isdisjoint(OPEN_ENDED)
-    certainty = of_row(status, row.get("reason"), convention, runs_are_known=is_known)
+    certainty = certainty_of_row(status, row.get("reason"), convention, runs_are_known=is_known)
     return row | {"certainty": certainty}

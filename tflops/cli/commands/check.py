@@ -68,11 +68,12 @@ def check(
         used = [*coverage.inputs, save_baseline, *(each.model for each in result.models)]
         refuse_overwriting(out.path, filter(None, used))
     out.write(WRITERS, result)
-    _complain_of_the_unseen(result, out)
+    _repeat_failures(result, out)
     raise Exit(result.exit_code)
 
 
-def _complain_of_the_unseen(result: CheckResult, out: Output) -> None:
+def _repeat_failures(result: CheckResult, out: Output) -> None:
+    """Repeat on standard error the failures that the user would not see in the output."""
     if out.path or out.format == "json" or (out.format == "table" and not streams_are_merged()):
         for message in render.error_messages(result.models):
             complain(message)

@@ -105,13 +105,20 @@ class _Watcher:
         self._errors = self._doubts = 0
 
     def watched(self, rows: Iterable[ScanRow], bar: _Bar | None) -> Iterator[ScanRow]:
-        """A scan that could not reach its inputs, or has no count, replaces no earlier one."""
+        """Pass the rows on, and count their errors and doubts.
+
+        Raise at the end if the output would replace an earlier scan, but this one could not reach
+        its inputs or has counted nothing.
+        """
         path, has_a_count, failure = self._out.path, False, None
         try:
             for row in rows:
-                self._errors += row.error is not None
-                self._doubts += bool(row.reason)
-                has_a_count |= row.error is None
+                if row.error is None:
+                    has_a_count = True
+                else:
+                    self._errors += 1
+                if row.reason:
+                    self._doubts += 1
                 if row.error and "error" not in self._shown:
                     complain(f"{row.model}: {row.error}")
                 if row.error and not (failure and _is_unreached(failure)):
@@ -125,6 +132,7 @@ class _Watcher:
             raise TflopsError(f"{failure.model}: {failure.error}; {path} is left as it was")
 
     def sum_up(self) -> int:
+        """Report the errors and doubts that the output hides, and return the exit code."""
         if self._doubts and _ON_DOUBT.isdisjoint(self._shown):
             rows = plural(self._doubts, "row")
             complain(f"{rows} could be counted only in part; the column reason says why")
