@@ -112,6 +112,6 @@ def test_a_graph_with_no_constants_is_searched_for_weights_once():
     x = y = g.input((1, 4, 4))
     for _ in range(20):
         y = g.op("BATCH_MATMUL", [y, x], (1, 4, 4))
-    with patch.object(precision, "origins_in", wraps=precision.origins_in) as search:
+    with patch.object(precision, "stored_forms_in", wraps=precision.stored_forms_in) as search:
         assert tflops.analyze(g.build()).precision == "float32"
     assert search.call_count == 1

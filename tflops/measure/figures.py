@@ -17,13 +17,13 @@ from tflops.count.variant import Variant
 from tflops.count.walk.trace import Run
 from tflops.litert import Runtime, runtime_for, with_ram
 from tflops.litert.loading import loading_needs_of
-from tflops.measure.kept import prepared_by, state_bytes
 from tflops.measure.liveness import Liveness
 from tflops.measure.parameters import ParameterSearch
-from tflops.measure.parameters.found import Parameters
+from tflops.measure.parameters.records import Parameters
+from tflops.measure.persistent import prepared_constant_bytes, state_bytes
 from tflops.measure.precision import Precision, precision_of
-from tflops.measure.rows import Layout
-from tflops.measure.traffic import moved_in
+from tflops.measure.rows import RowBuilder
+from tflops.measure.traffic import subgraph_traffic
 from tflops.micro import MicroPlan
 from tflops.results.certainty import Cause, Reading, flops_in, work_in
 from tflops.results.figures import FIGURES, Totals, per_second
@@ -133,7 +133,7 @@ class SignatureFigures:
 
     def weight_bytes(self) -> Reading:
         parameters = self.parameters
-        return self._reading_of_weights(parameters.bytes, is_hidden=parameters.hides_bytes)
+        return self._reading_of_weights(parameters.bytes, is_hidden=parameters.has_hidden_weights)
 
     def file_bytes(self) -> Reading:
         if self.count.variant.has_resized_constants:
@@ -163,11 +163,11 @@ class SignatureFigures:
         return Reading(state_bytes(self.count.run, self.counter.rules))
 
     def moved_bytes(self) -> Reading:
-        moved = moved_in(self.count.run, self.counter.rules, {})
+        moved = subgraph_traffic(self.count.run, self.counter.rules, {})
         return self._no_surer_than_the_macs(moved.counted, is_whole=moved.is_exact)
 
     def prepared_bytes(self) -> Reading:
-        return prepared_by(self.count.run, self.count.variant.model, self.counter.rules)
+        return prepared_constant_bytes(self.count.run, self.count.variant.model, self.counter.rules)
 
     def nonzero_macs(self) -> Reading:
         counts = [row.nonzero_macs for row in self.layout.rows]
@@ -230,9 +230,9 @@ class SignatureFigures:
         return attempt(lambda: Liveness(self.count.run, self.counter.rules))
 
     @cached_property
-    def layout(self) -> Layout:
+    def layout(self) -> RowBuilder:
         liveness = None if isinstance(self.liveness, Unknown) else self.liveness
-        return Layout(self.count, self.parameters, liveness)
+        return RowBuilder(self.count, self.parameters, liveness)
 
     @property
     def partitions(self) -> int:

@@ -1,8 +1,15 @@
-"""Live activations: the bytes that are in use while each operator runs.
+"""Measure the bytes of the activations that are live while each operator runs, and their peak.
 
-Nothing is computed in place. A tensor lives from its producer to its last consumer. The inputs and
-results of a called subgraph are its caller's, except that an iteration of a loop may carry more
-than the loop's own operands and results hold. The excess is then the iteration's.
+A tensor is live from the operator that writes it to the last one that reads it, and nothing is
+computed in place. With tensors of 100 bytes each:
+
+    a = CONV_2D(x)      x and a are live: 200 bytes
+    b = RELU(a)         a and b: 200 bytes
+    c = ADD(a, b)       a, b and c: 300 bytes, which is the peak
+
+The inputs and outputs of a called subgraph are counted in its caller, so the subgraph adds only its
+inner tensors. A loop is the exception. Its variables can be larger in some iteration than the
+loop's own inputs and outputs are, and that iteration then adds the excess.
 """
 
 from collections.abc import Hashable, Sequence
@@ -18,68 +25,77 @@ from tflops.ops.rule import Flow
 from tflops.results.report import LiveTensor
 from tflops.results.row import Row
 
-Spans = dict[int, tuple[int, int]]  # for each tensor, the first and last operator it is alive for
+Lifetimes = dict[int, tuple[int, int]]  # by tensor, the operators of its first and last use
 
 
 class Frame(NamedTuple):
-    """A run as one of its callers sees it."""
+    """A run of a subgraph, with what its live bytes depend on in the caller."""
 
     run: Run
-    room: int | None = None  # in a loop: the bytes of the loop's own operands and results
+    loop_bytes: int | None = None  # in a loop: the bytes that the caller counts for its variables
     keeps_inputs: bool = False  # a loop's condition leaves all its inputs to the body
 
 
 class Liveness:
+    """The live bytes during one inference. Raises `Unknown` if a tensor's size is not known."""
+
     def __init__(self, entry: Run, rules: RuleTable) -> None:
         self.entry = Frame(entry)
         self._rules = rules
-        self._spans: dict[int, tuple[Spans, Spans]] = {}
-        self._own: dict[Frame, list[int]] = {}
+        self._lifetimes: dict[int, tuple[Lifetimes, Lifetimes]] = {}
+        self._own_bytes: dict[Frame, list[int]] = {}
         self._peaks: dict[Frame, int] = {}
         self.peak = self._peak(self.entry)
 
-    def own(self, frame: Frame) -> list[int]:
-        """The bytes that a run adds to its caller's, at each operator."""
-        if frame not in self._own:
-            live = _bytes_over_time(frame.run, self._inner(frame.run))
-            if frame.room is not None:
-                carried = _bytes_over_time(frame.run, self._carried(frame))
-                live = [a + max(0, b - frame.room) for a, b in zip(live, carried, strict=True)]
-            self._own[frame] = live
-        return self._own[frame]
+    def own_bytes(self, frame: Frame) -> list[int]:
+        """Return, for each operator, the live bytes that a run adds to its caller's."""
+        if frame not in self._own_bytes:
+            live = _bytes_over_time(frame.run, self._inner_lifetimes(frame.run))
+            if frame.loop_bytes is not None:
+                carried = _bytes_over_time(frame.run, self._carried_lifetimes(frame))
+                excess = [max(0, size - frame.loop_bytes) for size in carried]
+                live = [inner + extra for inner, extra in zip(live, excess, strict=True)]
+            self._own_bytes[frame] = live
+        return self._own_bytes[frame]
 
     def with_callees(self, frame: Frame) -> list[int]:
-        live = self.own(frame).copy()
+        """Return `own_bytes`, with the peak of the callees added at each calling operator."""
+        live = self.own_bytes(frame).copy()
         for i in frame.run.calls:
             live[i] += max(map(self._peak, self.callees(frame, i)))
         return live
 
     def callees(self, frame: Frame, i: int) -> list[Frame]:
-        run, op = frame.run, frame.run.graph.ops[i]
+        """Return the frames of the runs that operator `i` calls."""
+        run = frame.run
+        op = run.graph.ops[i]
         calls = self._rules[op.type].calls
         if not (calls and calls.flow is Flow.LOOP):
             return [Frame(call.run) for call in run.calls[i]]
-        room = sum([_bytes_of(run, tensor) for tensor in self._of_the_loop(frame, i)])
+        loop_bytes = sum([_bytes_of(run, tensor) for tensor in self._loop_tensors(frame, i)])
         condition, _ = calls.subgraphs(op.options)
-        return [Frame(call.run, room, call.run.index == condition) for call in run.calls[i]]
+        return [Frame(call.run, loop_bytes, call.run.index == condition) for call in run.calls[i]]
 
     def tensors_at_peak(self) -> tuple[LiveTensor, ...]:
-        """The tensors that are alive at the peak, largest first."""
+        """Return the tensors that are live at the peak, largest first."""
         alive: dict[Hashable, LiveTensor] = {}
-        frame, of_the_loop = self.entry, set[Hashable]()
-        while True:
-            run, at = frame.run, self.with_callees(frame).index(self._peak(frame))
-            tensors = _alive_at(at, self._inner(run))
-            if excess := self.own(frame)[at] - sum(_bytes_of(run, i) for i in tensors):
-                if of_the_loop <= alive.keys():
-                    alive = {key: each for key, each in alive.items() if key not in of_the_loop}
-                    tensors += _alive_at(at, self._carried(frame))
+        frame = self.entry
+        loop_tensors: set[Hashable] = set()
+        while True:  # go down the chain of calls that leads to the peak
+            run = frame.run
+            at = self.with_callees(frame).index(self._peak(frame))
+            tensors = _alive_at(at, self._inner_lifetimes(run))
+            if excess := self.own_bytes(frame)[at] - sum(_bytes_of(run, i) for i in tensors):
+                # The loop's variables have grown, so list them as they are in this iteration.
+                if loop_tensors <= alive.keys():
+                    alive = {key: each for key, each in alive.items() if key not in loop_tensors}
+                    tensors += _alive_at(at, self._carried_lifetimes(frame))
                 else:  # a caller further out holds the rest, under its own names
                     alive[frame] = LiveTensor("(carried by a loop)", (excess,), "uint8", excess)
             alive |= {(run, i): _live_tensor(run, i) for i in tensors}
             if at not in run.calls:
                 break
-            of_the_loop = {(run, i) for i in self._of_the_loop(frame, at)}
+            loop_tensors = {(run, i) for i in self._loop_tensors(frame, at)}
             frame = max(self.callees(frame, at), key=self._peak)
         return tuple(sorted(filter(attrgetter("bytes"), alive.values()), key=lambda t: -t.bytes))
 
@@ -88,62 +104,75 @@ class Liveness:
             self._peaks[frame] = max(self.with_callees(frame))
         return self._peaks[frame]
 
-    def _of_the_loop(self, frame: Frame, i: int) -> set[int]:
-        """The tensors that a loop owns: its results, and operands that are not needed after it."""
-        graph, inner = frame.run.graph, self._inner(frame.run)
-        op, carried = graph.ops[i], {} if frame.room is None else self._carried(frame)
-        ends = {t: span[1] for t in op.inputs if (span := inner.get(t) or carried.get(t))}
-        kept = graph.outputs + graph.inputs * frame.keeps_inputs
-        return {tensor for tensor, end in ends.items() if end == i}.difference(kept) | {*op.outputs}
+    def _loop_tensors(self, frame: Frame, i: int) -> set[int]:
+        """Return the outputs of the loop at `i`, and its inputs that are not needed after it."""
+        graph = frame.run.graph
+        op = graph.ops[i]
+        inner = self._inner_lifetimes(frame.run)
+        carried = {} if frame.loop_bytes is None else self._carried_lifetimes(frame)
+        needed_later = graph.outputs + graph.inputs if frame.keeps_inputs else graph.outputs
+        last_used_here = set()
+        for tensor in op.inputs:
+            if lifetime := inner.get(tensor) or carried.get(tensor):
+                _, last_use = lifetime
+                if last_use == i:
+                    last_used_here.add(tensor)
+        return last_used_here.difference(needed_later) | set(op.outputs)
 
-    def _inner(self, run: Run) -> Spans:
-        return self._spans_in(run)[0]
+    def _inner_lifetimes(self, run: Run) -> Lifetimes:
+        return self._lifetimes_in(run)[0]
 
-    def _carried(self, frame: Frame) -> Spans:
+    def _carried_lifetimes(self, frame: Frame) -> Lifetimes:
+        """Return the lifetimes of the loop variables, in a loop's body or condition."""
         graph = frame.run.graph
         if frame.keeps_inputs:
             return dict.fromkeys(graph.inputs, (0, max(0, len(graph.ops) - 1)))
-        return self._spans_in(frame.run)[1]
+        return self._lifetimes_in(frame.run)[1]
 
-    def _spans_in(self, run: Run) -> tuple[Spans, Spans]:
-        """The lifetimes of a subgraph's inner tensors, and those of its inputs and results."""
-        if run.index not in self._spans:
-            spans = _spans(run.graph)
-            border = () if run is self.entry.run else run.graph.inputs + run.graph.outputs
-            shared = {tensor: spans.pop(tensor) for tensor in border if tensor in spans}
-            self._spans[run.index] = spans, shared
-        return self._spans[run.index]
+    def _lifetimes_in(self, run: Run) -> tuple[Lifetimes, Lifetimes]:
+        """Return the lifetimes of a run's inner tensors, and of those that its caller counts."""
+        if run.index not in self._lifetimes:
+            inner = _lifetimes_of(run.graph)
+            of_caller = () if run is self.entry.run else run.graph.inputs + run.graph.outputs
+            shared = {tensor: inner.pop(tensor) for tensor in of_caller if tensor in inner}
+            self._lifetimes[run.index] = inner, shared
+        return self._lifetimes[run.index]
 
 
-def _spans(graph: Subgraph) -> Spans:
-    first, last = dict.fromkeys(graph.inputs, 0), {}
+def _lifetimes_of(graph: Subgraph) -> Lifetimes:
+    """Return the lifetime of each input and each computed tensor, except for variables."""
+    first_uses = dict.fromkeys(graph.inputs, 0)
+    last_uses = {}
     for i, op in enumerate(graph.ops):
         for tensor in op.outputs:
-            first[tensor] = i
+            first_uses[tensor] = i
         for tensor in op.inputs:
-            last[tensor] = i
-    last.update(dict.fromkeys(graph.outputs, len(graph.ops) - 1))
-    return {
-        tensor: (born, dies if (dies := last.get(tensor, born)) > born else born)
-        for tensor, born in first.items()
-        if not graph.tensors[tensor].is_variable
-    }
+            last_uses[tensor] = i
+    last_uses.update(dict.fromkeys(graph.outputs, len(graph.ops) - 1))
+    lifetimes = {}
+    for tensor, first in first_uses.items():
+        if not graph.tensors[tensor].is_variable:
+            last = last_uses.get(tensor, first)
+            lifetimes[tensor] = (first, last if last > first else first)
+    return lifetimes
 
 
-def _bytes_over_time(run: Run, spans: Spans) -> list[int]:
+def _bytes_over_time(run: Run, lifetimes: Lifetimes) -> list[int]:
+    """Return the live bytes of these tensors at each operator."""
     changes = [0] * (len(run.outcomes) + 2)
-    for tensor, (first, last) in spans.items():
+    for tensor, (first, last) in lifetimes.items():
         size = _bytes_of(run, tensor)
         changes[first] += size
         changes[last + 1] -= size
     return list(accumulate(changes[: len(run.outcomes) or 1]))
 
 
-def _alive_at(at: int, spans: Spans) -> list[int]:
-    return [tensor for tensor, (first, last) in spans.items() if first <= at <= last]
+def _alive_at(at: int, lifetimes: Lifetimes) -> list[int]:
+    return [tensor for tensor, (first, last) in lifetimes.items() if first <= at <= last]
 
 
 def _bytes_of(run: Run, tensor: int) -> int:
+    """Return a tensor's bytes as an activation, which are 0 for a constant."""
     operand = run.operands[tensor]
     if operand.constant:
         return 0
@@ -159,7 +188,7 @@ def _live_tensor(run: Run, i: int) -> LiveTensor:
 
 
 def peak_row(rows: Sequence[Row], peak: int) -> int | None:
-    """The position of the innermost row that reaches the peak."""
+    """Return the position of the innermost row that reaches the peak."""
     at = next((i for i, row in enumerate(rows) if row.live_bytes == peak), None)
     while at is not None and (inner := _inner_peak(rows, at)):
         at = inner
@@ -167,5 +196,6 @@ def peak_row(rows: Sequence[Row], peak: int) -> int | None:
 
 
 def _inner_peak(rows: Sequence[Row], caller: int) -> int | None:
+    """Return the first row called by `caller` that has as many live bytes as it has."""
     called = takewhile(lambda i: rows[i].depth > rows[caller].depth, range(caller + 1, len(rows)))
     return next((i for i in called if rows[i].live_bytes == rows[caller].live_bytes), None)

@@ -1,4 +1,9 @@
-"""How a model's layers compute, and the float work that stands among integer layers."""
+"""Work out a model's precision, such as float32, dynamic-range or int8.
+
+The precision comes from the types of the layers, which are the operators with MACs. A model is
+"mixed" if it has both integer and float layers, or any float operator between two integer layers.
+Float operators before the first layer or after the last do not make it mixed.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -7,17 +12,19 @@ from typing import NamedTuple
 from tflops.base.cost import Kind
 from tflops.count.walk.trace import Run
 from tflops.count.walk.walker import operator_label
-from tflops.measure.patterns.storage import Origins, origins_in, passed_to
+from tflops.measure.patterns.storage import StoredForms, passed_to, stored_forms_in
 from tflops.ops import RuleTable
 from tflops.ops.rule import Flow
 
 _FLOATS = {"float32", "float16", "bfloat16", "float64", "complex64", "complex128"}
 _HALVES = ("float16", "bfloat16")
-_INTEGERS = ("int16", "uint8", "int8")  # the first that occurs is what a chip must have
+_INTEGERS = ("int16", "uint8", "int8")  # most demanding first, as that one names the model
 _QUANTIZED_WEIGHTS = ("dynamic-range", "weight-only")
 
 
 class Precision(NamedTuple):
+    """A model's precision. The name is None if no layer has a known one."""
+
     name: str | None
     float_work: tuple[str, ...] = ()  # the operators that make it mixed
 
@@ -29,57 +36,73 @@ class _Layer(NamedTuple):
 
 
 def precision_of(entry: Run, rules: RuleTable) -> Precision:
+    """Return the precision of an inference."""
     layers = list(_layers(entry, rules, {}, set()))
+    if float_work := _float_work_among_integers(entry, layers, rules):
+        return Precision("mixed", float_work)
     macs = Counter[str]()
     for run, position, precision in layers:
         macs[precision] += run.outcomes[position].cost.macs
-    integer = [each for each in layers if not _is_float(each.precision)]
-    if integer:
-        floats = [(each.run, each.position) for each in layers if _is_float(each.precision)]
-        between = _Islands(integer, rules).within(entry, is_after=False, is_before=False)
-        if found := [*floats, *between]:
-            # Conversions are to blame only where nothing else is.
-            work = [
-                (r, i) for r, i in found if rules[r.graph.ops[i].type].kind != Kind.QUANTIZATION
-            ]
-            places = (operator_label(run.graph, run.index, i) for run, i in work or found)
-            return Precision("mixed", tuple(dict.fromkeys(places)))
     # A converter leaves small layers in float, so one with quantized weights is enough.
-    quantized = sorted(filter(macs.__contains__, _QUANTIZED_WEIGHTS), key=lambda name: -macs[name])
-    names = (*_INTEGERS, *quantized, "float16", "float32")
-    return Precision(next(filter(macs.__contains__, names), None))
+    quantized = sorted(_QUANTIZED_WEIGHTS, key=lambda name: -macs[name])
+    for name in (*_INTEGERS, *quantized, "float16", "float32"):
+        if name in macs:
+            return Precision(name)
+    return Precision(None)
+
+
+def _float_work_among_integers(
+    entry: Run, layers: list[_Layer], rules: RuleTable
+) -> tuple[str, ...]:
+    """Return the labels of the operators that make a model with integer layers mixed."""
+    integer_layers = [each for each in layers if not _is_float(each.precision)]
+    if not integer_layers:
+        return ()
+    found = [(each.run, each.position) for each in layers if _is_float(each.precision)]
+    islands = _FloatIslands(integer_layers, rules)
+    found += islands.find_in(entry, follows_layer=False, precedes_layer=False)
+    # QUANTIZE and DEQUANTIZE are named only if there is no other float work.
+    work = [(run, i) for run, i in found if rules[run.graph.ops[i].type].kind != Kind.QUANTIZATION]
+    labels = [operator_label(run.graph, run.index, i) for run, i in work or found]
+    return tuple(dict.fromkeys(labels))
 
 
 def _is_float(precision: str) -> bool:
     return precision in _FLOATS or precision in _QUANTIZED_WEIGHTS
 
 
-def _layers(run: Run, rules: RuleTable, passed: Origins, seen: set[int]) -> Iterator[_Layer]:
-    """The layers of each subgraph that can run. `passed` has the weights behind its inputs."""
+def _layers(run: Run, rules: RuleTable, passed: StoredForms, seen: set[int]) -> Iterator[_Layer]:
+    """Yield the layers of a run and its callees, once for each subgraph.
+
+    `passed` has the stored tensors behind the subgraph's inputs.
+    """
     seen.add(run.index)
-    graph, origins = run.graph, None
+    graph = run.graph
+    forms = None  # traced only if they are needed
     for position, op in enumerate(graph.ops):
         if roles := rules[op.type].roles:
-            first, second = op.input(roles.activation), op.input(roles.weights)
+            first = op.input(roles.activation)
+            second = op.input(roles.weights)
             if first is None or second is None:
                 continue
             if run.operands[first].constant and not run.operands[second].constant:
-                first, second = second, first
+                first, second = second, first  # the weights are on the left
             data = graph.tensors[first]
             stored = weights = graph.tensors[second]
             if data.dtype in _FLOATS and not weights.constant:
-                if origins is None:
-                    origins = origins_in(graph, rules, passed)
-                stored = origins[second].tensor if second in origins else weights
-            yield _Layer(run, position, _of_a_layer(data.dtype, weights.dtype, stored.dtype))
+                if forms is None:
+                    forms = stored_forms_in(graph, rules, passed)
+                stored = forms[second].tensor if second in forms else weights
+            yield _Layer(run, position, _layer_precision(data.dtype, weights.dtype, stored.dtype))
         for callee, _ in run.calls.get(position, ()):
             if callee.index not in seen:
-                if origins is None:
-                    origins = origins_in(graph, rules, passed)
-                yield from _layers(callee, rules, passed_to(callee.graph, op, origins), seen)
+                if forms is None:
+                    forms = stored_forms_in(graph, rules, passed)
+                yield from _layers(callee, rules, passed_to(callee.graph, op, forms), seen)
 
 
-def _of_a_layer(data: str, weights: str, stored: str) -> str:
+def _layer_precision(data: str, weights: str, stored: str) -> str:
+    """Name a layer's precision from the types of its data, and its weights as read and stored."""
     if data not in _FLOATS:
         return data
     if weights not in _FLOATS:
@@ -89,8 +112,8 @@ def _of_a_layer(data: str, weights: str, stored: str) -> str:
     return "float16" if data in _HALVES or stored in _HALVES else data
 
 
-class _Islands:
-    """Finds float work that follows one integer layer and leads to another."""
+class _FloatIslands:
+    """Finds the float operators that follow one integer layer and lead to another."""
 
     def __init__(self, integer: list[_Layer], rules: RuleTable) -> None:
         self._rules = rules
@@ -100,42 +123,55 @@ class _Islands:
         self._has_layers = dict.fromkeys([each.run.index for each in integer], True)
         self._seen: set[tuple[int, bool, bool]] = set()
 
-    def within(self, run: Run, *, is_after: bool, is_before: bool) -> Iterator[tuple[Run, int]]:
-        """`is_after` and `is_before` say so of the subgraph's inputs and its results."""
+    def find_in(
+        self, run: Run, *, follows_layer: bool, precedes_layer: bool
+    ) -> Iterator[tuple[Run, int]]:
+        """Yield each such operator in a run and its callees, as its run and its position.
+
+        `follows_layer` says whether the subgraph's inputs come from an integer layer, and
+        `precedes_layer` whether its outputs lead to one.
+        """
         graph = run.graph
-        floats = {i for i, e in enumerate(run.operands) if e.dtype in _FLOATS and not e.constant}
-        if (key := (run.index, is_after, is_before)) in self._seen or not (floats or run.calls):
+        floats = {
+            i for i, each in enumerate(run.operands) if each.dtype in _FLOATS and not each.constant
+        }
+        key = (run.index, follows_layer, precedes_layer)
+        if key in self._seen or not (floats or run.calls):
             return
         self._seen.add(key)
-        after = set(graph.inputs if is_after else ())
-        layers = self._layers[run.index] | {i for i in run.calls if self._is_layer(run, i)}
+        after_layer = set(graph.inputs if follows_layer else ())
+        layers = self._layers[run.index] | {
+            i for i in run.calls if self._runs_integer_layer(run, i)
+        }
         for i, op in enumerate(graph.ops):
-            if i in layers or not after.isdisjoint(op.inputs):
+            if i in layers or not after_layer.isdisjoint(op.inputs):
                 # A size that is worked out from a tensor's shape does not follow its data.
-                after.update(each for each in op.outputs if run.operands[each].value is None)
-        before = set(graph.outputs if is_before else ())
+                after_layer.update(each for each in op.outputs if run.operands[each].value is None)
+        before_layer = set(graph.outputs if precedes_layer else ())
         for i, op in reversed(list(enumerate(graph.ops))):
-            if i in layers or not before.isdisjoint(op.outputs):
-                before.update(op.inputs)
+            if i in layers or not before_layer.isdisjoint(op.outputs):
+                before_layer.update(op.inputs)
         for i, op in enumerate(graph.ops):
             if i not in run.calls and floats.isdisjoint(op.inputs + op.outputs):
                 continue
-            follows, leads = not after.isdisjoint(op.inputs), not before.isdisjoint(op.outputs)
+            follows = not after_layer.isdisjoint(op.inputs)
+            leads = not before_layer.isdisjoint(op.outputs)
             if calls := self._rules[op.type].calls:
-                repeats = calls.flow is Flow.LOOP and self._is_layer(run, i)
+                # All of a loop's body lies between its layer in one iteration and in the next.
+                repeats = calls.flow is Flow.LOOP and self._runs_integer_layer(run, i)
                 for callee, _ in run.calls.get(i, ()):
-                    yield from self.within(
-                        callee, is_after=follows or repeats, is_before=leads or repeats
+                    yield from self.find_in(
+                        callee, follows_layer=follows or repeats, precedes_layer=leads or repeats
                     )
             elif follows and leads:
                 yield run, i
 
-    def _is_layer(self, run: Run, i: int) -> bool:
-        """Whether it is an integer layer, or calls one."""
+    def _runs_integer_layer(self, run: Run, i: int) -> bool:
+        """Whether operator `i` is an integer layer, or calls a subgraph with one."""
         callees = (callee for callee, _ in run.calls.get(i, ()))
-        return i in self._layers[run.index] or any(map(self._holds_a_layer, callees))
+        return i in self._layers[run.index] or any(map(self._has_integer_layer, callees))
 
-    def _holds_a_layer(self, run: Run) -> bool:
+    def _has_integer_layer(self, run: Run) -> bool:
         if run.index not in self._has_layers:
-            self._has_layers[run.index] = any(self._is_layer(run, i) for i in run.calls)
+            self._has_layers[run.index] = any(self._runs_integer_layer(run, i) for i in run.calls)
         return self._has_layers[run.index]

@@ -16,7 +16,7 @@ from tflops.litert import costliest_row, with_delegation
 from tflops.measure.figures import SignatureFigures
 from tflops.measure.liveness import Liveness, peak_row
 from tflops.measure.notes import note_on_hint, notes_on
-from tflops.measure.parameters.found import merged
+from tflops.measure.parameters.records import merge_parameters
 from tflops.results.certainty import Reading
 from tflops.results.figures import Totals
 from tflops.results.notes import Note, note
@@ -100,7 +100,7 @@ def _entry_point(figures: SignatureFigures) -> EntryPoint:
 
 
 def _weights_of_all(measured: list[SignatureFigures], *, has_every_signature: bool) -> Totals:
-    weights = merged(each.parameters for each in measured)
+    weights = merge_parameters(each.parameters for each in measured)
     are_params_exact = has_every_signature and all(each.params().is_exact for each in measured)
     are_bytes_exact = has_every_signature and all(each.weight_bytes().is_exact for each in measured)
     readings = {

@@ -1,4 +1,9 @@
-"""Lay a walk out as the report's rows, blocks and hints."""
+"""Build a report's rows, blocks and hints from a count.
+
+Each operator gets one row, and the rows of a called subgraph follow the row of its caller. If a
+subgraph runs many times, as a loop's body does, each of its rows adds up all those runs. Blocks
+group the rows of one normalization layer, and hints point out operators that could be fused.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -12,18 +17,18 @@ from tflops.base.graph import UNRANKED, Op, Options, Program, Shape
 from tflops.count.signature import Count
 from tflops.count.walk.trace import Outcome, Run
 from tflops.measure.liveness import Frame, Liveness
-from tflops.measure.parameters.found import Parameters
+from tflops.measure.parameters.records import Parameters
 from tflops.measure.patterns.fusion import find_fusions
-from tflops.measure.patterns.norms import LAYER, find_norms, named_type
+from tflops.measure.patterns.norms import LAYER, find_norms, norm_type_in_name
 from tflops.measure.patterns.scopes import scopes_of
 from tflops.measure.patterns.storage import (
-    Origins,
+    StoredForms,
     nonzero_macs,
-    origins_in,
     passed_to,
+    stored_forms_in,
     stored_weights,
 )
-from tflops.measure.traffic import moved_by
+from tflops.measure.traffic import operator_traffic
 from tflops.ops.ethos_u import cost_of, kind_of
 from tflops.ops.operand import Operand, join
 from tflops.ops.rule import Rule
@@ -33,12 +38,12 @@ from tflops.results.records import ReadOnly
 from tflops.results.report import Hint
 from tflops.results.row import Row, RowOptions
 
-Passes = Mapping[Run, int]  # runs of one subgraph, and how often each happens
+RunCounts = Mapping[Run, int]  # the distinct runs of one subgraph, and how often each happens
 _WORST_FIRST = (Status.UNKNOWN, Status.ESTIMATED, Status.COUNTED, Status.FREE, Status.SETUP)
 
 
 class _Caller(NamedTuple):
-    """What the rows of a subgraph inherit."""
+    """What the rows of a subgraph inherit from the operators that call it."""
 
     depth: int = 0
     frames: Mapping[Frame, int] = MappingProxyType({})  # each with the live bytes of its callers
@@ -46,13 +51,17 @@ class _Caller(NamedTuple):
     scope: str = ""
     in_block: bool = False
     runs_are_known: bool = True
-    origins: Origins = MappingProxyType({})  # of the subgraph's inputs
+    forms: StoredForms = MappingProxyType({})  # of the subgraph's inputs
 
 
-class Layout:
+class RowBuilder:
+    """Builds `rows`, `blocks` and `hints`. Without `liveness`, the rows have no live bytes."""
+
     def __init__(self, counted: Count, parameters: Parameters, liveness: Liveness | None) -> None:
-        entry, variant = counted.run, counted.variant
-        self._rules, self._convention = variant.rules, variant.settings.convention
+        entry = counted.run
+        variant = counted.variant
+        self._rules = variant.rules
+        self._convention = variant.settings.convention
         self._counts_zeros = variant.settings.zeros
         self._has_variables = "VAR_HANDLE" in variant.model.op_types
         self._liveness = liveness
@@ -61,29 +70,33 @@ class Layout:
         self.rows: list[Row] = []
         self.blocks: list[Block] = []
         self.hints: list[Hint] = []
-        self._add({entry: 1}, _Caller(frames={Frame(entry): 0}))
+        self._add_subgraph({entry: 1}, _Caller(frames={Frame(entry): 0}))
         self.blocks.sort(key=lambda block: block.ops)
 
-    def _add(self, passes: Passes, caller: _Caller) -> None:
-        run, runs = next(iter(passes)), sum(passes.values())
+    def _add_subgraph(self, run_counts: RunCounts, caller: _Caller) -> None:
+        """Add a row for each operator of a subgraph, each followed by the rows of its callees."""
+        run = next(iter(run_counts))
+        runs = sum(run_counts.values())
         bounds.enforce("an operator's runs", runs, bounds.COUNT)
-        graph, live, callees = run.graph, self._live(passes, caller), _callees(passes)
-        alike: dict[int, Row] = {}  # equal operators share their outcome, and most of their row
+        graph = run.graph
+        live = self._live_bytes(run_counts, caller)
+        callees = _callees(run_counts)
+        base_rows: dict[int, Row] = {}  # equal operators share their outcome, and most of their row
         scopes = scopes_of(graph, self._rules)
-        origins = origins_in(graph, self._rules, caller.origins)
-        positions = []
+        forms = stored_forms_in(graph, self._rules, caller.forms)
+        positions = []  # of each operator's row
         for i, op in enumerate(graph.ops):
-            if len(passes) > 1:
-                outcome, moved = _merged(op, self._rules[op.type], passes, i)
-                shared = self._row(op, outcome, 1, caller)._replace(moved_bytes=moved)
+            if len(run_counts) > 1:
+                outcome, moved = _merge_outcomes(op, self._rules[op.type], run_counts, i)
+                base = self._base_row(op, outcome, 1, caller)._replace(moved_bytes=moved)
             else:
                 outcome = run.outcomes[i]
-                if id(outcome) not in alike:
-                    alike[id(outcome)] = self._row(op, outcome, runs, caller)
-                shared = alike[id(outcome)]
+                if id(outcome) not in base_rows:
+                    base_rows[id(outcome)] = self._base_row(op, outcome, runs, caller)
+                base = base_rows[id(outcome)]
             positions.append(len(self.rows))
-            weights = stored_weights(op, self._rules[op.type], origins) if origins else None
-            row = shared._replace(
+            weights = stored_weights(op, self._rules[op.type], forms) if forms else None
+            row = base._replace(
                 subgraph=run.index,
                 index=i,
                 name=graph.tensors[op.outputs[0]].name if op.outputs else "",
@@ -92,10 +105,10 @@ class Layout:
                 params=self._params.pop((run.index, i), 0),
                 live_bytes=live[i],
                 weight_type=weights.dtype if weights else None,
-                nonzero_macs=self._nonzero(shared.macs, op, outcome, origins),
+                nonzero_macs=self._nonzero_macs(base.macs, op, outcome, forms),
             )
             if (program := op.options.program) and row.reason == program.npu:
-                self.rows += with_npu_layers(
+                self.rows += _with_npu_layers(
                     row, program, self._convention, counts_zeros=self._counts_zeros
                 )
             else:
@@ -104,23 +117,25 @@ class Layout:
                 is_open_ended = outcome.doubt and outcome.doubt.cause in OPEN_ENDED
                 inherited = caller._replace(
                     depth=caller.depth + 1,
-                    frames=self._frames_under(passes, caller, i),
+                    frames=self._callee_frames(run_counts, caller, i),
                     composite=row.composite,
                     scope=row.scope,
                     runs_are_known=caller.runs_are_known and not is_open_ended,
                 )
-                self._add_callees(op, callees[i], inherited._replace(origins=origins))
+                self._add_callees(op, callees[i], inherited._replace(forms=forms))
         if not caller.in_block:
             self._add_patterns(run, runs, positions)
 
-    def _row(self, op: Op, outcome: Outcome, times: int, caller: _Caller) -> Row:
-        """A row without the fields that depend on where the operator stands."""
-        rule, status, reason = self._rules[op.type], outcome.status, outcome.reason
-        work = _work(outcome.cost.times(times), self._convention)
+    def _base_row(self, op: Op, outcome: Outcome, times: int, caller: _Caller) -> Row:
+        """Return a row without the fields that depend on the operator's place in the graph."""
+        rule = self._rules[op.type]
+        status = outcome.status
+        reason = outcome.reason
+        work = _cost_fields(outcome.cost.times(times), self._convention)
         return Row(
             subgraph=0,
             index=0,
-            type=_composite(op) or op.type,
+            type=_composite_name(op) or op.type,
             name="",
             scope="",
             kind=rule.kind,
@@ -134,70 +149,79 @@ class Layout:
             depth=caller.depth,
             params=0,
             live_bytes=None,
-            composite=caller.composite or _composite(op),
+            composite=caller.composite or _composite_name(op),
             certainty=certainty_of_row(
                 status, reason, self._convention, runs_are_known=caller.runs_are_known
             ),
-            moved_bytes=_moved(op, rule, outcome, times),
+            moved_bytes=_moved_bytes(op, rule, outcome, times),
             **(dict.fromkeys(work) if status is Status.UNKNOWN else work),
         )
 
-    def _nonzero(self, macs: int | None, op: Op, outcome: Outcome, origins: Origins) -> int | None:
+    def _nonzero_macs(
+        self, macs: int | None, op: Op, outcome: Outcome, forms: StoredForms
+    ) -> int | None:
         if macs is None or not self._counts_zeros:
             return None
         rule = self._rules[op.type]
-        return nonzero_macs(macs, op, rule, outcome, origins, has_variables=self._has_variables)
+        return nonzero_macs(macs, op, rule, outcome, forms, has_variables=self._has_variables)
 
-    def _add_callees(self, op: Op, callees: Mapping[int, Passes], caller: _Caller) -> None:
-        start, composite = len(self.rows) - 1, _composite(op)
-        kind = named_type(composite) if composite and not caller.in_block else None
-        for passes in callees.values():
-            passed = passed_to(next(iter(passes)).graph, op, caller.origins)
-            self._add(
-                passes, caller._replace(in_block=caller.in_block or bool(kind), origins=passed)
+    def _add_callees(self, op: Op, callees: Mapping[int, RunCounts], caller: _Caller) -> None:
+        """Add the rows of an operator's callees, and a block if it is a composite for a norm."""
+        start = len(self.rows) - 1
+        composite = _composite_name(op)
+        norm_type = norm_type_in_name(composite) if composite and not caller.in_block else None
+        for run_counts in callees.values():
+            passed = passed_to(next(iter(run_counts)).graph, op, caller.forms)
+            self._add_subgraph(
+                run_counts,
+                caller._replace(in_block=caller.in_block or bool(norm_type), forms=passed),
             )
             # Exporters also send layer norm through the group norm composite.
-            if kind and [norm.type for norm in find_norms(next(iter(passes)))] == [LAYER]:
-                kind = LAYER
-        if kind:
-            self.blocks.append(Block(kind, tuple(range(start, len(self.rows)))))
+            if norm_type and [norm.type for norm in find_norms(next(iter(run_counts)))] == [LAYER]:
+                norm_type = LAYER
+        if norm_type:
+            self.blocks.append(Block(norm_type, tuple(range(start, len(self.rows)))))
 
     def _add_patterns(self, run: Run, runs: int, positions: list[int]) -> None:
+        """Add the blocks and hints of one subgraph. `positions` has each operator's row."""
         for each in find_norms(run):
             self.blocks.append(Block(each.type, tuple(positions[i] for i in each.ops)))
         for hint in find_fusions(run, self._rules):
-            layer, fused = positions[hint.layer], tuple(positions[i] for i in hint.ops)
+            layer = positions[hint.layer]
+            fused = tuple(positions[i] for i in hint.ops)
             self.hints.append(Hint(layer, fused, hint.saved_ops * runs, hint.saved_params))
 
-    def _live(self, passes: Passes, caller: _Caller) -> Sequence[int | None]:
-        """For each operator, the most live bytes in any of its runs."""
+    def _live_bytes(self, run_counts: RunCounts, caller: _Caller) -> Sequence[int | None]:
+        """Return, for each operator, the most live bytes in any of its runs."""
         if not self._liveness:
-            return [None] * len(next(iter(passes)).outcomes)
-        first, *others = (
-            [outer + live for live in self._liveness.with_callees(frame)]
-            for frame, outer in caller.frames.items()
-            if frame.run in passes
-        )
-        return list(map(max, first, *others)) if others else first
+            return [None] * len(next(iter(run_counts)).outcomes)
+        by_frame = []
+        for frame, outer in caller.frames.items():
+            if frame.run in run_counts:
+                by_frame.append([outer + live for live in self._liveness.with_callees(frame)])
+        return list(map(max, *by_frame)) if len(by_frame) > 1 else by_frame[0]
 
-    def _frames_under(self, passes: Passes, caller: _Caller, i: int) -> dict[Frame, int]:
+    def _callee_frames(self, run_counts: RunCounts, caller: _Caller, i: int) -> dict[Frame, int]:
+        """Return the frames that operator `i` calls, each with the live bytes of its callers."""
         found: dict[Frame, int] = {}
         for frame, outer in caller.frames.items():
-            if self._liveness and frame.run in passes and i in frame.run.calls:
-                live = outer + self._liveness.own(frame)[i]
+            if self._liveness and frame.run in run_counts and i in frame.run.calls:
+                live = outer + self._liveness.own_bytes(frame)[i]
                 for inner in self._liveness.callees(frame, i):
                     found[inner] = max(live, found.get(inner, 0))
         return found
 
 
-def _composite(op: Op) -> str | None:
-    return op.options.text("name") or None if op.type == "STABLEHLO_COMPOSITE" else None
+def _composite_name(op: Op) -> str | None:
+    if op.type != "STABLEHLO_COMPOSITE":
+        return None
+    return op.options.text("name") or None
 
 
-def _callees(passes: Passes) -> dict[int, dict[int, Counter[Run]]]:
-    """How often each callee runs, by calling operator and then by subgraph."""
+def _callees(run_counts: RunCounts) -> dict[int, dict[int, Counter[Run]]]:
+    """Return how often each called run happens, by calling operator and then by subgraph."""
     found = defaultdict[int, dict[int, Counter[Run]]](lambda: defaultdict(Counter))
-    for caller, runs in passes.items():
+    for caller, runs in run_counts.items():
         for i, calls in caller.calls.items():
             for run, times in calls:
                 if times:
@@ -205,40 +229,51 @@ def _callees(passes: Passes) -> dict[int, dict[int, Counter[Run]]]:
     return found
 
 
-def _merged(op: Op, rule: Rule, passes: Passes, i: int) -> tuple[Outcome, int | None]:
-    """One outcome for runs that differ, and what they move. A size that varies is open."""
-    distinct, repeats = dict[int, Outcome](), defaultdict[int, int](int)
-    for run, runs in passes.items():
+def _merge_outcomes(
+    op: Op, rule: Rule, run_counts: RunCounts, i: int
+) -> tuple[Outcome, int | None]:
+    """Return one outcome for operator `i` over runs that differ, and the bytes that it moves.
+
+    The costs are added up, the status is the worst one, and a size that varies becomes open.
+    """
+    distinct: dict[int, Outcome] = {}  # by id, which is quicker than hashing an outcome
+    repeats = defaultdict[int, int](int)
+    for run, runs in run_counts.items():
         outcome = distinct[id(run.outcomes[i])] = run.outcomes[i]
         repeats[id(outcome)] += runs
     outcomes = list(distinct.values())
     cost = total([each.cost.times(repeats[id(each)]) for each in outcomes])
-    moved = [_moved(op, rule, each, repeats[id(each)]) for each in outcomes]
+    moved = [_moved_bytes(op, rule, each, repeats[id(each)]) for each in outcomes]
     worst = min(outcomes, key=lambda each: (_WORST_FIRST.index(each.status), not _in_doubt(each)))
     inputs = zip(*[each.inputs for each in outcomes], strict=True)
     outputs = zip(*[each.outputs for each in outcomes], strict=True)
     merged = worst._replace(
         status=Status.ESTIMATED if worst.status is Status.UNKNOWN and any(cost) else worst.status,
-        inputs=tuple(_any_of(each) if each[0] else None for each in inputs),
-        outputs=tuple(map(_any_of, outputs)),
+        inputs=tuple(_common_shape(each) if each[0] else None for each in inputs),
+        outputs=tuple(map(_common_shape, outputs)),
         cost=cost,
     )
     return merged, None if None in moved else sum(filter(None, moved))
 
 
-def _moved(op: Op, rule: Rule, outcome: Outcome, times: int) -> int | None:
-    return (once := moved_by(op, rule, outcome)) and once * times
+def _moved_bytes(op: Op, rule: Rule, outcome: Outcome, times: int) -> int | None:
+    once = operator_traffic(op, rule, outcome)
+    return None if once is None else once * times
 
 
-def _work(cost: Cost, convention: Convention) -> dict[str, Any]:
-    """The fields of a row that follow from its cost."""
-    counts = {
-        name: getattr(cost, name) for name in ("macs", "other_ops", "bias_ops", "converter_ops")
+def _cost_fields(cost: Cost, convention: Convention) -> dict[str, Any]:
+    """Return the fields of a row that follow from its cost."""
+    return {
+        "macs": cost.macs,
+        "other_ops": cost.other_ops,
+        "bias_ops": cost.bias_ops,
+        "converter_ops": cost.converter_ops,
+        "flops": convention.flops(cost),
     }
-    return counts | {"flops": convention.flops(cost)}
 
 
-def _any_of(operands: Sequence[Operand]) -> Operand:
+def _common_shape(operands: Sequence[Operand]) -> Operand:
+    """Return an operand that is open in each size on which these operands differ."""
     return join([Operand(shape, operands[0].dtype) for shape in {each.shape for each in operands}])
 
 
@@ -247,8 +282,9 @@ def _in_doubt(outcome: Outcome) -> bool:
 
 
 def _precision(rule: Rule, outcome: Outcome) -> str:
-    """The types that it multiplies, or else the type that it makes."""
-    inputs, positions = outcome.inputs, rule.roles.factors if rule.roles else ()
+    """Return the types that an operator multiplies, such as "int8×int8", or else its output's."""
+    inputs = outcome.inputs
+    positions = rule.roles.factors if rule.roles else ()
     factors = [each for i in positions if i < len(inputs) and (each := inputs[i])]
     typical = factors or outcome.outputs[:1] or [each for each in inputs if each][:1]
     return "×".join([operand.dtype for operand in typical])
@@ -260,21 +296,22 @@ def _shape(operand: Operand | None) -> Shape | None:
 
 @lru_cache(maxsize=4096)
 def _row_options(options: Options) -> RowOptions:
-    """The options without floats, which decide no count and may be NaN, which JSON lacks."""
+    """Return the options without floats. They affect no count, and JSON cannot store a NaN."""
     items = options.values.items()
     return ReadOnly((name, value) for name, value in items if not isinstance(value, float))
 
 
-def with_npu_layers(
+def _with_npu_layers(
     operator: Row, program: Program, convention: Convention, *, counts_zeros: bool
 ) -> list[Row]:
-    """Like any caller, the operator leaves the cost to the rows below it.
+    """Return the row of an Ethos-U operator, followed by a row for each layer of its program.
 
-    Vela cuts a layer into stripes, and equal commands share one row with their number of runs.
+    As with any caller, the cost is in the rows below it. Vela cuts a layer into stripes, so equal
+    commands share one row that has their number of runs.
     """
     nonzero = 0 if counts_zeros else None
     caller = operator._replace(
-        status=Status.FREE, nonzero_macs=nonzero, **_work(Cost(), convention)
+        status=Status.FREE, nonzero_macs=nonzero, **_cost_fields(Cost(), convention)
     )
     rows = [caller]
     for index, (layer, count) in enumerate(program.layers):
@@ -293,7 +330,7 @@ def with_npu_layers(
             depth=operator.depth + 1,
             params=0,
             nonzero_macs=None if cost.macs else nonzero,
-            **_work(cost, convention),
+            **_cost_fields(cost, convention),
         )
         rows.append(row)
     return rows

@@ -1,4 +1,7 @@
-"""The bytes that operators read and write, which bound those with few FLOPs."""
+"""Measure the bytes that operators read and write.
+
+For an operator with few FLOPs, this memory traffic is what limits its speed.
+"""
 
 from tflops.base.cost import Kind, Status
 from tflops.base.graph import Op, byte_size
@@ -10,24 +13,32 @@ from tflops.ops.rule import Rule, Traffic
 from tflops.results.certainty import PINNED, Reading
 
 
-def moved_by(op: Op, rule: Rule, outcome: Outcome) -> int | None:
-    """The bytes that one run moves, without its callees'. None if that cannot be known."""
+def operator_traffic(op: Op, rule: Rule, outcome: Outcome) -> int | None:
+    """Return the bytes that one run of an operator moves, or None if they are not known.
+
+    The subgraphs that it calls are not included.
+    """
     if rule.kind is Kind.COMPILED or outcome.reason == PINNED:
         return None  # the file does not show the tensors that it works on
     if rule.traffic is Traffic.NONE or outcome.status is Status.SETUP:
         return 0
-    inputs = outcome.inputs if rule.traffic is Traffic.ALL else _read_by(rule, outcome)
+    inputs = outcome.inputs if rule.traffic is Traffic.ALL else _inputs_as_read(rule, outcome)
     sizes = [byte_size(each.shape, each.dtype) for each in inputs + outcome.outputs if each]
     if None in sizes:
         return None
     moved = sum(filter(None, sizes))
     if rule.routed and rule.roles and (share := rule.routed(Node(inputs, op.options, ()))) < 1:
+        # A mixture of experts reads only the weights of the experts that it picks.
         experts = filter(None, inputs[rule.roles.weights :])
         moved -= int(sum(byte_size(each.shape, each.dtype) or 0 for each in experts) * (1 - share))
     return moved
 
 
-def _read_by(rule: Rule, outcome: Outcome) -> Inputs:
+def _inputs_as_read(rule: Rule, outcome: Outcome) -> Inputs:
+    """Return what an operator reads if that is not all of its inputs.
+
+    A slice or a lookup reads only as many elements of its data as it returns.
+    """
     if rule.traffic is Traffic.WRITES:
         return ()
     return tuple(
@@ -38,19 +49,24 @@ def _read_by(rule: Rule, outcome: Outcome) -> Inputs:
     )
 
 
-def moved_in(run: Run, rules: RuleTable, known: dict[Run, Reading]) -> Reading:
-    """The bytes that one run of a subgraph moves, with all that it calls."""
-    if run in known:
-        return known[run]
+def subgraph_traffic(run: Run, rules: RuleTable, cache: dict[Run, Reading]) -> Reading:
+    """Return the bytes that one run of a subgraph moves, with all that it calls."""
+    if run in cache:
+        return cache[run]
+    # Equal operators share one outcome, so each distinct outcome is measured once.
     distinct = dict(zip(map(id, run.outcomes), enumerate(run.graph.ops), strict=True))
     sizes = {
-        key: moved_by(op, rules[op.type], run.outcomes[i]) for key, (i, op) in distinct.items()
+        key: operator_traffic(op, rules[op.type], run.outcomes[i])
+        for key, (i, op) in distinct.items()
     }
     moved = sum([sizes[id(outcome)] or 0 for outcome in run.outcomes])
-    is_whole = None not in sizes.values()
+    is_exact = None not in sizes.values()
     for calls in run.calls.values():
-        callees = [(moved_in(callee, rules, known), times) for callee, times in calls]
-        moved += (counted := sum([times * each.counted for each, times in callees]))
+        callees = [(subgraph_traffic(callee, rules, cache), times) for callee, times in calls]
+        counted = sum([times * each.counted for each, times in callees])
+        moved += counted
         # The branch with the most FLOPs is counted, but another may move more.
-        is_whole = is_whole and all(e.is_exact and e.counted <= counted for e, _ in callees)
-    return known.setdefault(run, Reading.of(moved, is_exact=is_whole))
+        is_exact = is_exact and all(
+            each.is_exact and each.counted <= counted for each, _ in callees
+        )
+    return cache.setdefault(run, Reading.of(moved, is_exact=is_exact))

@@ -1,12 +1,16 @@
-"""Resource variables that hold weights: those that are trained, or set once and then only read."""
+"""Find the resource variables that contain weights.
+
+A variable counts as weights if it is initialized once and then only read, or if the model trains
+it. Any other variable that is written is state, such as the hidden state of an RNN.
+"""
 
 from math import prod
 from typing import NamedTuple
 
 from tflops.base.graph import ABSENT, Model, Subgraph
 from tflops.count.walk.call_graph import Variable, VariableUse, variable_handles, variable_uses
-from tflops.measure.parameters.found import User, Weight
-from tflops.measure.parameters.search import Search, stored_bytes
+from tflops.measure.parameters.records import User, Weight
+from tflops.measure.parameters.search import BackwardSearch, stored_bytes
 from tflops.ops import RuleTable
 from tflops.ops.rule import Access, data_inputs
 
@@ -16,8 +20,8 @@ _UPDATES = ("ADD", "SUB", "FlexAddV2", "FlexSub")
 class Initializer(NamedTuple):
     """A subgraph that gives variables their first values. Many signatures can share it."""
 
-    written: dict[Variable | None, list[int]]  # the tensors, by variable
-    makers: dict[int, int]  # the operator, by tensor
+    written: dict[Variable | None, list[int]]  # the tensors that it writes to each variable
+    producers: dict[int, int]  # the operator that produces each tensor
 
 
 def initializers_of(model: Model, rules: RuleTable, indices: set[int]) -> dict[int, Initializer]:
@@ -32,32 +36,39 @@ def initializers_of(model: Model, rules: RuleTable, indices: set[int]) -> dict[i
 
 
 def add_variables(
-    search: Search, initializers: dict[int, Initializer], trained: set[Variable]
+    search: BackwardSearch, initializers: dict[int, Initializer], trained: set[Variable]
 ) -> None:
     """Add the variables that hold weights, by the constants that their initializers write."""
-    users = _users(search, trained)
-    for index, (written, makers) in initializers.items():
-        graph, untrained = search.model.subgraphs[index], dict[int, User]()
-        made_from, taken = dict[int, list[int]](), set[int]()
+    users = _weight_users(search, trained)
+    for index, (written, producers) in initializers.items():
+        graph = search.model.subgraphs[index]
+        untrained: dict[int, User] = {}
+        made_from: dict[int, list[int]] = {}
+        visited: set[int] = set()
         for variable, user in users.items():
             for tensor in written.get(variable, ()):
                 if tensor not in made_from:
-                    made_from[tensor] = _sources(graph, search.rules, makers, taken, tensor)
+                    made_from[tensor] = _source_tensors(
+                        graph, search.rules, producers, visited, tensor
+                    )
                 if variable in trained:  # several may start from one buffer, and go on to differ
-                    search.weights[variable] = _trained(graph, tensor, made_from[tensor], user)
+                    search.weights[variable] = _trained_weight(
+                        graph, tensor, made_from[tensor], user
+                    )
                 else:
                     untrained |= dict.fromkeys(made_from[tensor], user)
-        search.collect(index, untrained)
+        search.add_weights(index, untrained)
 
 
-def _users(search: Search, trained: set[Variable]) -> dict[Variable | None, User]:
-    """For each variable that holds weights, the first operator that computes with it."""
+def _weight_users(search: BackwardSearch, trained: set[Variable]) -> dict[Variable | None, User]:
+    """Return, for each variable with weights, the first operator that computes with it."""
     users: dict[Variable | None, User] = {}
     for index, searches in search.searched.items():
         handles = variable_handles(search.model.subgraphs[index])
         for uses in searches.values():
             for handle in handles.keys() & uses.keys():
-                variable, user = handles[handle], uses[handle]
+                variable = handles[handle]
+                user = uses[handle]
                 users[variable] = min(user, users.get(variable, user))
     accesses = variable_uses(search.model, search.rules, search.searched).values()
     written = {use.variable for uses in accesses for use in uses if use.access is Access.WRITE}
@@ -68,27 +79,30 @@ def _users(search: Search, trained: set[Variable]) -> dict[Variable | None, User
     }
 
 
-def _sources(
-    graph: Subgraph, rules: RuleTable, makers: dict[int, int], taken: set[int], tensor: int
+def _source_tensors(
+    graph: Subgraph, rules: RuleTable, producers: dict[int, int], visited: set[int], tensor: int
 ) -> list[int]:
-    """A tensor, and all that its values are made from. Each maker is taken only once."""
+    """Return a tensor and all that it is computed from, not going past `visited` ones."""
     found = [tensor]
-    for each in found:
-        if each in makers and each not in taken:
-            taken.add(each)
-            op = graph.ops[makers[each]]
+    for each in found:  # the list grows as it is read
+        if each in producers and each not in visited:
+            visited.add(each)
+            op = graph.ops[producers[each]]
             found += [i for i in data_inputs(op, rules[op.type]) if i != ABSENT]
     return list(dict.fromkeys(found))
 
 
-def _trained(graph: Subgraph, tensor: int, sources: list[int], user: User) -> Weight:
+def _trained_weight(graph: Subgraph, tensor: int, sources: list[int], user: User) -> Weight:
+    """Return the weight of a trained variable, whose first value is `tensor`."""
+    value = graph.tensors[tensor]
     stored = [graph.tensors[i] for i in sources if graph.tensors[i].constant]
-    value, size = graph.tensors[tensor], sum(stored_bytes(graph, each) for each in stored)
-    return Weight(abs(prod(value.shape)), size, [*stored, value][0].dtype, user)
+    size = sum(stored_bytes(graph, each) for each in stored)
+    dtype = stored[0].dtype if stored else value.dtype
+    return Weight(abs(prod(value.shape)), size, dtype, user)
 
 
 def trained_variables(model: Model, rules: RuleTable) -> set[Variable]:
-    """The variables that a subgraph uses for its results, and then updates by a step.
+    """Return the variables that a subgraph computes with, and then updates by a step.
 
     A running sum looks the same, so at least one of them must be the weights of a layer.
     """
@@ -96,16 +110,16 @@ def trained_variables(model: Model, rules: RuleTable) -> set[Variable]:
     for index, uses in variable_uses(model, rules, range(len(model.subgraphs))).items():
         graph = model.subgraphs[index]
         read = {use.tensor: use.variable for use in uses if use.access is Access.READ}
-        stepped = _stepped(graph, uses, read)
-        if stepped and stepped & _used_as_weights(graph, rules, read):
-            trained |= stepped & {read[i] for i in _needed_for_results(graph, rules) if i in read}
+        updated = _updated_by_a_step(graph, uses, read)
+        if updated and updated & _used_as_weights(graph, rules, read):
+            trained |= updated & {read[i] for i in _needed_for_results(graph, rules) if i in read}
     return {variable for variable in trained if variable}
 
 
-def _stepped(
+def _updated_by_a_step(
     graph: Subgraph, uses: list[VariableUse], read: dict[int, Variable | None]
 ) -> set[Variable | None]:
-    """The variables that are written with their own value plus or minus something."""
+    """Return the variables that are written with their own value plus or minus something."""
     updates = {i: op.inputs for op in graph.ops if op.type in _UPDATES for i in op.outputs}
     return {
         use.variable
@@ -118,7 +132,9 @@ def _stepped(
 def _used_as_weights(
     graph: Subgraph, rules: RuleTable, read: dict[int, Variable | None]
 ) -> set[Variable | None]:
-    sources, found = dict(read), set()
+    """Return the variables that become the weights of a layer."""
+    sources = dict(read)
+    found = set()
     for op in graph.ops:
         rule = rules[op.type]
         if rule.relays and op.inputs and op.inputs[0] in sources:
@@ -129,7 +145,7 @@ def _used_as_weights(
 
 
 def _needed_for_results(graph: Subgraph, rules: RuleTable) -> set[int]:
-    """The tensors that feed a result or a layer. A training step may return nothing."""
+    """Return the tensors that feed an output or a layer. A training step may have no output."""
     needed = set(graph.outputs)
     for op in reversed(graph.ops):
         if not needed.isdisjoint(op.outputs) or rules[op.type].roles:

@@ -1,1 +1,4 @@
-"""Structures that span several operators. Finding one changes no count of work."""
+"""Recognize structures that span several operators, such as a layer norm or a module.
+
+They only describe the model. Finding one never changes the number of operations counted.
+"""

@@ -1,4 +1,4 @@
-"""Who makes and who reads each tensor of a run, for the code that looks for patterns."""
+"""Look up the producer and the readers of each tensor, for the code that matches patterns."""
 
 from collections import defaultdict
 from collections.abc import Container
@@ -8,29 +8,35 @@ from tflops.base.graph import ABSENT, Op, Shape
 from tflops.count.walk.trace import Run
 
 
-class Wiring:
-    """Operators of the `transparent` types are seen through: their output is their input."""
+class Dataflow:
+    """The connections between the operators of one run, which are named by their positions.
+
+    Operators of the `transparent` types are looked through. If RESHAPE is one of them, a reader of
+    a reshape's output counts as a reader of its input.
+    """
 
     def __init__(self, run: Run, transparent: Container[str] = ()) -> None:
         self.run = run
         self.ops = run.graph.ops
-        self.maker: dict[int, int] = {}
+        self.producer: dict[int, int] = {}
         self.readers = defaultdict[int, list[int]](list)
-        self._roots: dict[int, int] = {}
+        self._sources: dict[int, int] = {}
         for i, op in enumerate(self.ops):
-            self.maker.update(dict.fromkeys(op.outputs, i))
+            self.producer.update(dict.fromkeys(op.outputs, i))
             if op.type in transparent and op.inputs and len(op.outputs) == 1:
-                self._roots[op.outputs[0]] = self.root(op.inputs[0])
+                self._sources[op.outputs[0]] = self.source(op.inputs[0])
             else:
                 for tensor in self.inputs(op):
                     self.readers[tensor].append(i)
-        self._results = set(map(self.root, run.graph.outputs))
+        self._graph_outputs = set(map(self.source, run.graph.outputs))
 
-    def root(self, tensor: int) -> int:
-        return self._roots.get(tensor, tensor)
+    def source(self, tensor: int) -> int:
+        """Return the tensor that this one comes from through transparent operators, or itself."""
+        return self._sources.get(tensor, tensor)
 
     def inputs(self, op: Op) -> list[int]:
-        return [self.root(tensor) for tensor in op.inputs if tensor != ABSENT]
+        """Return the source of each input that an operator has."""
+        return [self.source(tensor) for tensor in op.inputs if tensor != ABSENT]
 
     def is_constant(self, tensor: int) -> bool:
         return self.run.operands[tensor].constant
@@ -42,11 +48,16 @@ class Wiring:
         return prod(self.shape(tensor))
 
     def sole_reader(self, tensor: int) -> int | None:
+        """Return the only operator that reads a tensor, if nothing else needs the tensor."""
         readers = self.readers.get(tensor, ())
-        return readers[0] if len(readers) == 1 and tensor not in self._results else None
+        return readers[0] if len(readers) == 1 and tensor not in self._graph_outputs else None
 
     def constant_operand(self, i: int | None, *types: str) -> int | None:
-        """The constant, if operator `i` is of these types and applies one to an activation."""
+        """Return the constant that operator `i` applies to an activation, as in `x * c`.
+
+        Return None if the operator is not of one of these types, or has another form, such as `c /
+        x`.
+        """
         if i is None or (op := self.ops[i]).type not in types or len(op.outputs) != 1:
             return None
         constants = [t for t in op.inputs if t != ABSENT and self.is_constant(t)]

@@ -1,4 +1,4 @@
-"""The parameters of an entry point, as the search leaves them."""
+"""The parameters that an entry subgraph uses."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
@@ -17,18 +17,22 @@ class User(NamedTuple):
 
 
 class Weight(NamedTuple):
+    """One tensor of parameters."""
+
     elements: int
     bytes: int  # as stored
     dtype: str
-    user: User  # the first
+    user: User  # the first operator that computes with it
 
 
 class Parameters(NamedTuple):
+    """The weights of one entry subgraph, and what else the search for them found."""
+
     weights: dict[Hashable, Weight]  # by buffer, so that a shared one counts once
     callers: dict[int, User]  # the first operator that calls each subgraph
     kinds: frozenset[Kind]  # of all operators that can run
-    masks: dict[Hashable, Mask]  # the constants that would be weights if not for this
-    hides_bytes: bool = False  # a compiled operator keeps weights where they cannot be measured
+    masks: dict[Hashable, Mask]  # attention masks, which were left out of the weights
+    has_hidden_weights: bool = False  # a compiled operator has weights that cannot be measured
 
     @property
     def elements(self) -> int:
@@ -40,13 +44,17 @@ class Parameters(NamedTuple):
 
     @property
     def commonest_type(self) -> str | None:
+        """The type that has the most parameters."""
         elements: dict[str, int] = {}
         for weight in self.weights.values():
             elements[weight.dtype] = elements.get(weight.dtype, 0) + weight.elements
         return max(elements, key=lambda dtype: elements[dtype], default=None)
 
     def by_operator(self, shown: set[int]) -> dict[tuple[int, int], int]:
-        """The parameters by subgraph and operator. Those of a hidden subgraph go to its caller."""
+        """Return the number of parameters by subgraph and operator.
+
+        `shown` has the subgraphs that get rows. The parameters of any other go to its caller.
+        """
         counts = Counter[tuple[int, int]]()
         for weight in self.weights.values():
             user = weight.user
@@ -56,6 +64,9 @@ class Parameters(NamedTuple):
         return counts
 
 
-def merged(each: Iterable[Parameters]) -> Parameters:
-    weights = {key: weight for found in each for key, weight in found.weights.items()}
+def merge_parameters(by_signature: Iterable[Parameters]) -> Parameters:
+    """Return the weights of several signatures together, with each shared buffer once."""
+    weights: dict[Hashable, Weight] = {}
+    for parameters in by_signature:
+        weights |= parameters.weights
     return Parameters(weights, {}, frozenset(), {})
