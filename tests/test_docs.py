@@ -68,7 +68,7 @@ def test_examples_and_links(page, request):
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text("utf-8").lower()
 
 
-@pytest.mark.parametrize("name", ["analyze", "check", "diff", "scan", "sweep"])
+@pytest.mark.parametrize("name", ["analyze", "check", "diff", "scan", "sweep", "CustomRule"])
 def test_the_example_in_a_docstring(name, write):
     shutil.copy(fixture("cnn"), "model.tflite")
     shutil.copy(fixture("cnn_int8"), "model_int8.tflite")

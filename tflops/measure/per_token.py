@@ -109,7 +109,7 @@ def _table_shares(entry: Run, rules: RuleTable) -> _TableShares:
         forms = stored_forms_in(run.graph, rules, passed)
         for i, op in enumerate(run.graph.ops):
             weights = stored_weights(op, rules[op.type], forms)
-            if routed := rules[op.type].routed:
+            if routed := rules[op.type].expert_share:
                 share = routed(Node(run.outcomes[i].inputs, op.options, ()))
                 for tensor in forms.keys() & op.inputs:
                     add_share(found.experts, forms[tensor].tensor, share)

@@ -27,7 +27,11 @@ def operator_traffic(op: Op, rule: Rule, outcome: Outcome) -> int | None:
     if None in sizes:
         return None
     moved = sum(filter(None, sizes))
-    if rule.routed and rule.roles and (share := rule.routed(Node(inputs, op.options, ()))) < 1:
+    if (
+        rule.expert_share
+        and rule.roles
+        and (share := rule.expert_share(Node(inputs, op.options, ()))) < 1
+    ):
         # A mixture of experts reads only the weights of the experts that it picks.
         experts = filter(None, inputs[rule.roles.weights :])
         moved -= int(sum(byte_size(each.shape, each.dtype) or 0 for each in experts) * (1 - share))

@@ -1,4 +1,8 @@
-"""What each operator costs, what shape it makes, and how it folds. One file for each family."""
+"""The rules of all operators: what each costs, what shapes it makes, and how its values fold.
+
+`rule` defines what a rule is, and `node` what a rule can ask of its operator. Each family of
+operators has a file with a `RULES` table, and this module merges those tables.
+"""
 
 from collections.abc import Iterable
 
@@ -55,7 +59,7 @@ _FAMILIES = (
     opaque,
 )
 RULES: dict[str, Rule] = {name: rule for family in _FAMILIES for name, rule in family.RULES.items()}
-RULES |= flex.twins_of(RULES)
+RULES |= flex.rules_shared_with_builtins(RULES)
 _AXES_BY_SHAPE_RULE: dict[object, AxisRule] = {
     same: broadcasting.same_as_input,
     broadcast_inputs: broadcasting.elementwise,
@@ -64,6 +68,7 @@ _BY_PREFIX = {"tftext:": text.TOKENIZER, **opaque.BY_PREFIX}
 
 
 def builtin_rule(op_type: str) -> Rule:
+    """Return the rule for an operator type. An unknown type gets a rule that says so."""
     if op_type in RULES:
         return RULES[op_type]
     found = (rule for prefix, rule in _BY_PREFIX.items() if op_type.startswith(prefix))
@@ -71,11 +76,12 @@ def builtin_rule(op_type: str) -> Rule:
 
 
 def axis_rule_of(rule: Rule) -> AxisRule | None:
+    """Return an operator's own axis rule, or the one that its shape rule implies, if any."""
     return rule.axes or _AXES_BY_SHAPE_RULE.get(rule.shape)
 
 
 class RuleTable(dict[str, Rule]):
-    """The rules of one run, by operator type: the user's, and else the built-in ones."""
+    """The rules by operator type: the user's if there is one, and else the built-in one."""
 
     def __init__(self, custom: Iterable[tuple[str, CustomRule]] = ()) -> None:
         super().__init__({name: as_rule(name, rule, builtin_rule(name)) for name, rule in custom})

@@ -13,10 +13,11 @@ _VALID = 1
 
 
 def words(channels: int) -> int:
+    """Return the number of int32 words that this many channels are packed into."""
     return -(-channels // 32)
 
 
-def slid(node: Node, window: Shape) -> Shape:
+def windowed_sizes(node: Node, window: Shape) -> Shape:
     x, number = node.shape(0, 4), node.options.number
     if not number("stride_height"):
         raise NotStated
@@ -30,7 +31,7 @@ def slid(node: Node, window: Shape) -> Shape:
 
 
 def weight_bits(options: Options, weights: Shape) -> int:
-    """One bit for each tap and channel of a group. Without the options, all bits of the words."""
+    """Return the number of binary weights. Without the options, every packed bit counts."""
     channels = options.number("channels_in")
     if channels <= 0 or len(weights) != 4:
         return 32 * prod(weights)
@@ -45,7 +46,7 @@ def packed_bits(options: Options, _: int, tensor: Tensor) -> int | None:
 def convolution_shape(node: Node) -> Shape:
     x, w = node.shape(0, 4), node.shape(1, 4)
     is_packed = node.output.dtype == "int32"
-    return (x[0], *slid(node, w[1:3]), words(w[0]) if is_packed else w[0])
+    return (x[0], *windowed_sizes(node, w[1:3]), words(w[0]) if is_packed else w[0])
 
 
 def convolution_cost(node: Node) -> Cost:
@@ -82,7 +83,11 @@ RULES = {
     "LceBMaxPool2d": Rule(
         Kind.POOLING,
         "out · kh · kw",
-        lambda node: (node.shape(0, 4)[0], *slid(node, pool_window(node)), node.shape(0, 4)[3]),
+        lambda node: (
+            node.shape(0, 4)[0],
+            *windowed_sizes(node, pool_window(node)),
+            node.shape(0, 4)[3],
+        ),
         lambda node: Cost(rest=node.out * prod(pool_window(node))),
     ).along(broadcasting.by_shape_rule),
     "LceBconv2d": Rule(

@@ -2,7 +2,16 @@
 
 from tflops.base.cost import Kind, Status
 from tflops.ops.axes import slices
-from tflops.ops.rule import Access, Calls, Flow, Rule, ShapeRule, Traffic, moves, named_by
+from tflops.ops.rule import (
+    Access,
+    Calls,
+    Flow,
+    Rule,
+    ShapeRule,
+    Traffic,
+    moves,
+    subgraphs_in_options,
+)
 
 
 def caller(formula: str, calls: Calls) -> Rule:
@@ -17,7 +26,7 @@ def state(shape: ShapeRule | None = None, access: Access | None = None) -> Rule:
 
 _LOOP = caller(
     "k · body + (k + 1) · condition",
-    Calls(Flow.LOOP, named_by("cond_subgraph_index", "body_subgraph_index")),
+    Calls(Flow.LOOP, subgraphs_in_options("cond_subgraph_index", "body_subgraph_index")),
 )
 _BRANCH = "the branch that runs, or else the costliest"
 
@@ -26,17 +35,19 @@ RULES = {
     "STABLEHLO_WHILE": _LOOP,
     # Branches are listed so that the selector is their index: false, then true.
     "IF": caller(
-        _BRANCH, Calls(Flow.BRANCH, named_by("else_subgraph_index", "then_subgraph_index"))
+        _BRANCH,
+        Calls(Flow.BRANCH, subgraphs_in_options("else_subgraph_index", "then_subgraph_index")),
     ),
     "STABLEHLO_CASE": caller(
         _BRANCH, Calls(Flow.BRANCH, lambda options: options.numbers("branch_subgraph_indices"))
     ),
     "STABLEHLO_COMPOSITE": caller(
-        "its decomposition", Calls(Flow.INLINE, named_by("decomposition_subgraph_index"))
+        "its decomposition",
+        Calls(Flow.INLINE, subgraphs_in_options("decomposition_subgraph_index")),
     ),
     "CALL_ONCE": caller(
         "nothing: it runs before the first inference only",
-        Calls(Flow.ONCE, named_by("init_subgraph_index")),
+        Calls(Flow.ONCE, subgraphs_in_options("init_subgraph_index")),
     )._replace(status=Status.SETUP),
     "VAR_HANDLE": state(lambda _: (), Access.HANDLE),
     "READ_VARIABLE": state(access=Access.READ),

@@ -7,8 +7,8 @@ from tflops.base.graph import Shape, is_known
 from tflops.ops.axes import windows
 from tflops.ops.node import Node, require
 from tflops.ops.rule import Roles, Rule, layer
-from tflops.ops.shapes import contracted, equal_shape, slid, slid_along
-from tflops.ops.symbolic import is_plain, larger, not_the_batch
+from tflops.ops.shapes import checked_window_axis, contracted, equal_shape, windowed_sizes
+from tflops.ops.symbolic import is_plain, larger, require_not_batch
 
 _CHANNELS = "the input's channels do not match the weights"
 _2D = Roles(bias=2, window=(1, 2))
@@ -16,7 +16,7 @@ _3D = Roles(bias=2, window=(0, 1, 2))
 
 
 def require_groups(channels: int, per_group: int, outputs: int) -> None:
-    if is_plain(not_the_batch(channels, "a product contracts it")) and is_plain(per_group):
+    if is_plain(require_not_batch(channels, "a product contracts it")) and is_plain(per_group):
         require(per_group and channels and channels % per_group == 0, _CHANNELS)
         require(outputs % (channels // per_group) == 0, _CHANNELS)
 
@@ -24,19 +24,19 @@ def require_groups(channels: int, per_group: int, outputs: int) -> None:
 def conv_2d_shape(node: Node) -> Shape:
     x, w = node.shape(0, 4), node.shape(1, 4)
     require_groups(x[3], w[3], w[0])
-    return (x[0], *slid(node, x[1:3], w[1:3]), w[0])
+    return (x[0], *windowed_sizes(node, x[1:3], w[1:3]), w[0])
 
 
 def depthwise_shape(node: Node) -> Shape:
     x, w = node.shape(0, 4), node.shape(1, 4)
     require_groups(x[3], 1, w[3])
-    return (x[0], *slid(node, x[1:3], w[1:3]), w[3])
+    return (x[0], *windowed_sizes(node, x[1:3], w[1:3]), w[3])
 
 
 def conv_3d_shape(node: Node) -> Shape:
     x, w = node.shape(0, 5), node.shape(1, 5)
     contracted(x[4], w[3], _CHANNELS)
-    return (x[0], *slid(node, x[1:4], w[:3]), w[4])
+    return (x[0], *windowed_sizes(node, x[1:4], w[:3]), w[4])
 
 
 def transposed_shape(node: Node, rank: int) -> Shape:
@@ -44,14 +44,14 @@ def transposed_shape(node: Node, rank: int) -> Shape:
     contracted(x[-1], w[-1], _CHANNELS)
     window = w[1:3] if rank == 4 else w[:3]
     equal_shape(
-        [(out[0], *slid(node, out[1:-1], window)), x[:-1]],
+        [(out[0], *windowed_sizes(node, out[1:-1], window)), x[:-1]],
         "its sizes clash: its fixed output size belongs to another input size",
     )
     return out
 
 
 def transpose_conv_cost(node: Node) -> Cost:
-    """The converter's log line counts its MACs, and not its bias."""
+    """Return the cost of TRANSPOSE_CONV. The converter's estimate leaves out its bias."""
     assert _TRANSPOSE_CONV.cost
     cost = _TRANSPOSE_CONV.cost(node)
     return cost._replace(converter=2 * cost.macs)
@@ -63,14 +63,16 @@ def transpose_bias_shape(node: Node) -> Shape:
     if node.as_declared and is_known(node.output.shape) and len(node.output.shape) == 4:
         return node.output.shape  # XNNPACK, which runs it by default, keeps the stored size
 
-    def grown(size: int, window: int, stride: int) -> int:
+    def output_size(size: int, window: int, stride: int) -> int:
         require(stride > 0, "a stride is not positive")
         is_same = node.options.text("padding") == "SAME"
         cropped = larger(0, window - (size - 1) % stride - 1) if is_same else 0
-        return larger(0, stride * (slid_along(size, window, stride) - 1) + window - cropped)
+        return larger(
+            0, stride * (checked_window_axis(size, window, stride) - 1) + window - cropped
+        )
 
     strides = node.options.number("stride_h"), node.options.number("stride_w")
-    return (x[0], *map(grown, x[1:3], w[1:3], strides), w[0])
+    return (x[0], *map(output_size, x[1:3], w[1:3], strides), w[0])
 
 
 _TRANSPOSE_CONV = layer(
@@ -89,7 +91,7 @@ RULES: dict[str, Rule] = {
         conv_2d_shape,
         lambda node: node.out * prod(node.shape(1, 4)[1:]),
         _2D,
-        logged=True,
+        in_converter_estimate=True,
     ).along(windows.convolution(window=slice(1, 3), channels=3, filters=0)),
     "DEPTHWISE_CONV_2D": layer(
         Kind.CONVOLUTION,
@@ -97,7 +99,7 @@ RULES: dict[str, Rule] = {
         depthwise_shape,
         lambda node: node.out * prod(node.shape(1, 4)[1:3]),
         _2D,
-        logged=True,
+        in_converter_estimate=True,
     ).along(windows.convolution(window=slice(1, 3), channels=None, filters=3)),
     "CONV_3D": layer(
         Kind.CONVOLUTION,

@@ -12,8 +12,8 @@ from tflops.ops.shapes import broadcast, contracted, equal_size
 _ELLIPSIS = "..."
 
 
-def labelled(node: Node) -> tuple[list[dict[str, Shape]], str]:
-    """For each input the sizes under each label, and the output's labels. `.` is an ellipsis."""
+def parse_equation(node: Node) -> tuple[list[dict[str, Shape]], str]:
+    """Return each input's sizes by label, and the output's labels. `.` is an ellipsis."""
     equation = node.options.text("equation").replace(" ", "").replace(_ELLIPSIS, ".")
     inputs, arrow, output = equation.partition("->")
     if not arrow:
@@ -34,7 +34,7 @@ def _sizes(term: str, shape: Shape) -> dict[str, Shape]:
     return sizes | {".": shape[len(before) :][:spanned]}
 
 
-def _shared(label: str, inputs: list[dict[str, Shape]]) -> Shape:
+def _output_sizes(label: str, inputs: list[dict[str, Shape]]) -> Shape:
     found = [sizes[label] for sizes in inputs if label in sizes]
     require(found, "its output has a label that no input has")
     if label == "." or len(found) == 1:
@@ -43,8 +43,11 @@ def _shared(label: str, inputs: list[dict[str, Shape]]) -> Shape:
 
 
 def terms(node: Node) -> tuple[list[str], str]:
-    """A label for every axis. Those under an ellipsis are numbered from the right."""
-    inputs, output = labelled(node)
+    """Return a label for every axis of the inputs and of the output.
+
+    The axes under an ellipsis get made-up labels, which are numbered from the right.
+    """
+    inputs, output = parse_equation(node)
     spans = [len(sizes["."]) for sizes in inputs]
     written = node.options.text("equation").replace(" ", "").partition("->")[0].split(",")
 
@@ -55,13 +58,13 @@ def terms(node: Node) -> tuple[list[str], str]:
 
 
 def shape(node: Node) -> Shape:
-    inputs, output = labelled(node)
-    return tuple(size for label in output for size in _shared(label, inputs))
+    inputs, output = parse_equation(node)
+    return tuple(size for label in output for size in _output_sizes(label, inputs))
 
 
 def cost(node: Node) -> Cost:
-    """An axis that only one input has is summed first. Then comes one batched product."""
-    inputs, output = labelled(node)
+    """Return the cost of one batched product, after summing axes that only one input has."""
+    inputs, output = parse_equation(node)
     summed = [set(sizes) - {*output, "."} for sizes in inputs]
     inner = summed[0] & summed[1] if len(inputs) == 2 else set()
     additions = sum(node.size(i) for i, labels in enumerate(summed) if labels - inner)

@@ -12,7 +12,7 @@ from tflops.base.cost import Cost, Kind
 from tflops.ops.axes import broadcasting
 from tflops.ops.movement import same_values
 from tflops.ops.node import Array, Node
-from tflops.ops.rule import Rule, fused, per_output
+from tflops.ops.rule import Rule, fused_activation_ops, per_output
 from tflops.ops.shapes import broadcast_inputs, same
 from tflops.ops.symbolic import Undetermined, is_plain, unknown
 
@@ -28,8 +28,8 @@ _ON_INTEGERS: dict[Any, Callable[..., int]] = {
 _CLAMPS = {"RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
 
 
-def _applied(function: Callable[..., Any], arrays: list[Array], node: Node) -> Any:
-    """Where some elements are not known, the others are still worked out, each in its type."""
+def _apply_to_known_elements(function: Callable[..., Any], arrays: list[Array], node: Node) -> Any:
+    """Apply a function to arrays in which some elements may be unknown."""
     if all(array.dtype != object for array in arrays):
         return function(*arrays)
     types = [np.dtype(node.operand(i).dtype) for i in range(len(arrays))]
@@ -46,7 +46,7 @@ def _applied(function: Callable[..., Any], arrays: list[Array], node: Node) -> A
 
 
 def correctly_rounded(function: Callable[..., float]) -> Callable[..., Any]:
-    """Computed in doubles and then rounded, which gives what the kernels' C library does.
+    """Return an array function that computes in doubles and then rounds, as the kernels do.
 
     The vectorised float32 functions of numpy differ in the last bit from CPU to CPU.
     """
@@ -58,13 +58,19 @@ def elementwise(
     function: Callable[..., Any] | None = None,
     *,
     ops: int = 1,
-    logged: int = 0,
+    converter_ops: int = 0,
     kind: Kind = Kind.ELEMENTWISE,
 ) -> Rule:
-    """`ops` operations for each output element, which the converter logs as `logged`."""
+    """Return the rule for an operator that takes `ops` operations per output element.
+
+    `function` folds its values. `converter_ops` is what the converter's logged estimate counts per
+    element.
+    """
 
     def cost(node: Node) -> Cost:
-        return Cost(rest=ops * node.out + fused(node), converter=logged * node.out)
+        return Cost(
+            rest=ops * node.out + fused_activation_ops(node), converter=converter_ops * node.out
+        )
 
     def fold(node: Node) -> Any:
         assert function
@@ -77,15 +83,17 @@ def elementwise(
         arrays = [node.array(i, partial=True) for i in range(arity)]
         if node.options.activation:
             low, high = _CLAMPS[node.options.activation]
-            return _applied(lambda *each: np.clip(function(*each), low, high), arrays, node)
-        return _applied(function, arrays, node)
+            return _apply_to_known_elements(
+                lambda *each: np.clip(function(*each), low, high), arrays, node
+            )
+        return _apply_to_known_elements(function, arrays, node)
 
     formula = "out" if ops == 1 else f"{ops} · out"
     return Rule(kind, formula, same if arity == 1 else broadcast_inputs, cost, function and fold)
 
 
-def activation(function: Callable[..., Any] | None = None, *, logged: int = 0) -> Rule:
-    return elementwise(1, function, logged=logged, kind=Kind.ACTIVATION)
+def activation(function: Callable[..., Any] | None = None, *, converter_ops: int = 0) -> Rule:
+    return elementwise(1, function, converter_ops=converter_ops, kind=Kind.ACTIVATION)
 
 
 def divide(a: Array, b: Array) -> Any:
@@ -114,7 +122,7 @@ def shift_right(a: Array, b: Array) -> Any:
 
 
 def logical(function: Callable[..., Any], decisive: bool) -> Rule:
-    """AND and OR, where one known operand can settle the result."""
+    """Return the rule for AND or OR. One operand with the `decisive` value settles the result."""
 
     def fold(node: Node) -> Any:
         if decisive in (node.operand(0).scalar, node.operand(1).scalar):
@@ -154,14 +162,14 @@ def rotation_cost(node: Node) -> Cost:
     return Cost(rest=node.out * max(1, node.options.number("hadamard_size")).bit_length())
 
 
-CAST = Rule(Kind.ELEMENTWISE, "out", same, per_output(1), same_values, relays=True)
-_QUANTIZE = elementwise(1, ops=2, kind=Kind.QUANTIZATION)._replace(relays=True)
+CAST = Rule(Kind.ELEMENTWISE, "out", same, per_output(1), same_values, passes_through=True)
+_QUANTIZE = elementwise(1, ops=2, kind=Kind.QUANTIZATION)._replace(passes_through=True)
 
 RULES = {
-    "ADD": elementwise(2, np.add, logged=1),
-    "SUB": elementwise(2, np.subtract, logged=1),
-    "MUL": elementwise(2, np.multiply, logged=1),
-    "DIV": elementwise(2, divide, logged=1),
+    "ADD": elementwise(2, np.add, converter_ops=1),
+    "SUB": elementwise(2, np.subtract, converter_ops=1),
+    "MUL": elementwise(2, np.multiply, converter_ops=1),
+    "DIV": elementwise(2, divide, converter_ops=1),
     "ADD_N": Rule(
         Kind.ELEMENTWISE,
         "(inputs - 1) · out",
@@ -214,8 +222,8 @@ RULES = {
     "ELU": activation(),
     "GELU": activation(),
     "HARD_SWISH": activation(),
-    "LOGISTIC": activation(logged=64),
-    "TANH": activation(logged=64),
+    "LOGISTIC": activation(converter_ops=64),
+    "TANH": activation(converter_ops=64),
     "CAST": CAST,
     "QUANTIZE": _QUANTIZE,
     "DEQUANTIZE": _QUANTIZE._replace(

@@ -19,11 +19,12 @@ from tflops.ops.matmul import matmul
 from tflops.ops.movement import concatenated, same_values
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import Roles, Rule, layer, moves, per_input, per_output, views
-from tflops.ops.shapes import same, sized, window_count
+from tflops.ops.shapes import checked_shape, same, window_count
 
 # The converter falls back to Flex for a type or a rank that the builtin lacks. These take the same
 # operands and options as the builtin of the same name.
-_TWINS = """Abs Add AddN ArgMax ArgMin BroadcastArgs BroadcastTo Cast Ceil Cos Cumsum Div Equal Exp
+_SAME_AS_BUILTIN = """
+    Abs Add AddN ArgMax ArgMin BroadcastArgs BroadcastTo Cast Ceil Cos Cumsum Div Equal Exp
     ExpandDims Fill Floor FloorDiv FloorMod GatherNd Greater GreaterEqual Less LessEqual Log
     LogSoftmax LogicalAnd LogicalNot LogicalOr Maximum Mean Minimum MirrorPad Mul Multinomial Neg
     NotEqual OneHot Pack Pad Pow RandomStandardNormal RandomUniform Range Rank Reshape ReverseV2
@@ -52,15 +53,19 @@ def channel_axis(node: Node) -> int:
 
 
 def spatial(node: Node, per_axis: Shape, rank: int) -> Shape:
+    """Return the entries for the spatial axes, from a list with an entry for every axis."""
     require(len(per_axis) == rank, f"a list of sizes, strides or dilations must hold {rank}")
     return per_axis[1:-1] if channel_axis(node) == -1 else per_axis[2:]
 
 
 def windowed(node: Node, window: Shape, channels: int, dilations: str = "dilations") -> Shape:
-    rank, numbers, padding = len(window) + 2, node.options.numbers, node.options.text("padding")
+    """Return the output shape of a convolution or a pool, given its output's channels."""
+    rank = len(window) + 2
+    numbers = node.options.numbers
+    padding = node.options.text("padding")
     x = node.shape(0, rank)
     if padding == "EXPLICIT":
-        pads = sized(numbers("explicit_paddings"))
+        pads = checked_shape(numbers("explicit_paddings"))
         require(len(pads) == 2 * rank, "explicit_paddings must hold two sizes for each axis")
         x = tuple(size + sum(pads[2 * axis :][:2]) for axis, size in enumerate(x))
     elif padding not in ("SAME", "VALID"):
@@ -72,7 +77,7 @@ def windowed(node: Node, window: Shape, channels: int, dilations: str = "dilatio
 
 
 def convolution(rank: int) -> Rule:
-    """The weights are [window..., cin/groups, cout]."""
+    """Return the rule for a convolution whose weights are [window..., cin/groups, cout]."""
     return layer(
         Kind.CONVOLUTION,
         "out · window · cin/groups",
@@ -107,7 +112,7 @@ def pool(rank: int) -> Rule:
         Kind.POOLING,
         "out · window",
         lambda node: pool_shape(node, rank),
-        lambda node: Cost(rest=node.out * prod(sized(node.options.numbers("ksize")))),
+        lambda node: Cost(rest=node.out * prod(checked_shape(node.options.numbers("ksize")))),
         axes=pool_axes,
     )
 
@@ -168,8 +173,11 @@ _TENSORFLOW = {
 }
 
 
-def twins_of(builtins: Mapping[str, Rule]) -> dict[str, Rule]:
-    names = {name: re.sub("(?<!^)(?=[A-Z])", "_", name).upper() for name in _TWINS.split()}
+def rules_shared_with_builtins(builtins: Mapping[str, Rule]) -> dict[str, Rule]:
+    """Return the rules of the Flex operators that work just like a builtin."""
+    names = {
+        name: re.sub("(?<!^)(?=[A-Z])", "_", name).upper() for name in _SAME_AS_BUILTIN.split()
+    }
     return {f"Flex{name}": builtins[builtin] for name, builtin in (names | _RENAMED).items()}
 
 

@@ -14,10 +14,12 @@ from tflops.ops.shapes import broadcast, inserted, same
 
 
 def makes(shape: ShapeRule | None, fold: FoldRule | None = None) -> Rule:
+    """Return the rule for an operator that fills a new tensor, at no cost."""
     return Rule(Kind.GENERATION, "free", shape, None, fold, Status.FREE, (), traffic=Traffic.WRITES)
 
 
 def describes(shape: ShapeRule, fold: FoldRule) -> Rule:
+    """Return the rule for an operator, such as SHAPE, that only describes its input."""
     return makes(shape, fold)._replace(traffic=Traffic.NONE, axes=layout.fixed_output)
 
 
@@ -26,14 +28,16 @@ def range_shape(node: Node) -> Shape:
         require(node.size(i) == 1, "its bounds must be scalars")
     if "float" in node.operand(0).dtype:
         return (float_steps(*(node.array(i).reshape(()) for i in range(3))),)
-    (start,), (limit,), step = node.indices(0), node.indices(1), node.integer(2)
+    (start,) = node.indices(0)
+    (limit,) = node.indices(1)
+    step = node.integer(2)
     require(step, "its step is zero")
     require((limit - start) * step >= 0, "its step leads away from its limit")
     return (-((start - limit) // step),)
 
 
 def float_steps(start: Array, limit: Array, step: Array) -> int:
-    """In the operands' own precision, as in the kernel, which can round a quotient either way."""
+    """Return the length of a float range, rounded in the operands' own type as in the kernel."""
     count = float((limit - start) / step)
     require(isfinite(count), "its step is zero")
     require(count >= 0, "its step leads away from its limit")
@@ -61,13 +65,13 @@ def broadcast_args_shape(node: Node) -> Shape:
     return (max(node.shape(0, 1) + node.shape(1, 1)),)
 
 
-def spelt_shape(node: Node) -> Shape:
+def shape_in_first_input(node: Node) -> Shape:
     return node.sizes(0)
 
 
-_RANDOM = Rule(Kind.GENERATION, "out", spelt_shape, per_output(1), data=(), pure=False).along(
-    layout.shape_from_input(0)
-)
+_RANDOM = Rule(
+    Kind.GENERATION, "out", shape_in_first_input, per_output(1), data=(), pure=False
+).along(layout.shape_from_input(0))
 
 RULES = {
     "SHAPE": describes(lambda node: (len(node.shape(0)),), lambda node: node.shape(0)),
@@ -75,9 +79,9 @@ RULES = {
     "BROADCAST_ARGS": describes(
         broadcast_args_shape, lambda node: broadcast(node.indices(0), node.indices(1))
     ),
-    "FILL": makes(spelt_shape, lambda node: np.repeat(node.array(1, partial=True), node.out)).along(
-        layout.shape_from_input(0)
-    ),
+    "FILL": makes(
+        shape_in_first_input, lambda node: np.repeat(node.array(1, partial=True), node.out)
+    ).along(layout.shape_from_input(0)),
     "ZEROS_LIKE": makes(same, lambda node: np.zeros(node.out)),
     "RANGE": makes(range_shape, range_fold).along(layout.range_op),
     "ONE_HOT": makes(one_hot_shape, one_hot_fold).along(layout.one_hot),

@@ -24,7 +24,9 @@ def slice_shape(node: Node) -> Shape:
         left = available - begin
         for inside in (begin >= 0, left >= 0, size >= -1, size <= left, size <= available):
             require(inside, "the slice lies outside its input")
-        return left if surely(size == -1) else size if surely(size >= 0) else unknown()
+        if surely(size == -1):
+            return left
+        return size if surely(size >= 0) else unknown()
 
     return tuple(map(length, x, begins, sizes))
 
@@ -74,7 +76,9 @@ def strided_slice_fold(node: Node) -> Any:
 
 
 def gathered(node: Node, axis: int) -> Shape:
-    table, indices, batch = node.shape(0), node.shape(1), node.options.number("batch_dims")
+    table = node.shape(0)
+    indices = node.shape(1)
+    batch = node.options.number("batch_dims")
     axis = axis_in(axis, len(table))
     equal_shape([table[: len(indices[:batch])], indices[:batch]], "the batch dimensions differ")
     return (*table[:axis], *indices[batch:], *table[axis + 1 :])

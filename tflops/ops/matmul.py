@@ -25,13 +25,13 @@ def fully_connected_shape(node: Node) -> Shape:
 
 
 def fully_connected_macs(node: Node) -> int:
-    """From the input's size if that is known, and else from the output's."""
+    """Return the MACs from the input's size if that is known, and else from the output's."""
     units, inner = node.shape(1, 2)
     return node.out * inner if is_unknown(node.size(0)) else node.size(0) * units
 
 
 def matmul(adjoint_a: str, adjoint_b: str) -> Rule:
-    """A batched product, given the names of the options that transpose its operands."""
+    """Return the rule for a batched product, given the options that transpose its operands."""
 
     def matrices(node: Node, i: int, adjoint: str) -> tuple[Shape, int, int]:
         *batch, rows, columns = node.shape(i, at_least=2)
@@ -55,13 +55,15 @@ def matmul(adjoint_a: str, adjoint_b: str) -> Rule:
 
 
 def attention(key_axis: int) -> Rule:
-    """Fused attention, given the axis of its keys that counts positions."""
+    """Return the rule for fused attention, given the axis of its keys that counts positions."""
 
     def cost(node: Node) -> Cost:
         batch, heads_or_queries, queries_or_heads, depth = node.shape(0, 4)
         scores = batch * heads_or_queries * queries_or_heads * node.shape(1, 4)[key_axis]
-        scale_mask_softmax = 1 + node.has(3) + 5
-        return Cost(macs=2 * scores * depth, rest=scale_mask_softmax * scores)
+        ops_per_score = 1 + 5  # the scale and the softmax
+        if node.has(3):
+            ops_per_score += 1  # the mask
+        return Cost(macs=2 * scores * depth, rest=ops_per_score * scores)
 
     formula = "2 · batch · heads · queries · keys · depth MACs"
     return Rule(Kind.ATTENTION, formula, same, cost, data=(0, 1, 2), roles=Roles())
@@ -79,14 +81,17 @@ def experts_cost(node: Node) -> Cost:
 
 
 def routed_share(node: Node) -> Fraction:
-    """The share of the experts that a run picks, if no two tokens agree. It can be above 1."""
+    """Return the share of the experts that a run uses if no two tokens pick the same one.
+
+    It can be above 1.
+    """
     tokens = abs(prod(node.inputs[0].shape[:-1])) if node.inputs and node.inputs[0] else 0
     active, experts = map(node.options.number, ("num_active_experts", "num_experts"))
     return Fraction(tokens * active, experts) if min(active, experts) > 0 else Fraction(1)
 
 
 def expert_weights(options: Options, position: int, tensor: Tensor) -> int | None:
-    """The parameters in one input. Scales do not count, and int4 may be declared as int8."""
+    """Return the parameters in one input. Scales are none, and int4 may be declared as int8."""
     weight_type = options.text("weight_type")
     if weight_type in ("int8", "int4") and position in (4, 6, 8):
         return 0
@@ -111,7 +116,7 @@ RULES = {
         fully_connected_shape,
         fully_connected_macs,
         Roles(bias=2),
-        logged=True,
+        in_converter_estimate=True,
     ).along(products.dense),
     "BATCH_MATMUL": matmul("adj_x", "adj_y"),
     "odml.scaled_dot_product_attention": attention(key_axis=1).along(
@@ -134,7 +139,7 @@ RULES = {
         experts_cost,
         roles=Roles(weights=3),
         packed_weights=expert_weights,
-        routed=routed_share,
+        expert_share=routed_share,
     ).along(products.along_last_axis),
     "gated_delta_update": Rule(
         Kind.RECURRENT,

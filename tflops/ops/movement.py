@@ -12,13 +12,13 @@ from tflops.ops.rule import moves, views
 from tflops.ops.shapes import (
     axis_in,
     broadcast,
+    checked_shape,
     divided,
     equal_shape,
     inserted,
     permuted,
     pick,
     same,
-    sized,
     with_size,
     without,
 )
@@ -32,25 +32,27 @@ def reshape_shape(node: Node) -> Shape:
         target = node.options.numbers("new_shape")
         if not target and not surely(node.size(0) == 1):
             raise NotStated  # TFLite Micro goes by the stored output shape
-        target = () if target == (0,) else target  # how old converters spelt a scalar
-    have, problem = node.size(0), f"{node.size(0)} elements do not fill {list(target)}"
+        target = () if target == (0,) else target  # how old converters wrote a scalar
+    elements = node.size(0)
+    problem = f"{elements} elements do not fill {list(target)}"
     free = [axis for axis, size in enumerate(target) if not surely(size >= 0)]
     if not free:
-        require(prod(target) == have, problem)
+        require(prod(target) == elements, problem)
         return target
     require(all(possibly(size >= -1) for size in target), "a dimension would be negative")
     if len(free) > 1:
-        require(sum(surely(size == -1) for size in target) < 2, "two of its sizes are left open")
+        inferred = [size for size in target if surely(size == -1)]
+        require(len(inferred) < 2, "two of its sizes are left open")
         return tuple(unknown() if axis in free else size for axis, size in enumerate(target))
     rest = prod(without(target, free))
     if surely(rest == 0):
         if not is_plain(target[free[0]]):
             raise Undetermined
         # With an empty input, the kernel matches the dimensions that are not zero.
-        require(have == 0, problem)
-        have, rest = _nonzero_size(node.shape(0)), _nonzero_size(target)
-    require(have % rest == 0, problem)
-    return with_size(target, free[0], have // rest)
+        require(elements == 0, problem)
+        elements, rest = _nonzero_size(node.shape(0)), _nonzero_size(target)
+    require(elements % rest == 0, problem)
+    return with_size(target, free[0], elements // rest)
 
 
 def _nonzero_size(shape: Shape) -> int:
@@ -61,8 +63,8 @@ def same_values(node: Node) -> Any:
     return node.array(0, partial=True)
 
 
-def end_to_end(node: Node, count: int = 1) -> tuple[Any, ...]:
-    """The elements of the first inputs, for an operator that keeps them in that order."""
+def flat_values(node: Node, count: int = 1) -> tuple[Any, ...]:
+    """Return the elements of the first `count` inputs, one input after the other."""
     return tuple([element for i in range(count) for element in node.elements(i)])
 
 
@@ -87,12 +89,12 @@ def concatenated(shapes: list[Shape], axis: int) -> Shape:
 def pack_fold(node: Node) -> Any:
     if axis := node.options.number("axis"):
         return np.stack(all_values(node), axis)
-    return end_to_end(node, len(node.inputs))
+    return flat_values(node, len(node.inputs))
 
 
 def concatenation_fold(node: Node) -> Any:
     if not node.options.number("axis"):
-        return end_to_end(node, len(node.inputs))
+        return flat_values(node, len(node.inputs))
     return np.concatenate([np.atleast_1d(v) for v in all_values(node)], node.options.number("axis"))
 
 
@@ -125,7 +127,7 @@ def split_v_shape(node: Node) -> list[Shape]:
     x, sizes = node.shape(0), node.indices(1, len(node.outputs))
     axis = axis_in(node.integer(2), len(x))
     rest = x[axis] - sum(size for size in sizes if not surely(size == -1))
-    sizes = sized(rest if surely(size == -1) else size for size in sizes)
+    sizes = checked_shape(rest if surely(size == -1) else size for size in sizes)
     require(sum(sizes) == x[axis], "the parts do not add up to the input")
     return [with_size(x, axis, size) for size in sizes]
 
@@ -139,15 +141,17 @@ def split_v_fold(node: Node) -> list[Any]:
     )
 
 
-def margins(node: Node, i: int, axes: int) -> list[int]:
-    """What a table of [before, after] pairs adds to each axis."""
-    pairs = sized(node.indices(i, 2 * axes))
+def total_padding(node: Node, i: int, axes: int) -> list[int]:
+    """Return what the [before, after] pairs in input `i` add to each axis."""
+    pairs = checked_shape(node.indices(i, 2 * axes))
     return [before + after for before, after in zip(pairs[::2], pairs[1::2], strict=True)]
 
 
 def pad_shape(node: Node) -> Shape:
     x = node.shape(0)
-    return tuple(size + extra for size, extra in zip(x, margins(node, 1, len(x)), strict=True))
+    return tuple(
+        size + extra for size, extra in zip(x, total_padding(node, 1, len(x)), strict=True)
+    )
 
 
 def pad_fold(node: Node) -> Any:
@@ -170,7 +174,7 @@ def broadcast_to_shape(node: Node) -> Shape:
 def space_to_batch_shape(node: Node) -> Shape:
     block = node.ints(1)
     x = node.shape(0, at_least=len(block) + 1)
-    spatial = zip(x[1:], margins(node, 2, len(block)), block, strict=False)
+    spatial = zip(x[1:], total_padding(node, 2, len(block)), block, strict=False)
     sizes = [divided(size + extra, step) for size, extra, step in spatial]
     return (x[0] * prod(block), *sizes, *x[len(block) + 1 :])
 
@@ -178,8 +182,8 @@ def space_to_batch_shape(node: Node) -> Shape:
 def batch_to_space_shape(node: Node) -> Shape:
     block = node.ints(1)
     x = node.shape(0, at_least=len(block) + 1)
-    spatial = zip(x[1:], margins(node, 2, len(block)), block, strict=False)
-    sizes = sized(size * step - cropped for size, cropped, step in spatial)
+    spatial = zip(x[1:], total_padding(node, 2, len(block)), block, strict=False)
+    sizes = checked_shape(size * step - cropped for size, cropped, step in spatial)
     return (divided(x[0], prod(block)), *sizes, *x[len(block) + 1 :])
 
 
@@ -190,7 +194,7 @@ def space_to_depth_shape(node: Node) -> Shape:
 
 def depth_to_space_shape(node: Node) -> Shape:
     (batch, height, width, depth), block = node.shape(0, 4), node.options.number("block_size")
-    return sized((batch, height * block, width * block, divided(depth, block**2)))
+    return checked_shape((batch, height * block, width * block, divided(depth, block**2)))
 
 
 def bitcast_shape(node: Node) -> Shape:
@@ -207,14 +211,16 @@ def bitcast_shape(node: Node) -> Shape:
 def dilate_shape(node: Node) -> Shape:
     x = node.shape(0)
     steps = node.ints(1, len(x))
-    return sized(larger(0, (size - 1) * step + 1) for size, step in zip(x, steps, strict=True))
+    return checked_shape(
+        larger(0, (size - 1) * step + 1) for size, step in zip(x, steps, strict=True)
+    )
 
 
 RULES = {
-    "RESHAPE": views(reshape_shape, end_to_end).along(layout.reshape),
-    "SQUEEZE": views(squeeze_shape, end_to_end).along(layout.squeeze),
+    "RESHAPE": views(reshape_shape, flat_values).along(layout.reshape),
+    "SQUEEZE": views(squeeze_shape, flat_values).along(layout.squeeze),
     "EXPAND_DIMS": views(
-        lambda node: inserted(node.shape(0), node.integer(1), 1), end_to_end
+        lambda node: inserted(node.shape(0), node.integer(1), 1), flat_values
     ).along(layout.expand_dims),
     "TRANSPOSE": moves(
         lambda node: permuted(node.shape(0), node.ints(1)),

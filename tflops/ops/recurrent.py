@@ -6,9 +6,9 @@ from tflops.base.cost import Cost, Kind, total
 from tflops.base.graph import Shape
 from tflops.ops.axes import products
 from tflops.ops.node import Node, require
-from tflops.ops.rule import Roles, Rule, fused
+from tflops.ops.rule import Roles, Rule, fused_activation_ops
 from tflops.ops.shapes import contracted, divided
-from tflops.ops.symbolic import larger, not_the_batch
+from tflops.ops.symbolic import larger, require_not_batch
 
 _BASIC_KERNEL = 1
 _BACKWARD = 17  # how far a bidirectional LSTM's backward weights lie behind the forward ones
@@ -25,15 +25,16 @@ def sequence_shape(node: Node, weights: int, width: int) -> Shape:
 
 
 def check_state(node: Node, state: int, width: int) -> None:
-    """A state variable is sized for one batch size, and the kernels refuse any other."""
+    """Raise if a state variable is sized for another batch size, as the kernels do."""
     x = node.shape(0, at_least=2)
     batch, time = (x[1], x[0]) if len(x) == 3 and node.options.number("time_major") else x[:2]
-    not_the_batch(time, "a recurrent layer steps along it")
+    require_not_batch(time, "a recurrent layer steps along it")
     fits = not node.has(state) or node.size(state) == batch * width
     require(fits, "its state is sized for another batch")
 
 
 def both_ways(node: Node, forward: Shape, backward_width: int) -> list[Shape]:
+    """Return the output shapes of a bidirectional layer."""
     if node.options.number("merge_outputs"):
         return [(*forward[:-1], forward[-1] + backward_width)]
     return [forward, (*forward[:-1], backward_width)]
@@ -47,7 +48,7 @@ def rnn_shape(node: Node) -> Shape:
 
 def rnn_cost(node: Node) -> Cost:
     macs = steps(node) * (node.size(1) + node.size(2))
-    return Cost(macs, bias=node.out if node.has(3) else 0, rest=fused(node))
+    return Cost(macs, bias=node.out if node.has(3) else 0, rest=fused_activation_ops(node))
 
 
 def bidirectional_rnn_cost(node: Node) -> Cost:
@@ -64,10 +65,11 @@ def svdf_shape(node: Node) -> Shape:
 
 def svdf_cost(node: Node) -> Cost:
     rank_sums = larger(0, steps(node) * node.shape(1, 2)[0] - node.out)
-    return rnn_cost(node)._replace(rest=rank_sums + fused(node))
+    return rnn_cost(node)._replace(rest=rank_sums + fused_activation_ops(node))
 
 
 def lstm_width(node: Node, base: int = 0) -> int:
+    """Return an LSTM's output width: that of its projection, or else its number of cells."""
     if node.has(base + 16):
         return node.shape(base + 16, 2)[0]
     return node.shape(base + 4, 2)[0]
@@ -81,7 +83,7 @@ def lstm_shape(node: Node, state: int = 18) -> Shape:
 
 
 def lstm_step(node: Node, base: int = 0, *, layer_norms: int = 0) -> Cost:
-    """One step of the cell whose weights start at input `base + 1`."""
+    """Return the cost of one step of the cell whose weights start at input `base + 1`."""
     cells = node.shape(base + 4, 2)[0]
     peepholes = node.total_size(base + 9, base + 10, base + 11)
     return Cost(

@@ -53,7 +53,10 @@ def unsorted_segment_shape(node: Node) -> Shape:
 
 
 def segments(combine: np.ufunc, shape: ShapeRule = unsorted_segment_shape) -> Rule:
-    """The converter works out an einsum's shapes with these."""
+    """Return the rule for a segment reduction.
+
+    It has a fold because the converter computes an einsum's shapes with these operators.
+    """
 
     def fold(node: Node) -> Any:
         data, ids = node.array(0, partial="int" in node.operand(0).dtype), node.array(1)

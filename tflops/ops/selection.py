@@ -7,13 +7,13 @@ from tflops.base.graph import Shape
 from tflops.ops.axes import broadcasting, products
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import CostRule, FoldRule, Rule, ShapeRule, per_input
-from tflops.ops.shapes import same, sized
+from tflops.ops.shapes import checked_shape, same
 from tflops.ops.symbolic import Undetermined, is_plain, smaller, unknown
 
 _OVERLAP_TEST = 12  # operations in one intersection-over-union
 
 
-def halvings(count: int) -> int:
+def ceil_log2(count: int) -> int:
     """⌈log2 count⌉, and at least 1."""
     return max(1, (count - 1).bit_length()) if is_plain(count) else unknown()
 
@@ -31,7 +31,7 @@ def top_k_shape(node: Node) -> list[Shape]:
 
 
 def top_k_cost(node: Node) -> Cost:
-    return Cost(rest=node.size(0) * halvings(*node.sizes(1, 1)))
+    return Cost(rest=node.size(0) * ceil_log2(*node.sizes(1, 1)))
 
 
 def where_shape(node: Node) -> Shape:
@@ -43,11 +43,14 @@ def where_shape(node: Node) -> Shape:
 
 
 def suppression(padded_outputs: int) -> Rule:
-    """The kernels pad their outputs to `max_output_size`, and end with the number selected."""
+    """Return the rule for non-max suppression.
+
+    The kernels pad the first outputs to `max_output_size`, and the last is the number selected.
+    """
 
     def cost(node: Node) -> Cost:
         boxes = node.size(1)
-        return Cost(rest=boxes * (halvings(boxes) + _OVERLAP_TEST * smaller(boxes, node.out)))
+        return Cost(rest=boxes * (ceil_log2(boxes) + _OVERLAP_TEST * smaller(boxes, node.out)))
 
     return estimate(
         "boxes · (log2 boxes + 12 · kept)",
@@ -60,7 +63,7 @@ def detection_shape(node: Node) -> list[Shape]:
     number = node.options.number
     if not number("max_detections"):
         raise NotStated
-    (kept,) = sized([number("max_detections") * number("max_classes_per_detection", 1)])
+    (kept,) = checked_shape([number("max_detections") * number("max_classes_per_detection", 1)])
     return [(1, kept, 4), (1, kept), (1, kept), (1,)]
 
 

@@ -7,11 +7,12 @@ from tflops.base.graph import Shape
 from tflops.ops.axes import broadcasting, products
 from tflops.ops.node import Node, NotStated, require
 from tflops.ops.rule import Rule, moves, per_input, per_output
-from tflops.ops.shapes import same, sized
-from tflops.ops.symbolic import larger, not_the_batch
+from tflops.ops.shapes import checked_shape, same
+from tflops.ops.symbolic import larger, require_not_batch
 
 
 def real_fft(points: int) -> int:
+    """Return the usual estimate of the operations in a real FFT."""
     return round(2.5 * points * log2(points)) if points > 0 else 0
 
 
@@ -27,7 +28,7 @@ def rfft_2d_cost(node: Node) -> Cost:
 
 
 def rfft_cost(node: Node) -> Cost:
-    return Cost(rest=prod(node.shape(0)[:-1]) * real_fft(*stated(node, "fft_length")))
+    return Cost(rest=prod(node.shape(0)[:-1]) * real_fft(*positive_options(node, "fft_length")))
 
 
 def filter_bank_cost(node: Node) -> Cost:
@@ -35,14 +36,15 @@ def filter_bank_cost(node: Node) -> Cost:
     return Cost(rest=2 * node.total_size(1, 2))
 
 
-def stated(node: Node, *names: str) -> list[int]:
+def positive_options(node: Node, *names: str) -> list[int]:
+    """Return the values of these options. Raise `NotStated` unless all are positive."""
     if min(values := [node.options.number(name) for name in names]) <= 0:
         raise NotStated
     return values
 
 
 def frame_count(samples: int, window: int, stride: int) -> int:
-    return larger(0, (not_the_batch(samples, "a framing depends on it") - window) // stride + 1)
+    return larger(0, (require_not_batch(samples, "a framing depends on it") - window) // stride + 1)
 
 
 def frame_cost(window: int) -> int:
@@ -51,33 +53,42 @@ def frame_cost(window: int) -> int:
 
 
 def spectrogram_shape(node: Node) -> Shape:
-    (samples, channels), (window, stride) = node.shape(0, 2), stated(node, "window_size", "stride")
+    (samples, channels), (window, stride) = (
+        node.shape(0, 2),
+        positive_options(node, "window_size", "stride"),
+    )
     return (channels, frame_count(samples, window, stride), 2 ** (window - 1).bit_length() // 2 + 1)
 
 
 def spectrogram_cost(node: Node) -> Cost:
-    (window,) = stated(node, "window_size")
+    (window,) = positive_options(node, "window_size")
     return Cost(rest=prod(node.output.sizes[:2]) * frame_cost(window) + 3 * node.out)
 
 
 def mfcc_cost(node: Node) -> Cost:
     """Each bin is weighted into two bands, whose logarithms go through a cosine transform."""
-    (bands,), frames = stated(node, "filterbank_channel_count"), prod(node.shape(0, 3)[:2])
+    (bands,), frames = (
+        positive_options(node, "filterbank_channel_count"),
+        prod(node.shape(0, 3)[:2]),
+    )
     return Cost(rest=4 * node.size(0) + frames * bands + 2 * bands * node.out)
 
 
 def frontend_frames(node: Node) -> tuple[int, int]:
     """The samples in a window, and the number of windows. The options are in milliseconds."""
-    rate, *times = stated(node, "sample_rate", "window_size", "window_step")
+    rate, *times = positive_options(node, "sample_rate", "window_size", "window_step")
     window, step = (rate * time // 1000 for time in times)
     require(window and step, "a window or its step is shorter than a sample")
     return window, frame_count(node.shape(0, 1)[0], window, step)
 
 
 def frontend_shape(node: Node) -> Shape:
-    (channels, stride), number = stated(node, "num_channels", "frame_stride"), node.options.number
+    (channels, stride), number = (
+        positive_options(node, "num_channels", "frame_stride"),
+        node.options.number,
+    )
     stacked = 1 + number("left_context") + number("right_context")
-    return sized((-(-frontend_frames(node)[1] // stride), channels * stacked))
+    return checked_shape((-(-frontend_frames(node)[1] // stride), channels * stacked))
 
 
 def frontend_cost(node: Node) -> Cost:
@@ -118,7 +129,7 @@ RULES = {
     "Mfcc": Rule(
         Kind.SIGNAL,
         "4 · in + frames · bands + 2 · bands · out",
-        lambda node: (*node.shape(0, 3)[:2], *stated(node, "dct_coefficient_count")),
+        lambda node: (*node.shape(0, 3)[:2], *positive_options(node, "dct_coefficient_count")),
         mfcc_cost,
         data=(0,),
     ).along(broadcasting.by_shape_rule),

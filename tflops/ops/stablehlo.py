@@ -14,17 +14,17 @@ from tflops.ops.generation import makes
 from tflops.ops.indexing import lookup
 from tflops.ops.movement import all_values, concatenated, same_values
 from tflops.ops.node import Node, require
-from tflops.ops.rule import Calls, Flow, Roles, Rule, moves, named_by, picks, views
-from tflops.ops.selection import halvings
+from tflops.ops.rule import Calls, Flow, Roles, Rule, moves, picks, subgraphs_in_options, views
+from tflops.ops.selection import ceil_log2
 from tflops.ops.shapes import (
+    checked_shape,
+    checked_window_axis,
     contracted,
     divided,
     equal_shape,
     permuted,
     pick,
     same,
-    sized,
-    slid_along,
     without,
 )
 from tflops.ops.symbolic import Undetermined, larger
@@ -39,17 +39,21 @@ def per_axis(node: Node, name: str, count: int, default: int) -> tuple[int, ...]
 
 
 def windows(sizes: Shape, *columns: tuple[int, ...]) -> Shape:
-    """Columns: window, stride, input dilation, window dilation, low and high padding."""
+    """Return the number of windows along each axis.
+
+    Each of `columns` has a value for every axis. They are the window, the stride, the input's
+    dilation, the window's dilation, the low padding and the high padding.
+    """
 
     def count(size: int, window: int, stride: int, spread: int, dilation: int, *pad: int) -> int:
         require(min(window, stride, spread, dilation) > 0, "a window or step is not positive")
-        padded = larger(0, (slid_along(size, window, stride) - 1) * spread + 1) + sum(pad)
+        padded = larger(0, (checked_window_axis(size, window, stride) - 1) * spread + 1) + sum(pad)
         return larger(0, (padded - (window - 1) * dilation - 1) // stride + 1)
 
     return tuple(map(count, sizes, *columns))
 
 
-def slid(node: Node, sizes: Shape, window: Shape, spread: str, dilation: str) -> Shape:
+def windowed_sizes(node: Node, sizes: Shape, window: Shape, spread: str, dilation: str) -> Shape:
     require(len(window) == len(sizes), "the window has another rank than the input")
     steps = (per_axis(node, name, len(sizes), 1) for name in ("window_strides", spread, dilation))
     padding = per_axis(node, "padding", 2 * len(sizes), 0)
@@ -57,7 +61,10 @@ def slid(node: Node, sizes: Shape, window: Shape, spread: str, dilation: str) ->
 
 
 def convolution_shape(node: Node) -> Shape:
-    x, w, number, numbers = node.shape(0), node.shape(1), node.options.number, node.options.numbers
+    x = node.shape(0)
+    w = node.shape(1)
+    number = node.options.number
+    numbers = node.options.numbers
     batch, channels = pick(x, (number("input_batch_dimension"), number("input_feature_dimension")))
     (per_group,) = pick(w, [number("kernel_input_feature_dimension")])
     groups = number("feature_group_count") or 1
@@ -67,7 +74,7 @@ def convolution_shape(node: Node) -> Shape:
     sizes = (
         divided(batch, number("batch_group_count") or 1),
         *pick(w, [number("kernel_output_feature_dimension")]),
-        *slid(node, spatial, window, "lhs_dilation", "rhs_dilation"),
+        *windowed_sizes(node, spatial, window, "lhs_dilation", "rhs_dilation"),
     )
     axes = [number("output_batch_dimension"), number("output_feature_dimension")]
     axes += numbers("output_spatial_dimensions")
@@ -87,13 +94,13 @@ def dot_shape(node: Node) -> Shape:
         shape = node.shape(i)
         return pick(shape, batch), pick(shape, inner), without(shape, batch + inner)
 
-    left, right = parts(0, "lhs"), parts(1, "rhs")
-    require(len(left[1]) == len(right[1]), "the inner dimensions do not match")
-    for sizes in zip(left[1], right[1], strict=True):
+    left_batch, left_inner, rows = parts(0, "lhs")
+    right_batch, right_inner, columns = parts(1, "rhs")
+    require(len(left_inner) == len(right_inner), "the inner dimensions do not match")
+    for sizes in zip(left_inner, right_inner, strict=True):
         contracted(*sizes)
-    return (
-        equal_shape([left[0], right[0]], "the batch dimensions do not match") + left[2] + right[2]
-    )
+    batch = equal_shape([left_batch, right_batch], "the batch dimensions do not match")
+    return batch + rows + columns
 
 
 def dot_cost(node: Node) -> Cost:
@@ -122,13 +129,15 @@ def slice_shape(node: Node) -> Shape:
 def pad_shape(node: Node) -> Shape:
     x, names = node.shape(0), ("edge_padding_low", "edge_padding_high", "interior_padding")
     columns = zip(x, *(per_axis(node, name, len(x), 0) for name in names), strict=True)
-    return sized(size + low + high + larger(0, size - 1) * gap for size, low, high, gap in columns)
+    return checked_shape(
+        size + low + high + larger(0, size - 1) * gap for size, low, high, gap in columns
+    )
 
 
 def gather_shape(node: Node) -> Shape:
     numbers, vector = node.options.numbers, node.options.number("index_vector_dim")
     batch = [size for axis, size in enumerate(node.shape(1)) if axis != vector]
-    offsets = sized(without(numbers("slice_sizes"), numbers("collapsed_slice_dims")))
+    offsets = checked_shape(without(numbers("slice_sizes"), numbers("collapsed_slice_dims")))
     require(len(offsets) == len(numbers("offset_dims")), "offset_dims does not fit the slices")
     for axis, size in sorted(zip(numbers("offset_dims"), offsets, strict=True)):
         batch.insert(axis, size)
@@ -149,11 +158,13 @@ def compare_fold(node: Node) -> Any:
 
 def reduce_window_shape(node: Node) -> Shape:
     window = node.options.numbers("window_dimensions")
-    return slid(node, node.shape(0), window, "base_dilations", "window_dilations")
+    return windowed_sizes(node, node.shape(0), window, "base_dilations", "window_dilations")
 
 
 def window_taps(node: Node) -> int:
-    return node.out * prod(sized(per_axis(node, "window_dimensions", len(node.shape(0)), 1)))
+    return node.out * prod(
+        checked_shape(per_axis(node, "window_dimensions", len(node.shape(0)), 1))
+    )
 
 
 def builtin_window_shape(node: Node) -> Shape:
@@ -163,22 +174,25 @@ def builtin_window_shape(node: Node) -> Shape:
 
 
 def builtin_window_cost(node: Node) -> Cost:
-    return Cost(rest=node.out * prod(sized(node.ints(2, len(node.shape(0))))))
+    return Cost(rest=node.out * prod(checked_shape(node.ints(2, len(node.shape(0))))))
 
 
 def comparisons(node: Node) -> int:
-    return node.size(0) * halvings(*pick(node.shape(0), [node.options.number("dimension")]))
+    return node.size(0) * ceil_log2(*pick(node.shape(0), [node.options.number("dimension")]))
 
 
 def combiner(
     formula: str, shape: Callable[[Node], Shape], field: str, times: Callable[[Node], int]
 ) -> Rule:
-    """An operator whose work is a scalar subgraph, run `times` times. Its outputs are alike."""
+    """Return the rule for an operator that runs a scalar subgraph `times` times.
+
+    `field` is the option that names the subgraph. All outputs have the same shape.
+    """
 
     def shapes(node: Node) -> list[Shape]:
         return [shape(node)] * len(node.outputs)
 
-    calls = Calls(Flow.PER_ELEMENT, named_by(field), times)
+    calls = Calls(Flow.PER_ELEMENT, subgraphs_in_options(field), times)
     return Rule(Kind.REDUCTION, formula, shapes, status=Status.FREE, data=(0,), calls=calls)
 
 
@@ -247,7 +261,7 @@ _RULES = {
         data=None,
     ).along(lambda ctx: broadcasting.concatenation(ctx, "dimension")),
     "SLICE": picks(slice_shape, lambda node: same_values(node)[slice_index(node)]),
-    "DYNAMIC_SLICE": picks(lambda node: sized(node.options.numbers("slice_sizes"))),
+    "DYNAMIC_SLICE": picks(lambda node: checked_shape(node.options.numbers("slice_sizes"))),
     "DYNAMIC_UPDATE_SLICE": moves(same, data=(0, 1)).along(slices.update_slice),
     "PAD": moves(pad_shape).along(broadcasting.by_shape_rule),
     "GATHER": lookup(gather_shape, 0),

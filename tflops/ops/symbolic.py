@@ -1,7 +1,18 @@
-"""Numbers that are not known, so that a rule written for plain sizes also proves what it can.
+"""Arithmetic on sizes that are not known, so that one rule serves for known and unknown sizes.
 
-A rule computes with a `Size` as with an int. Whatever depends on it comes out as a `Size` again,
-and a decision that depends on it raises `Undetermined`. So nothing is ever guessed.
+A rule computes with a `Size` as it does with an int. A result that depends on it is a `Size` again,
+and an `if` that depends on it raises `Undetermined`. So nothing is ever guessed.
+
+A `Size` may be completely unknown, or linear in a symbol, which stands for every integer in a
+range. If `n` stands for 0 to 9:
+
+    2 * n + 1       is a Size with a slope of 2 and an offset of 1
+    (n + 3) - n     is the plain int 3
+    n < 10          is True
+    n < 5           is MAYBE, and `if n < 5` raises Undetermined
+    n * n           is a Size of which nothing is known
+
+So one walk with a symbol proves something for all iterations of a loop, or for all batch sizes.
 """
 
 from collections.abc import Callable
@@ -18,14 +29,17 @@ class AcrossBatch(Undetermined):
 
 
 class Symbol(NamedTuple):
-    """Every whole number in a range at once: a loop's iteration, or the batch size."""
+    """A variable that stands for every integer from `low` to `high`.
+
+    It is either the number of a loop's iteration, or the batch size.
+    """
 
     depth: int  # of the loop, which tells nested ones apart; 0 for the batch
     low: int
     high: int
 
 
-# From 2, because 1 is counted as itself and broadcasts unlike any other size.
+# The range starts at 2, because a size of 1 broadcasts unlike any other. It gets a walk of its own.
 BATCH = Symbol(depth=0, low=2, high=2**31)
 
 
@@ -38,9 +52,10 @@ class Linear(NamedTuple):
 
     @property
     def ends(self) -> tuple[int, int]:
-        """Every other value lies between these two."""
-        slope, offset = self.slope, self.offset
-        return slope * self.symbol.low + offset, slope * self.symbol.high + offset
+        """The values at the two ends of the symbol's range. All others lie between them."""
+        at_low = self.slope * self.symbol.low + self.offset
+        at_high = self.slope * self.symbol.high + self.offset
+        return at_low, at_high
 
 
 class _Maybe:
@@ -52,11 +67,13 @@ MAYBE = _Maybe()  # the result of a comparison that can go either way
 
 
 def _comparison(compare: Callable[[int, int], bool]) -> Callable[["Size", Any], Any]:
+    """Return a comparison method for `Size`, which gives True, False or MAYBE."""
+
     def method(self: "Size", other: Any) -> Any:
-        gap = self - other
-        if not isinstance(gap, Size):
-            return compare(gap, 0)
-        truths = {compare(end, 0) for end in gap.linear.ends} if gap.linear else set()
+        difference = self - other
+        if not isinstance(difference, Size):
+            return compare(difference, 0)
+        truths = {compare(end, 0) for end in difference.linear.ends} if difference.linear else set()
         return truths.pop() if len(truths) == 1 else MAYBE
 
     return method
@@ -74,31 +91,39 @@ class Size:
         return "?"
 
     def __add__(self, other: Any) -> Any:
-        if not (mine := self.linear):
+        if not (linear := self.linear):
             return Size()
         if isinstance(other, int):
-            return _line(mine.symbol, mine.slope, mine.offset + other)
-        if isinstance(other, Size) and (theirs := other.linear) and theirs.symbol == mine.symbol:
-            return _line(mine.symbol, mine.slope + theirs.slope, mine.offset + theirs.offset)
+            return _linear_size(linear.symbol, linear.slope, linear.offset + other)
+        if (
+            isinstance(other, Size)
+            and (other_linear := other.linear)
+            and other_linear.symbol == linear.symbol
+        ):
+            return _linear_size(
+                linear.symbol,
+                linear.slope + other_linear.slope,
+                linear.offset + other_linear.offset,
+            )
         return Size()
 
     def __mul__(self, other: Any) -> Any:
         if not isinstance(other, int):
             return Size()
-        if mine := self.linear:
-            return _line(mine.symbol, mine.slope * other, mine.offset * other)
+        if linear := self.linear:
+            return _linear_size(linear.symbol, linear.slope * other, linear.offset * other)
         return Size() if other else 0
 
     def __floordiv__(self, other: Any) -> Any:
-        if not (mine := self.linear):
+        if not (linear := self.linear):
             return Size()
         if isinstance(other, int) and other:
-            if mine.slope % other == 0:
-                return _line(mine.symbol, mine.slope // other, mine.offset // other)
-            first, last = (end // other for end in mine.ends)
+            if linear.slope % other == 0:
+                return _linear_size(linear.symbol, linear.slope // other, linear.offset // other)
+            first, last = (end // other for end in linear.ends)
             return first if first == last else Size()
         if isinstance(other, Size) and other.linear and (other != 0) is True:
-            ratio = mine.slope // other.linear.slope
+            ratio = linear.slope // other.linear.slope
             return ratio if (self == other * ratio) is True else Size()
         return Size()
 
@@ -117,14 +142,22 @@ class Size:
     def __rfloordiv__(self, other: Any) -> Any:
         return Size()
 
-    __radd__, __rmul__, __rmod__ = __add__, __mul__, __rfloordiv__
-    __lt__, __le__, __gt__, __ge__ = map(_comparison, (lt, le, gt, ge))
+    def __rmod__(self, other: Any) -> Any:
+        return Size()
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+    __lt__ = _comparison(lt)
+    __le__ = _comparison(le)
+    __gt__ = _comparison(gt)
+    __ge__ = _comparison(ge)
 
     def __eq__(self, other: Any) -> Any:
-        gap = self - other
-        if not isinstance(gap, Size):
-            return gap == 0
-        if line := gap.linear:
+        difference = self - other
+        if not isinstance(difference, Size):
+            return difference == 0
+        if line := difference.linear:
+            # They can be equal only if the difference is 0 at an integer in the symbol's range.
             root, remainder = divmod(-line.offset, line.slope)
             if remainder or not line.symbol.low <= root <= line.symbol.high:
                 return False
@@ -144,40 +177,49 @@ class Size:
         raise Undetermined
 
 
-def _line(symbol: Symbol, slope: int, offset: int) -> Size | int:
+def _linear_size(symbol: Symbol, slope: int, offset: int) -> Size | int:
     return Size(Linear(symbol, slope, offset)) if slope else offset
 
 
 def unknown(linear: Linear | None = None) -> int:
-    """A `Size`, under the type that rules see it as."""
+    """Return a `Size`, typed as an int so that rules can compute with it."""
     return cast("int", Size(linear))
 
 
 def is_plain(number: object) -> bool:
+    """Whether it is an ordinary number, and not a `Size`."""
     return not isinstance(number, Size)
 
 
 def is_unknown(number: object) -> bool:
+    """Whether it is a `Size` that is not even linear in a symbol."""
     return isinstance(number, Size) and number.linear is None
 
 
 def surely(condition: object) -> bool:
+    """Whether a comparison is true whatever the unknown sizes are."""
     return condition is not MAYBE and bool(condition)
 
 
 def possibly(condition: object) -> bool:
+    """Whether a comparison is true or may be true."""
     return condition is MAYBE or bool(condition)
 
 
 def larger(a: int, b: int) -> int:
-    return a if surely(a >= b) else b if surely(b >= a) else unknown()
+    """Return `max(a, b)`, for numbers that may not be known."""
+    if surely(a >= b):
+        return a
+    return b if surely(b >= a) else unknown()
 
 
 def smaller(a: int, b: int) -> int:
+    """Return `min(a, b)`, for numbers that may not be known."""
     return -larger(-a, -b)
 
 
-def not_the_batch(size: int, what_happens: str) -> int:
+def require_not_batch(size: int, what_happens: str) -> int:
+    """Return the size, or raise `AcrossBatch` if it depends on the batch size."""
     if isinstance(size, Size) and size.linear and size.linear.symbol == BATCH:
         raise AcrossBatch(what_happens)
     return size

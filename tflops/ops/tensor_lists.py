@@ -1,4 +1,10 @@
-"""Tensor lists. A list's shape is its length, followed by the shape of its usual element."""
+"""Tensor lists, which TensorFlow's loops use to collect a result from each iteration.
+
+A list is tracked as an operand whose shape is its length, followed by the shape of its usual
+element. So 10 elements of [1, 4] are [10, 1, 4]. The usual shape is the one that the list was
+created with, or else that of the first element written. Elements of any other shape are recorded as
+exceptions, by index.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,22 +20,26 @@ from tflops.ops.symbolic import Undetermined, is_plain, is_unknown, larger, sure
 
 
 class TensorList(NamedTuple):
+    """A tensor list, in the form that the rules compute with."""
+
     length: int
-    usual: Shape
-    is_blank: bool  # nothing is written yet, so `usual` is only what was announced
-    exceptions: dict[int, Shape]  # as operands store shapes
+    usual: Shape  # the shape of all elements but the exceptions
+    is_blank: bool  # no shape was stated and nothing is written yet, so `usual` means nothing
+    exceptions: dict[int, Shape]  # by index, with OPEN for each unknown size
 
     def operand(self) -> Operand:
+        """Return the list as an operand. It reverses `list_in`."""
         if len(self.exceptions) > bounds.FOLDED_VALUES:
             raise Undetermined
         content = ListContent(self.is_blank, tuple(sorted(self.exceptions.items())))
         stacked = with_sizes((self.length, *self.usual), "variant")
         return stacked._replace(content=content if any(content) else None)
 
-    def written(self, index: int, item: Shape) -> "TensorList":
+    def with_item(self, index: int, item: Shape) -> "TensorList":
+        """Return the list after an element of this shape is written at `index`."""
         if self.is_blank:
             return self._replace(usual=item, is_blank=False)
-        is_usual = len(item) == len(self.usual) and all(map(_covers, self.usual, item))
+        is_usual = len(item) == len(self.usual) and all(map(_size_matches, self.usual, item))
         if is_usual and not self.exceptions:
             return self
         if not is_plain(index):
@@ -42,6 +52,7 @@ class TensorList(NamedTuple):
         return self._replace(exceptions=exceptions)
 
     def element(self, index: int) -> Shape:
+        """Return the shape of the element at `index`."""
         if self.is_blank or (self.exceptions and not is_plain(index)):
             raise Undetermined
         if self.exceptions and index in self.exceptions:
@@ -49,38 +60,43 @@ class TensorList(NamedTuple):
         return self.usual
 
 
-def _covers(usual: int, size: int) -> bool:
+def _size_matches(usual: int, size: int) -> bool:
     return is_unknown(usual) or surely(usual == size)
 
 
 def list_in(node: Node, i: int = 0) -> TensorList:
+    """Return the tensor list that input `i` is."""
     length, *usual = node.shape(i, at_least=1)
     content = node.operand(i).content or ListContent()
     return TensorList(length, tuple(usual), content.is_blank, dict(content.exceptions))
 
 
-def announced(node: Node, i: int) -> Shape | None:
-    """The element shape in an operand, if it is whole. A scalar stands for any rank."""
-    sizes = node.indices(i) if node.has(i) and node.shape(i) else None
-    return sizes if sizes is not None and all(surely(size >= 0) for size in sizes) else None
+def stated_element_shape(node: Node, i: int) -> Shape | None:
+    """Return the element shape that input `i` states, or None unless all its sizes are known."""
+    if not (node.has(i) and node.shape(i)):  # a scalar stands for any rank
+        return None
+    sizes = node.indices(i)
+    return sizes if all(surely(size >= 0) for size in sizes) else None
 
 
 def new_list(node: Node, length: int) -> Operand:
-    element = announced(node, 0)
+    element = stated_element_shape(node, 0)
     return TensorList(length, element or (), element is None, {}).operand()
 
 
 def set_item(node: Node, *, grows: bool) -> Operand:
-    items, (index,) = list_in(node), node.indices(1, 1)
+    """Return the list after a write. With `grows`, a write past its end makes it longer."""
+    items = list_in(node)
+    (index,) = node.indices(1, 1)
     if grows:
         items = items._replace(length=larger(items.length, index + 1))
     require(index < items.length, "it writes past the end of the list")
-    return items.written(index, node.shape(2)).operand()
+    return items.with_item(index, node.shape(2)).operand()
 
 
 def push_back(node: Node) -> Operand:
     items = list_in(node)
-    return items._replace(length=items.length + 1).written(items.length, node.shape(1)).operand()
+    return items._replace(length=items.length + 1).with_item(items.length, node.shape(1)).operand()
 
 
 def pop_back(node: Node) -> list[Output]:
@@ -89,62 +105,73 @@ def pop_back(node: Node) -> list[Output]:
     last = items.length - 1
     kept = {i: shape for i, shape in items.exceptions.items() if not surely(i == last)}
     rest = items._replace(length=last, exceptions=kept)
-    return [rest.operand(), announced(node, 1) or items.element(last)]
+    return [rest.operand(), stated_element_shape(node, 1) or items.element(last)]
 
 
 def stack(node: Node) -> Shape:
     items = list_in(node)
-    return (items.length, *(announced(node, 1) or items.element(unknown())))
+    return (items.length, *(stated_element_shape(node, 1) or items.element(unknown())))
 
 
 def concatenate(node: Node) -> list[Shape]:
+    """Return the shapes of the concatenated elements, and of the vector of their lengths."""
     items = list_in(node)
     if is_plain(items.length) and items.length <= bounds.FOLDED_VALUES and items.exceptions:
         elements = [items.element(i) for i in range(items.length)]
         require(all(elements), "it joins scalars")
-        rows, rest = sum(shape[0] for shape in elements), elements[0][1:] if elements else ()
+        rows = sum(shape[0] for shape in elements)
+        rest = elements[0][1:] if elements else ()
     else:
-        require(usual := items.element(unknown()), "it joins scalars")
-        rows, rest = items.length * usual[0], usual[1:]
+        usual = items.element(unknown())
+        require(usual, "it joins scalars")
+        rows = items.length * usual[0]
+        rest = usual[1:]
     return [(rows, *rest), (items.length,)]
 
 
 def element_shape(node: Node) -> Shape:
-    """The shape of its output. It has no fold, as it returns what was announced for the list."""
+    """The shape rule of TensorListElementShape.
+
+    It has no fold, because the kernel returns the shape that was stated for the list, which may be
+    less than tflops knows.
+    """
     return node.output.shape if is_known(node.output.shape) else (len(list_in(node).usual),)
 
 
 def sum_of_lists(node: Node) -> Operand:
-    """Elements that were never written are left out of the sum."""
+    """Return the first list that is not blank, since the sum leaves out unwritten elements."""
     lists = [list_in(node, i) for i in range(len(node.inputs) or 1)]
     return next((each for each in lists if not each.is_blank), lists[0]).operand()
 
 
-def handles(shape: Callable[[Node], Output | list[Output]], data: tuple[int, ...] = ()) -> Rule:
-    """A list holds references to its elements, so changing it copies none."""
+def list_rule(shape: Callable[[Node], Output | list[Output]], data: tuple[int, ...] = ()) -> Rule:
+    """Return the rule for an operator that changes or describes a list.
+
+    A list has only references to its elements, so such an operator moves no bytes.
+    """
     return moves(shape, data=data, traffic=Traffic.NONE)
 
 
 _SHARED = {
-    "EmptyTensorList": handles(lambda node: new_list(node, 0)),
-    "TensorListReserve": handles(lambda node: new_list(node, *node.sizes(1, 1))),
-    "TensorListFromTensor": handles(same, data=(0,)),
+    "EmptyTensorList": list_rule(lambda node: new_list(node, 0)),
+    "TensorListReserve": list_rule(lambda node: new_list(node, *node.sizes(1, 1))),
+    "TensorListFromTensor": list_rule(same, data=(0,)),
     "TensorListGetItem": picks(
-        lambda node: announced(node, 2) or list_in(node).element(*node.indices(1, 1))
+        lambda node: stated_element_shape(node, 2) or list_in(node).element(*node.indices(1, 1))
     ),
-    "TensorListPushBack": handles(push_back, data=(0, 1)),
-    "TensorListPopBack": handles(pop_back, data=(0,)),
+    "TensorListPushBack": list_rule(push_back, data=(0, 1)),
+    "TensorListPopBack": list_rule(pop_back, data=(0,)),
     "TensorListStack": picks(stack),
     "TensorListConcatV2": picks(concatenate),
-    "TensorListElementShape": handles(element_shape),
-    "TensorListLength": handles(lambda _: ())._replace(fold=lambda node: list_in(node).length),
+    "TensorListElementShape": list_rule(element_shape),
+    "TensorListLength": list_rule(lambda _: ())._replace(fold=lambda node: list_in(node).length),
 }
 
 # LiteRT also has them as custom operators of its own, with no prefix, whose lists always grow.
 RULES = {
     **_SHARED,
     **{f"Flex{name}": rule for name, rule in _SHARED.items()},
-    "VariantZerosLike": handles(lambda node: list_in(node).operand()),
+    "VariantZerosLike": list_rule(lambda node: list_in(node).operand()),
     "VariantAddN": Rule(
         Kind.ELEMENTWISE,
         "about (inputs - 1) · out",
@@ -152,8 +179,8 @@ RULES = {
         lambda node: Cost(rest=len(node.inputs[1:]) * node.out),
         status=Status.ESTIMATED,
     ),
-    "TensorListSetItem": handles(lambda node: set_item(node, grows=True), data=(0, 2)),
-    "FlexTensorListSetItem": handles(
+    "TensorListSetItem": list_rule(lambda node: set_item(node, grows=True), data=(0, 2)),
+    "FlexTensorListSetItem": list_rule(
         lambda node: set_item(
             node, grows=bool(node.options.number("resize_if_index_out_of_bounds"))
         ),

@@ -9,7 +9,10 @@ from tflops.ops.symbolic import Undetermined, surely, unknown
 
 
 def decided_by_the_text(node: Node) -> list[Shape]:
-    """Files of this age do not mark open sizes, so a stored 1 may be any size."""
+    """Return the declared output shapes, with each size of 1 as unknown.
+
+    Files with these operators are too old to mark open sizes, so a stored 1 may be any size.
+    """
     if any(output.shape == UNRANKED for output in node.outputs):
         raise Undetermined
     return [tuple(size if size > 1 else unknown() for size in each.shape) for each in node.outputs]

@@ -9,11 +9,11 @@ from tflops.base.cost import Cost, Kind, Status
 from tflops.base.graph import Shape
 from tflops.ops.elementwise import elementwise
 from tflops.ops.flex import ACTIVATIONS, channel_axis
-from tflops.ops.generation import describes, spelt_shape
+from tflops.ops.generation import describes, shape_in_first_input
 from tflops.ops.node import Node
 from tflops.ops.rule import Roles, Rule, ShapeRule, layer, moves, per_input, per_output
-from tflops.ops.shapes import broadcast_inputs, same, sized
-from tflops.ops.symbolic import not_the_batch
+from tflops.ops.shapes import broadcast_inputs, checked_shape, same
+from tflops.ops.symbolic import require_not_batch
 
 _OF_FUNCTIONS = "Reciprocal Rsqrt Sqrt"
 _GRADIENT = 2  # the input of a convolution's gradient that holds the incoming one
@@ -33,7 +33,7 @@ def input_gradient(rank: int, shared_axes: int = 1) -> Rule:
 
 def weight_gradient(rank: int, shared_axes: int = 1) -> Rule:
     def macs(node: Node) -> int:
-        gradient = not_the_batch(node.size(_GRADIENT), "a product contracts it")
+        gradient = require_not_batch(node.size(_GRADIENT), "a product contracts it")
         return gradient * prod(node.sizes(1, rank)[:-shared_axes])
 
     return layer(
@@ -48,7 +48,7 @@ def weight_gradient(rank: int, shared_axes: int = 1) -> Rule:
 
 def pool_gradient(shape: ShapeRule, gradient: int) -> Rule:
     def cost(node: Node) -> Cost:
-        return Cost(rest=node.size(gradient) * prod(sized(node.options.numbers("ksize"))))
+        return Cost(rest=node.size(gradient) * prod(checked_shape(node.options.numbers("ksize"))))
 
     return Rule(Kind.POOLING, "gradient · window", shape, cost, data=(gradient,))
 
@@ -89,7 +89,9 @@ _RULES = {
     "Conv3DBackpropFilterV2": weight_gradient(5),
     "DepthwiseConv2dNativeBackpropFilter": weight_gradient(4, shared_axes=2),
     **dict.fromkeys(("MaxPoolGrad", "MaxPool3DGrad"), pool_gradient(same, gradient=2)),
-    **dict.fromkeys(("AvgPoolGrad", "AvgPool3DGrad"), pool_gradient(spelt_shape, gradient=1)),
+    **dict.fromkeys(
+        ("AvgPoolGrad", "AvgPool3DGrad"), pool_gradient(shape_in_first_input, gradient=1)
+    ),
     "FusedBatchNormGradV3": Rule(
         Kind.NORMALIZATION,
         "8 · out",
@@ -98,7 +100,7 @@ _RULES = {
     ),
     "SoftmaxCrossEntropyWithLogits": cross_entropy(broadcast_inputs),
     "SparseSoftmaxCrossEntropyWithLogits": cross_entropy(same),
-    "StridedSliceGrad": moves(spelt_shape, data=(4,)),
+    "StridedSliceGrad": moves(shape_in_first_input, data=(4,)),
     "BroadcastGradientArgs": describes(
         lambda node: [axes.shape for axes in reduction_axes(node)], reduction_axes
     ),

@@ -52,7 +52,9 @@ def _resized_constants_in(subgraph: SubgraphAxes, rules: RuleTable) -> Iterator[
 def _feeds_a_layer(ctx: AxisContext, rules: RuleTable) -> bool:
     """Whether a constant reaches a layer, perhaps after it is dequantized or rearranged."""
     users = [ctx.op, *(each.op for each in ctx.downstream(_MAX_SETUP_OPERATORS))]
-    return next((bool(rules[op.type].roles) for op in users if not rules[op.type].relays), False)
+    return next(
+        (bool(rules[op.type].roles) for op in users if not rules[op.type].passes_through), False
+    )
 
 
 def _check_can_be_resized(ctx: AxisContext, tensor: Tensor, axes: Axes) -> None:

@@ -73,7 +73,7 @@ class BackwardSearch:
                 self._through_call(User(index, i), op, rule.calls, uses, depth)
             use = (
                 _first_use_of_outputs(op, uses)
-                if rule.relays
+                if rule.passes_through
                 else User(index, i, rule.roles is not None)
             )
             if op.type == "READ_VARIABLE" and (use := _first_use_of_outputs(op, uses)):
@@ -222,7 +222,7 @@ class _PassThrough:
     def _passed_by(self, op: Op, depth: int) -> list[tuple[int, int]]:
         """Return each input tensor that an operator passes on, with the output that it becomes."""
         rule = self._rules[op.type]
-        if rule.relays and len(data := data_inputs(op, rule)) == len(op.outputs) == 1:
+        if rule.passes_through and len(data := data_inputs(op, rule)) == len(op.outputs) == 1:
             return [(data[0], op.outputs[0])]
         callees = callees_of(
             self._model, self._rules, op, FLOWS_OF_AN_INFERENCE - {Flow.PER_ELEMENT}

@@ -137,7 +137,7 @@ def _used_as_weights(
     found = set()
     for op in graph.ops:
         rule = rules[op.type]
-        if rule.relays and op.inputs and op.inputs[0] in sources:
+        if rule.passes_through and op.inputs and op.inputs[0] in sources:
             sources.update(dict.fromkeys(op.outputs, sources[op.inputs[0]]))
         elif rule.roles and (weights := op.input(rule.roles.weights)) in sources:
             found.add(sources[weights])

@@ -47,7 +47,7 @@ def _roles_if_fusable(rule: Rule) -> Roles | None:
 
 def _constants_used_by(flow: Dataflow, op: Op, rule: Rule) -> list[int]:
     """Return an operator's constant inputs, unless it only turns them into another constant."""
-    relayed = op.outputs and rule.relays and flow.is_constant(op.outputs[0])
+    relayed = op.outputs and rule.passes_through and flow.is_constant(op.outputs[0])
     return [] if relayed else [tensor for tensor in flow.inputs(op) if flow.is_constant(tensor)]
 
 

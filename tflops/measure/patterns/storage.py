@@ -32,7 +32,11 @@ def stored_forms_in(graph: Subgraph, rules: RuleTable, passed: StoredForms) -> S
     forms.update(passed)
     for op in graph.ops:
         rule = rules[op.type]
-        if rule.relays and (data := data_inputs(op, rule)) and all(i in forms for i in data):
+        if (
+            rule.passes_through
+            and (data := data_inputs(op, rule))
+            and all(i in forms for i in data)
+        ):
             tensor, has_same_values = forms[data[0]]
             form = StoredForm(tensor, has_same_values and op.type in _KEEP_EACH_VALUE)
             forms.update(dict.fromkeys(op.outputs, form))
@@ -74,7 +78,7 @@ def nonzero_macs(
     """
     if not macs:
         return 0
-    if not rule.roles or rule.routed or outcome.reason:
+    if not rule.roles or rule.expert_share or outcome.reason:
         return None
     given = {i: each for i, each in enumerate(outcome.inputs) if each}
     factors = [i for i in reversed(rule.roles.factors) if i in given]
