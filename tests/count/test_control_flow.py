@@ -53,7 +53,9 @@ def test_a_long_loop_is_solved_and_not_unrolled():
 
 @pytest.mark.parametrize("step", [0, -1])
 def test_a_loop_that_never_ends_is_incomplete(step):
-    assert "never fails" in tflops.analyze(loop(0, "LESS", 5, step).build()).doubts[0]
+    report = tflops.analyze(loop(0, "LESS", 5, step).build())
+    assert "never fails" in report.doubts[0]
+    assert (report.totals.macs, report.totals.at_least["macs"]) == (None, 4 * 4)  # one iteration
 
 
 def test_work_that_depends_on_the_counter_is_summed():
@@ -61,9 +63,12 @@ def test_work_that_depends_on_the_counter_is_summed():
 
 
 def test_too_many_unlike_iterations_are_incomplete():
-    assert "long-loop" in codes(
-        tflops.analyze(loop(0, "LESS", 10**8, 1, sized_by_the_counter).build())
-    )
+    report = tflops.analyze(loop(0, "LESS", 10**8, 1, sized_by_the_counter).build())
+    assert "long-loop" in codes(report)
+    (walked,) = (row.runs for row in report.ops if row.type == "FULLY_CONNECTED")
+    # Iteration i has i rows of 4 MACs, and the lower bound is that of the iterations walked.
+    assert 1 < walked < 10**8
+    assert (report.totals.macs, report.totals.at_least["macs"]) == (None, 4 * sum(range(walked)))
 
 
 def test_a_branch_on_the_counter_is_followed_each_time():
@@ -140,7 +145,7 @@ def test_signatures_share_one_allowance():
     main = loop(0, "LESS", 10**8, 1, sized_by_the_counter)
     for i in range(100):
         main.model.signature(str(i), main)
-    assert not any(each.complete for each in tflops.analyze(main.build()).signatures)
+    assert [each.complete for each in tflops.analyze(main.build()).signatures] == [False] * 100
 
 
 def test_a_reducer_counts_for_each_element():

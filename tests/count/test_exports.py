@@ -188,4 +188,6 @@ def test_a_sum_of_no_lists_has_no_negative_cost():
     g = graph()
     g.op("VariantAddN", [], (2,), "variant")
     g.like("RELU", g.input((1, 4)))
-    assert all(min(row.cost) >= 0 for row in tflops.analyze(g.build()).ops)
+    rows = tflops.analyze(g.build()).ops
+    assert all(min(row.cost) >= 0 for row in rows)
+    assert [row.other_ops for row in rows] == [0, 4]

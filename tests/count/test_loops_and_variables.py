@@ -113,6 +113,7 @@ def test_the_file_caps_an_assumed_loop(cap):
 def test_a_loop_with_no_cap_names_none():
     report = tflops.analyze(fixture("until_converged"))
     assert "unknown-loop" in codes(report) and "at most" not in report.doubts[0]
+    assert (report.totals.macs, report.totals.at_least["macs"]) == (None, 8 * 8)  # one iteration
 
 
 def test_float16_weights_are_prepared_at_twice_their_size():

@@ -19,6 +19,13 @@ def macs(g, **keywords):
     return totals.macs if totals.complete else None
 
 
+def uncounted(g, **keywords):
+    """The types of the operators that keep a count from being complete."""
+    report = tflops.analyze(g.build(), **keywords)
+    assert (report.totals.macs, report.totals.complete) == (None, False)
+    return [row.type for row in report.ops if row.macs is None]
+
+
 SMALL = st.integers(-6, 6)
 OPERATIONS = "a + b, a - b, a * b, a // b, a % b, a < b, a <= b, a > b, a >= b, a == b, a != b"
 
@@ -54,24 +61,26 @@ def test_the_tail_of_a_selection_is_not_empty():
     g = graph()
     places = g.op("WHERE", [g.input((20_000, 1, 1, 1), "bool")], (-1, 4), "int64")
     g.dense(rows_from(g, g.op("CAST", [places], (-1, 4)), 16_000), 3)
-    assert macs(g) is None
+    assert uncounted(g) == ["FULLY_CONNECTED"]
 
 
 def test_what_does_not_depend_on_an_unknown_size_is_known():
-    assert tflops.analyze(fixture("pooled_rows")).totals.complete
+    # However many rows are selected, their sum is one row, which meets a 4x3 matrix.
+    totals = tflops.analyze(fixture("pooled_rows")).totals
+    assert (totals.macs, totals.complete) == (4 * 3, True)
 
 
 def test_a_declared_size_is_no_proof_against_the_data():
     g = graph()
     part = g.op("SLICE", [g.input((9, 4)), g.constant([0, 0]), g.input((2,), "int32")], (1, 4))
     g.dense(part, 3)
-    assert macs(g) is None
+    assert uncounted(g) == ["FULLY_CONNECTED"]
 
 
 def test_an_assumption_says_nothing_about_an_open_output():
     g = graph()
     g.dense(g.op("Partition", [g.input((100, 4))], (-1, 4)), 3)
-    assert macs(g, assume={"Partition": 0}) is None
+    assert uncounted(g, assume={"Partition": 0}) == ["FULLY_CONNECTED"]
 
 
 def test_a_layer_of_constants_still_runs():
@@ -108,7 +117,7 @@ def test_a_loop_of_unknown_length_leaves_what_it_may_grow_unknown():
     assert tflops.analyze(main.build()).ops[0].outputs[1] == (-1, 4)
 
 
-def test_a_window_that_moves_with_the_counter_is_leapt_over():
+def test_iterations_with_a_window_that_moves_with_the_counter_are_skipped():
     def one_row(body, i, x):
         ends = [
             body.op("PACK", [n], (1,), "int32", valuesCount=1)
@@ -242,6 +251,8 @@ def test_a_leading_axis_that_is_no_batch(build, why, at_one):
 
 def test_a_loop_over_the_leading_axis_is_no_batch():
     assert "a loop's length" in tflops.analyze(fixture("nested_loops")).doubts[0]
+    # For each of 3 rows, all 3 rows are multiplied 5 times by a 4x4 matrix.
+    assert tflops.analyze(fixture("nested_loops"), batch=3).totals.macs == 3 * 5 * (3 * 4 * 4)
 
 
 def test_a_model_that_can_take_only_one_sample_is_exact():
@@ -275,7 +286,9 @@ def test_a_dense_layer_that_is_a_product_and_a_sum_gets_a_note():
     products = g.op("MUL", [g.input((1, 1, 16)), g.ones(8, 16)], (1, 8, 16))
     g.op("SUM", [products, g.constant([2])], (1, 8), keepDims=False)
     assert "mostly-other-ops" in codes(tflops.check(g.build(), max_flops=1).models[0])
-    assert "mostly-other-ops" not in codes(tflops.analyze(g.build(), convention="all"))
+    with_all = tflops.analyze(g.build(), convention="all")
+    assert "mostly-other-ops" not in codes(with_all)
+    assert (with_all.totals.macs, with_all.totals.flops) == (0, 8 * 16 + 8 * 16)
 
 
 def as_rows(g, values):
@@ -315,7 +328,7 @@ def test_a_float_that_fits_no_integer_decides_no_size():
     g = graph()
     count = g.op("CAST", [g.like("MUL", *[g.constant([1e10], "float32")] * 2)], (1,), "int32")
     as_rows(g, g.op("FILL", [count, g.input()], (-1,)))
-    assert macs(g) is None
+    assert uncounted(g) == ["FULLY_CONNECTED"]
 
 
 def test_sizes_that_clash_are_called_so():
@@ -323,6 +336,7 @@ def test_sizes_that_clash_are_called_so():
     inputs = [g.constant([1, 1, 64, 2]), g.ones(2, 1, 5, 4), g.input((-1, 1, 32, 4))]
     g.op("TRANSPOSE_CONV", inputs, (-1, 1, 64, 2), padding=1, strideW=2, strideH=1)
     assert "sizes clash" in tflops.analyze(g.build()).doubts[0]
+    assert uncounted(g) == ["TRANSPOSE_CONV"]
 
 
 def test_weights_without_operators_are_no_model():

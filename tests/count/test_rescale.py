@@ -107,6 +107,8 @@ def test_it_never_guesses(write, middle, operator):
 def test_a_reading_that_was_chosen_is_named():
     report = tflops.analyze(ending_in(pooled), input_shapes="1x9x9x3", rescale=True)
     assert "AVERAGE_POOL_2D #1 stays a global pool" in notes_of(report)["rescaled"]
+    assert report.ops[1].outputs == ((1, 1, 1, 4),)
+    assert report.totals.macs == tflops.analyze(ending_in(pooled, 9)).totals.macs
 
 
 def test_a_budget_is_not_passed_by_a_cropped_inference(write):

@@ -91,7 +91,9 @@ def test_float_work_inside_a_composite():
     x = dense(main, main.input((1, 4), "int8"), "int8", "int8")
     x = main.like("STABLEHLO_COMPOSITE", x, name="my.exp", decompositionSubgraphIndex=1)
     dense(main, x, "int8", "int8")
-    assert "EXP #1 of subgraph 1" in str(tflops.analyze(model.build()))
+    report = tflops.analyze(model.build())
+    assert report.precision == "mixed"
+    assert "EXP #1 of subgraph 1" in str(report)
 
 
 def test_compiled_layers_have_none():

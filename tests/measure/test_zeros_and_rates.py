@@ -102,6 +102,7 @@ def test_memory_stays_flat():
 
 def test_neither_shows_without_its_flag():
     assert tflops.analyze(mlp(4, 4)).totals.nonzero_macs is None
+    assert tflops.analyze(mlp(4, 4), zeros=True).totals.nonzero_macs == 4 * 4
     assert "Nonzero" not in run(fixture("cnn")).stdout + run("scan", fixture("cnn")).stdout
     assert "Nonzero" in run(fixture("cnn"), "--zeros").stdout
     assert "MFLOP/s" in run("scan", fixture("cnn"), "--rate", 30).stdout

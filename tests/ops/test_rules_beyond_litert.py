@@ -47,9 +47,11 @@ def test_compressed_weights_count_unpacked_and_weigh_as_stored():
 def test_a_tokenizer_has_no_macs_and_its_stored_sizes_are_no_evidence(name):
     g = Model().graph()
     tokens = g.op(name, [g.input((1,), "string")], (1, 4))
-    assert tflops.analyze(g.build()).totals.complete
+    totals = tflops.analyze(g.build()).totals
+    assert (totals.macs, totals.complete) == (0, True)
     g.dense(tokens, 2)
-    assert not tflops.analyze(g.build()).totals.complete
+    report = tflops.analyze(g.build())
+    assert ([row.macs for row in report.ops], report.totals.complete) == ([0, None], False)
 
 
 def test_binary_weights_are_a_parameter_a_bit():
