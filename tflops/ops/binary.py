@@ -18,7 +18,8 @@ def words(channels: int) -> int:
 
 
 def windowed_sizes(node: Node, window: Shape) -> Shape:
-    x, number = node.shape(0, 4), node.options.number
+    x = node.shape(0, 4)
+    number = node.options.number
     if not number("stride_height"):
         raise NotStated
     padding = "VALID" if number("padding") == _VALID else "SAME"
@@ -44,7 +45,8 @@ def packed_bits(options: Options, _: int, tensor: Tensor) -> int | None:
 
 
 def convolution_shape(node: Node) -> Shape:
-    x, w = node.shape(0, 4), node.shape(1, 4)
+    x = node.shape(0, 4)
+    w = node.shape(1, 4)
     is_packed = node.output.dtype == "int32"
     return (x[0], *windowed_sizes(node, w[1:3]), words(w[0]) if is_packed else w[0])
 
@@ -53,7 +55,8 @@ def convolution_cost(node: Node) -> Cost:
     if node.options.number("channels_in") <= 0:
         raise NotStated
     require(len(node.output.shape) == 4, "its output must have rank 4")
-    positions, w = prod(node.output.sizes[:3]), node.shape(1, 4)
+    positions = prod(node.output.sizes[:3])
+    w = node.shape(1, 4)
     # Each sum is scaled and shifted, or else compared with a threshold.
     rest = positions * w[0] * (1 if node.output.dtype == "int32" else 2)
     return Cost(macs=positions * weight_bits(node.options, w), rest=rest)
@@ -64,7 +67,7 @@ def pool_window(node: Node) -> Shape:
 
 
 def unpacked_shape(node: Node) -> Shape:
-    """The channels come from the file, because the packed words do not tell their number."""
+    """Return the shape with the file's channels, since the words do not tell their number."""
     if not is_known(channels := node.output.shape[-1:]) or not channels:
         raise NotStated
     return (*node.shape(0, at_least=1)[:-1], *channels)

@@ -22,25 +22,30 @@ def require_groups(channels: int, per_group: int, outputs: int) -> None:
 
 
 def conv_2d_shape(node: Node) -> Shape:
-    x, w = node.shape(0, 4), node.shape(1, 4)
+    x = node.shape(0, 4)
+    w = node.shape(1, 4)
     require_groups(x[3], w[3], w[0])
     return (x[0], *windowed_sizes(node, x[1:3], w[1:3]), w[0])
 
 
 def depthwise_shape(node: Node) -> Shape:
-    x, w = node.shape(0, 4), node.shape(1, 4)
+    x = node.shape(0, 4)
+    w = node.shape(1, 4)
     require_groups(x[3], 1, w[3])
     return (x[0], *windowed_sizes(node, x[1:3], w[1:3]), w[3])
 
 
 def conv_3d_shape(node: Node) -> Shape:
-    x, w = node.shape(0, 5), node.shape(1, 5)
+    x = node.shape(0, 5)
+    w = node.shape(1, 5)
     contracted(x[4], w[3], _CHANNELS)
     return (x[0], *windowed_sizes(node, x[1:4], w[:3]), w[4])
 
 
 def transposed_shape(node: Node, rank: int) -> Shape:
-    x, w, out = node.shape(2, rank), node.shape(1, rank), node.sizes(0, rank)
+    x = node.shape(2, rank)
+    w = node.shape(1, rank)
+    out = node.sizes(0, rank)
     contracted(x[-1], w[-1], _CHANNELS)
     window = w[1:3] if rank == 4 else w[:3]
     equal_shape(
@@ -58,7 +63,8 @@ def transpose_conv_cost(node: Node) -> Cost:
 
 
 def transpose_bias_shape(node: Node) -> Shape:
-    x, w = node.shape(0, 4), node.shape(1, 4)
+    x = node.shape(0, 4)
+    w = node.shape(1, 4)
     contracted(x[3], w[3], _CHANNELS)
     if node.as_declared and is_known(node.output.shape) and len(node.output.shape) == 4:
         return node.output.shape  # XNNPACK, which runs it by default, keeps the stored size

@@ -137,7 +137,8 @@ def select_shape(node: Node) -> tuple[int, ...]:
 
 
 def select_fold(node: Node) -> Any:
-    condition, chosen = node.array(0), node.array(1, partial=True)
+    condition = node.array(0)
+    chosen = node.array(1, partial=True)
     rows = condition.reshape(condition.shape + (1,) * (chosen.ndim - condition.ndim))
     return np.where(rows, chosen, node.array(2, partial=True))
 
@@ -158,7 +159,7 @@ def dequantize_fold(node: Node) -> Any:
 
 
 def rotation_cost(node: Node) -> Cost:
-    """A butterfly for each halving, and one scaling."""
+    """Count a Hadamard transform: log2(size) butterflies and one scaling per element."""
     return Cost(rest=node.out * max(1, node.options.number("hadamard_size")).bit_length())
 
 

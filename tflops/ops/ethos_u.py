@@ -20,7 +20,10 @@ def kind_of(layer: NpuLayer) -> Kind:
 
 
 def cost_of(layer: NpuLayer) -> Cost:
-    """The U55 and U65 multiply two activations elementwise, and then sum over the depth."""
+    """Return the cost of one NPU layer.
+
+    The U55 and U65 multiply two activations elementwise, and then sum over the depth.
+    """
     outputs = prod(layer.output)
     work = outputs * prod(layer.window) * layer.depth
     if kind_of(layer) is Kind.CONVOLUTION:

@@ -45,7 +45,7 @@ def float_steps(start: Array, limit: Array, step: Array) -> int:
 
 
 def range_fold(node: Node) -> Any:
-    """The kernel adds the step again and again, and rounds each time."""
+    """Compute a range as the kernel does, by adding the step and rounding each time."""
     steps = np.full(node.out, node.array(2).item(), node.output.dtype)
     steps[:1] = node.array(0).item()
     return steps.cumsum(dtype=steps.dtype)

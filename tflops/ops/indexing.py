@@ -16,7 +16,8 @@ from tflops.ops.symbolic import Undetermined, is_plain, larger, smaller, surely,
 
 
 def slice_shape(node: Node) -> Shape:
-    begins, sizes = node.indices(1), node.indices(2)
+    begins = node.indices(1)
+    sizes = node.indices(2)
     x = node.shape(0, len(begins))
     require(len(begins) == len(sizes), "the slice has another rank than its input")
 
@@ -56,7 +57,8 @@ def sliced_length(size: int, part: slice, *, stop_is_length: bool) -> int:
 
 
 def strided_slice_shape(node: Node) -> Shape:
-    sizes, result = iter(node.shape(0)), []
+    sizes = iter(node.shape(0))
+    result = []
     has_offset = bool(node.options.number("offset"))
     for entry in strided_index(node):
         size = 1 if entry is None else next(sizes)
@@ -85,8 +87,9 @@ def gathered(node: Node, axis: int) -> Shape:
 
 
 def update_fold(node: Node) -> Any:
-    """The kernel moves an update back until it fits."""
-    result, update = node.array(0, partial=True).astype(object), node.array(1, partial=True)
+    """Write an update, moving it back until it fits, as the kernel does."""
+    result = node.array(0, partial=True).astype(object)
+    update = node.array(1, partial=True)
     spans = zip(node.ints(2), update.shape, result.shape, strict=True)
     starts = [max(0, min(start, whole - size)) for start, size, whole in spans]
     result[tuple(slice(at, at + n) for at, n in zip(starts, update.shape, strict=True))] = update
@@ -116,7 +119,8 @@ def scatter_nd_fold(node: Node) -> Any:
 
 
 def sparse_to_dense_fold(node: Node) -> Any:
-    indices, result = node.array(0), np.full(node.output.shape, node.array(3))
+    indices = node.array(0)
+    result = np.full(node.output.shape, node.array(3))
     result[tuple(indices.T) if indices.ndim == 2 else indices] = node.array(2)
     return result
 

@@ -74,7 +74,8 @@ def runtime_bmm_cost(node: Node) -> Cost:
 
 
 def experts_cost(node: Node) -> Cost:
-    active, hidden = node.options.number("num_active_experts"), node.options.number("hidden_dim")
+    active = node.options.number("num_active_experts")
+    hidden = node.options.number("hidden_dim")
     if active <= 0 or hidden <= 0:
         raise NotStated
     return Cost(macs=3 * node.size(0) * active * hidden)
@@ -99,7 +100,10 @@ def expert_weights(options: Options, position: int, tensor: Tensor) -> int | Non
 
 
 def delta_cost(node: Node) -> Cost:
-    """Each step decays the state, reads it for the key, adds to it, and reads it for the query."""
+    """Count a gated delta update.
+
+    Each step decays the state, reads it for the key, adds to it, and reads it for the query.
+    """
     cells = node.size(2) * node.shape(1, 4)[3]
     return Cost(macs=3 * cells, rest=cells + 2 * node.size(2))
 

@@ -50,7 +50,8 @@ def reshape_shape(node: Node) -> Shape:
             raise Undetermined
         # With an empty input, the kernel matches the dimensions that are not zero.
         require(elements == 0, problem)
-        elements, rest = _nonzero_size(node.shape(0)), _nonzero_size(target)
+        elements = _nonzero_size(node.shape(0))
+        rest = _nonzero_size(target)
     require(elements % rest == 0, problem)
     return with_size(target, free[0], elements // rest)
 
@@ -104,7 +105,8 @@ def pack_shape(node: Node) -> Shape:
 
 
 def unpack_shape(node: Node) -> list[Shape]:
-    x, axis = node.shape(0), node.options.number("axis")
+    x = node.shape(0)
+    axis = node.options.number("axis")
     require(x[axis_in(axis, len(x))] == len(node.outputs), f"it makes {len(node.outputs)} parts")
     return [without(x, [axis])] * len(node.outputs)
 
@@ -114,7 +116,8 @@ def unpack_fold(node: Node) -> list[Any]:
 
 
 def split_shape(node: Node) -> list[Shape]:
-    x, parts = node.shape(1), len(node.outputs)
+    x = node.shape(1)
+    parts = len(node.outputs)
     axis = axis_in(node.integer(0), len(x))
     return [with_size(x, axis, divided(x[axis], parts))] * parts
 
@@ -124,7 +127,8 @@ def split_fold(node: Node) -> list[Any]:
 
 
 def split_v_shape(node: Node) -> list[Shape]:
-    x, sizes = node.shape(0), node.indices(1, len(node.outputs))
+    x = node.shape(0)
+    sizes = node.indices(1, len(node.outputs))
     axis = axis_in(node.integer(2), len(x))
     rest = x[axis] - sum(size for size in sizes if not surely(size == -1))
     sizes = checked_shape(rest if surely(size == -1) else size for size in sizes)
@@ -188,18 +192,22 @@ def batch_to_space_shape(node: Node) -> Shape:
 
 
 def space_to_depth_shape(node: Node) -> Shape:
-    (batch, height, width, depth), block = node.shape(0, 4), node.options.number("block_size")
+    (batch, height, width, depth) = node.shape(0, 4)
+    block = node.options.number("block_size")
     return (batch, divided(height, block), divided(width, block), depth * block**2)
 
 
 def depth_to_space_shape(node: Node) -> Shape:
-    (batch, height, width, depth), block = node.shape(0, 4), node.options.number("block_size")
+    (batch, height, width, depth) = node.shape(0, 4)
+    block = node.options.number("block_size")
     return checked_shape((batch, height * block, width * block, divided(depth, block**2)))
 
 
 def bitcast_shape(node: Node) -> Shape:
-    """A narrower type adds an axis, and a wider one drops it."""
-    x, old, new = node.shape(0), BITS.get(node.operand(0).dtype), BITS.get(node.output.dtype)
+    """Return the shape, with one more axis for a narrower type and one less for a wider."""
+    x = node.shape(0)
+    old = BITS.get(node.operand(0).dtype)
+    new = BITS.get(node.output.dtype)
     if not (old and new):
         raise NotStated
     if old >= new:

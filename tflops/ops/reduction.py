@@ -20,7 +20,8 @@ def reduced_axes(node: Node) -> tuple[int, ...]:
 
 
 def reduce_shape(node: Node) -> Shape:
-    x, axes = node.shape(0), reduced_axes(node)
+    x = node.shape(0)
+    axes = reduced_axes(node)
     if node.options.number("keep_dims"):
         return tuple(1 if axis in axes else size for axis, size in enumerate(x))
     return without(x, axes)
@@ -59,7 +60,8 @@ def segments(combine: np.ufunc, shape: ShapeRule = unsorted_segment_shape) -> Ru
     """
 
     def fold(node: Node) -> Any:
-        data, ids = node.array(0, partial="int" in node.operand(0).dtype), node.array(1)
+        data = node.array(0, partial="int" in node.operand(0).dtype)
+        ids = node.array(1)
         return np.stack([combine.reduce(data[ids == i]) for i in range(node.output.shape[0])])
 
     return reduction(shape=shape)._replace(fold=fold, axes=None)
@@ -71,7 +73,8 @@ def position_of(function: Callable[..., Any]) -> Rule:
 
 
 def cumsum_fold(node: Node) -> Any:
-    x, axis = node.array(0), node.integer(1)
+    x = node.array(0)
+    axis = node.integer(1)
     flipped = (axis,) if node.options.number("reverse") else ()
     sums = np.flip(np.flip(x, flipped).cumsum(axis), flipped)
     return sums - x if node.options.number("exclusive") else sums

@@ -25,7 +25,8 @@ def estimate(
 
 
 def top_k_shape(node: Node) -> list[Shape]:
-    x, (k,) = node.shape(0, at_least=1), node.sizes(1, 1)
+    x = node.shape(0, at_least=1)
+    (k,) = node.sizes(1, 1)
     require(k <= x[-1], "k is larger than the last axis")
     return [(*x[:-1], k)] * 2
 
@@ -68,7 +69,8 @@ def detection_shape(node: Node) -> list[Shape]:
 
 
 def detection_cost(node: Node) -> Cost:
-    boxes, kept = node.shape(0, 3)[1], abs(node.options.number("max_detections"))
+    boxes = node.shape(0, 3)[1]
+    kept = abs(node.options.number("max_detections"))
     return Cost(rest=node.size(1) + boxes * (20 + _OVERLAP_TEST * kept))
 
 

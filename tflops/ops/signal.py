@@ -32,7 +32,7 @@ def rfft_cost(node: Node) -> Cost:
 
 
 def filter_bank_cost(node: Node) -> Cost:
-    """Each spectrum bin is weighted and added, once from each table."""
+    """Count a multiplication and an addition for each entry of the two weight tables."""
     return Cost(rest=2 * node.total_size(1, 2))
 
 
@@ -48,15 +48,13 @@ def frame_count(samples: int, window: int, stride: int) -> int:
 
 
 def frame_cost(window: int) -> int:
-    """A window function, and an FFT of the next power of two."""
+    """Return the operations of a window function, and an FFT of the next power of two."""
     return window + real_fft(1 << (window - 1).bit_length())
 
 
 def spectrogram_shape(node: Node) -> Shape:
-    (samples, channels), (window, stride) = (
-        node.shape(0, 2),
-        positive_options(node, "window_size", "stride"),
-    )
+    (samples, channels) = node.shape(0, 2)
+    (window, stride) = positive_options(node, "window_size", "stride")
     return (channels, frame_count(samples, window, stride), 2 ** (window - 1).bit_length() // 2 + 1)
 
 
@@ -66,16 +64,17 @@ def spectrogram_cost(node: Node) -> Cost:
 
 
 def mfcc_cost(node: Node) -> Cost:
-    """Each bin is weighted into two bands, whose logarithms go through a cosine transform."""
-    (bands,), frames = (
-        positive_options(node, "filterbank_channel_count"),
-        prod(node.shape(0, 3)[:2]),
-    )
+    """Count weighting each bin into two bands, their logarithms, and a cosine transform."""
+    (bands,) = positive_options(node, "filterbank_channel_count")
+    frames = prod(node.shape(0, 3)[:2])
     return Cost(rest=4 * node.size(0) + frames * bands + 2 * bands * node.out)
 
 
 def frontend_frames(node: Node) -> tuple[int, int]:
-    """The samples in a window, and the number of windows. The options are in milliseconds."""
+    """Return the samples in a window, and the number of windows.
+
+    The options give times in milliseconds.
+    """
     rate, *times = positive_options(node, "sample_rate", "window_size", "window_step")
     window, step = (rate * time // 1000 for time in times)
     require(window and step, "a window or its step is shorter than a sample")
@@ -83,10 +82,8 @@ def frontend_frames(node: Node) -> tuple[int, int]:
 
 
 def frontend_shape(node: Node) -> Shape:
-    (channels, stride), number = (
-        positive_options(node, "num_channels", "frame_stride"),
-        node.options.number,
-    )
+    (channels, stride) = positive_options(node, "num_channels", "frame_stride")
+    number = node.options.number
     stacked = 1 + number("left_context") + number("right_context")
     return checked_shape((-(-frontend_frames(node)[1] // stride), channels * stacked))
 

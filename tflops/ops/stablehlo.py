@@ -127,7 +127,8 @@ def slice_shape(node: Node) -> Shape:
 
 
 def pad_shape(node: Node) -> Shape:
-    x, names = node.shape(0), ("edge_padding_low", "edge_padding_high", "interior_padding")
+    x = node.shape(0)
+    names = ("edge_padding_low", "edge_padding_high", "interior_padding")
     columns = zip(x, *(per_axis(node, name, len(x), 0) for name in names), strict=True)
     return checked_shape(
         size + low + high + larger(0, size - 1) * gap for size, low, high, gap in columns
@@ -135,7 +136,8 @@ def pad_shape(node: Node) -> Shape:
 
 
 def gather_shape(node: Node) -> Shape:
-    numbers, vector = node.options.numbers, node.options.number("index_vector_dim")
+    numbers = node.options.numbers
+    vector = node.options.number("index_vector_dim")
     batch = [size for axis, size in enumerate(node.shape(1)) if axis != vector]
     offsets = checked_shape(without(numbers("slice_sizes"), numbers("collapsed_slice_dims")))
     require(len(offsets) == len(numbers("offset_dims")), "offset_dims does not fit the slices")
@@ -145,7 +147,7 @@ def gather_shape(node: Node) -> Shape:
 
 
 def reshape_shape(node: Node) -> Shape:
-    """The target is the declared output, so it cannot follow a resized input."""
+    """Return the declared output shape, which is the target and cannot follow a resize."""
     if not is_known(target := node.output.shape):
         raise Undetermined
     require(node.out == node.size(0), f"{node.size(0)} elements do not fill {list(target)}")

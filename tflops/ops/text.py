@@ -19,7 +19,10 @@ def decided_by_the_text(node: Node) -> list[Shape]:
 
 
 def padded_shape(node: Node) -> Shape:
-    """A size of -1 stands for that of the longest row, and a scalar for any shape."""
+    """Return the shape that input 0 states.
+
+    A size of -1 stands for that of the longest row, and a scalar for any shape.
+    """
     if not node.shape(0) or len(sizes := node.indices(0)) < len(node.output.shape):
         raise Undetermined
     return tuple(size if surely(size >= 0) else unknown() for size in sizes)

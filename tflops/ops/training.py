@@ -20,7 +20,7 @@ _GRADIENT = 2  # the input of a convolution's gradient that holds the incoming o
 
 
 def input_gradient(rank: int, shared_axes: int = 1) -> Rule:
-    """The gradient of a convolution's input, which also serves as a transposed convolution."""
+    """Return the rule for a convolution's input gradient, which is a transposed convolution."""
     return layer(
         Kind.CONVOLUTION,
         "in · window · cout" if shared_axes == 1 else "in · window",
@@ -54,7 +54,7 @@ def pool_gradient(shape: ShapeRule, gradient: int) -> Rule:
 
 
 def cross_entropy(logits: ShapeRule) -> Rule:
-    """A softmax, the loss's product and sum, and the subtraction that gives the gradient."""
+    """Return the rule for a softmax, the loss, and the subtraction that gives its gradient."""
 
     def shapes(node: Node) -> list[Any]:
         scores: Any = logits(node)
@@ -64,7 +64,7 @@ def cross_entropy(logits: ShapeRule) -> Rule:
 
 
 def reduction_axes(node: Node) -> list[Any]:
-    """For each of two shapes, the axes over which its gradient is summed after a broadcast."""
+    """Return, for each of two broadcast shapes, the axes that its gradient is summed over."""
     shapes = node.sizes(0), node.sizes(1)
     if shapes[0] == shapes[1]:
         return [np.array([], int)] * 2
