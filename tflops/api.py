@@ -6,9 +6,11 @@ from tflops.base.cost import Kind as Kind
 from tflops.base.cost import Status as Status
 from tflops.base.errors import TflopsError as TflopsError
 from tflops.budget.checking import check as check
+from tflops.budget.results import BudgetChange as BudgetChange
 from tflops.budget.results import CheckResult as CheckResult
 from tflops.budget.results import LimitCheck as LimitCheck
 from tflops.budget.results import ModelCheck as ModelCheck
+from tflops.budget.results import Share as Share
 from tflops.budget.results import Verdict as Verdict
 from tflops.budget.sweep import SweepResult as SweepResult
 from tflops.budget.sweep import SweepRow as SweepRow

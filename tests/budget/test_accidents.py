@@ -93,4 +93,4 @@ def test_each_failed_limit_blames_its_own_operators(write):
     (model,) = tflops.check(g.build(), max_size=1, max_peak=1).models
     assert [each.costliest[0].type for each in model.limits] == ["FULLY_CONNECTED", "TILE"]
     shown = run("check", write("m", g.build()), "--max-size", 1, "--max-peak", 1).stdout
-    assert "Costliest for file size" in shown and "Costliest for peak activations" in shown
+    assert "Weights by layer" in shown and "Tensors at the peak" in shown

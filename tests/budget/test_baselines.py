@@ -150,9 +150,9 @@ def test_the_comment(trees):
     shown = run(
         "check", "new", "--baseline", "old", "--max-increase", "flops=5%", "-f", "markdown"
     ).stdout
-    visible, folded = shown.split("<details>")
+    visible, _, folded = shown.partition("<details>")
     assert visible.startswith("**Over budget")
-    assert "| new/g/grown.tflite | FLOPs | 64 FLOPs | 72 FLOPs | +12.5% |" in visible
+    assert "| new/g/grown.tflite | ❌ 64 FLOPs → 72 FLOPs (+12.5%) |" in visible
     assert "changed FULLY_CONNECTED" in visible and "Costliest" not in visible
     assert "same.tflite" in folded and "same.tflite" not in visible
 

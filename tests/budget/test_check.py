@@ -37,7 +37,10 @@ def test_exactly_at_the_limit_passes_and_one_more_fails(flag, figure):
 def test_a_failure_says_by_how_much_and_why(write):
     arguments = "check", write("m", mlp(10, 100, 2)), "--max-macs", "1k"
     assert "MACs over by 200 MACs (1,200 > 1,000)" in run(*arguments).stdout
-    assert "| MACs | 1.200 kMACs | 1.000 kMACs | over |" in run(*arguments, "-f", "markdown").stdout
+    assert (
+        "❌ m: MACs 1.200 kMACs is over the limit of 1k."
+        in run(*arguments, "-f", "markdown").stdout
+    )
     (result,) = run(*arguments, "-f", "json").json["models"]
     assert result["limits"][0]["headroom"] == -200
     assert [row["macs"] for row in result["costliest"]] == [1000, 200]

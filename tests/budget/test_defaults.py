@@ -128,7 +128,8 @@ def test_growth_can_be_approved(branch, write):
     branch(net=mlp(40, 80))
     grown = write("models/net.tflite", mlp(40, 160))
     line = f'accept = ["{hashlib.sha256(Path(grown).read_bytes()).hexdigest()[:12]}"]'
-    assert line in run("check").stdout and line in run("check", "-f", "markdown").stdout
+    assert run("check").stdout.endswith("\ntflops update models/net.tflite\n")
+    assert run("check", "--batch", 1).stdout.endswith(f"\n--accept {line[11:23]}\n")
     write("tflops.toml", BUDGET + line.upper().replace("ACCEPT", "accept"))
     assert (code(), code("--max-macs", 6399)) == (0, 1)
     write(grown, mlp(40, 161))

@@ -24,3 +24,8 @@ def test_they_catch_the_wrong_verdicts_of_the_third():
     kinds = {"git", "git diverged", "git submodule", "saved", "folder", "model"}
     assert set(re.findall("passed by accident, ([^:]+)", shown)) >= kinds
     assert "disagreed, git diverged: exit 1, and the reference 0" in shown
+
+
+def test_pull_requests_that_rename_delete_and_replace_models():
+    shown = generated("pull_requests", 120)
+    assert "120 pull_requests, 0 faults" in shown, shown

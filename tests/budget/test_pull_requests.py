@@ -49,18 +49,18 @@ def branch(write):
 
 def test_the_comment_shows_every_model_that_changed(branch):
     done = run("check", "--allow-new", "-f", "markdown")
-    visible, folded = done.stdout.split("<details>")
-    rows = {line.split(" | ")[0][2:]: line for line in visible.splitlines() if "| models/" in line}
+    visible, _, folded = done.stdout.partition("<details>")
+    cells = [line.strip("| ").split(" | ") for line in visible.splitlines() if "| models/" in line]
+    rows = {name: figures for name, *figures in cells}
     assert done.returncode == 1 and "2 changed, 1 added, 1 removed, 1 renamed" in visible
-    assert "| FLOPs | 80 FLOPs | 120 FLOPs | +50.0% | 84 FLOPs | over |" in rows.pop(
-        "models/grown.tflite"
-    )
-    shrunk = rows.pop("models/shrunk.tflite")
-    assert "| pass | changed: precision float32 to int8" in shrunk and "size -65.0%" in shrunk
-    assert "| pass | added: FLOPs 88 FLOPs, parameters 44" in rows.pop("models/added.tflite")
-    assert "| removed: FLOPs 96 FLOPs" in rows.pop("models/gone.tflite")
-    assert "| pass | renamed from models/before.tflite |" in rows.pop("models/moved/after.tflite")
-    assert not rows and "2 unchanged" in folded and "same.tflite" in folded
+    assert rows.pop("models/grown.tflite")[0] == "❌ 80 FLOPs → 120 FLOPs (+50.0%)"
+    assert rows.pop("models/shrunk.tflite")[1].endswith("→ 16.37 kB (-65.0%)")
+    assert rows.pop("models/added.tflite (new)")[0] == "88 FLOPs"
+    assert rows.pop("models/gone.tflite (removed)")[0] == "96 FLOPs"
+    assert list(rows) == ["models/moved/after.tflite (was models/before.tflite)"]
+    assert "❌ models/grown.tflite: FLOPs grew by 50.0%, and the limit is 5%." in visible
+    assert "```sh\ntflops update models/grown.tflite\n```" in visible
+    assert "2 unchanged" in folded and "same.tflite" in folded and "same.tflite" not in visible
     assert git("status", "--porcelain") == ""
 
 
@@ -76,7 +76,7 @@ def test_in_a_terminal_a_passing_model_takes_one_line_and_a_note_is_said_once(br
     shutil.copy(fixture("cnn"), "models/twin.tflite")
     shown = run("check", "--allow-new", "--wide").stdout
     assert [line for line in shown.splitlines() if "same.tflite" in line] == [
-        "PASS   models/same.tflite   MACs 32 MACs of 1.000 MMACs   unchanged"
+        "PASS   models/same.tflite   MACs 32 MACs of 1M   unchanged"
     ]
     assert shown.count("The open batch axis") == 1
 

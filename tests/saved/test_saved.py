@@ -100,7 +100,7 @@ def test_a_released_scan_serves_as_a_baseline(saved):
 # What the first budget of each file says, with 0% or 1kB added to the baseline's figures.
 INT8_BYTES, INT8_PEAK, INT8_ARENA = 16_368, 6_144, 10_096
 NO_GROWTH = {"flops": 2 * CNN_MACS, "file_bytes": INT8_BYTES, "peak_activation_bytes": INT8_PEAK}
-WITH_ARENA = NO_GROWTH | {"file_bytes": INT8_BYTES + 1000, "arena_bytes": INT8_ARENA}
+WITH_ARENA = {"flops": 2 * CNN_MACS, "file_bytes": INT8_BYTES + 1000, "arena_bytes": INT8_ARENA}
 FIRST_BUDGETS = {
     "0.2": ({"max_arena": 10_096}, WITH_ARENA),
     "0.3": ({"max_flops": 10_000_000 // 30}, WITH_ARENA),

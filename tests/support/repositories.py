@@ -8,6 +8,7 @@ ambiguous. It never exits 0 where the reference does not, and in an ordinary cas
 import json
 import os
 import random
+import shlex
 import shutil
 from contextlib import chdir
 from functools import cache
@@ -124,7 +125,17 @@ def reference(case):
             codes += growth([partners[address]], [net])
     for budget in case.budgets:
         gained = [net for b, a, net in shipped if b is budget and not partners[a]]
-        if gained and (lost := [net for address, net in gone.items() if budget.covers(address)]):
+        lost = [net for address, net in gone.items() if budget.covers(address)]
+        if gained and case.has_file and budget.path in case.new:
+            # A model with a budget of its own is compared with a gone one that it seems to replace.
+            # `pull_requests.py` generates those cases, and knows each model's ancestor.
+            is_git = case.baseline.startswith("git")
+            new = Path(budget.path)
+            olds = [Path(address.partition("::")[0]) for address in gone]
+            case.may_have_a_predecessor |= any(
+                is_git or old.parent == new.parent or old.name == new.name for old in olds
+            )
+        if gained and lost:
             codes += growth(lost, gained)
         elif gained and not case.allows_new:
             codes.append(UNDECIDED)
@@ -149,6 +160,7 @@ class Case:
         self.allows_incomplete = draw.random() < 0.3
         self.has_file, self.allows_new = draw.random() < 0.5, draw.random() < 0.4
         self.budgets = [self.budget() for _ in range(draw.randint(1, 2) if self.has_file else 1)]
+        self.may_have_a_predecessor = False
         self.trap = draw.choice(TRAPS) if draw.random() < 0.1 else None
         if self.trap:
             self.has_file, self.budgets = True, [Budget("models")]
@@ -234,7 +246,19 @@ class Case:
             else:
                 flags += self.command_line(baseline)
             flags += self.set_the_trap()
-            return run("check", *flags, cwd=self.inside).returncode
+            done = run("check", *flags, cwd=self.inside)
+            self.failed_cure = self.try_the_cure(done.stdout.strip().rpartition("\n")[2], flags)
+            return done.returncode
+
+    def try_the_cure(self, last_line, flags):
+        """Do what the check's last line says. Return that line if the check still fails."""
+        if last_line.startswith("tflops update"):
+            run(*shlex.split(last_line)[1:], cwd=self.inside)
+        elif last_line.startswith("--accept"):
+            flags = [*flags, *last_line.split()]
+        else:
+            return None
+        return last_line if run("check", *flags, cwd=self.inside).returncode else None
 
     def make_baseline(self):
         draw = self.draw
@@ -379,9 +403,13 @@ def trial(seed):
         code = case.exit_code()
     expected, faults = reference(case), []
     what = f"{case.trap or case.baseline}: exit {code}, and the reference {expected}"
-    if code == PASS and expected != PASS:
+    if case.may_have_a_predecessor and (code != PASS or expected == UNDECIDED):
+        pass
+    elif code == PASS and expected != PASS:
         faults.append(f"passed by accident, {what}")
     elif case.is_ordinary and code != expected:
         faults.append(f"disagreed, {what}")
+    if case.failed_cure:
+        faults.append(f"the cure failed, {what}: {case.failed_cure}")
     outcome = "agreed" if code == expected else "refused" if code == ERROR else "failed otherwise"
     return ["ordinary" if case.is_ordinary else "trap" if case.trap else "unusual", outcome], faults

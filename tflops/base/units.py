@@ -171,3 +171,11 @@ def format_time(time: float, unit: str) -> str:
 
 def format_bytes(amount: int | None) -> str:
     return "unknown" if amount is None else format_count(amount, "B")
+
+
+def format_binary_bytes(amount: int) -> str:
+    """Write a size in powers of 1024, with four significant digits: `1.250 MiB`."""
+    power = min(max(0, abs(amount).bit_length() - 1) // 10, len(_PREFIXES) - 1)
+    if not power:
+        return f"{amount} B"
+    return f"{amount / 1024**power:#.4g}".rstrip(".") + f" {_PREFIXES[power].upper()}iB"

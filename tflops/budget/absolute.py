@@ -5,9 +5,10 @@ from dataclasses import replace
 from tflops.base.targets import EVERY_BUILD
 from tflops.budget.keywords import Budget
 from tflops.budget.limits import ARENA, RAM, limit_for, measure_for_limit
+from tflops.budget.requirements import check_requirements
 from tflops.budget.results import LimitCheck, Verdict
 from tflops.budget.verdicts import as_undecided, check_every_case, check_limit
-from tflops.compare.sides import ModelSide
+from tflops.compare.sides import Side
 from tflops.results.certainty import UNKNOWN
 from tflops.results.report import Report
 
@@ -18,9 +19,13 @@ def figures_needed_by(budget: Budget) -> set[str]:
     return {name for limit in limits for name in limit.figures}
 
 
-def check_absolute_limits(model: ModelSide, report: Report, budget: Budget) -> list[LimitCheck]:
+def check_absolute_limits(model: Side, report: Report, budget: Budget) -> list[LimitCheck]:
     """Check one signature against each limit, and then whether the target runs the model."""
-    checks = [_check_one_limit(key, model, report, budget) for key in budget.limits]
+    checks = [
+        replace(_check_one_limit(key, model, report, budget), written=budget.written.get(key))
+        for key in budget.limits
+    ]
+    checks += check_requirements(report, budget.operators, budget.precision)
     runs = _check_that_it_runs(report, budget)
     if not runs:
         return checks
@@ -30,7 +35,7 @@ def check_absolute_limits(model: ModelSide, report: Report, budget: Budget) -> l
     return checks if is_said_already else [*checks, runs]
 
 
-def _check_one_limit(key: str, model: ModelSide, report: Report, budget: Budget) -> LimitCheck:
+def _check_one_limit(key: str, model: Side, report: Report, budget: Budget) -> LimitCheck:
     limit = limit_for(key, report.settings.target)
     maximum = budget.for_one_inference(key)
     cases = measure_for_limit(model, report, limit, budget.settings)
@@ -47,7 +52,7 @@ def _check_one_limit(key: str, model: ModelSide, report: Report, budget: Budget)
     return check
 
 
-def _why_no_build_runs(model: ModelSide, report: Report, budget: Budget) -> str:
+def _why_no_build_runs(model: Side, report: Report, budget: Budget) -> str:
     settings = budget.settings._replace(target=report.settings.target or EVERY_BUILD)
     micro = model.report(report.signature, settings).micro
     first_build = micro.builds[0] if micro.builds else micro

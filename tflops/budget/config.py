@@ -22,7 +22,7 @@ SCHEMA = 1
 _ENTRY_KEYS = ("path", "exclude", *(key for key in KEYS if key != "rules"))
 _FILE_KEYS = ("schema", "budget", *_ENTRY_KEYS)
 OWN_NAME = "tflops.toml"
-_PROJECT_NAME = "pyproject.toml"
+PROJECT_NAME = "pyproject.toml"
 _ALIASES = {"input_shape": "input_shapes"}  # as the flag is written
 
 
@@ -39,7 +39,7 @@ def find_config() -> str | None:
     """Return the nearest budget file, from the working folder up to the repository's root."""
     here = Path.cwd()
     for folder in (here, *here.parents):
-        own, project = (os.path.relpath(folder / name) for name in (OWN_NAME, _PROJECT_NAME))
+        own, project = (os.path.relpath(folder / name) for name in (OWN_NAME, PROJECT_NAME))
         if os.path.lexists(own):
             if _has_budgets(project, is_needed=False):
                 raise TflopsError(
@@ -96,11 +96,11 @@ def _table_of_budgets(document: dict[str, Any], path: str) -> Any:
     """Return the `[tool.tflops]` table if there is one, and otherwise the whole document."""
     section = _section(document)
     if section is None:
-        if os.path.basename(path) == _PROJECT_NAME:
+        if os.path.basename(path) == PROJECT_NAME:
             raise TflopsError("it has no [tool.tflops] table")
         return document
     for key in document:
-        if _key(key) in _FILE_KEYS:
+        if key_for(key) in _FILE_KEYS:
             raise TflopsError(f"it has both {key} and [tool.tflops]; keep all budgets in one form")
     return section
 
@@ -129,7 +129,8 @@ def _section(document: dict[str, Any]) -> Any:
     return tools.get("tflops") if isinstance(tools, dict) else None
 
 
-def _key(written: str) -> str:
+def key_for(written: str) -> str:
+    """Return the keyword for a key of the file, such as `max_flops` for `max-flops`."""
     return _ALIASES.get(key := written.replace("-", "_"), key)
 
 
@@ -138,7 +139,7 @@ def _keywords(table: Any, known: tuple[str, ...]) -> dict[str, Any]:
         raise TflopsError(f"expected a table of keys, not {table!r}")
     keywords = {}
     for written, value in table.items():
-        if (key := _key(written)) not in known:
+        if (key := key_for(written)) not in known:
             raise no_such("key", written, map(flag, known))
         if key in keywords:
             raise TflopsError(f"{flag(key)} is given twice")
@@ -169,7 +170,7 @@ def _excluded(given: Any, folder: str) -> tuple[str, ...]:
 def _patterns(given: Any, folder: str) -> tuple[str, ...] | None:
     paths = given if isinstance(given, list) else [given]
     are_paths = all(isinstance(path, str) and path for path in paths)
-    return tuple(_pattern(folder, path) for path in paths) if are_paths else None
+    return tuple(pattern_from(folder, path) for path in paths) if are_paths else None
 
 
 def _beside(folder: str, path: str) -> str:
@@ -178,7 +179,7 @@ def _beside(folder: str, path: str) -> str:
     return os.path.join(folder or (os.curdir if path == "-" else ""), path)
 
 
-def _pattern(folder: str, written: str) -> str:
+def pattern_from(folder: str, written: str) -> str:
     """Return a path of the file's as a pattern from the working folder."""
     literal = _beside(folder, path := path_from(written, folder))
     is_glob = glob.has_magic(path) and not os.path.lexists(split_address(literal)[0])

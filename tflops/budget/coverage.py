@@ -20,8 +20,9 @@ from tflops.budget.keywords import Budget, budget_from, overridden, require_a_li
 from tflops.compare.baselines import Baseline
 from tflops.compare.current_files import CurrentFiles
 from tflops.results.notes import Note, note
+from tflops.results.report import Report
 from tflops.sources.checkout import Checkout, files_in
-from tflops.sources.keys import Key, absolute_key, file_of, is_below, relative
+from tflops.sources.keys import Key, absolute_key, address_of, file_of, is_below, relative
 from tflops.sources.members import Member, Source, open_source, place_of, split_address
 from tflops.sources.paths import any_of, no_model_in, patterns_from, root_of
 from tflops.sources.search import each_model, shipped_in
@@ -44,14 +45,21 @@ class ScopedBudget:
         matches = any_of(self.patterns)
         return lambda name: matches(name) and not self.excludes(name)
 
+    @property
+    def title(self) -> str:
+        return some_of(list(map(without_secrets, self.patterns))) or "the models"
+
 
 class CoveredModel(NamedTuple):
-    member: Member
+    member: Member | Report  # it is a report only if a program gave one
     budgets: list[ScopedBudget] | TflopsError
 
 
 class Coverage:
-    """The models and budgets of one check."""
+    """The models and budgets of one check.
+
+    `in_memory` is a model that is checked as if it were at the one path in `models`.
+    """
 
     def __init__(
         self,
@@ -59,14 +67,19 @@ class Coverage:
         entries: Sequence[BudgetEntry],
         config: str | None,
         flags: dict[str, Any],
+        *,
+        is_config_named: bool = False,
+        in_memory: Member | Report | None = None,
     ) -> None:
+        self.is_config_named = is_config_named
+        self.in_memory = in_memory
         self.config = config
         self.config_folder = os.path.dirname(config or "") or os.curdir
         self.entries = entries
         self.named_models = _sources_in(models)
         self.named_paths = [each for each in self.named_models if isinstance(each, str)]
         self.has_used_config = not self.named_models
-        self._flags = flags
+        self.flags = flags
         self._checkout = Checkout()
         self._files_matching = cache(self._checkout.expand)
         self._any_of = cache(any_of)  # budgets can share one long list of exclusions
@@ -80,6 +93,9 @@ class Coverage:
         """Yield the models that are named, or else those that the budget file names."""
         if needs_limits and not self.entries:
             require_a_limit(self.flags_alone.budget)
+        if self.in_memory:
+            yield CoveredModel(self.in_memory, self._budgets_for_memory(needs_limits))
+            return
         if not self.named_models:
             for scoped in self.budgets:
                 if needs_limits:
@@ -109,6 +125,17 @@ class Coverage:
                     yield member
             earlier_places |= places
 
+    def models_in_total(self, scoped: ScopedBudget) -> Iterator[Member | Report]:
+        """Yield a budget's models, with a model in memory in the place of the file at its path."""
+        if not self.in_memory:
+            yield from self.members_of(scoped)
+            return
+        yield self.in_memory
+        replaced = place_of(self.named_paths[0])
+        for member in self.members_of(scoped):
+            if place_of(member.name) != replaced and self.leads_to_a_file(member.name):
+                yield member
+
     def patterns(self, budgets: Iterable[ScopedBudget]) -> list[str]:
         """Return the paths that are checked: the named ones, or else those of these budgets."""
         if self.named_models:
@@ -128,17 +155,54 @@ class Coverage:
             budget_folder=self.config_folder,
         )
 
+    @property
+    def project_folder(self) -> str:
+        """The folder that holds the budget file and all of its models."""
+        local = [each for entry in self.entries for each in entry.patterns if not is_url(each)]
+        shared = shared_start([absolute_key(self.config_folder), *_starting_folders(local)])
+        return relative(address_of(tuple(shared)) + "/")
+
+    @cached_property
+    def lost_paths(self) -> list[str]:
+        """The local paths in the budget file that lead to no model."""
+
+        @cache
+        def names_in(file: str) -> list[str]:
+            found = [each for one in self._files_matching(file) for each in one.members()]
+            is_unreadable = any(isinstance(each.content, TflopsError) for each in found)
+            return [] if is_unreadable else [each.name for each in found]
+
+        def is_lost(pattern: str) -> bool:
+            file, member = split_address(pattern)
+            if not os.path.isfile(file):
+                files = self._files_matching(pattern)
+                has_a_model = any(True for each in files for _ in each.members())
+                is_refused = any(each.error and os.path.lexists(each.address) for each in files)
+                return not (is_refused or (has_a_model and self.leads_to_a_file(pattern)))
+            if not member or not names_in(file) or pattern in names_in(file):
+                return False
+            return all(isinstance(each.content, TflopsError) for each in each_model(pattern))
+
+        patterns = dict.fromkeys(each for entry in self.entries for each in entry.patterns)
+        return [each for each in patterns if not is_url(each) and is_lost(each)]
+
+    def has_file(self, address: str) -> bool:
+        return self._checkout.has(split_address(address)[0])
+
+    def budgets_for(self, name: str) -> list[ScopedBudget]:
+        """Return the budgets that cover a model, and do not exclude it."""
+        return [each for each in self._budgets_covering(name) if not each.excludes(name)]
+
     def uncovered(self, baseline: Baseline, *, tracked: bool) -> Iterator[str]:
         """Yield the models that a repository has gained, and that the budget file does not name."""
-        budget_folders = self.current_files(self.budgets).other_folders
-        project = tuple(shared_start([absolute_key(self.config_folder), *budget_folders]))
+        project = absolute_key(self.project_folder)
         is_excluded = any_of(self.excluded)
 
         def is_accounted_for(name: str) -> bool:
             return bool(self._budgets_covering(name)) or is_excluded(name)
 
-        for repository in baseline.repositories:
-            for path in files_in(repository, untracked=not tracked):
+        for revision in baseline.revisions:
+            for path in files_in(revision.repository, untracked=not tracked):
                 key, name = absolute_key(path), relative(path)
                 is_new = key not in baseline.files and os.path.isfile(path)
                 if is_new and is_below(key, project) and not is_accounted_for(name):
@@ -156,7 +220,7 @@ class Coverage:
     @property
     def inputs(self) -> list[str]:
         """The budget file, and every path that it or a flag names, even if it is not used today."""
-        keywords = [self._flags, *(entry.keywords for entry in self.entries)]
+        keywords = [self.flags, *(entry.keywords for entry in self.entries)]
         paths = [self.config, *self.named_paths, *(each.get("baseline") for each in keywords)]
         paths += [pattern for entry in self.entries for pattern in entry.patterns]
         return [each for each in paths if isinstance(each, str)]
@@ -176,16 +240,16 @@ class Coverage:
             with about(f"{self.config}: budget {number}"):
                 # A mistake in the file is reported even where a flag overrides it.
                 budget_from(
-                    {key: entry.keywords[key] for key in entry.keywords.keys() & self._flags}
+                    {key: entry.keywords[key] for key in entry.keywords.keys() & self.flags}
                 )
-                budget = budget_from(overridden(entry.keywords, self._flags))
+                budget = budget_from(overridden(entry.keywords, self.flags))
             self._budgets_by_keywords[text] = budget
         excludes = self._any_of(entry.excluded)
         return ScopedBudget(self._budgets_by_keywords[text], entry.patterns, excludes)
 
     def _budgets_for_named(self, name: str, needs_limits: bool) -> list[ScopedBudget]:
         """Return the budgets that cover a named model, or else the flags alone."""
-        budgets = [each for each in self._budgets_covering(name) if not each.excludes(name)]
+        budgets = self.budgets_for(name)
         if budgets:
             self.has_used_config = True
         if needs_limits and self.entries:
@@ -194,7 +258,15 @@ class Coverage:
                 self._validate(scoped)
         if not budgets:
             return [self.flags_alone]
-        return [each for each in budgets if not each.budget.tracked or self._is_tracked(name)]
+        return [each for each in budgets if not each.budget.tracked or self.is_tracked(name)]
+
+    def _budgets_for_memory(self, needs_limits: bool) -> list[ScopedBudget]:
+        """Return the budgets that would cover the model in memory if it were saved at its path."""
+        budgets = [each for each in self.budgets if each.covers(self.named_paths[0])]
+        self.has_used_config = bool(budgets)
+        for scoped in (budgets or [self.flags_alone]) if needs_limits and self.entries else ():
+            self._validate(scoped)
+        return budgets or [self.flags_alone]
 
     def _refuse_mistyped_paths(self, name: str, *, is_covered: bool) -> None:
         """Raise if a path in the budget file matches nothing, and may be meant for this model."""
@@ -211,7 +283,7 @@ class Coverage:
                 return require_a_limit(scoped.budget)
         with about(f"{self.config}: the budget for {scoped.patterns[0]}"):
             baseline = scoped.budget.baseline
-            is_from_the_file = isinstance(baseline, str) and "baseline" not in self._flags
+            is_from_the_file = isinstance(baseline, str) and "baseline" not in self.flags
             own_paths = map(self._real_path, scoped.patterns)
             if is_from_the_file and self._real_path(str(baseline)) in own_paths:
                 raise TflopsError(
@@ -270,7 +342,7 @@ class Coverage:
         for file in self._files_matching(source):
             if not file.error and scoped.excludes(file.address):
                 has_found_any = True
-            elif not file.error and scoped.budget.tracked and not self._is_tracked(file.address):
+            elif not file.error and scoped.budget.tracked and not self.is_tracked(file.address):
                 has_found_any = has_found_any or file.address in self._untracked_models
             else:
                 for member in file.members():
@@ -280,7 +352,7 @@ class Coverage:
         if not has_found_any:
             yield Member(without_secrets(source), no_model_in([source]))
 
-    def _is_tracked(self, address: str) -> bool:
+    def is_tracked(self, address: str) -> bool:
         """Whether git tracks a file. A URL or a missing file counts as tracked."""
         path, _ = split_address(address)
         if is_url(path) or not os.path.isfile(path) or self._checkout.tracks(path):

@@ -24,7 +24,9 @@ Costs = dict[str, Cases]  # the figures that a budget limits the growth of, by t
 
 
 def costs_of_signature(side: Side, report: Report, budget: Budget) -> Costs:
-    limits = [limit_for(key, report.settings.target) for key in budget.increases]
+    target = report.settings.target
+    keys = [*budget.increases, "max_arena"] if target else list(budget.increases)
+    limits = [limit_for(key, target) for key in keys]
     return {
         limit.label: measure_for_limit(side, report, limit, budget.settings)
         for limit in (*limits, WEIGHTS)
@@ -43,6 +45,13 @@ def check_increases(old: Costs, new: Costs, budget: Budget, target: str | None) 
     checks = []
     for key, increase in budget.increases.items():
         limit = limit_for(key, target)
+        # What must fit on a microcontroller is the arena, so a bare percentage limits that and not
+        # the peak, wherever the arena is known.
+        arena = limit_for("max_arena", target)
+        if key == "max_peak" and increase.is_implied and target and not _is_unknown(arena, old):
+            if not budget.increases.keys().isdisjoint(("max_arena", "max_memory")):
+                continue
+            limit = arena
         # A bare percentage covers several figures, and should not fail on one that nobody knows.
         if increase.is_implied and _is_unknown(limit, old) and _is_unknown(limit, new):
             if key == "max_peak":
@@ -50,7 +59,8 @@ def check_increases(old: Costs, new: Costs, budget: Budget, target: str | None) 
             if key == "max_size":
                 limit = WEIGHTS
         before, after = old.get(limit.label, {}), new.get(limit.label, {})
-        checks.append(check_growth(limit, before, after, increase, budget.allow_incomplete))
+        check = check_growth(limit, before, after, increase, budget.allow_incomplete)
+        checks.append(replace(check, written=increase.written))
     return checks
 
 

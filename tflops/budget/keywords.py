@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from tflops.base.errors import TflopsError, about, no_such
 from tflops.base.units import exact_rate, parse_percent, parse_quantity
 from tflops.budget.limits import LIMITS, TOTAL_SIZE
+from tflops.budget.requirements import read_operators, read_precisions
 from tflops.results.figures import Unit
 from tflops.results.options import named_values, read_switch
 from tflops.results.report import Report
@@ -22,7 +23,9 @@ _ZERO = re.compile(r"[+-]?[0.,_]*0[.,_]?(e[+-]?[0-9]+)?\s*(%|([kmgtp]i?)?b?|byte
 _NUMBER_BELOW_1000 = re.compile(r"(?=\.?[0-9])[0-9]{0,3}(\.[0-9]*)?(e-[0-9]{1,2})?")
 _BARE = ""  # the key for a bare percentage, which is one that names no figure
 _COVERED_BY_A_BARE_PERCENTAGE = ("max_flops", "max_size", "max_peak")
-KEYS = (*LIMITS, TOTAL_SIZE, "baseline", "max_increase", "accept", *_SWITCHES, *OPTIONS)
+ACCEPT_DIGITS = 12  # of a model's SHA-256, in an `accept` that tflops writes
+MODEL_LIMITS = (*LIMITS, "operators", "precision")  # each is about one model, with no baseline
+KEYS = (*MODEL_LIMITS, TOTAL_SIZE, "baseline", "max_increase", "accept", *_SWITCHES, *OPTIONS)
 
 
 class Increase(NamedTuple):
@@ -30,6 +33,7 @@ class Increase(NamedTuple):
 
     share: Fraction
     amount: int
+    written: str = ""  # as the user gave it
     is_implied: bool = False  # by a bare percentage, so the user did not name this figure
 
     def added_to(self, baseline: int) -> int:
@@ -41,7 +45,10 @@ class Budget(NamedTuple):
 
     limits: dict[str, int]  # by their keys in `LIMITS`
     per_second: frozenset[str]  # the limits that are for a second, and not for one inference
+    written: dict[str, str]  # the limits that were given as text, by key
     total_size: int | None
+    operators: tuple[str, ...] | None
+    precision: tuple[str, ...] | None  # a model may have any of these
     baseline: Source | Report | None
     increases: dict[str, Increase]  # by the key of the limit on the same figure
     accept: tuple[str, ...]  # a model whose SHA-256 begins with one of these may grow
@@ -49,6 +56,10 @@ class Budget(NamedTuple):
     allow_incomplete: bool
     allow_new: bool
     tracked: bool
+
+    @property
+    def has_model_limits(self) -> bool:
+        return bool(self.limits or self.operators or self.precision)
 
     def for_one_inference(self, key: str) -> int:
         if key not in self.per_second:
@@ -71,8 +82,13 @@ def budget_from(keywords: Mapping[str, Any]) -> Budget:
     limits, per_second = _read_limits(keywords)
     baseline = _read_baseline(keywords.get("baseline"))
     with about("max-increase"):
-        increases = _read_increases(_increases_in(keywords))
+        increases = _read_increases(increases_in(keywords))
+    texts = {key: keywords[key] for key in limits.keys() - per_second}
+    operators, precision = keywords.get("operators"), keywords.get("precision")
     return Budget(
+        written={key: text.strip() for key, text in texts.items() if isinstance(text, str)},
+        operators=None if operators is None else read_operators(operators),
+        precision=None if precision is None else read_precisions(precision),
         total_size=limits.pop(TOTAL_SIZE, None),
         limits=limits,
         per_second=per_second,
@@ -117,13 +133,13 @@ def require_a_limit(budget: Budget) -> None:
         raise TflopsError("a baseline needs --max-increase, such as 5% or 0")
     if budget.increases and budget.baseline is None:
         raise TflopsError("--max-increase needs a --baseline to compare with")
-    if not (budget.limits or budget.increases) and budget.total_size is None:
+    if not (budget.has_model_limits or budget.increases) and budget.total_size is None:
         raise TflopsError("no limit to check; give one, such as --max-flops 600M")
 
 
 def overridden(defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     """Merge two sets of keywords. Limits on growth merge by figure, and approvals add up."""
-    increases, stronger = _increases_in(defaults), _increases_in(overrides)
+    increases, stronger = increases_in(defaults), increases_in(overrides)
     if _BARE in stronger:
         for key in _COVERED_BY_A_BARE_PERCENTAGE:
             increases.pop(key, None)
@@ -135,7 +151,7 @@ def overridden(defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> dic
     return merged
 
 
-def _increases_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
+def increases_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """Return the limits on growth as they were written, by the key of each figure's limit.
 
     They can be given as `5%`, as `size=10%`, as a list of those, or as a table by figure.
@@ -169,14 +185,14 @@ def _read_increases(given: dict[str, Any]) -> dict[str, Increase]:
 def _increase(given: Any, unit: str) -> Increase:
     text = str(given).strip().removeprefix("+")
     if text.endswith("%"):
-        return Increase(parse_percent(text), 0)
+        return Increase(parse_percent(text), 0, text)
     if _NUMBER_BELOW_1000.fullmatch(text):  # nobody means 5 FLOPs, so a % may be missing
         number = Decimal(text)
         readings = f"{number:f}% or '{text} {unit}'"
         if number < 1:
             readings = f"{number.scaleb(2):f}% if it is a fraction, or else {number:f}%"
         raise TflopsError(f"{given!r} is ambiguous; write {readings}")
-    return Increase(Fraction(), parse_quantity(text, unit))
+    return Increase(Fraction(), parse_quantity(text, unit), text)
 
 
 def _accepted_in(keywords: Mapping[str, Any]) -> tuple[str, ...]:

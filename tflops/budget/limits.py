@@ -1,5 +1,6 @@
 """The table of limits, and the figures that each one applies to."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypedDict
 
 from tflops.base.cost import Convention
@@ -33,7 +34,7 @@ LIMITS = {
     "max_flops": Limit("FLOPs", "600M", ("flops",), "flops"),
     "max_macs": Limit("MACs", "300M", ("macs",), "macs"),
     "max_params": Limit("parameters", "3.5M", ("params",), "params"),
-    "max_size": Limit("file size", "4MB", ("file_bytes",), "params"),
+    "max_size": Limit("file size", "4MB", ("file_bytes",), "weight_bytes"),
     "max_memory": Limit(
         "RAM in LiteRT", "20MB", RAM_FIGURES, "live_bytes",
         "It is LiteRT's heap, or with --target the whole arena.",
@@ -47,7 +48,7 @@ LIMITS = {
 ARENA = LIMITS["max_arena"]
 RAM = LIMITS["max_memory"]
 # This stands in for the file size in a comparison where neither side has one, as with --rescale.
-WEIGHTS = Limit("weights", "", ("weight_bytes",), "params")
+WEIGHTS = Limit("weights", "", ("weight_bytes",), "weight_bytes")
 TOTAL_SIZE = "max_total_size"  # a limit on a budget's models together
 
 Quantity = int | float | str
@@ -63,7 +64,8 @@ class Limits(TypedDict, total=False):
     max_memory: Quantity | None
     max_arena: Quantity | None
     max_peak: Quantity | None
-    max_total_size: Quantity | None
+    operators: str | Sequence[str] | None
+    precision: str | Sequence[str] | None
 
 
 def limit_for(key: str, target: str | None) -> Limit:

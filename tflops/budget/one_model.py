@@ -2,16 +2,17 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from heapq import nlargest
 
-from tflops.base.errors import about
+from tflops.base.errors import NoContext, about
 from tflops.base.text import some_of
 from tflops.base.urls import without_secrets
 from tflops.budget.absolute import check_absolute_limits
+from tflops.budget.explanations import MOST_OPERATORS, explain, explain_growth
 from tflops.budget.growth import check_increases, costs_of_signature
 from tflops.budget.keywords import Budget
-from tflops.budget.limits import ARENA, LIMITS, RAM, WEIGHTS
+from tflops.budget.limits import LIMITS, RAM
 from tflops.budget.results import LimitCheck, ModelCheck, Verdict, verdict_of
 from tflops.budget.verdicts import as_passed, as_undecided
 from tflops.compare.changes import OpChange, op_changes
@@ -21,20 +22,25 @@ from tflops.compare.same_settings import (
     refuse_other_settings,
     report_to_match,
 )
-from tflops.compare.sides import ModelSide, SavedSide, SignatureName, matching_signatures
-from tflops.results.arena import ArenaPart, advice, largest
+from tflops.compare.sides import (
+    SavedSide,
+    Side,
+    SignatureName,
+    matching_signatures,
+    side_of,
+)
+from tflops.results.arena import advice
 from tflops.results.notes import Note, note
 from tflops.results.report import Report
-from tflops.results.row import Row
+from tflops.sources.members import Member
 
-_MOST_OPERATORS = 5  # that are listed for a failed limit
 _MOST_EXPLAINED_SIGNATURES = 3  # of one model, since comparing their operators takes time
 
 
 class ModelChecker:
     """Checks one model. `previous` is its version in the baseline, if it has one."""
 
-    def __init__(self, model: ModelSide, budget: Budget, previous: PreviousVersion | None) -> None:
+    def __init__(self, model: Side, budget: Budget, previous: PreviousVersion | None) -> None:
         self._model = model
         self._budget = budget
         self._previous = previous
@@ -48,9 +54,9 @@ class ModelChecker:
         budget = self._budget
         # `new` may be counted at a saved baseline's sizes. The absolute limits are at the budget's.
         old, new = self._reports_to_compare(signature)
-        report = self._model.report(signature, budget.settings) if budget.limits else new
+        report = self._model.report(signature, budget.settings) if budget.has_model_limits else new
         checks = check_absolute_limits(self._model, report, budget)
-        checks = [self._with_costliest_operators(check, report) for check in checks]
+        checks = [self._explained(check, report) for check in checks]
         notes = [*report.notes, *self._notes_on_limits(checks, report)]
 
         change = None
@@ -59,8 +65,8 @@ class ModelChecker:
             change = change_of(old, new, self._previous)
             growth = self._check_growth(old, new, change) if old else self._check_as_new(new)
             if old and any(check.verdict is Verdict.OVER for check in growth):
-                changed_ops = self._changed_operators(old, new)
-            checks += [_with_largest_changes(check, changed_ops) for check in growth]
+                growth, changed_ops = self._explained_growth(growth, old, new)
+            checks += growth
             notes += notes_on_differences(old, new) if old else ()
             if report.inputs != new.inputs:
                 notes.append(note("baseline-inputs"))
@@ -75,7 +81,7 @@ class ModelChecker:
             limits=tuple(checks),
             costliest=next((check.costliest for check in checks if check.costliest), ()),
             notes=tuple(notes),
-            changed=changed_ops[:_MOST_OPERATORS],
+            changed=changed_ops[:MOST_OPERATORS],
             change=change,
         )
 
@@ -140,35 +146,40 @@ class ModelChecker:
         if "arena_bytes" in over and report.micro.parts:
             yield note("arena-part", advice=advice(report.micro.parts))
 
-    def _with_costliest_operators(self, check: LimitCheck, report: Report) -> LimitCheck:
-        """Add, to a limit that is over, the operators that contribute most to its figure."""
+    def _explained(self, check: LimitCheck, report: Report) -> LimitCheck:
         if check.verdict is not Verdict.OVER or check.reason:
             return check
-        # Operators with many live bytes are at fault only if the arena is mostly tensors.
-        parts = report.micro.parts
-        if check.figure in ARENA.figures and parts and largest(parts) is not ArenaPart.TENSORS:
-            return check
-        detailed = self._model.report(report.signature, self._budget.settings, rows=True)
-        rows = detailed.ops
-        if check.figure in RAM.figures:  # it is mostly weights and pointers, and not live bytes
-            dominant = detailed.litert.costliest_op
-            return replace(check, costliest=() if dominant is None else (rows[dominant],))
-        costliest = nlargest(_MOST_OPERATORS, rows, key=lambda row: _contribution(row, check))
-        return replace(
-            check, costliest=tuple(row for row in costliest if _contribution(row, check))
+        return explain(
+            check, self._model.report(report.signature, self._budget.settings, rows=True)
         )
 
-    def _changed_operators(self, old: Report, new: Report) -> tuple[OpChange, ...]:
+    def _explained_growth(
+        self, checks: list[LimitCheck], old: Report, new: Report
+    ) -> tuple[list[LimitCheck], tuple[OpChange, ...]]:
+        """Explain the limits on growth that are over. Also return the operators that changed."""
         assert self._previous
         self._explained_signatures += 1
         if self._explained_signatures > _MOST_EXPLAINED_SIGNATURES:
-            return ()
+            return checks, ()
         settings = self._budget.settings
         old = self._previous.side.report(old.signature, settings, rows=True)
-        if not old.ops:  # only its totals were saved
-            return ()
         new = report_to_match(self._model, new.signature, settings, old, rows=True)
-        return op_changes(old.ops, new.ops)
+        changes = op_changes(old.ops, new.ops) if old.ops and new.ops else ()  # a scan has no rows
+        explained = [
+            explain_growth(each, old, new, changes) if each.verdict is Verdict.OVER else each
+            for each in checks
+        ]
+        return explained, changes
+
+
+def for_this_member(budget: Budget, member: Member, model: Side | None = None) -> Budget:
+    """Drop `--context` for the other models of a bundle, such as its embedder."""
+    if member.bundle and "tf_lite_" in member.name.lower() and not member.is_prefill_decode:
+        with suppress(NoContext):
+            (model or side_of(member, budget.settings)).selected_signatures(budget.settings)
+            return budget
+        return budget._replace(settings=budget.settings._replace(context=None))
+    return budget
 
 
 def _is_on_size(check: LimitCheck) -> bool:
@@ -198,20 +209,3 @@ def _why_the_app_may_grow_more(old: Report, new: Report) -> str | None:
 
 def _baseline_name(baseline: object) -> str | None:
     return without_secrets(os.fspath(baseline)) if isinstance(baseline, str | os.PathLike) else None
-
-
-def _contribution(row: Row | None, check: LimitCheck) -> int:
-    """Return how much an operator contributes to the figure of a check."""
-    limit = next(each for each in (*LIMITS.values(), WEIGHTS) if check.figure in each.figures)
-    return (getattr(row, limit.row_field) or 0) if row else 0
-
-
-def _with_largest_changes(check: LimitCheck, changes: tuple[OpChange, ...]) -> LimitCheck:
-    """Add, to a limit on growth that is over, the operators whose contribution changed most."""
-
-    def size_of_change(change: OpChange) -> int:
-        return abs(_contribution(change.new, check) - _contribution(change.old, check))
-
-    if check.verdict is not Verdict.OVER:
-        return check
-    return replace(check, changed=tuple(nlargest(_MOST_OPERATORS, changes, key=size_of_change)))

@@ -1,18 +1,20 @@
 """What a budget check finds."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any
 
 from tflops.base.cost import Convention
+from tflops.base.units import format_binary_bytes
 from tflops.compare.changes import OpChange
 from tflops.compare.models import ModelChange, title_of
 from tflops.results.certainty import Certainty, Reading
 from tflops.results.figures import Unit
 from tflops.results.notes import Note
 from tflops.results.records import SCHEMA, Displayed, picked, plain
-from tflops.results.report import Input
+from tflops.results.report import Input, LiveTensor
 from tflops.results.row import Row
 
 
@@ -29,7 +31,9 @@ class Verdict(StrEnum):
         return list(Verdict).index(self)
 
 
+OUT_OF_DATE = "path"  # the name of a check that fails because the budget file is out of date
 _MOST_IN_A_REPR = 5
+_BINARY_UNIT = re.compile(r"([kmgtp])i", re.I)
 EXIT_CODES = {Verdict.PASS: 0, Verdict.OVER: 1, Verdict.ERROR: 2, Verdict.UNDECIDED: 3}
 
 
@@ -47,6 +51,42 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 def verdict_of(checks: Iterable["LimitCheck"]) -> Verdict:
     """Return the verdict on a model with these checks. With none, it passes."""
     return worst([Verdict.PASS, *(check.verdict for check in checks)])
+
+
+@dataclass(frozen=True, slots=True)
+class Share:
+    """One part of a figure in bytes, such as the weights in a file's size."""
+
+    name: str
+    old: int | None  # in the baseline, if there is one that has its parts
+    new: int
+
+
+@dataclass(frozen=True, slots=True)
+class BudgetChange:
+    """One change in the budget file since the git baseline."""
+
+    path: str  # of the models that it concerns
+    key: str | None
+    change: str
+    old: str | None = None  # as the file has it
+    new: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.path}: " + _BUDGET_CHANGES[self.change].format_map(plain(self))
+
+
+_BUDGET_CHANGES = {
+    "raised": "{key} was raised from {old} to {new}",
+    "lowered": "{key} was lowered from {old} to {new}",
+    "changed": "{key} was changed from {old} to {new}",
+    "added": "{key} {new} was added",
+    "dropped": "{key} {old} was dropped",
+    "excluded": "it is newly excluded",
+    "removed": "it was removed, together with its budget",
+    "renamed": "it has taken over the budget of {old}",
+    "unreadable": "its old version cannot be read, so its changes are not listed ({old})",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +110,9 @@ class LimitCheck:
     at_least: int | None = None
     at_most: int | None = None  # with `at_least`, if the figure is a range
     advice: str | None = None
+    written: str | None = None  # the limit as the user wrote it, such as `1MiB` or `5%`
+    tensors: tuple[LiveTensor, ...] = ()  # those at the peak, if they are why it is over
+    parts: tuple[Share, ...] = ()  # of a size in bytes, if it is over
 
     @property
     def reading(self) -> Reading:
@@ -80,11 +123,22 @@ class LimitCheck:
         return self.name == "max_increase"
 
     def amount(self, count: int | None) -> str:
-        """Write a count in this limit's unit."""
-        return "unknown" if count is None else Unit(self.unit).spell(count)
+        """Write a count in this limit's unit, which is KiB or MiB if the user wrote it so."""
+        if count is None:
+            return "unknown"
+        if self.unit == Unit.BYTES and _BINARY_UNIT.search(self.written or ""):
+            return format_binary_bytes(count)
+        return Unit(self.unit).spell(count)
+
+    @property
+    def limit_text(self) -> str:
+        """The limit as the user wrote it. For growth, it is what that comes to."""
+        return self.written if self.written and not self.is_on_growth else self.amount(self.limit)
 
     def __str__(self) -> str:
         text, counted = f"{self.label} {self.verdict}", self.reading.counted
+        if self.name == OUT_OF_DATE:
+            return "; ".join(filter(None, [self.reason, self.advice]))
         if self.reason:
             text += f": {self.reason}"
         elif self.verdict is Verdict.OVER and self.limit is not None:
@@ -125,8 +179,17 @@ class ModelCheck:
     def title(self) -> str:
         return title_of(self.model, self.signature)
 
+    @property
+    def failures(self) -> list[LimitCheck]:
+        return [limit for limit in self.limits if limit.verdict is not Verdict.PASS]
+
+    @property
+    def is_out_of_date(self) -> bool:
+        """Whether the budget file does not have this model as it is now."""
+        return any(limit.name == OUT_OF_DATE for limit in self.limits)
+
     def __str__(self) -> str:
-        failures = [str(limit) for limit in self.limits if limit.verdict is not Verdict.PASS]
+        failures = list(map(str, self.failures))
         return f"{self.title}: {self.error or '; '.join(failures) or 'within budget'}"
 
 
@@ -139,6 +202,8 @@ class CheckResult(Displayed):
     notes: tuple[Note, ...] = ()  # on the check as a whole
     removed: tuple[ModelChange, ...] = ()  # the models and signatures that only the baseline has
     saved: str | None = None  # with `save_baseline`: its path, or "" if nothing was saved
+    budget_changes: tuple[BudgetChange, ...] = ()  # since the git baseline
+    cure: str | None = None  # a `tflops update` command, or else flags, with which it would pass
 
     @property
     def verdict(self) -> Verdict:

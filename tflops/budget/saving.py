@@ -11,6 +11,7 @@ from tflops.budget.results import CheckResult, ModelCheck, Verdict
 from tflops.compare.baselines import baseline_of_scan
 from tflops.measure.scanning import scan_rows
 from tflops.results.notes import note
+from tflops.results.report import Report
 from tflops.results.scan_row import COLUMNS, ScanRow
 from tflops.saved.files import refuse_overwriting
 from tflops.saved.scans import rows_in, save_scan, scan_format, settings_in
@@ -26,6 +27,8 @@ def save_counts(coverage: Coverage, path: str) -> CheckResult:
     earlier = _saved_rows(coverage, path)
     rows: list[ScanRow] = []
     for member, budgets in coverage.models(needs_limits=False):
+        if isinstance(member, Report):
+            raise TflopsError("a baseline is saved from models, and not from a report")
         if isinstance(budgets, TflopsError):
             rows.append(ScanRow(member.name, error=str(budgets)))
             continue

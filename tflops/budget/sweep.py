@@ -188,7 +188,7 @@ def _count_at(model: ModelSide, signature: str | None, size: int, budget: Budget
         checks = check_absolute_limits(model, report, budget)
     except SizeRefused as refusal:
         row = SweepRow(size, None, str(refusal).removeprefix(f"{model.name}: "))
-        return replace(row, fits=False, verdict=Verdict.ERROR) if budget.limits else row
+        return replace(row, fits=False, verdict=Verdict.ERROR) if budget.has_model_limits else row
     failures = [str(check) for check in checks if check.verdict is not Verdict.PASS]
     return SweepRow(
         size=size,

@@ -67,7 +67,18 @@ def limit_options() -> list[inspect.Parameter]:
         option("Limits", key, str, f"Limit on {each.label}, such as {each.example}. {each.help}")
         for key, each in LIMITS.items()
     ]
-    return [*limits, option("Limits", "allow_incomplete", bool, "Pass on what could be counted.")]
+    return [
+        *limits,
+        option(
+            "Limits", "operators", str,
+            "The only operators that a model may use, such as CONV_2D,SOFTMAX.", "LIST",
+        ),
+        option("Limits", "precision", str, "How a model must compute, such as int8.", "NAME"),
+        option(
+            "Limits", "allow_incomplete", bool,
+            "Let a model pass if the part that could be counted is within the limits.",
+        ),
+    ]  # fmt: skip
 
 
 def refuse_more(call: Context, advice: str) -> None:

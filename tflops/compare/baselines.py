@@ -40,7 +40,7 @@ class Baseline(NamedTuple):
     models_in: Callable[[Key], ModelsInFile]
     is_placed: bool = True  # False if nothing shows that it is a baseline of today's models
     single_model: Member | Report | None = None  # if it is one model, which stands for every model
-    repositories: Sequence[Repository] = ()  # if it is a git revision
+    revisions: Sequence[Revision] = ()  # if it is in git, one for each repository
     notes: Sequence[Note] = ()
 
 
@@ -168,7 +168,8 @@ class _GitBaseline:
             if not is_below(folder, absolute_key(repository.root)):  # a link leads into it
                 inside = repository.inside(address_of(folder))
                 files |= self._files_under(repository, folder, f"{inside}/" if inside else "")
-        return Baseline(files, self._models_in, repositories=repositories, notes=tuple(self._notes))
+        revisions = list(map(self._revision, repositories))
+        return Baseline(files, self._models_in, revisions=revisions, notes=tuple(self._notes))
 
     def _files_under(self, repository: Repository, folder: Key, prefix: str) -> dict[Key, None]:
         """List the revision's files that start with `prefix`, as if that prefix were `folder`."""

@@ -131,7 +131,7 @@ class BaselineMatcher:
         A git revision has files of every kind. So of those, only the files that are named like a
         model, or that have one of these extensions, are worth fetching.
         """
-        if not self.baseline.repositories:
+        if not self.baseline.revisions:
             return self._gone_files
         wanted = set(extensions)
         return [

@@ -141,9 +141,9 @@ def change_of(old: Report | None, new: Report, previous: PreviousVersion | None)
     figures = changed_figures(old, new)
     if not (old and previous):
         return ModelChange(new.model, new.signature, "added", figures)
-    if previous.moved_from:
-        return ModelChange(new.model, new.signature, "renamed", figures, previous.moved_from)
     traits = trait_changes(old, new)
+    if old_name := previous.moved_from:
+        return ModelChange(new.model, new.signature, "renamed", figures, old_name, traits=traits)
     if figures or traits or previous.has_equal_bytes is False:
         return ModelChange(new.model, new.signature, "changed", figures, traits=traits)
     return ModelChange(new.model, new.signature, "unchanged")

@@ -169,6 +169,7 @@ def _side_of_report(report: Report) -> SavedSide:
                 inputs=listed.inputs,
                 signatures=report.signatures,
                 micro=report.micro,
+                operators=report.operators,
             )
     return SavedSide(report.model, settings, reports)
 

@@ -20,6 +20,7 @@ _FLOATS = {"float32", "float16", "bfloat16", "float64", "complex64", "complex128
 _HALVES = ("float16", "bfloat16")
 _INTEGERS = ("int16", "uint8", "int8")  # most demanding first, as that one names the model
 _QUANTIZED_WEIGHTS = ("dynamic-range", "weight-only")
+PRECISIONS = ("float32", "float16", *_QUANTIZED_WEIGHTS, *_INTEGERS, "mixed")
 
 
 class Precision(NamedTuple):

@@ -68,6 +68,7 @@ def build_report(figures: SignatureFigures, signatures: SignatureList) -> Report
         language_model=_language_model(figures),
         micro=figures.micro,
         litert=figures.litert,
+        operators=tuple(sorted(count.variant.model.op_types)),
     )
 
 

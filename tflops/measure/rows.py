@@ -96,13 +96,15 @@ class RowBuilder:
                 base = base_rows[id(outcome)]
             positions.append(len(self.rows))
             weights = stored_weights(op, self._rules[op.type], forms) if forms else None
+            params, weight_bytes = self._params.pop((run.index, i), (0, 0))
             row = base._replace(
                 subgraph=run.index,
                 index=i,
                 name=graph.tensors[op.outputs[0]].name if op.outputs else "",
                 scope=(caller.composite and caller.scope) or scopes[i] or caller.scope,
                 runs=runs,
-                params=self._params.pop((run.index, i), 0),
+                params=params,
+                weight_bytes=weight_bytes,
                 live_bytes=live[i],
                 weight_type=weights.dtype if weights else None,
                 nonzero_macs=self._nonzero_macs(base.macs, op, outcome, forms),

@@ -47,7 +47,9 @@ def figures_text(change: ModelChange, style: Style) -> str:
 def _change_text(change: ModelChange) -> str:
     if change.error:
         return "unreadable"
-    return f"renamed from {change.old_model}" if change.old_model else change.change
+    if change.old_model:
+        return f"{'put in place of' if change.figures else 'renamed from'} {change.old_model}"
+    return change.change
 
 
 def described(change: ModelChange, style: Style) -> str:

@@ -151,7 +151,7 @@ _ON_COMPARISONS = {
     "baseline-not-saved": "{path} was not saved, because not every model could be counted.",
     "arena-part": "{advice}",
     "per-second": "At {rate:g} inferences a second, {limit} a second leave {each} for each.",
-    "accepted": "Its growth is approved, since its SHA-256 starts with {digits}.",
+    "accepted": "Its growth is approved, because its SHA-256 begins with {digits}.",
     "untracked": "Git does not track {count}, not checked: {names}.",
 }
 _HINTS = {

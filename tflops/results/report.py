@@ -193,6 +193,7 @@ class Report(HasTotals, Displayed):
         *("outputs", "totals", "at_least", "certainty", "ops", "blocks", "hints", "memory"),
         *("signatures", "model_params", "model_weight_bytes", "model_at_least", "hides_weights"),
         *("notes", "settings", "language_model", "other_models", "micro", "profile", "litert"),
+        "operators",
     )
     schema: ClassVar[int] = SCHEMA
 
@@ -217,6 +218,9 @@ class Report(HasTotals, Displayed):
     micro: Micro = Micro()
     profile: Profile | None = None
     litert: LiteRT = field(default_factory=LiteRT)
+    operators: tuple[str, ...] | None = (
+        None  # the types in the whole file, which a runtime must have
+    )
 
     def __repr__(self) -> str:
         return f"Report({self.model!r}, signature={self.signature!r}, {self.totals})"

@@ -47,6 +47,7 @@ class Row(NamedTuple):
     delegated: bool | None = None  # if the profile is of a run with a delegate
     xnnpack: bool | None = None  # whether LiteRT's default delegate takes it
     xnnpack_reason: str | None = None  # why it does not
+    weight_bytes: int | None = None  # what its `params` occupy as stored
 
     @property
     def is_npu_layer(self) -> bool:

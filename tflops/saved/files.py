@@ -52,7 +52,16 @@ def refuse_overwriting(path: str, inputs: Iterable[str]) -> None:
 
 
 def save(chunks: Iterable[str], path: str) -> None:
-    """Write beside the target and then rename, so that a failure leaves the target as it was."""
+    """Write text to a file as UTF-8. A failure leaves the file as it was."""
+    _save((chunk.encode("utf-8", "backslashreplace") for chunk in chunks), path)
+
+
+def save_bytes(data: bytes, path: str) -> None:
+    _save([data], path)
+
+
+def _save(chunks: Iterable[bytes], path: str) -> None:
+    """Write beside the target and then rename, so that the change is atomic."""
     if _is_a_stream(path):
         _fill(path, chunks, shown_as=path)
         return
@@ -77,9 +86,9 @@ def _is_a_stream(path: str) -> bool:
     return bool(is_descriptor) or (os.path.exists(path) and not os.path.isfile(path))
 
 
-def _fill(path: str, chunks: Iterable[str], shown_as: str) -> None:
+def _fill(path: str, chunks: Iterable[bytes], shown_as: str) -> None:
     with about(shown_as):
-        file = open(path, "a", encoding="utf-8", errors="backslashreplace", newline="")  # noqa: SIM115
+        file = open(path, "ab")  # noqa: SIM115
     try:
         for chunk in chunks:  # an error in making a chunk is not about this file
             with about(shown_as):

@@ -145,15 +145,19 @@ class Blob(NamedTuple):
 
     def holds(self, data: Bytes) -> bool:
         """Whether it is these bytes or Git LFS's pointer to them, and so need not be fetched."""
+        return self.id in ids_of(data, len(self.id))
 
-        def has_the_id(content: Bytes) -> bool:
-            algorithm = "sha1" if len(self.id) == 40 else "sha256"
-            return content.digest(algorithm, b"blob %d\0" % content.size).hex() == self.id
 
-        if has_the_id(data):
-            return True
-        pointer = f".github.com/spec/v1\noid sha256:{data.digest().hex()}\nsize {data.size}\n"
-        return has_the_id(InMemory(LFS_POINTER + pointer.encode()))
+def ids_of(data: Bytes, length: int) -> Iterator[str]:
+    """Yield the ids that git can have for these bytes: their own, and their Git LFS pointer's."""
+
+    def id_of(content: Bytes) -> str:
+        algorithm = "sha1" if length == 40 else "sha256"
+        return content.digest(algorithm, b"blob %d\0" % content.size).hex()
+
+    yield id_of(data)
+    pointer = f".github.com/spec/v1\noid sha256:{data.digest().hex()}\nsize {data.size}\n"
+    yield id_of(InMemory(LFS_POINTER + pointer.encode()))
 
 
 def commit_of(repository: Repository, ref: str) -> tuple[str, bool]:
@@ -189,6 +193,7 @@ def commit_of(repository: Repository, ref: str) -> tuple[str, bool]:
 class Revision:
     def __init__(self, repository: Repository, commit: str) -> None:
         self.repository = repository
+        self._commit = commit
         listed = repository.listing("ls-tree", "-r", "-z", "--full-tree", commit)
         self._blobs = {path: Blob(repository, path, mode, id) for (mode, _, id), path in listed}
         self._submodules: dict[str, Revision] = {}
@@ -201,6 +206,13 @@ class Revision:
                 continue
             with suppress(TflopsError):
                 yield from (f"{path}/{each}" for each in self._submodule(blob).paths())
+
+    def renames(self) -> dict[str, str]:
+        """Return the old path of each file that git sees as renamed since this revision."""
+        options = ("--find-renames", "--diff-filter=R", "--name-status", "--no-relative", "-z")
+        fields = self.repository.answer("diff", *options, self._commit, "--").split("\0")
+        paths = [os.path.join(self.repository.root, each) for each in fields]
+        return dict(zip(paths[2::3], paths[1::3], strict=False))  # each is: a score, old, new
 
     def blob_at(self, path: str) -> Blob | None:
         """Symbolic links and submodules are followed as this revision has them."""

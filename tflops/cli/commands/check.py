@@ -27,13 +27,15 @@ _OPTIONS = (
     ),
     option(
         "Baseline", "max_increase", list[str],
-        "Limit on growth. 5% holds FLOPs, size and peak, and flops=5% one figure. Repeatable.",
+        "Limit on growth since the baseline. A bare 5% applies to the FLOPs, the size and the "
+        "peak (with --target, the arena), and flops=5% to one figure. It can be repeated.",
         "[FIGURE=]N",
     ),
-    option("Baseline", "allow_new", bool, "Hold a new model to its own limits alone."),
+    option("Baseline", "allow_new", bool, "Let a new model pass if it is within its other limits."),
     option(
         "Baseline", "accept", list[str],
-        "Approve the growth of the model whose SHA-256 starts so. Repeatable.", "HEX",
+        "Do not compare a model whose SHA-256 begins with this prefix with the baseline. "
+        "It can be repeated.", "HEX",
     ),
     option(
         "Baseline", "save_baseline", str, "Save a baseline, and check no limit.", "FILE"
@@ -80,3 +82,5 @@ def _repeat_failures(result: CheckResult, out: Output) -> None:
     for model in result.models if out.path else ():
         if model.verdict in (Verdict.OVER, Verdict.UNDECIDED):
             complain(str(model))
+    if out.path and result.cure:
+        complain(f"to approve this: {result.cure}")

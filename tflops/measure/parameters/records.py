@@ -1,6 +1,5 @@
 """The parameters that an entry subgraph uses."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
@@ -50,17 +49,18 @@ class Parameters(NamedTuple):
             elements[weight.dtype] = elements.get(weight.dtype, 0) + weight.elements
         return max(elements, key=lambda dtype: elements[dtype], default=None)
 
-    def by_operator(self, shown: set[int]) -> dict[tuple[int, int], int]:
-        """Return the number of parameters by subgraph and operator.
+    def by_operator(self, shown: set[int]) -> dict[tuple[int, int], tuple[int, int]]:
+        """Return the number of parameters and their bytes, by subgraph and operator.
 
         `shown` has the subgraphs that get rows. The parameters of any other go to its caller.
         """
-        counts = Counter[tuple[int, int]]()
+        counts = dict[tuple[int, int], tuple[int, int]]()
         for weight in self.weights.values():
             user = weight.user
             while user.subgraph not in shown:
                 user = self.callers[user.subgraph]
-            counts[user.subgraph, user.operator] += weight.elements
+            elements, size = counts.get((user.subgraph, user.operator), (0, 0))
+            counts[user.subgraph, user.operator] = elements + weight.elements, size + weight.bytes
         return counts
 
 
