@@ -68,7 +68,9 @@ def test_examples_and_links(page, request):
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text("utf-8").lower()
 
 
-@pytest.mark.parametrize("name", ["analyze", "check", "diff", "scan", "sweep", "CustomRule"])
+@pytest.mark.parametrize(
+    "name", ["analyze", "check", "diff", "scan", "sweep", "savings", "CustomRule"]
+)
 def test_the_example_in_a_docstring(name, write):
     shutil.copy(fixture("cnn"), "model.tflite")
     shutil.copy(fixture("cnn_int8"), "model_int8.tflite")
@@ -103,7 +105,9 @@ def keys_in_the_manual():
     figures = " ".join(re.findall(r"^\| `(\w+)` \| [A-Z]", text, re.M))
     rows = re.findall(r"^\| `(\w+)` \| `(.*)` \|$", text, re.M)
     found = {record: keys.replace("FIGURES", figures).split() for record, keys in rows}
-    return found | {"Totals": [key for key in found["Totals"] if not key.startswith("ram_")]}
+    return found | {
+        "Totals": [key for key in found["Totals"] if not key.startswith(("ram_", "estimated_"))]
+    }
 
 
 def test_every_json_object_has_exactly_the_keys_of_a_documented_record():

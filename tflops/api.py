@@ -12,6 +12,9 @@ from tflops.budget.results import LimitCheck as LimitCheck
 from tflops.budget.results import ModelCheck as ModelCheck
 from tflops.budget.results import Share as Share
 from tflops.budget.results import Verdict as Verdict
+from tflops.budget.savings import savings as savings
+from tflops.budget.savings.results import Saving as Saving
+from tflops.budget.savings.results import SavingsResult as SavingsResult
 from tflops.budget.sweep import SweepResult as SweepResult
 from tflops.budget.sweep import SweepRow as SweepRow
 from tflops.budget.sweep import sweep as sweep

@@ -39,13 +39,12 @@ def test_a_saved_report_keeps_them():
 def test_a_failed_limit_blames_the_largest_part():
     def failed(model):
         (checked,) = tflops.check(model, target="cortex-m4", max_arena=100).models
-        (note,) = [each.message for each in checked.notes if each.code == "arena-part"]
-        return note, checked.limits[0].costliest
+        return checked.limits[0]
 
-    note, operators = failed(fixture("cnn"))
-    assert "live tensors" in note and operators
-    note, operators = failed(chain(100))
-    assert "outside its head" in note and not operators
+    of_a_cnn, of_a_chain = failed(fixture("cnn")), failed(chain(100))
+    assert of_a_cnn.tensors and of_a_cnn.costliest and not of_a_cnn.parts
+    assert max(of_a_chain.parts, key=lambda each: each.new).name in ("kernel state", "bookkeeping")
+    assert not (of_a_chain.tensors or of_a_chain.costliest)
 
 
 def test_the_lines_for_variables(write):

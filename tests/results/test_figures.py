@@ -37,7 +37,7 @@ CASES = [
 
 def test_the_typed_records_follow_the_tables():
     assert FORMULAS.keys() == FIGURES.keys()
-    assert Limits.__annotations__.keys() == {*LIMITS, "max_total_size"}
+    assert Limits.__annotations__.keys() == {*LIMITS, "operators", "precision"}
     assert Counting.__annotations__.keys() == OPTIONS.keys()
 
 

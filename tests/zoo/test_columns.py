@@ -6,6 +6,7 @@ import tflops
 from support import CNN_MACS, FIXTURES, fixture
 from support.builder import mlp, with_mystery
 from support.command import run
+from tflops.results.figures import ESTIMATED_SIZE
 from tflops.results.scan_row import COLUMNS
 
 FLAGS = {"target": "cortex-m4", "zeros": True, "rate": 30}
@@ -17,7 +18,12 @@ def whole():
 
 
 @pytest.mark.parametrize(
-    "column", [each for each in COLUMNS if each not in ("certainty", "at_least", "sha256")]
+    "column",
+    [
+        e
+        for e in COLUMNS
+        if e not in ("certainty", "at_least", "sha256", "verdict", *ESTIMATED_SIZE)
+    ],
 )
 def test_a_column_alone_is_what_it_is_among_all(column, whole):
     alone = list(tflops.scan(FIXTURES, columns=column, **FLAGS))

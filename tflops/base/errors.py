@@ -18,6 +18,10 @@ class TflopsError(Exception):
         super().__init__(scrubbed(message) if isinstance(message, str) else message, *more)
 
 
+class CannotQuantize(TflopsError):
+    """--quantize does not apply to this model."""
+
+
 class SizeRefused(TflopsError):
     """The model cannot be counted at this size, though it may be at another."""
 

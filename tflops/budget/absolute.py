@@ -10,13 +10,14 @@ from tflops.budget.results import LimitCheck, Verdict
 from tflops.budget.verdicts import as_undecided, check_every_case, check_limit
 from tflops.compare.sides import Side
 from tflops.results.certainty import UNKNOWN
+from tflops.results.figures import ESTIMATED_SIZE
 from tflops.results.report import Report
 
 
 def figures_needed_by(budget: Budget) -> set[str]:
     """Return the names of the figures that a budget's absolute limits need."""
     limits = [limit_for(key, budget.settings.target) for key in budget.limits]
-    return {name for limit in limits for name in limit.figures}
+    return {*ESTIMATED_SIZE, *(name for limit in limits for name in limit.figures)}
 
 
 def check_absolute_limits(model: Side, report: Report, budget: Budget) -> list[LimitCheck]:

@@ -12,7 +12,7 @@ from tflops.budget.limits import LIMITS, limit_for, measure_for_limit
 from tflops.budget.paths import path_as_written
 from tflops.compare.sides import ModelSide
 from tflops.results.certainty import Reading
-from tflops.results.figures import Unit
+from tflops.results.figures import ESTIMATED_SIZE, Unit
 from tflops.results.report import Report
 from tflops.results.settings import Settings
 from tflops.sources.members import Member
@@ -63,7 +63,7 @@ def figures_today(
 ) -> tuple[dict[str, Reading], list[Report]]:
     """Return the figure that each of these limits must allow, and each signature's report."""
     wanted = {name for key in keys for name in limit_for(key, settings.target).figures}
-    model = ModelSide(member.name, member.read(zeros=settings.zeros), wanted)
+    model = ModelSide(member.name, member.read(zeros=settings.zeros), {*wanted, *ESTIMATED_SIZE})
     reports = [model.report(each, settings) for each in model.selected_signatures(settings)]
     figures = {
         key: largest([_figure(key, model, each, settings) for each in reports]) for key in keys

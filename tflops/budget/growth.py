@@ -99,7 +99,7 @@ def _count_alike(saved: Settings | None, given: Settings) -> bool:
 
     def sizes(settings: Settings) -> tuple[object, ...]:
         shapes = settings.input_shapes, settings.batch, settings.context, settings.rescale
-        return shapes, settings.loop_iterations, dict(settings.assume)
+        return shapes, settings.quantize, settings.loop_iterations, dict(settings.assume)
 
     return saved is not None and sizes(saved) == sizes(given)
 

@@ -18,6 +18,7 @@ from tflops.results.settings import OPTIONS, Settings, settings_from
 from tflops.sources.members import Source
 
 _SWITCHES = ("allow_incomplete", "allow_new", "tracked")
+_ONLY_FOR_A_CHECK = ("baseline", "max_increase", "accept", "allow_new", "tracked", TOTAL_SIZE)
 _PER_SECOND = re.compile(r"([^/]*)/\s*s(?:ec(?:ond)?)?\s*", re.I)
 _ZERO = re.compile(r"[+-]?[0.,_]*0[.,_]?(e[+-]?[0-9]+)?\s*(%|([kmgtp]i?)?b?|bytes)", re.I)
 _NUMBER_BELOW_1000 = re.compile(r"(?=\.?[0-9])[0-9]{0,3}(\.[0-9]*)?(e-[0-9]{1,2})?")
@@ -135,6 +136,12 @@ def require_a_limit(budget: Budget) -> None:
         raise TflopsError("--max-increase needs a --baseline to compare with")
     if not (budget.has_model_limits or budget.increases) and budget.total_size is None:
         raise TflopsError("no limit to check; give one, such as --max-flops 600M")
+
+
+def refuse_keys_of_a_check(keywords: Mapping[str, Any], command: str) -> None:
+    """Raise if a command that checks models one by one is given more than their own limits."""
+    if not keywords.keys().isdisjoint(_ONLY_FOR_A_CHECK):
+        raise TflopsError(f"{command} takes limits, but no baseline and no total size")
 
 
 def overridden(defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from tflops.base.cost import Convention
 from tflops.base.targets import EVERY_BUILD
 from tflops.compare.sides import Side
 from tflops.results.certainty import Reading
-from tflops.results.figures import FIGURES, RAM_FIGURES, Unit
+from tflops.results.figures import ESTIMATED_SIZE, FIGURES, RAM_FIGURES, Unit
 from tflops.results.report import Report
 from tflops.results.settings import Settings
 
@@ -77,6 +77,8 @@ def limit_for(key: str, target: str | None) -> Limit:
 
 def cases_in(report: Report, limit: Limit) -> Cases:
     """Return a limit's figure. An arena has no case for a build that does not run the model."""
+    if limit.figures == ("file_bytes",) and report.estimated_file_bytes:
+        return {FIGURES[name].label: report.figure(name) for name in ESTIMATED_SIZE}
     if limit.figures != ARENA.figures:
         return {FIGURES[name].label: report.figure(name) for name in limit.figures}
     micro = report.micro

@@ -40,6 +40,7 @@ from tflops.sources.members import Bundle, Member, Source, split_address
 from tflops.sources.paths import any_of
 from tflops.sources.search import each_model
 
+_MOST_ADVISED_MODELS = 5  # since the advice counts a model several times
 _NOTHING_PAIRS = (
     "baseline: none of its models pairs with one that is checked; "
     "name the folder that it was made of, or save it again"
@@ -69,6 +70,7 @@ class Checker:
         self._checked_bundles: set[tuple[Bundle, int]] = set()  # each with the limit on its size
         self._unread_files: list[str] = []
         self._removed_signatures: dict[str, ModelChange] = {}  # by title
+        self._advised_models = 0
         self._checked_again: dict[int, list[ModelCheck]] = {}  # what replaces each of some checks
 
     @cached_property
@@ -157,7 +159,10 @@ class Checker:
     def _check_signatures(
         self, model: Side, budget: Budget, previous: PreviousVersion | None
     ) -> list[ModelCheck]:
-        checks = ModelChecker(model, budget, previous).check_signatures()
+        gives_advice = self._advised_models < _MOST_ADVISED_MODELS
+        checks = ModelChecker(model, budget, previous, gives_advice=gives_advice).check_signatures()
+        if any(each.code == "would-fit" for check in checks for each in check.notes):
+            self._advised_models += 1
         if previous:
             for removed in removed_signatures(previous.side, model, budget.settings):
                 self._removed_signatures[removed.title] = removed

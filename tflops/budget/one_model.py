@@ -23,13 +23,13 @@ from tflops.compare.same_settings import (
     report_to_match,
 )
 from tflops.compare.sides import (
+    ModelSide,
     SavedSide,
     Side,
     SignatureName,
     matching_signatures,
     side_of,
 )
-from tflops.results.arena import advice
 from tflops.results.notes import Note, note
 from tflops.results.report import Report
 from tflops.sources.members import Member
@@ -38,9 +38,15 @@ _MOST_EXPLAINED_SIGNATURES = 3  # of one model, since comparing their operators 
 
 
 class ModelChecker:
-    """Checks one model. `previous` is its version in the baseline, if it has one."""
+    """Checks one model. `previous` is its version in the baseline, if it has one.
 
-    def __init__(self, model: Side, budget: Budget, previous: PreviousVersion | None) -> None:
+    With `gives_advice`, a model that is over an absolute limit is told what would make it fit.
+    """
+
+    def __init__(
+        self, model: Side, budget: Budget, previous: PreviousVersion | None, *, gives_advice: bool
+    ) -> None:
+        self._gives_advice = gives_advice
         self._model = model
         self._budget = budget
         self._previous = previous
@@ -57,7 +63,9 @@ class ModelChecker:
         report = self._model.report(signature, budget.settings) if budget.has_model_limits else new
         checks = check_absolute_limits(self._model, report, budget)
         checks = [self._explained(check, report) for check in checks]
-        notes = [*report.notes, *self._notes_on_limits(checks, report)]
+        notes = [*report.notes, *self._notes_on_limits()]
+        if self._gives_advice and isinstance(self._model, ModelSide):
+            notes += _what_would_fit(self._model, report, budget, checks)
 
         change = None
         changed_ops: tuple[OpChange, ...] = ()
@@ -80,7 +88,7 @@ class ModelChecker:
             baseline=_baseline_name(budget.baseline),
             limits=tuple(checks),
             costliest=next((check.costliest for check in checks if check.costliest), ()),
-            notes=tuple(notes),
+            notes=tuple(dict.fromkeys(notes)),
             changed=changed_ops[:MOST_OPERATORS],
             change=change,
         )
@@ -135,16 +143,13 @@ class ModelChecker:
         cure = "with --allow-new, its own limits decide" if has_lost_none else None
         return [replace(undecided, reason=f"the baseline has no {missing}", advice=cure)]
 
-    def _notes_on_limits(self, checks: list[LimitCheck], report: Report) -> Iterator[Note]:
+    def _notes_on_limits(self) -> Iterator[Note]:
         budget = self._budget
         for key in sorted(budget.per_second):
             unit = LIMITS[key].unit
             per_second, each = budget.limits[key], budget.for_one_inference(key)
             rate = budget.settings.rate
             yield note("per-second", rate=rate, limit=unit.spell(per_second), each=unit.spell(each))
-        over = {check.figure for check in checks if check.verdict is Verdict.OVER}
-        if "arena_bytes" in over and report.micro.parts:
-            yield note("arena-part", advice=advice(report.micro.parts))
 
     def _explained(self, check: LimitCheck, report: Report) -> LimitCheck:
         if check.verdict is not Verdict.OVER or check.reason:
@@ -180,6 +185,16 @@ def for_this_member(budget: Budget, member: Member, model: Side | None = None) -
             return budget
         return budget._replace(settings=budget.settings._replace(context=None))
     return budget
+
+
+def _what_would_fit(
+    model: ModelSide, report: Report, budget: Budget, checks: list[LimitCheck]
+) -> Iterator[Note]:
+    over = [each for each in checks if each.verdict is Verdict.OVER]
+    if over and any(each.figure or each.name == "precision" for each in over):
+        from tflops.budget.savings.advice import what_would_fit  # a check that passes loads none
+
+        yield note("would-fit", advice=what_would_fit(model, report, budget, over))
 
 
 def _is_on_size(check: LimitCheck) -> bool:

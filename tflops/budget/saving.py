@@ -33,6 +33,11 @@ def save_counts(coverage: Coverage, path: str) -> CheckResult:
             rows.append(ScanRow(member.name, error=str(budgets)))
             continue
         for each in budgets:
+            if each.budget.settings.quantize:
+                raise TflopsError(
+                    "a count with --quantize is of a model that does not exist yet, so it cannot "
+                    "be a baseline; export the model, and save that"
+                )
             rows += scan_rows(member, each.budget.settings, COLUMNS)
     checks = tuple(map(_as_result, rows))
     if not rows or any(row.error for row in rows):

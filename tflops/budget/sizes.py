@@ -16,14 +16,26 @@ from tflops.sources.members import Bundle, Member
 def check_bundle_size(bundle: Bundle, budget: Budget) -> ModelCheck:
     """Check a whole `.litertlm` or `.task` file. It ships as one model, so `max-size` applies."""
     limit = LIMITS["max_size"]._replace(label="bundle size")
-    check = check_limit("max_size", limit, Reading(bundle.size), budget.limits["max_size"])
+    check = check_limit(
+        "max_size",
+        limit,
+        _unless_quantized(Reading(bundle.size), budget),
+        budget.limits["max_size"],
+    )
     return ModelCheck.of(bundle.name, replace(check, written=budget.written.get("max_size")))
 
 
 def check_total_size(title: str, models: Iterable[Member | Report], budget: Budget) -> ModelCheck:
     limit = LIMITS["max_size"]._replace(label="total size")
-    check = check_limit(TOTAL_SIZE, limit, total_size(models), budget.total_size)
+    check = check_limit(
+        TOTAL_SIZE, limit, _unless_quantized(total_size(models), budget), budget.total_size
+    )
     return ModelCheck.of(title, replace(check, written=budget.written.get(TOTAL_SIZE)))
+
+
+def _unless_quantized(size: Reading, budget: Budget) -> Reading:
+    why = "with --quantize, only the size of each model by itself is estimated"
+    return Reading(reason=why) if budget.settings.quantize else size
 
 
 def total_size(models: Iterable[Member | Report]) -> Reading:

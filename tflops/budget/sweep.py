@@ -10,8 +10,7 @@ from tflops.base import bounds
 from tflops.base.cost import Convention
 from tflops.base.errors import SizeRefused, TflopsError, about
 from tflops.budget.absolute import check_absolute_limits
-from tflops.budget.keywords import Budget, budget_from
-from tflops.budget.limits import TOTAL_SIZE
+from tflops.budget.keywords import Budget, budget_from, refuse_keys_of_a_check
 from tflops.budget.results import EXIT_CODES, LimitCheck, Verdict, worst
 from tflops.compare.sides import ModelSide
 from tflops.count.counter import ModelCounter
@@ -29,7 +28,6 @@ _RANGE = re.compile(
     r"([1-9][0-9]{0,9})(?:\s*\.\.\s*([1-9][0-9]{0,9})(?:\s*:\s*([1-9][0-9]{0,9}))?)?"
 )
 _N_IN_A_SHAPE = re.compile(r"(?<![^x×,\s\[(])n(?![^x×,\s\])])", re.I)
-_ONLY_FOR_A_CHECK = ("baseline", "max_increase", "accept", "allow_new", "tracked", TOTAL_SIZE)
 _KEYS_THAT_TAKE_N = [name for name, option in OPTIONS.items() if option.is_swept]
 
 
@@ -121,8 +119,7 @@ def sweep(model: Source, sizes: str | Iterable[int], **keywords: Any) -> SweepRe
     """
     given = given_only(keywords)
     each_size = sizes_from(sizes)
-    if not given.keys().isdisjoint(_ONLY_FOR_A_CHECK):
-        raise TflopsError("a sweep takes limits, but no baseline")
+    refuse_keys_of_a_check(given, "a sweep")
     if _keywords_at(1, given) == _keywords_at(2, given):
         raise TflopsError(
             "put N where the size goes, as in --input-shape 1xNxNx3, --batch N or --context N"

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, TextIO
 from tflops.base.errors import TflopsError, about, no_such
 from tflops.base.text import printable
 from tflops.render.layout import Style
-from tflops.render.writers import Writer
+from tflops.render.writers import WITH_NOTES, Writer
+from tflops.results.notes import note
 from tflops.saved.files import EXTENSIONS, format_of, refuse_overwriting, save
 from tflops.sources.files import STDIN
 
@@ -58,6 +59,9 @@ def output_for(
     format = EXTENSIONS.get(f".{format.lower()}", format.lower())
     if format not in formats:
         raise no_such("format", format, formats)
+    has_no_notes = format not in WITH_NOTES or path is not None or options.get("columns")
+    if options.get("quantize") and has_no_notes:
+        complain(note("quantized", mode=options["quantize"], more="").message)
     if path is not None:
         refuse_overwriting(path, inputs)
     return Output(format, path, bool(wide))

@@ -62,12 +62,22 @@ def notes_on_differences(old: Report, new: Report) -> Iterator[Note]:
         yield note("different-inputs", old=_shapes_text(old.inputs), new=_shapes_text(new.inputs))
     if old.signature != new.signature and None not in (old.signature, new.signature):
         yield note("different-signatures", old=old.signature, new=new.signature)
+    for report in (new, old):
+        if mode := report.settings.quantize:
+            is_one_sided = old.settings.quantize != new.settings.quantize
+            more = f" This concerns {report.model}." if is_one_sided else ""
+            yield note("quantized", mode=mode, more=more)
+            break
     if _assumptions(old.settings) != _assumptions(new.settings):
         yield note("different-assumptions")
 
 
 def refuse_other_settings(old: Report, new: Report, given: Settings) -> None:
     """Raise if the user's flags contradict a saved baseline's, which then cannot show growth."""
+    if old.settings.quantize:
+        raise TflopsError(
+            "the baseline was counted with --quantize, so it is of no real file; save it again"
+        )
     if (given.has_sizes or given.context) and _were_given_other_sizes(old, new):
         raise TflopsError("the baseline was saved at other input shapes; save it again at these")
     saved_loops, given_loops = old.settings.loop_iterations, given.loop_iterations

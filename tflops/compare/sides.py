@@ -63,6 +63,9 @@ class ModelSide:
     def signatures(self) -> list[SignatureName]:
         return [each.name for each in self.model.signatures]
 
+    def with_model(self, model: Model) -> "ModelSide":
+        return ModelSide(self.name, model, self._wanted)
+
     def input_names(self, signature: SignatureName) -> set[str]:
         inputs = declared_inputs(self.model, self._signature_named(signature))
         return {name for each in inputs for name in each.names}

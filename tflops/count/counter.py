@@ -1,6 +1,7 @@
 """Count the signatures of one model under one set of settings."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from tflops.count.masks import find_masks
 from tflops.count.signature import Count, count
 from tflops.count.variant import Variant
 from tflops.ops import RuleTable
+from tflops.results.notes import note
 from tflops.results.settings import Settings
 
 if TYPE_CHECKING:
@@ -22,13 +24,15 @@ class ModelCounter:
 
     def __init__(self, name: str, model: Model, settings: Settings) -> None:
         self.name = name
-        self.stored = model
         self.settings = settings
-        self.signatures = chosen_signatures(model, settings.signature)
-        check_input_names(model, self.signatures, settings)
         self.rules = RuleTable(settings.rules)
         masks = cache(partial(find_masks, model, self.rules))  # found only if they are needed
         self._variant = Variant(model, self.rules, settings, masks)
+        if settings.quantize:
+            self._variant = _quantized(self._variant, settings.quantize)
+        self.stored = self._variant.model  # at the sizes that the file has
+        self.signatures = chosen_signatures(self.stored, settings.signature)
+        check_input_names(self.stored, self.signatures, settings)
         self.language = _language_model_counter(self._variant)
         self._counts: dict[Signature, Count] = {}
 
@@ -63,6 +67,14 @@ class ModelCounter:
         if self.language:
             return self.language.count(signature, settings)
         return count(self._variant, signature, settings)
+
+
+def _quantized(variant: Variant, mode: str) -> Variant:
+    from tflops.count.quantize import quantized  # few counts need it
+
+    result = quantized(variant.model, mode, variant.rules)
+    remark = note("quantized", mode=mode, more="".join(f" {each}" for each in result.caveats))
+    return replace(variant, model=result.model, notes=(remark,), file_size=result.file_size)
 
 
 def _language_model_counter(stored: Variant) -> "LanguageModelCounter | None":

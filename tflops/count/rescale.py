@@ -40,6 +40,10 @@ def rescaled(variant: Variant, entry: int, inputs: Sequence[SizedInput]) -> Vari
             if (shape := new_sizes(input_axes)) != each.shape:
                 flag = f"--input-shape {each.name}={format_shape(shape)}"
                 raise TflopsError(f"input {each.name!r} has to change too; add {flag}")
+    if variant.settings.quantize == "dynamic-range" and result.resized_constants:
+        from tflops.count.quantize.weights import require_same_types
+
+        require_same_types(variant.model, result.model)
     sizes = ", ".join(format_shape(each.shape) for each in inputs if each.given)
     rescale_note = note(
         "rescaled", sizes=sizes, more="".join(f" {each}" for each in _caveats(result))

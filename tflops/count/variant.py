@@ -1,4 +1,4 @@
-"""A model in the form in which it is counted: as stored, or rewritten for other sizes."""
+"""A model in the form in which it is counted: as stored, or rewritten for other sizes or types."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ from tflops.count.masks import Mask
 from tflops.count.walk.walker import Walker
 from tflops.ops import RuleTable
 from tflops.results.notes import Note
+from tflops.results.report import Range
 from tflops.results.settings import Settings
 
 
@@ -24,6 +25,7 @@ class Variant:
     is_exportable: bool = True  # a converter could write it, so a microcontroller could load it
     is_rescaled: bool = False
     has_resized_constants: bool = False  # so the file's size no longer applies
+    file_size: Range | None = None  # an estimate, with --quantize, at the stored sizes
 
     @cached_property
     def walker(self) -> Walker:

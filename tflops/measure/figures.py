@@ -28,7 +28,7 @@ from tflops.micro import MicroPlan
 from tflops.results.certainty import Cause, Reading, flops_in, work_in
 from tflops.results.figures import FIGURES, Totals, per_second
 from tflops.results.records import ReadOnly
-from tflops.results.report import LiteRT, Micro
+from tflops.results.report import LiteRT, Micro, Range
 
 _WHY_RAM_IS_UNKNOWN = {
     Cause.NO_OPERATORS: "it has no operators",
@@ -59,14 +59,15 @@ class ModelFigures:
 
     def micro_plan(self, variant: Variant) -> MicroPlan:
         if variant not in self._micro_plans:
-            self._micro_plans[variant] = MicroPlan(
-                variant.model, is_the_file=not variant.has_resized_constants
-            )
+            is_the_file = not (variant.has_resized_constants or variant.file_size)
+            self._micro_plans[variant] = MicroPlan(variant.model, is_the_file=is_the_file)
         return self._micro_plans[variant]
 
     @cached_property
     def loading_needs(self) -> LiteRT:
-        return loading_needs_of(self.counter.stored)
+        needs = loading_needs_of(self.counter.stored)
+        # The converter chooses newer versions of the operators for a quantized model.
+        return replace(needs, min_version=None) if self.counter.settings.quantize else needs
 
     @cached_property
     def runtime(self) -> Runtime:
@@ -136,6 +137,8 @@ class SignatureFigures:
         return self._reading_of_weights(parameters.bytes, is_hidden=parameters.has_hidden_weights)
 
     def file_bytes(self) -> Reading:
+        if self._settings.quantize:
+            return Reading(reason="the quantized model has not been exported yet")
         if self.count.variant.has_resized_constants:
             return Reading(reason="--rescale changes the size of its constants")
         stored = self.counter.stored
@@ -180,6 +183,21 @@ class SignatureFigures:
 
     def ram_high_bytes(self) -> Reading:
         return Reading(self.litert.ram_high_bytes, reason=self.litert.reason)
+
+    def estimated_low_bytes(self) -> Reading:
+        return Reading(self._estimated_size.low_bytes)
+
+    def estimated_high_bytes(self) -> Reading:
+        return Reading(self._estimated_size.high_bytes)
+
+    @cached_property
+    def _estimated_size(self) -> Range:
+        from tflops.count.quantize.file_size import change_in_constants
+
+        variant = self.count.variant
+        assert variant.file_size
+        growth = change_in_constants(self.counter.stored, variant.model)
+        return Range(variant.file_size.low_bytes + growth, variant.file_size.high_bytes + growth)
 
     def _no_surer_than_the_macs(self, amount: int, *, is_whole: bool = True) -> Reading:
         """Return a figure that is exact only if the MACs are, because it rests on the same walk."""
@@ -314,4 +332,6 @@ FORMULAS: dict[str, Callable[[SignatureFigures], Reading]] = {
     "converter_ops": SignatureFigures.converter_ops,
     "ram_low_bytes": SignatureFigures.ram_low_bytes,
     "ram_high_bytes": SignatureFigures.ram_high_bytes,
+    "estimated_low_bytes": SignatureFigures.estimated_low_bytes,
+    "estimated_high_bytes": SignatureFigures.estimated_high_bytes,
 }

@@ -73,7 +73,7 @@ def _scrutiny_for(settings: Settings, columns: Collection[str]) -> Scrutiny:
     """Return how much of a model's tensors must be read for these columns."""
     if settings.zeros and "nonzero_macs" in columns:
         return Scrutiny.WEIGHTS
-    if not _COLUMNS_THAT_NEED_SCALES.isdisjoint(columns):
+    if settings.quantize or not _COLUMNS_THAT_NEED_SCALES.isdisjoint(columns):
         return Scrutiny.SCALES
     if not _COLUMNS_THAT_NEED_CONSTANTS.isdisjoint(columns):
         return Scrutiny.CONSTANTS
@@ -114,7 +114,7 @@ def _all_remarks(
     yield from remarks
     if shows_arena:
         yield from (each.message for each in notes_on_a_needed_npu(figures))
-    if figures.count.variant.is_rescaled:
+    if figures.count.variant.is_rescaled or figures.counter.settings.quantize:
         yield from (each.message for each in figures.count.variant.notes)
 
 

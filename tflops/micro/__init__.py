@@ -71,7 +71,7 @@ class MicroPlan:
     def _on_any_target(self) -> Micro:
         from tflops.micro.prepare import variable_count
 
-        flash = _flash(self._model) if self._is_the_file else None
+        flash = file_parts(self._model) if self._is_the_file else None
         return replace(self._npu, variables=variable_count(self._model), flash=flash)
 
     @cached_property
@@ -88,8 +88,8 @@ class MicroPlan:
         return Micro(npu=npu, npu_sram_bytes=max(sizes, default=None))
 
 
-def _flash(model: Model) -> ReadOnly[int]:
-    """The file's bytes by kind. Tensors can share tables, so each sum is capped by the file."""
+def file_parts(model: Model) -> ReadOnly[int]:
+    """Split the file's bytes by kind. Tensors can share tables, so the file caps each sum."""
     tensors = [tensor for graph in model.subgraphs for tensor in graph.tensors]
     stored = {each.constant.location: each.constant.size for each in tensors if each.constant}
     weights = min(sum(stored.values()), model.file_bytes)

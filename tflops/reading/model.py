@@ -82,7 +82,7 @@ def read_model(
         codes = read_operator_codes(file, root, model)
         subgraphs = _subgraphs(file, outlines, tensors, codes, scrutiny)
         # Of several entries with one name the last holds, as in TFLite Micro.
-        metadata = dict(file.each(partial(_metadata, file), root, model.metadata))
+        metadata = dict(file.each(partial(read_metadata, file), root, model.metadata))
         signatures = _signatures(file, root, model)
         offline_plan = _offline_plan(file, metadata.get(_OFFLINE_PLAN), buffers)
         size = _reach(file, root, model, buffers) if is_linked else data.size
@@ -228,7 +228,7 @@ def _named_tensor(file: Flatbuffer, table: int) -> tuple[int, str]:
     return file.word(table, fields.tensor_index), file.text(table, fields.name)
 
 
-def _metadata(file: Flatbuffer, table: int) -> tuple[str, int]:
+def read_metadata(file: Flatbuffer, table: int) -> tuple[str, int]:
     fields = file.fields(MetadataFields, table)
     return file.text(table, fields.name), file.word(table, fields.buffer)
 

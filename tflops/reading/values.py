@@ -1,4 +1,4 @@
-"""Read the elements of a constant, and tell whether they take at most two values."""
+"""Read the elements of a constant, to tell whether it has only two values, or repeats itself."""
 
 from collections.abc import Iterator
 from math import prod
@@ -39,11 +39,11 @@ def is_two_valued(data: Bytes, tensor: Tensor) -> bool | None:
     return True
 
 
-def _growing_chunks(data: Bytes, start: int, size: int) -> Iterator[bytes]:
+def _growing_chunks(data: Bytes, start: int, size: int, most: int = CHUNK) -> Iterator[bytes]:
     done, length = 0, _FIRST_CHUNK
     while done < size:
         yield data.read(start + done, min(length, size - done))
-        done, length = done + length, min(32 * length, CHUNK)
+        done, length = done + length, min(32 * length, most)
 
 
 def elements_in(chunk: bytes, dtype: str, bits: int) -> Any:
@@ -58,3 +58,22 @@ def elements_in(chunk: bytes, dtype: str, bits: int) -> Any:
     # The first element is in a byte's lowest bits. The shift to the right extends the sign.
     shifts = np.arange(8 - bits, -1, -bits, dtype=values.dtype)
     return ((values[:, None] << shifts) >> (8 - bits)).ravel()
+
+
+def repeats_along(data: Bytes, tensor: Tensor, axis: int) -> bool:
+    """Whether all slices of a constant along an axis are equal. It stops at the first that is not.
+
+    They are equal if each byte outside a first slice equals the byte one slice before it.
+    """
+    stored = tensor.constant
+    if not (stored and isinstance(stored.location, int)) or stored.is_sparse:
+        return False
+    slice_bytes = stored.size // prod(tensor.shape[: axis + 1])
+    done = slice_bytes
+    for chunk in _growing_chunks(data, stored.location + done, stored.size - done, most=2**18):
+        earlier = data.read(stored.location + done - slice_bytes, len(chunk))
+        differing = np.flatnonzero(np.frombuffer(chunk, "u1") != np.frombuffer(earlier, "u1"))
+        if ((differing + done) // slice_bytes % tensor.shape[axis]).any():
+            return False
+        done += len(chunk)
+    return True

@@ -16,7 +16,7 @@ from tflops.ops import builtin_rule
 from tflops.render.layout import Column, Style, Table, shortened
 from tflops.render.names import distinct_short_names
 from tflops.results.certainty import Certainty, Reading
-from tflops.results.figures import FIGURES, Figure, Figures, Shown, Unit, figures_shown
+from tflops.results.figures import FIGURES, RAM_FIGURES, Figure, Figures, Shown, Unit, figures_shown
 from tflops.results.groups import Group
 from tflops.results.report import Profile, Range, Report
 from tflops.results.row import Row, RowOptions, number_of
@@ -74,7 +74,7 @@ def headlines(report: Report, shown: Shown) -> dict[str, str]:
         return _ranged(figure, report, total_phrase(report, figure.name, spell), spell)
 
     return {
-        ram_label(report) if each.low_end else each.title: text(each)
+        ram_label(report) if each.name in RAM_FIGURES else each.title: text(each)
         for each in figures_shown(shown, report.settings)
         if report.figure(each.name).value != 0 or Shown.UNLESS_ZERO not in each.shown
     }
@@ -90,7 +90,7 @@ def figure_column(figure: Figure, rows: Sequence[Figures | None], style: Style) 
         _ranged(figure, row, cell(row.figure(figure.name), spell), spell) if row else ""
         for row in rows
     ]
-    if figure.low_end:
+    if figure.name in RAM_FIGURES:
         return Column(f"{figure.column} in LiteRT", cells)
     *words, unit = (figure.column or figure.title).split()
     return Column(" ".join([*words, style.unit(unit) if is_work else unit]), cells)

@@ -6,6 +6,7 @@ failures with the command that approves them, and their explanation. All else is
 
 from collections.abc import Iterator, Sequence, Sized
 from dataclasses import replace
+from itertools import islice
 
 from tflops.base.text import plural
 from tflops.base.units import format_share
@@ -38,6 +39,8 @@ def parts(result: CheckResult, most: int | None) -> Iterator[Part | Folded]:
     failed = [model for model in shown if model.verdict is not Verdict.PASS]
 
     yield Line(check.headline(result), "strong"), Line(check.tally(result))
+    remarks = (each for model in models for each in model.notes if each.code == "quantized")
+    yield tuple(Line(each.message) for each in islice(remarks, 1))
     urgent_changes, other_changes = failures.budget_changes(result, min(20, most or 20))
     yield urgent_changes
     if other_changes:
@@ -160,7 +163,7 @@ def _failure_lines(model: ModelCheck) -> Iterator[Line]:
             yield Line(f"{_MARKS[Verdict.UNDECIDED]}{limit}.")
         else:
             yield Line(f"{_MARKS[limit.verdict]}{model.title}: {_sentence(limit)}")
-    yield from (Line(note.message) for note in model.notes if note.code == "would-fit")
+    yield from (Line(each.message) for each in model.notes if each.code == "would-fit")
 
 
 def _sentence(limit: LimitCheck) -> str:

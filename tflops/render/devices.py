@@ -14,7 +14,7 @@ _MOST_TENSORS = 8
 _IN_FLASH = {
     "weights": "weights and other constants",
     "quantization": "scales and zero points",
-    "graph": "graph and names",
+    "graph": "graph, names and the rest",
 }
 # An allocator and its table of variables, with room to spare even on a 64-bit host.
 _VARIABLE_ARENA_BYTES = 512
@@ -32,9 +32,13 @@ def micro_parts(micro: Micro) -> Iterator[Part]:
         yield (Line(advice(sizes)),)
         yield tensor_table("Tensors at the arena's peak", micro.peak_tensors, _MOST_TENSORS)
     if micro.flash:
-        yield _shares("Flash", {_IN_FLASH.get(name, name): n for name, n in micro.flash.items()})
+        yield file_table("Flash", micro.flash)
         yield (Line("The code of the interpreter and its kernels comes on top."),)
     yield _code(micro)
+
+
+def file_table(title: str, parts: Mapping[str, int]) -> Table:
+    return _shares(title, {_IN_FLASH.get(name, name): size for name, size in parts.items()})
 
 
 def _builds(builds: Sequence[Micro]) -> Table:

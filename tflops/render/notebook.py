@@ -3,10 +3,11 @@
 from typing import cast
 
 from tflops.budget.results import CheckResult
+from tflops.budget.savings.results import SavingsResult
 from tflops.budget.sweep import SweepResult
 from tflops.compare.many_models import FolderDiff
 from tflops.compare.two_models import Diff
-from tflops.render import check, diff, report, sweep
+from tflops.render import check, diff, report, savings, sweep
 from tflops.render.layout import Part, Style, for_terminal
 from tflops.render.page import as_html
 from tflops.results.records import Displayed
@@ -21,6 +22,8 @@ def _parts(result: Displayed, top: int | None) -> list[Part]:
         return report.parts(result, report.ReportView(top=top if is_long else None), Style())
     if isinstance(result, Diff | FolderDiff):
         return list(diff.parts(result, top, Style()))
+    if isinstance(result, SavingsResult):
+        return list(savings.parts(result, Style()))
     if isinstance(result, SweepResult):
         return list(sweep.parts(result, Style()))
     return list(check.parts(cast("CheckResult", result), Style()))

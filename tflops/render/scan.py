@@ -142,7 +142,7 @@ def tally(rows: Sequence[ScanRow]) -> str:
 
 def total_size(rows: Sequence[ScanRow], view: ScanView) -> list[Line]:
     """Add up the models' sizes. Each counts once, however many signatures it has."""
-    if view.by or "file_bytes" not in (view.columns or COLUMNS):
+    if view.by or view.settings.quantize or "file_bytes" not in (view.columns or COLUMNS):
         return []
     ranked = sorted(rows, key=lambda row: not row.error)
     sizes = {place_of(row.model): row.figure("file_bytes") for row in ranked}

@@ -140,6 +140,15 @@ class Figures:
         "RAM's high end", Unit.BYTES, "The RAM in LiteRT is no more than this.",
         Shown.IN_A_REPORT | Shown.IN_LISTS, "RAM", low_end="ram_low_bytes",
     )
+    estimated_low_bytes = Figure(
+        "estimated size's low end", Unit.BYTES, "The low end of the quantized file's size.",
+        needs="quantize",
+    )
+    estimated_high_bytes = Figure(
+        "estimated file size", Unit.BYTES, "The high end of the quantized file's size.",
+        Shown.IN_A_REPORT | Shown.IN_LISTS, "Estimated size", needs="quantize",
+        low_end="estimated_low_bytes",
+    )
     # fmt: on
 
     def figure(self, name: str) -> Reading:
@@ -157,9 +166,10 @@ class Figures:
 
 
 FIGURES = {name: each for name, each in vars(Figures).items() if isinstance(each, Figure)}
-# The ends of a range are bounds, so they have no certainty. A report has them under `litert`.
+# The ends of a range are bounds, so they have no certainty.
 RAM_FIGURES = ("ram_low_bytes", "ram_high_bytes")
-FIGURES_WITH_CERTAINTY = tuple(name for name in FIGURES if name not in RAM_FIGURES)
+ESTIMATED_SIZE = ("estimated_low_bytes", "estimated_high_bytes")
+FIGURES_WITH_CERTAINTY = tuple(name for name in FIGURES if name not in RAM_FIGURES + ESTIMATED_SIZE)
 
 
 def figures_shown(where: Shown, settings: Settings) -> list[Figure]:
@@ -167,6 +177,8 @@ def figures_shown(where: Shown, settings: Settings) -> list[Figure]:
     shown = [
         each for each in FIGURES.values() if where & each.shown and each.applies_with(settings)
     ]
+    if settings.quantize:
+        shown = [each for each in shown if each.name != "file_bytes"]
     if not settings.target:
         return shown
     # LiteRT's RAM says nothing about a microcontroller, so only a wide view keeps it.
@@ -174,7 +186,7 @@ def figures_shown(where: Shown, settings: Settings) -> list[Figure]:
     return [
         replace(each, label=f"arena on {settings.target}") if each.needs == "target" else each
         for each in shown
-        if is_wide or not each.low_end
+        if is_wide or each.name not in RAM_FIGURES
     ]
 
 

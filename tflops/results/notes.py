@@ -95,6 +95,14 @@ _ON_A_COUNT = {
     "rescaled": (
         "The figures rest on --rescale: the model is counted as if exported at {sizes}.{more}"
     ),
+    "quantized": (
+        "These figures describe a model that has not been exported yet: this one, quantized to "
+        "{mode}. Its accuracy has to be checked separately.{more}"
+    ),
+    "not-exported": (
+        "The rows for another precision or input size describe models that have not been exported "
+        "yet. Their accuracy has to be checked separately."
+    ),
     "arena-at-stored-size": (
         "Some tensors have other sizes as it runs than the file stores. TFLite Micro goes by the "
         "stored ones, so it allocates this arena, but may then halt or compute garbage."
@@ -149,7 +157,7 @@ _ON_COMPARISONS = {
     "merge-base": "{baseline} stands for its merge base with HEAD, commit {commit}.",
     "baseline-inputs": "The increase is at the baseline's input size.",
     "baseline-not-saved": "{path} was not saved, because not every model could be counted.",
-    "arena-part": "{advice}",
+    "would-fit": "{advice} See `tflops savings`.",
     "per-second": "At {rate:g} inferences a second, {limit} a second leave {each} for each.",
     "accepted": "Its growth is approved, because its SHA-256 begins with {digits}.",
     "untracked": "Git does not track {count}, not checked: {names}.",

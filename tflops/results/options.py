@@ -14,6 +14,8 @@ from tflops.base.graph import Shape
 from tflops.base.units import as_integer, format_shape, parse_quantity, parse_shape
 from tflops.ops.custom import CustomRule
 
+QUANTIZATION_MODES = ("int8", "dynamic-range", "float16")
+
 
 def whole_number(what: str, given: Any, least: int, most: int) -> int | None:
     return None if given is None else in_range(what, given, least, most)
@@ -30,6 +32,13 @@ def read_convention(given: object) -> Convention:
         return Convention(str(given).strip().lower())
     except ValueError:
         raise no_such("convention", str(given), Convention) from None
+
+
+def read_quantization(given: object) -> str:
+    mode = str(given).strip().lower().replace("_", "-").replace(" ", "-")
+    if mode not in QUANTIZATION_MODES:
+        raise no_such("quantization", str(given), QUANTIZATION_MODES)
+    return mode
 
 
 def read_input_shapes(given: object) -> tuple[tuple[str | None, Shape], ...]:

@@ -193,7 +193,7 @@ class Report(HasTotals, Displayed):
         *("outputs", "totals", "at_least", "certainty", "ops", "blocks", "hints", "memory"),
         *("signatures", "model_params", "model_weight_bytes", "model_at_least", "hides_weights"),
         *("notes", "settings", "language_model", "other_models", "micro", "profile", "litert"),
-        "operators",
+        *("operators", "estimated_file_bytes"),
     )
     schema: ClassVar[int] = SCHEMA
 
@@ -244,6 +244,12 @@ class Report(HasTotals, Displayed):
     @property
     def model_at_least(self) -> Mapping[str, int]:
         return self.whole_model.at_least
+
+    @property
+    def estimated_file_bytes(self) -> Range | None:
+        """The range of the file's size, where it cannot be exact, as with `quantize`."""
+        low, high = self.estimated_low_bytes, self.estimated_high_bytes
+        return None if low is None or high is None else Range(low, high)
 
     @property
     def doubts(self) -> tuple[str, ...]:

@@ -89,6 +89,10 @@ class Settings(NamedTuple):
         partial(options.read_switch, "zeros"),
         "Read the weights, and count the MACs whose weight is not zero.", "", bool,
     )] = False
+    quantize: Annotated[str | None, Option(
+        options.read_quantization,
+        "Count a float model as if it were exported as float16, dynamic-range or int8.", "MODE",
+    )] = None
     rules: Annotated[tuple[tuple[str, CustomRule], ...], Option(options.read_rules)] = ()
     # fmt: on
 
@@ -163,6 +167,7 @@ class Counting(TypedDict, total=False):
     rescale: bool | None
     rate: float | str | None
     zeros: bool | None
+    quantize: str | None
     rules: Mapping[str, CustomRule] | None
 
 

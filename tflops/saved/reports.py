@@ -39,6 +39,8 @@ def _fields(document: Record) -> Record:
         if name not in totals:
             raise TflopsError(f"totals.{name} is missing")
     totals = totals | typed(Record, document.get("litert", {}), "litert")
+    estimate = typed(Record, document.get("estimated_file_bytes") or {}, "estimated_file_bytes")
+    totals |= {f"estimated_{name}": size for name, size in estimate.items()}
     whole = {name: document.get(f"model_{name}") for name in ("params", "weight_bytes")}
     return document | {
         "totals": totals_in(totals, document.get("at_least"), "totals."),
