@@ -1,4 +1,13 @@
-"""The whole arena of TFLite Micro: its head, its tail, and the room that it needs on the way."""
+"""Work out the smallest tensor arena in which TFLite Micro's `AllocateTensors` succeeds.
+
+The arena has two parts. The head holds activations and scratch, which share memory. The tail holds
+everything that persists: the interpreter's structs, the kernels' state, and variables.
+
+This module repeats the allocator's steps in their order, because the padding between blocks depends
+on that order. The allocator also needs temporary memory while the kernels prepare and while it
+plans the head. In a small model, either can be more than the head and the tail together, so the
+arena is the largest of the three.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -8,8 +17,8 @@ from tflops.base.graph import Model
 from tflops.base.targets import HOST, Build
 from tflops.base.units import rounded_up
 from tflops.count.walk.call_graph import Variable, variable_handles
-from tflops.micro.head import Peak, head_of, offline_offsets
-from tflops.micro.kernel import Kernel, KernelCall, Needs, Refused, bytes_of, described
+from tflops.micro.head import Peak, head_buffers, offline_offsets
+from tflops.micro.kernel import Kernel, KernelCall, Needs, Refused, struct_bytes, tensor_bytes
 from tflops.micro.kernels import KERNELS
 from tflops.micro.planner import planned_size
 from tflops.micro.prepare import PreparedGraph, prepare
@@ -26,7 +35,7 @@ _SPARE_REQUESTS = 12  # it keeps room for those of one more operator
 _ALLOCATION_INFO = 24
 _PLANNER_ENTRY = 40
 
-_Operators = Sequence[tuple[Kernel, KernelCall, Needs]]
+_OperatorList = Sequence[tuple[Kernel, KernelCall, Needs]]
 
 
 class Arena(NamedTuple):
@@ -38,11 +47,12 @@ class Arena(NamedTuple):
 
 
 def arena_head(model: Model) -> int:
-    """The head with the reference kernels, as a build for a 64-bit host plans it."""
-    return planned_size(head_of(model, prepare(model, HOST)).buffers)
+    """Return the head's size with the reference kernels, in a build for a 64-bit host."""
+    return planned_size(head_buffers(model, prepare(model, HOST)).buffers)
 
 
 def arena_for(model: Model, build: Build) -> Arena:
+    """Return the arena on this build, or raise `Unknown` with the reason why there is none."""
     try:
         return _arena(model, build, prepare(model, build))
     except Refused as why:
@@ -52,7 +62,9 @@ def arena_for(model: Model, build: Build) -> Arena:
 def _arena(model: Model, build: Build, prepared: Sequence[PreparedGraph]) -> Arena:
     if model.is_compressed or "TFLM_DECODE" in model.op_types:
         raise Unknown("tflops does not model the buffers for compressed weights")
-    graphs, head, tail = model.subgraphs, head_of(model, prepared), _Tail()
+    graphs = model.subgraphs
+    head = head_buffers(model, prepared)
+    tail = _Tail()
     operators = [
         (KERNELS[op.type], KernelCall(each.tensors, op, build), needs)
         for graph, each in zip(graphs, prepared, strict=True)
@@ -61,35 +73,38 @@ def _arena(model: Model, build: Build, prepared: Sequence[PreparedGraph]) -> Are
     tensors = sum(len(graph.tensors) for graph in graphs)
     requests = sum(len(needs.scratch) for _, _, needs in operators)
 
-    lists = (
+    graph_structs = (
         _SUBGRAPH_ALLOCATIONS * len(graphs)
         + _EVAL_TENSOR * tensors
         + _NODE_AND_REGISTRATION * len(operators)
     )
-    tail.take(ArenaPart.BOOKKEEPING, [_ALLOCATORS + lists], alignment=4)
-    _initialize(tail, operators, build)
-    preparing = _prepare(tail, operators, _variable_blocks(model, prepared))
-    tail.take(ArenaPart.BOOKKEEPING, [_POINTER * requests], alignment=4)
+    tail.allocate(ArenaPart.BOOKKEEPING, [_ALLOCATORS + graph_structs], alignment=4)
+    _run_init(tail, operators, build)
+    peak_in_prepare = _run_prepare(tail, operators, _variable_blocks(model, prepared))
+    tail.allocate(ArenaPart.BOOKKEEPING, [_POINTER * requests], alignment=4)
     for each, offsets in zip(prepared, offline_offsets(model), strict=True):
+        # A variable tensor goes in the tail, unless an offline plan puts it in the head.
         placed = zip(each.tensors, offsets, strict=True)
         variables = [tensor for tensor, at in placed if tensor.is_variable and at < 0]
-        tail.take(ArenaPart.VARIABLES, map(bytes_of, variables))
+        tail.allocate(ArenaPart.VARIABLES, map(tensor_bytes, variables))
 
-    infos = _POINTER * len(graphs) + _ALLOCATION_INFO * (tensors + requests)
-    planning = (
-        rounded_up(_listed(requests) + infos)
+    allocation_infos = _POINTER * len(graphs) + _ALLOCATION_INFO * (tensors + requests)
+    peak_in_planning = (
+        rounded_up(_request_list_bytes(requests) + allocation_infos)
         + _PLANNER_ENTRY * len(head.buffers)
         + rounded_up(tail.size)
     )
     if not tensors and len(graphs) == 1:
-        planning -= 16  # as measured
-    for border in (graphs[0].inputs, graphs[0].outputs):
-        tail.take(ArenaPart.BOOKKEEPING, [_POINTER * len(border)])
-        structs = [described(build, [prepared[0].tensors[i]]) for i in border]
-        tail.take(ArenaPart.BOOKKEEPING, structs, alignment=4)
+        peak_in_planning -= 16  # as measured
+    # The application gets a list of the inputs and a list of the outputs, with a struct for each.
+    for indices in (graphs[0].inputs, graphs[0].outputs):
+        tail.allocate(ArenaPart.BOOKKEEPING, [_POINTER * len(indices)])
+        structs = [struct_bytes(build, [prepared[0].tensors[i]]) for i in indices]
+        tail.allocate(ArenaPart.BOOKKEEPING, structs, alignment=4)
 
-    size, peak = planned_size(head.buffers), head.peak()
-    total = rounded_up(max(size + tail.size, planning, preparing))
+    size = planned_size(head.buffers)
+    peak = head.peak()
+    total = rounded_up(max(size + tail.size, peak_in_planning, peak_in_prepare))
     # An offline plan can overlap live tensors, so their part is capped.
     live = min(sum(each for _, each in peak.tensors), size - peak.scratch)
     parts = tail.parts | {
@@ -102,52 +117,67 @@ def _arena(model: Model, build: Build, prepared: Sequence[PreparedGraph]) -> Are
 
 
 class _Tail:
+    """The size of the arena's tail so far, in total and by what the bytes are used for."""
+
     def __init__(self) -> None:
         self.size = 0
         self.parts = dict.fromkeys(ArenaPart, 0)
 
-    def take(self, part: ArenaPart, blocks: Iterable[int], alignment: int = 16) -> None:
+    def allocate(self, part: ArenaPart, blocks: Iterable[int], alignment: int = 16) -> None:
         before = self.size
         for size in blocks:
             self.size = rounded_up(self.size + size, alignment)
         self.parts[part] += self.size - before
 
 
-def _listed(requests: int) -> int:
-    """The bytes of the list of scratch requests, which lies in the head until planning."""
+def _request_list_bytes(requests: int) -> int:
+    """Return the size of the list of scratch requests, which is in the head until planning."""
     return _SCRATCH_REQUEST * (requests + _SPARE_REQUESTS)
 
 
-def _initialize(tail: _Tail, operators: _Operators, build: Build) -> None:
+def _run_init(tail: _Tail, operators: _OperatorList, build: Build) -> None:
+    """Allocate every operator's parsed options, and then what each kernel's Init allocates."""
     for kernel, _, _ in operators:
-        options = kernel.options.on(build)
-        tail.take(ArenaPart.KERNELS, [options.size], alignment=options.align)
-    for kernel, k, _ in operators:
-        if state := kernel.state if isinstance(kernel.state, int) else kernel.state.on(build):
-            tail.take(ArenaPart.KERNELS, [state, *(kernel.tables(k) if kernel.tables else ())])
+        options = kernel.options.for_build(build)
+        tail.allocate(ArenaPart.KERNELS, [options.size], alignment=options.align)
+    for kernel, call, _ in operators:
+        state = kernel.state if isinstance(kernel.state, int) else kernel.state.for_build(build)
+        if state:
+            blocks = kernel.init_blocks(call) if kernel.init_blocks else []
+            tail.allocate(ArenaPart.KERNELS, [state, *blocks])
 
 
-def _prepare(tail: _Tail, operators: _Operators, values: Iterable[list[int]]) -> int:
-    """Add what each kernel's Prepare keeps, and return the most arena that one holds meanwhile."""
-    requests = most = 0
-    for (kernel, k, needs), value in zip(operators, values, strict=True):
+def _run_prepare(
+    tail: _Tail, operators: _OperatorList, variable_blocks: Iterable[list[int]]
+) -> int:
+    """Allocate what each kernel's Prepare keeps. Return the most arena in use meanwhile.
+
+    `variable_blocks` has, for each operator, the sizes of the resource variables that it allocates.
+    """
+    requests = peak = 0
+    for (kernel, call, needs), variables in zip(operators, variable_blocks, strict=True):
         before = tail.size
-        tail.take(ArenaPart.QUANTIZATION, [4 * needs.channels] * 2 if needs.channels else [])
-        tail.take(ArenaPart.KERNELS, needs.blocks)
-        tail.take(ArenaPart.VARIABLES, value)
-        if kernel.preparing:
-            most = max(most, _listed(requests) + kernel.preparing(k, before, tail.size))
+        tail.allocate(ArenaPart.QUANTIZATION, [4 * needs.channels] * 2 if needs.channels else [])
+        tail.allocate(ArenaPart.KERNELS, needs.blocks)
+        tail.allocate(ArenaPart.VARIABLES, variables)
+        if kernel.prepare_peak:
+            peak = max(
+                peak, _request_list_bytes(requests) + kernel.prepare_peak(call, before, tail.size)
+            )
         requests += len(needs.scratch)
-    return most
+    return peak
 
 
 def _variable_blocks(model: Model, prepared: Sequence[PreparedGraph]) -> Iterator[list[int]]:
-    """For each operator, the value of the resource variable that it is the first to write."""
+    """Yield, for each operator, the size of any resource variable that it is first to write."""
     seen: set[Variable] = set()
     for graph, (tensors, _) in zip(model.subgraphs, prepared, strict=True):
         handles = variable_handles(graph)
         for op in graph.ops:
             # A handle from another subgraph has no value yet, so its variable is sized later.
             variable = handles.get(op.inputs[0]) if op.type == "ASSIGN_VARIABLE" else None
-            yield [bytes_of(tensors[op.inputs[1]])] if variable and variable not in seen else []
-            seen.update([variable] if variable else [])
+            if variable and variable not in seen:
+                seen.add(variable)
+                yield [tensor_bytes(tensors[op.inputs[1]])]
+            else:
+                yield []

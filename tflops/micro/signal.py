@@ -1,4 +1,8 @@
-"""The kernels of TFLite Micro's signal library."""
+"""The kernels of TFLite Micro's signal library, which turns audio into features.
+
+These rows are part of the table in `kernels.py`. Many of the kernels keep samples from one
+inference to the next, in persistent buffers.
+"""
 
 from math import prod
 
@@ -15,74 +19,86 @@ from tflops.micro.kernel import (
     KernelCall,
     Needs,
     Types,
-    bytes_of,
     refuse_unless,
+    tensor_bytes,
 )
 
 
-def _queue(length: int) -> int:
+def _circular_buffer_bytes(length: int) -> int:
     return 24 + 4 * length
 
 
-def _queues(k: KernelCall, length: int) -> Needs:
-    count = prod(k.input(0).shape[:-1])
-    bounds.enforce("a signal operator's channels", count, bounds.TENSORS)
-    return Needs([4 * count] * 2 + [_queue(length)] * count)
+def _circular_buffers(call: KernelCall, length: int) -> Needs:
+    """Return two lists of pointers, and a circular buffer of this length for each channel."""
+    channels = prod(call.input(0).shape[:-1])
+    bounds.enforce("a signal operator's channels", channels, bounds.TENSORS)
+    return Needs([4 * channels] * 2 + [_circular_buffer_bytes(length)] * channels)
 
 
-def _overlap_add(k: KernelCall) -> Needs:
-    x = k.input(0)
-    count = prod(x.shape[:-2])
-    bounds.enforce("a signal operator's channels", count, bounds.TENSORS)
-    return Needs([4 * count] + [bytes_of(x._replace(shape=x.shape[-1:]))] * count)
+def _overlap_add(call: KernelCall) -> Needs:
+    x = call.input(0)
+    channels = prod(x.shape[:-2])
+    bounds.enforce("a signal operator's channels", channels, bounds.TENSORS)
+    return Needs([4 * channels] + [tensor_bytes(x._replace(shape=x.shape[-1:]))] * channels)
 
 
-def _fft_tables(k: KernelCall) -> list[int]:
-    return [276 + (5 if k.input(0).dtype == "int16" else 10) * k.number("fft_length")]
+def _fft_tables(call: KernelCall) -> list[int]:
+    return [276 + (5 if call.input(0).dtype == "int16" else 10) * call.number("fft_length")]
 
 
-def _fft_scratch(k: KernelCall) -> Needs:
-    return Needs(scratch=[bytes_of(k.input(0)._replace(shape=(max(0, k.number("fft_length")),)))])
+def _fft_scratch(call: KernelCall) -> Needs:
+    return Needs(
+        scratch=[tensor_bytes(call.input(0)._replace(shape=(max(0, call.number("fft_length")),)))]
+    )
 
 
-def _stacked(k: KernelCall) -> list[int]:
-    frames = k.number("stacker_left_context") + k.number("stacker_right_context") + 1
-    return [_queue(k.number("num_channels") * frames)]
+def _stacker_blocks(call: KernelCall) -> list[int]:
+    frames = call.number("stacker_left_context") + call.number("stacker_right_context") + 1
+    return [_circular_buffer_bytes(call.number("num_channels") * frames)]
 
 
-def _delay(k: KernelCall) -> Needs:
-    return _queues(k, prod(k.input(0).shape[-1:]) + k.number("delay_length"))
+def _delay(call: KernelCall) -> Needs:
+    return _circular_buffers(call, prod(call.input(0).shape[-1:]) + call.number("delay_length"))
 
 
-def _framer(k: KernelCall) -> Needs:
-    step = max(1, k.number("frame_step"))
-    refuse_unless(prod(k.input(0).shape[-1:]) % step == 0, "its input is no whole number of steps")
-    return _queues(k, rounded_up(k.number("frame_size"), step))
+def _framer(call: KernelCall) -> Needs:
+    step = max(1, call.number("frame_step"))
+    refuse_unless(
+        prod(call.input(0).shape[-1:]) % step == 0, "its input is no whole number of steps"
+    )
+    return _circular_buffers(call, rounded_up(call.number("frame_size"), step))
 
 
-def _on_a_vector(takes: Types, makes: Types, state: int = 0) -> Kernel:
+def _vector_kernel(input_types: Types, output_types: Types, state: int = 0) -> Kernel:
+    """Return a kernel whose input and output both have rank 1."""
     return Kernel(
-        takes, (checks.ranks(1, most=1), checks.makes(makes)), state=state, keeps_type=False
+        input_types,
+        (checks.rank_between(1, most=1), checks.output_type(output_types)),
+        state=state,
+        keeps_type=False,
     )
 
 
 SIGNAL_KERNELS = {
-    "SignalFftAutoScale": _on_a_vector(I16, I16),
-    "SignalFilterBankSquareRoot": _on_a_vector(U64, U32),
-    "SignalEnergy": _on_a_vector(I16, U32, state=8),
-    "SignalFilterBankLog": _on_a_vector(U32, I16, state=8),
-    "SignalPCAN": _on_a_vector(U32, U32, state=4),
-    "SignalFilterBank": _on_a_vector(U32, U64, state=36)._replace(
-        tables=lambda k: [8 * k.number("num_channels") + 8], preparing=layers.while_all_are_open
+    "SignalFftAutoScale": _vector_kernel(I16, I16),
+    "SignalFilterBankSquareRoot": _vector_kernel(U64, U32),
+    "SignalEnergy": _vector_kernel(I16, U32, state=8),
+    "SignalFilterBankLog": _vector_kernel(U32, I16, state=8),
+    "SignalPCAN": _vector_kernel(U32, U32, state=4),
+    "SignalFilterBank": _vector_kernel(U32, U64, state=36)._replace(
+        init_blocks=lambda call: [8 * call.number("num_channels") + 8],
+        prepare_peak=layers.all_operands_prepare_peak,
     ),
-    "SignalFilterBankSpectralSubtraction": _on_a_vector(U32, U32, state=44)._replace(
-        tables=lambda k: [4 * k.number("num_channels")]
+    "SignalFilterBankSpectralSubtraction": _vector_kernel(U32, U32, state=44)._replace(
+        init_blocks=lambda call: [4 * call.number("num_channels")]
     ),
-    "SignalStacker": _on_a_vector(I16, I16, state=36)._replace(tables=_stacked),
-    "SignalWindow": Kernel(I16, (checks.one_type(),), state=8),
-    "SignalRfft": Kernel(F32 | I16 | I32, state=32, tables=_fft_tables, prepare=_fft_scratch),
-    "SignalIrfft": Kernel(F32 | I16 | I32, state=24, tables=_fft_tables),
+    "SignalStacker": _vector_kernel(I16, I16, state=36)._replace(init_blocks=_stacker_blocks),
+    "SignalWindow": Kernel(I16, (checks.same_type(),), state=8),
+    "SignalRfft": Kernel(F32 | I16 | I32, state=32, init_blocks=_fft_tables, prepare=_fft_scratch),
+    "SignalIrfft": Kernel(F32 | I16 | I32, state=24, init_blocks=_fft_tables),
     "SignalDelay": Kernel(I16, state=20, prepare=_delay),
-    "SignalFramer": Kernel(I16, (checks.makes(I16),), state=28, prepare=_framer, keeps_type=False),
+    "SignalFramer": Kernel(
+        I16, (checks.output_type(I16),), state=28, prepare=_framer, keeps_type=False
+    ),
     "SignalOverlapAdd": Kernel(F32 | I16, state=24, prepare=_overlap_add),
 }
