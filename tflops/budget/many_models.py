@@ -35,7 +35,7 @@ from tflops.results.figures import FIGURES
 from tflops.results.notes import note
 from tflops.results.report import Report
 from tflops.sources.git import Revision
-from tflops.sources.keys import absolute_key, relative, spelt_like
+from tflops.sources.keys import absolute_key, relative, relative_unless_absolute
 from tflops.sources.members import Bundle, Member, Source, split_address
 from tflops.sources.paths import any_of
 from tflops.sources.search import each_model
@@ -217,7 +217,9 @@ class Checker:
         changes: dict[str, ModelChange] = {}
         for scoped in budgets:
             removed = [
-                (spelt_like(patterns[0], name), old) for name, old in gone if scoped.covers(name)
+                (relative_unless_absolute(patterns[0], name), old)
+                for name, old in gone
+                if scoped.covers(name)
             ]
             for name, old in removed:
                 if name not in changes:

@@ -31,7 +31,7 @@ from tflops.results.scan_row import ScanRow
 from tflops.results.settings import Settings
 from tflops.saved.scans import rows_in
 from tflops.sources.checkout import Checkout
-from tflops.sources.keys import absolute_key, file_of, spelt_like
+from tflops.sources.keys import absolute_key, file_of, relative_unless_absolute
 from tflops.sources.members import Source, open_source, split_address
 from tflops.sources.paths import any_of, matcher, no_model_in, root_of
 from tflops.sources.search import main_model
@@ -126,7 +126,10 @@ def diff_of_many(old: Source | Report, new: Source | Report, settings: Settings)
     # The models of a file that cannot be read are unknown, and not gone.
     is_unread = any_of(change.model for change in changes if change.error)
     removed = baseline.removed_models(lambda name: new_side.covers(name) and not is_unread(name))
-    changes += [removed_model(spelt_like(path, name), model, settings) for name, model in removed]
+    changes += [
+        removed_model(relative_unless_absolute(path, name), model, settings)
+        for name, model in removed
+    ]
     if not changes:
         raise no_model_in([path])
     distinct_notes = tuple(dict.fromkeys(notes))

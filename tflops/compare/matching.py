@@ -15,7 +15,7 @@ from tflops.base.errors import TflopsError
 from tflops.compare.baselines import Baseline, by_name_in_file
 from tflops.compare.current_files import CurrentFiles
 from tflops.compare.entries import BaselineEntry, is_unreadable, sha256_of, size_of
-from tflops.sources.keys import Key, absolute_key, address_of, file_of, spelt_like
+from tflops.sources.keys import Key, absolute_key, address_of, file_of, relative_unless_absolute
 from tflops.sources.members import Member, place_of
 from tflops.sources.search import each_model
 from tflops.sources.sniff import may_hold_a_model
@@ -74,7 +74,9 @@ class BaselineMatcher:
             raise TflopsError("it would be compared with itself; use a copy of it, or git:REF")
         self._old_key_of[key] = old_key
         self._paired_old_keys.add(old_key)
-        return Match(old, None if old_key == key else spelt_like(name, address_of(old_key)))
+        return Match(
+            old, None if old_key == key else relative_unless_absolute(name, address_of(old_key))
+        )
 
     def removed_models(
         self, is_checked: Callable[[str], bool]

@@ -8,7 +8,7 @@ from tflops.base.units import format_shape
 from tflops.count.counter import ModelCounter
 from tflops.measure.figures import ModelFigures, SignatureFigures
 from tflops.measure.notes import first_doubt, notes_on_a_needed_npu
-from tflops.reading.tensors import Scrutiny
+from tflops.reading.tensors import TensorDetail
 from tflops.results.groups import By, GroupedRow, rollup
 from tflops.results.scan_row import COLUMNS, ScanRow
 from tflops.results.settings import Settings
@@ -62,22 +62,22 @@ def scan_rows(
 
 def _counter_for(member: Member, settings: Settings, columns: Collection[str]) -> ModelCounter:
     """Read a model. A zoo can mix language models with others, for which --context is dropped."""
-    model = member.read(_scrutiny_for(settings, columns))
+    model = member.read(_tensor_detail_for(settings, columns))
     try:
         return ModelCounter(member.name, model, settings)
     except NoContext:
         return ModelCounter(member.name, model, settings._replace(context=None))
 
 
-def _scrutiny_for(settings: Settings, columns: Collection[str]) -> Scrutiny:
+def _tensor_detail_for(settings: Settings, columns: Collection[str]) -> TensorDetail:
     """Return how much of a model's tensors must be read for these columns."""
     if settings.zeros and "nonzero_macs" in columns:
-        return Scrutiny.WEIGHTS
+        return TensorDetail.WEIGHTS
     if not _COLUMNS_THAT_NEED_SCALES.isdisjoint(columns):
-        return Scrutiny.SCALES
+        return TensorDetail.SCALES
     if not _COLUMNS_THAT_NEED_CONSTANTS.isdisjoint(columns):
-        return Scrutiny.CONSTANTS
-    return Scrutiny.SHAPES
+        return TensorDetail.CONSTANTS
+    return TensorDetail.SHAPES
 
 
 def _fields(

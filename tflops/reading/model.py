@@ -31,7 +31,7 @@ from tflops.reading.tables import (
     SubgraphFields,
     TensorMapFields,
 )
-from tflops.reading.tensors import Scrutiny, TensorReader, read_buffers, read_external_buffers
+from tflops.reading.tensors import TensorDetail, TensorReader, read_buffers, read_external_buffers
 from tflops.reading.values import is_two_valued
 from tflops.reading.zeros import with_nonzero
 
@@ -62,7 +62,7 @@ def starts_a_model(data: Bytes) -> bool:
 def read_model(
     data: Bytes,
     weights_size: int | None = None,
-    scrutiny: Scrutiny = Scrutiny.SCALES,
+    detail: TensorDetail = TensorDetail.SCALES,
     *,
     is_linked: bool = False,
 ) -> Model:
@@ -78,9 +78,9 @@ def read_model(
             raise damaged("it has no subgraph")
         buffers = read_buffers(file, root, model)
         external = read_external_buffers(file, root, model, weights_size)
-        tensors = TensorReader(file, buffers, external, scrutiny)
+        tensors = TensorReader(file, buffers, external, detail)
         codes = read_operator_codes(file, root, model)
-        subgraphs = _subgraphs(file, outlines, tensors, codes, scrutiny)
+        subgraphs = _subgraphs(file, outlines, tensors, codes, detail)
         # Of several entries with one name the last holds, as in TFLite Micro.
         metadata = dict(file.each(partial(_metadata, file), root, model.metadata))
         signatures = _signatures(file, root, model)
@@ -126,7 +126,7 @@ def _subgraphs(
     outlines: list[_Outline],
     reader: TensorReader,
     codes: list[Code],
-    scrutiny: Scrutiny,
+    detail: TensorDetail,
 ) -> tuple[Subgraph, ...]:
     tensor_lists = [each.tensors for each in outlines]
     op_lists = [each.operators for each in outlines]
@@ -134,7 +134,7 @@ def _subgraphs(
     bounds.enforce("operators", sum(map(_length, op_lists)), bounds.OPERATORS)
     found = file.each_in(reader.read, tensor_lists)
     tensors = (
-        with_nonzero(file, tensor_lists, found) if scrutiny is Scrutiny.WEIGHTS else iter(found)
+        with_nonzero(file, tensor_lists, found) if detail is TensorDetail.WEIGHTS else iter(found)
     )
     ops = iter(file.each_in(partial(read_operator, file, codes), op_lists))
     graphs = [

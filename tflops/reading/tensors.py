@@ -39,7 +39,7 @@ _STRUCT_CODES = {
 _MOST_FOLDED_BYTES = {dtype: byte_size((n,), dtype) or 0 for dtype, n in FOLDABLE.items()}
 
 
-class Scrutiny(IntEnum):
+class TensorDetail(IntEnum):
     """How much of its tensors a model is read with. Each level adds to the one before."""
 
     SHAPES = auto()  # and the small constants that can feed a shape
@@ -54,10 +54,10 @@ class TensorReader:
         file: Flatbuffer,
         buffers: list[Constant | None],
         external: dict[int, Constant],
-        scrutiny: Scrutiny,
+        detail: TensorDetail,
     ) -> None:
-        self._reads_scales = scrutiny >= Scrutiny.SCALES
-        self._reads_constants = scrutiny >= Scrutiny.CONSTANTS
+        self._reads_scales = detail >= TensorDetail.SCALES
+        self._reads_constants = detail >= TensorDetail.CONSTANTS
         self._file = file
         self._buffers = buffers
         self._external = external

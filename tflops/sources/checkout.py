@@ -1,4 +1,8 @@
-"""Today's files as a repository has them, which may be more or fewer than those on disk."""
+"""List the current files of a repository, including those that are not on disk.
+
+A sparse checkout leaves files out, and a submodule may not be checked out. Their models still ship,
+so a check must read them from git, or else report that it cannot.
+"""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -10,7 +14,7 @@ from tflops.base.errors import NotCheckedOut, TflopsError
 from tflops.base.urls import SEPARATOR, is_url
 from tflops.sources.folders import Candidate
 from tflops.sources.git import Blob, Repository, work_tree_of
-from tflops.sources.keys import absolute_key, address_of, spelt_like
+from tflops.sources.keys import absolute_key, address_of, relative_unless_absolute
 from tflops.sources.members import Member, split_address
 from tflops.sources.paths import expand, matcher, root_of
 from tflops.sources.search import shipped_in
@@ -39,26 +43,33 @@ File = Candidate | Absent
 
 
 class Checkout:
-    """Asks git about each repository only once. Outside one, files are as they are on disk."""
+    """Answers questions about the work tree, and asks git about each repository only once.
+
+    Outside a repository, the files are just those on disk.
+    """
 
     def __init__(self) -> None:
         self._root_of = cache(work_tree_of)
-        self._at = cache(Repository)
+        self._repository_at = cache(Repository)
         self._absent = cache(_absent_in)
 
     def repository(self, folder: str, purpose: str) -> Repository:
+        """Return the repository around a folder. `purpose` names what needs it, for the error."""
         if (root := self._root_of(folder or os.curdir)) is None:
             raise TflopsError(
                 f"{os.path.abspath(folder)} is not in a git repository, which {purpose} needs; "
                 "run it in a clone, or leave that out"
             )
-        return self._at(root)
+        return self._repository_at(root)
 
     def outermost(self, folder: str, home: str, purpose: str) -> Repository:
-        """The repository around a folder, or around its submodule unless `home` is in that."""
+        """Return the repository around a folder, going up from a submodule to its parent.
+
+        It stops going up at the first repository that contains `home`.
+        """
         found = self.repository(folder, purpose)
         while found.inside(home) is None and (root := self._root_of(os.path.dirname(found.root))):
-            outer = self._at(root)
+            outer = self._repository_at(root)
             if found.root == root or outer.inside(found.root) not in outer.index:
                 break
             found = outer
@@ -71,7 +82,7 @@ class Checkout:
         return any(name in repository.index for name in names)
 
     def expand(self, pattern: str) -> list[File]:
-        """The files that a pattern leads to, with those that only git has."""
+        """Return the files that a pattern covers, including those that only git has."""
         # A firmware image ships too, so here it counts as if it had been named.
         found = [
             each._replace(required=True) if each.why_skipped() else each
@@ -83,17 +94,18 @@ class Checkout:
         return [*found, *absent]
 
     def absent_under(self, pattern: str) -> Iterator[Absent]:
-        """The files that a pattern leads to in git, but not on disk."""
+        """Yield the files that a pattern covers in git's index, but that are not on disk."""
         path, inner = split_address(pattern)
         if is_url(path) or "\0" in path or os.path.isfile(path):
             return
         root = self._root_of(root_of(path)[0] or os.curdir)
-        is_in, leads_into = matcher(path), matcher(path, or_into=True)
-        for blob in self._absent(self._at(root)) if root else ():
-            name = spelt_like(pattern, blob.on_disk)
-            if blob.is_submodule and leads_into(name):
+        covers = matcher(path)
+        covers_part_of = matcher(path, or_into=True)
+        for blob in self._absent(self._repository_at(root)) if root else ():
+            name = relative_unless_absolute(pattern, blob.on_disk)
+            if blob.is_submodule and covers_part_of(name):
                 yield Absent(name, blob)
-            elif is_in(name) and not named_like_a_document(name):
+            elif covers(name) and not named_like_a_document(name):
                 yield Absent(name + (SEPARATOR + inner if inner else ""), blob)
 
     def has(self, path: str) -> bool:
@@ -102,7 +114,7 @@ class Checkout:
             return True
         if not (root := self._root_of(os.path.dirname(path))):
             return False
-        repository = self._at(root)
+        repository = self._repository_at(root)
         if not self._absent(repository):
             return False
         _, is_left_out = repository.index.get(str(repository.inside(path)), (None, False))
@@ -110,6 +122,7 @@ class Checkout:
 
 
 def _absent_in(repository: Repository) -> list[Blob]:
+    """Return the files and submodules that are not checked out, at any depth of submodule."""
     found = []
     with suppress(TflopsError):  # with no git, or a `.git` that is none, the disk is all there is
         for blob, is_skipped in repository.index.values():
@@ -121,7 +134,10 @@ def _absent_in(repository: Repository) -> list[Blob]:
 
 
 def files_in(repository: Repository, *, untracked: bool) -> Iterator[str]:
-    """All that is on disk and that git does not ignore, through submodules."""
+    """Yield the path of each tracked file, including those in checked-out submodules.
+
+    With `untracked`, also yield the files that git neither tracks nor ignores.
+    """
     for blob, _ in repository.index.values():
         inner = blob.submodule
         yield from files_in(inner, untracked=untracked) if inner else [blob.on_disk]

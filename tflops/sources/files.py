@@ -1,4 +1,4 @@
-"""The bytes of a local file or a stream, kept out of memory where they are many.
+"""Open a local file or a stream as `Bytes`, without holding a large one in memory.
 
 Files are read and not mapped, because a mapped file that shrinks kills the process.
 """
@@ -23,10 +23,11 @@ from tflops.sources.sniff import why_no_model_inside
 STDIN = "-"
 IS_A_FOLDER = "this is a folder; `tflops scan` counts the models in a folder"
 _LARGEST_READ_WHOLE = 2**24
-_PAGE = 2**14
+_PAGE_BYTES = 2**14
 
 
 def load(path: str) -> Bytes:
+    """Return the bytes of a file, or of standard input for `-`. A large file is read on demand."""
     if path == STDIN:
         if sys.stdin is None or sys.stdin.isatty():
             raise TflopsError("nothing is piped to standard input")
@@ -51,8 +52,9 @@ def chunks_of(stream: IO[bytes]) -> Iterator[bytes]:
 
 
 def spool(chunks: Iterable[bytes]) -> Bytes:
-    """Collect a stream, in an unnamed temporary file if it is long."""
-    rest, first = iter(chunks), bytearray()
+    """Collect a stream into `Bytes`: in memory if it is short, or else in a temporary file."""
+    rest = iter(chunks)
+    first = bytearray()
     while len(first) < CHUNK:
         if (chunk := next(rest, None)) is None:
             return InMemory(first)
@@ -61,13 +63,13 @@ def spool(chunks: Iterable[bytes]) -> Bytes:
     from tempfile import TemporaryFile
 
     with ExitStack() as on_failure:
-        with _temporary_folder():
+        with _reporting_temporary_folder_errors():
             file = on_failure.enter_context(TemporaryFile(buffering=0))
         size = 0
         for chunk in chain([bytes(first)], rest):
             size += len(chunk)
             bounds.enforce("unpacked bytes", size, bounds.UNPACKED_BYTES)
-            with _temporary_folder():
+            with _reporting_temporary_folder_errors():
                 while chunk:  # a full disk first takes a part, and only then fails
                     chunk = chunk[file.write(chunk) :]
         on_failure.pop_all()
@@ -75,7 +77,7 @@ def spool(chunks: Iterable[bytes]) -> Bytes:
 
 
 @contextmanager
-def _temporary_folder() -> Iterator[None]:
+def _reporting_temporary_folder_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -86,7 +88,7 @@ def _temporary_folder() -> Iterator[None]:
 
 
 def _paged(file: IO[bytes], size: int) -> Bytes:
-    """The file is closed when the last part of it is dropped."""
+    """Return `Bytes` that read the file on demand, and close it once nothing refers to them."""
 
     def fetch(spans: list[Span]) -> list[bytes]:
         contents = []
@@ -98,17 +100,17 @@ def _paged(file: IO[bytes], size: int) -> Bytes:
             raise TflopsError(describe(error)) from error
         return contents
 
-    pages = Pages(fetch, size, _PAGE)
+    pages = Pages(fetch, size, _PAGE_BYTES)
     weakref.finalize(pages, file.close)
     return Paged(pages)
 
 
 class BytesFile(io.RawIOBase):
-    """`Bytes` as the file that the standard library's readers want."""
+    """A read-only file object over `Bytes`, for readers such as `zipfile` and `tarfile`."""
 
     def __init__(self, data: Bytes) -> None:
         self._data = data
-        self._at = 0
+        self._position = 0
 
     def readable(self) -> bool:
         return True
@@ -117,15 +119,15 @@ class BytesFile(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        origin = {io.SEEK_SET: 0, io.SEEK_CUR: self._at, io.SEEK_END: self._data.size}[whence]
+        origin = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._data.size}[whence]
         if origin + offset < 0:
             raise OSError("an offset lies before the start")
-        self._at = origin + offset
-        return self._at
+        self._position = origin + offset
+        return self._position
 
     def read(self, size: int = -1) -> bytes:
-        chunk = self._data.read(self._at, size if size >= 0 else self._data.size)
-        self._at += len(chunk)
+        chunk = self._data.read(self._position, size if size >= 0 else self._data.size)
+        self._position += len(chunk)
         return chunk
 
     def readinto(self, buffer: Any) -> int:

@@ -1,4 +1,8 @@
-"""Models that are linked into a firmware image or a native library."""
+"""Find the models that are linked into a firmware image or a native library.
+
+A model is found by its `TFL3` identifier. The formats for flashing tools (UF2, Intel HEX and
+S-records) cut memory into small records, so those are joined again before the search.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -10,7 +14,7 @@ from tflops.base import bounds
 from tflops.base.errors import TflopsError
 from tflops.reading.data import CHUNK, Bytes
 from tflops.reading.model import IDENTIFIER, starts_a_model
-from tflops.sources.c.code import pieces_of
+from tflops.sources.c.code import text_pieces
 from tflops.sources.files import spool
 from tflops.sources.sniff import FLASH_RECORDS, HEAD_BYTES
 
@@ -19,39 +23,44 @@ Record = tuple[int, bytes]  # an address, and what is stored there
 _IDENTIFIER_AT = 4
 _UF2_BLOCK = Struct("<8sIII12x476s4x")  # magic, flags, address, size and payload
 _UF2_MAGIC = b"UF2\nWQ]\x9e"
-_HEX_DATA, _HEX_SHIFTS = 0, {2: 4, 4: 16}  # kinds of record; these two move the base address
+_HEX_DATA = 0  # the type of an Intel HEX record that holds data
+_HEX_SHIFTS = {2: 4, 4: 16}  # the types that set the base address, with the shift of each
 _SREC_ADDRESS_BYTES = {"1": 2, "2": 3, "3": 4}
 
 
 def linked_models(image: Bytes) -> Iterator[Bytes]:
-    """Each model with all that follows it, because a flatbuffer does not state its length."""
+    """Yield each model with all the bytes after it, as a flatbuffer does not state its size."""
     bounds.enforce("a firmware image's bytes", image.size, bounds.FIRMWARE_BYTES)
-    tries = 0
-    for memory in _stretches(image):
+    identifiers = 0
+    for memory in _memory_segments(image):
         for at in range(0, memory.size, CHUNK):
             chunk = memory.read(at + _IDENTIFIER_AT, CHUNK + len(IDENTIFIER) - 1)
             for found in re.finditer(IDENTIFIER, chunk):
-                bounds.enforce("model identifiers", tries := tries + 1, bounds.LINKED_MODELS)
+                bounds.enforce(
+                    "model identifiers", identifiers := identifiers + 1, bounds.LINKED_MODELS
+                )
                 # The runtime's own code holds the identifier too.
-                if starts_a_model(rest := memory.part(at + found.start(), memory.size)):
-                    yield rest
+                if starts_a_model(model := memory.part(at + found.start(), memory.size)):
+                    yield model
 
 
-def _stretches(image: Bytes) -> Iterable[Bytes]:
-    """The image's unbroken runs of memory. A file for a flashing tool cuts them into records."""
+def _memory_segments(image: Bytes) -> Iterable[Bytes]:
+    """Return the contiguous ranges of memory that an image holds."""
     head = image.read(0, HEAD_BYTES)
     if head.startswith(_UF2_MAGIC):
-        return _joined(_uf2_records(image))
+        return _contiguous_segments(_uf2_records(image))
     if re.match(FLASH_RECORDS, head):
-        lines = (line for piece in pieces_of(image) for line in piece.split())
-        return _joined(_text_records(lines))
+        lines = (line for piece in text_pieces(image) for line in piece.split())
+        return _contiguous_segments(_text_records(lines))
     return [image]
 
 
-def _joined(records: Iterable[Record]) -> Iterator[Bytes]:
+def _contiguous_segments(records: Iterable[Record]) -> Iterator[Bytes]:
+    """Join each run of records whose addresses follow on from each other."""
     stored = 0
 
     def gaps_before(record: Record) -> int:
+        """Return the total of all gaps so far, which is the same for a whole run of records."""
         nonlocal stored
         stored += len(record[1])
         return record[0] + len(record[1]) - stored
@@ -69,10 +78,11 @@ def _uf2_records(image: Bytes) -> Iterator[Record]:
 
 
 def _text_records(lines: Iterable[str]) -> Iterator[Record]:
-    """Intel HEX and Motorola S-records."""
+    """Yield the data records of an Intel HEX or Motorola S-record file, checking each sum."""
     base = 0
     for line in lines:
-        is_intel, record = line.startswith(":"), b""
+        is_intel = line.startswith(":")
+        record = b""
         with suppress(ValueError):
             record = bytes.fromhex(line[1:] if is_intel else line[2:])
         if len(record) < 4 or sum(record) % 256 != (0 if is_intel else 255):

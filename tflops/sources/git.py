@@ -1,4 +1,4 @@
-"""Files as git has them, through the `git` program. Nothing here writes to the work tree."""
+"""Read files from git's index and history. Nothing here writes to the work tree."""
 
 import os
 import posixpath
@@ -15,28 +15,32 @@ from tflops.sources.files import chunks_of, spool
 from tflops.sources.sniff import LFS_POINTER
 
 _LINK, _SUBMODULE = "120000", "160000"
-_LARGEST_POINTER = 1024
-_MOST_LINKS = 40
-_DEEPEN = "run `git fetch --unshallow`, or set fetch-depth: 0 in actions/checkout"
+_MAX_LFS_POINTER_BYTES = 1024
+_MAX_LINKS = 40
+_HOW_TO_UNSHALLOW = "run `git fetch --unshallow`, or set fetch-depth: 0 in actions/checkout"
 
 
 def work_tree_of(path: str) -> str | None:
-    """The nearest folder at or above this one that has a `.git`."""
+    """Return the nearest folder at or above this path that has a `.git`, or None."""
     for folder in (os.path.abspath(path), os.path.realpath(path)):
         while not os.path.lexists(os.path.join(folder, ".git")):
-            if folder == (folder := os.path.dirname(folder)):
+            parent = os.path.dirname(folder)
+            if parent == folder:
                 break
+            folder = parent
         else:
             return folder
     return None
 
 
 class Repository:
+    """A git work tree, and the means to run git commands in it."""
+
     def __init__(self, root: str) -> None:
         self.root = root
 
     def inside(self, path: str) -> str | None:
-        """A path as git spells it, or None if it lies outside."""
+        """Return a path relative to the root, as git writes it, or None if it lies outside."""
         for resolve in (os.path.abspath, os.path.realpath):
             whole, root = (os.path.join(resolve(each), "") for each in (path, self.root))
             if whole.startswith(root):
@@ -45,33 +49,38 @@ class Repository:
 
     @cached_property
     def index(self) -> dict[str, tuple["Blob", bool]]:
-        """What is committed or staged, each with whether a sparse checkout may leave it out."""
+        """The tracked files by path, each with whether a sparse checkout may leave it out."""
         found = {}
-        for facts, path in self.listing("ls-files", "-z", "--stage", "-t"):
-            tag, mode, id, _ = facts
+        for fields, path in self.listing("ls-files", "-z", "--stage", "-t"):
+            tag, mode, id, _ = fields
             found[path] = Blob(self, path, mode, id), tag == "S"
         return found
 
     def listing(self, *arguments: str) -> Iterator[tuple[list[str], str]]:
+        """Run a command such as `ls-tree -z`, and yield the fields and the path of each entry."""
         for line in filter(None, self.output(*arguments).split("\0")):
-            facts, _, path = line.partition("\t")
-            yield facts.split(), path
+            fields, _, path = line.partition("\t")
+            yield fields.split(), path
 
     def output(self, *arguments: str) -> str:
         return os.fsdecode(b"".join(self.stream(*arguments)))
 
     def answer(self, *arguments: str) -> str:
-        """One line of output, which is empty if git has none to give."""
+        """Return a command's output without surrounding space, or "" if the command fails."""
         with suppress(TflopsError):
             return self.output(*arguments).strip()
         return ""
 
-    def stream(self, *arguments: str, given: bytes = b"") -> Iterator[bytes]:
-        return _run(arguments, self.root, self._environment, given)
+    def stream(self, *arguments: str, stdin_bytes: bytes = b"") -> Iterator[bytes]:
+        return _run(arguments, self.root, self._environment, stdin_bytes)
 
     @cached_property
     def _environment(self) -> dict[str, str]:
-        """A hook's variables are for the repository that runs it, and would mislead another."""
+        """The environment in which to run git.
+
+        In a hook, git sets variables such as GIT_DIR for the repository that runs the hook. They
+        would mislead a command in another repository, such as a submodule, so they are removed.
+        """
         whole = os.environ | {"GIT_TERMINAL_PROMPT": "0", "GIT_LFS_SKIP_SMUDGE": "0"}
         if not (place := whole.get("GIT_INDEX_FILE") or whole.get("GIT_DIR")):
             return whole
@@ -90,10 +99,14 @@ class Repository:
 
 
 def _run(
-    arguments: tuple[str, ...] | list[str], folder: str, env: dict[str, str], given: bytes = b""
+    arguments: tuple[str, ...] | list[str],
+    folder: str,
+    env: dict[str, str],
+    stdin_bytes: bytes = b"",
 ) -> Iterator[bytes]:
+    """Run git and yield its output in chunks. Raise `TflopsError` if it fails."""
     with TemporaryFile() as errors, TemporaryFile() as stdin:
-        stdin.write(given)
+        stdin.write(stdin_bytes)
         stdin.seek(0)
         streams = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": errors}
         try:
@@ -104,8 +117,8 @@ def _run(
             yield from chunks_of(process.stdout)
         if process.returncode:
             errors.seek(0)
-            said = " ".join(errors.read(400).decode(errors="replace").split())
-            raise TflopsError(f"git {arguments[0]} failed: {said}")
+            message = " ".join(errors.read(400).decode(errors="replace").split())
+            raise TflopsError(f"git {arguments[0]} failed: {message}")
 
 
 class Blob(NamedTuple):
@@ -131,20 +144,20 @@ class Blob(NamedTuple):
         return Repository(self.on_disk) if is_there else None
 
     def load(self) -> Bytes:
-        """As a checkout would write it, and through Git LFS even where that is set to skip."""
+        """Return the content as a checkout would write it, fetching it from Git LFS if needed."""
         stream = self.repository.stream
         data = spool(stream("cat-file", "--filters", f"--path={self.path}", self.id))
-        if not (pointer := data.read(0, _LARGEST_POINTER)).startswith(LFS_POINTER):
+        if not (pointer := data.read(0, _MAX_LFS_POINTER_BYTES)).startswith(LFS_POINTER):
             return data
         try:
-            return spool(stream("lfs", "smudge", "--", self.path, given=pointer))
+            return spool(stream("lfs", "smudge", "--", self.path, stdin_bytes=pointer))
         except TflopsError as error:
             raise TflopsError(
                 f"it is in Git LFS; install that, and run `git lfs fetch` for it ({error})"
             ) from None
 
     def holds(self, data: Bytes) -> bool:
-        """Whether it is these bytes or Git LFS's pointer to them, and so need not be fetched."""
+        """Whether the blob is these bytes, or Git LFS's pointer to them. Nothing is fetched."""
         return self.id in ids_of(data, len(self.id))
 
 
@@ -161,18 +174,20 @@ def ids_of(data: Bytes, length: int) -> Iterator[str]:
 
 
 def commit_of(repository: Repository, ref: str) -> tuple[str, bool]:
-    """The commit that a ref stands for, and whether that is a branch's merge base with HEAD.
+    """Return the commit to compare with for a ref, and whether it is a merge base.
 
-    Only ids go on to other commands, so a ref is never an option.
+    For a branch, that is the commit where HEAD branched from it. For a tag or an id, it is the
+    commit itself. A ref that starts with `-` is refused, because git would take it for an option.
     """
     if not ref or ref.startswith("-") or "\0" in ref:
         raise TflopsError(f"{ref!r} is no git revision; name one, as in git:origin/main")
-    git, verify = repository.answer, ("rev-parse", "--verify", "--quiet")
+    git = repository.answer
+    verify = ("rev-parse", "--verify", "--quiet")
     is_shallow = repository.output("rev-parse", "--is-shallow-repository").strip() == "true"
     if not (found := git(*verify, ref)) or not (tip := git(*verify, f"{found}^{{commit}}")):
         advice = "check its spelling, or run `git fetch`; a remote's branch is origin/NAME"
         if is_shallow:
-            advice = f"this clone is shallow, so fetch it by name, {_DEEPEN}"
+            advice = f"this clone is shallow, so fetch it by name, {_HOW_TO_UNSHALLOW}"
         raise TflopsError(f"git has no revision {ref!r}; {advice}")
     name = git(*verify, "--symbolic-full-name", ref)
     if ref in ("HEAD", "@") or not name.startswith(("refs/heads/", "refs/remotes/")):
@@ -183,7 +198,7 @@ def commit_of(repository: Repository, ref: str) -> tuple[str, bool]:
     base = git("merge-base", tip, "HEAD", *git(*verify, "MERGE_HEAD").split())
     if is_shallow and (not base or git("rev-list", "--max-parents=0", f"HEAD...{tip}")):
         raise TflopsError(
-            f"this clone is too shallow to find where HEAD branched from {ref}; {_DEEPEN}"
+            f"this clone is too shallow to find where HEAD branched from {ref}; {_HOW_TO_UNSHALLOW}"
         )
     if not base:
         raise TflopsError(f"HEAD shares no history with {ref}; name a commit, such as {tip[:12]}")
@@ -191,6 +206,8 @@ def commit_of(repository: Repository, ref: str) -> tuple[str, bool]:
 
 
 class Revision:
+    """The files of a repository at one commit."""
+
     def __init__(self, repository: Repository, commit: str) -> None:
         self.repository = repository
         self._commit = commit
@@ -199,7 +216,7 @@ class Revision:
         self._submodules: dict[str, Revision] = {}
 
     def paths(self) -> Iterator[str]:
-        """All its files, with those of each submodule that is at hand."""
+        """Yield the path of every file, including those in the submodules that are available."""
         for path, blob in self._blobs.items():
             if not blob.is_submodule:
                 yield path
@@ -215,8 +232,8 @@ class Revision:
         return dict(zip(paths[2::3], paths[1::3], strict=False))  # each is: a score, old, new
 
     def blob_at(self, path: str) -> Blob | None:
-        """Symbolic links and submodules are followed as this revision has them."""
-        for _ in range(_MOST_LINKS):
+        """Return the file at a path, or None. It follows this commit's links and submodules."""
+        for _ in range(_MAX_LINKS):
             parts = path.split("/")
             above = ("/".join(parts[:end]) for end in range(1, len(parts) + 1))
             if not (blob := next(filter(None, map(self._blobs.get, above)), None)):

@@ -1,4 +1,9 @@
-"""A model's address as its parts, so that any two spellings of it compare equal."""
+"""Split a model's address into a key, so that two ways to write it compare equal.
+
+An address is a path or a URL, followed by `::member` for each container that the model is in. For
+example, `./app/../app/a.apk::assets/m.tflite` has the key `("app", "a.apk", "::assets/m.tflite")`.
+A folder's key is a prefix of the keys of all that is in it.
+"""
 
 import os
 import posixpath
@@ -25,7 +30,10 @@ def key_of(address: str) -> Key:
 
 
 def in_this_locale(address: str) -> str:
-    """An address as this process sees it. Letters that its locale lacks are UTF-8 on disk."""
+    """Return an address with its path in this process's file system encoding.
+
+    Letters that the locale cannot encode are taken to be UTF-8 on disk.
+    """
     if address.isascii() or is_url(address):
         return address
     path, mark, member = address.partition(SEPARATOR)
@@ -43,18 +51,23 @@ def absolute_key(address: str) -> Key:
 
 
 def address_of(key: Key) -> str:
-    return "/".join(key).replace(f"/{SEPARATOR}", SEPARATOR).replace(":/", "://", is_hosted(key))
+    """Return the address that a key stands for. This is the inverse of `key_of`."""
+    address = "/".join(key).replace(f"/{SEPARATOR}", SEPARATOR)
+    return address.replace(":/", "://", 1) if is_hosted(key) else address
 
 
 def is_hosted(key: Key) -> bool:
+    """Whether a key is a URL's: it starts with a scheme, and not with a Windows drive."""
     return bool(key) and key[0].endswith(":") and len(key[0]) > len("C:")
 
 
 def file_of(key: Key) -> Key:
+    """Return the key of the outermost file, without any members."""
     return tuple(takewhile(lambda part: not part.startswith(SEPARATOR), key))
 
 
 def is_below(key: Key, folder: Key) -> bool:
+    """Whether a key is the folder's own, or that of something in it."""
     return key[: len(folder)] == folder
 
 
@@ -62,12 +75,16 @@ def are_nested(a: Key, b: Key) -> bool:
     return is_below(a, b) or is_below(b, a)
 
 
-def spelt_like(given: str, address: str) -> str:
-    """An absolute address, relative to the working folder if the one that the user gave is."""
+def relative_unless_absolute(given: str, address: str) -> str:
+    """Return `address` relative to the working folder, unless `given` is an absolute path.
+
+    `given` is a path that the user typed. Output then names files in the same way.
+    """
     return address if os.path.isabs(given) else relative(address)
 
 
 def relative(address: str, folder: str = os.curdir) -> str:
+    """Return an address relative to a folder, with forward slashes. A URL stays as it is."""
     if is_url(address):
         return address
     path, mark, member = address.partition(SEPARATOR)

@@ -1,4 +1,8 @@
-"""The sections of a `.litertlm` bundle."""
+"""Read the header of a `.litertlm` file, which bundles a language model for LiteRT-LM.
+
+The header is a flatbuffer that lists the file's sections: models, their weights and a tokenizer.
+The `Fields` classes here give the fields of its tables, in the schema's order.
+"""
 
 import struct
 from functools import partial
@@ -51,41 +55,44 @@ class Section(NamedTuple):
     bundle: LanguageBundle
 
 
-class _Listed(NamedTuple):
+class _HeaderEntry(NamedTuple):
     data_type: int
     name: str
     span: Span
 
 
 def model_sections(data: Bytes) -> list[Section]:
-    """Each model with its weights. The caller checks that a section lies within `data`."""
+    """Return each model with its weights. The caller checks that they lie within `data`.
+
+    A section of weights belongs to the last model of the same type, or else to the next one.
+    """
     models: list[Section] = []
-    latest: dict[str, int] = {}  # by type, the model that is still without weights
+    awaiting_weights: dict[str, int] = {}  # by type, the model that is still without weights
     early_weights: dict[str, Span] = {}
-    listed = _listed_in(data)
+    entries = _header_entries(data)
     bundle = LanguageBundle(
-        _bytes_of_type(listed, _SENTENCEPIECE_TOKENIZER),
-        _bytes_of_type(listed, _HUGGING_FACE_TOKENIZER),
+        _bytes_of_type(entries, _SENTENCEPIECE_TOKENIZER),
+        _bytes_of_type(entries, _HUGGING_FACE_TOKENIZER),
     )
-    for data_type, name, span in listed:
+    for data_type, name, span in entries:
         if data_type == _MODEL:
             if name not in early_weights:
-                latest[name] = len(models)
+                awaiting_weights[name] = len(models)
             models.append(Section(name, span, early_weights.pop(name, None), bundle))
         elif data_type == _WEIGHTS:
             # A bundle can hold one type for several backends, each with weights of its own.
-            if (owner := latest.pop(name, None)) is None:
+            if (owner := awaiting_weights.pop(name, None)) is None:
                 early_weights[name] = span
             else:
                 models[owner] = models[owner]._replace(weights=span)
     return models
 
 
-def _bytes_of_type(listed: list[_Listed], wanted: int) -> int:
-    return sum(max(0, end - start) for data_type, _, (start, end) in listed if data_type == wanted)
+def _bytes_of_type(entries: list[_HeaderEntry], wanted: int) -> int:
+    return sum(max(0, end - start) for data_type, _, (start, end) in entries if data_type == wanted)
 
 
-def _listed_in(data: Bytes) -> list[_Listed]:
+def _header_entries(data: Bytes) -> list[_HeaderEntry]:
     major, header_end = data.unpack(_PREAMBLE, 0)
     if major != 1:
         raise TflopsError(f"this .litertlm has format version {major}; tflops reads version 1")
@@ -96,18 +103,19 @@ def _listed_in(data: Bytes) -> list[_Listed]:
         if not (metadata := file.table(root, header.section_metadata)):
             return []
         sections = file.fields(_SectionMetadataFields, metadata).objects
-        return file.each(partial(_listed, file), metadata, sections)
+        return file.each(partial(_header_entry, file), metadata, sections)
 
 
-def _listed(file: Flatbuffer, table: int) -> _Listed:
+def _header_entry(file: Flatbuffer, table: int) -> _HeaderEntry:
     fields = file.fields(_SectionFields, table)
     span = file.scalar(table, fields.begin_offset, "Q"), file.scalar(table, fields.end_offset, "Q")
     names = file.each(partial(_model_type, file), table, fields.items)
     name = next((name for name in names if name is not None), "tf_lite_prefill_decode")
-    return _Listed(file.byte(table, fields.data_type), name, span)
+    return _HeaderEntry(file.byte(table, fields.data_type), name, span)
 
 
 def _model_type(file: Flatbuffer, pair: int) -> str | None:
+    """Return the value of a key-value pair whose key is `model_type`, and otherwise None."""
     fields = file.fields(_PairFields, pair)
     is_text = file.byte(pair, fields.value_type) == _STRING_VALUE
     is_type = is_text and file.text(pair, fields.key).lower() == "model_type"

@@ -1,4 +1,7 @@
-"""A named source of bytes, and a model that was found in one."""
+"""Open a path, a URL or bytes, and describe a model that is found in one.
+
+A model inside a container is addressed as `file::member`, as in `app.apk::assets/net.tflite`.
+"""
 
 import os
 from typing import NamedTuple
@@ -8,7 +11,7 @@ from tflops.base.graph import LanguageBundle, Model
 from tflops.base.urls import SEPARATOR, is_url, url_in, without_secrets
 from tflops.reading.data import Bytes, InMemory
 from tflops.reading.model import read_model
-from tflops.reading.tensors import Scrutiny
+from tflops.reading.tensors import TensorDetail
 from tflops.sources.files import STDIN, load
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -22,17 +25,22 @@ class Bundle(NamedTuple):
 
 
 class Member(NamedTuple):
-    """A model that has been found but not yet read, or the reason why one could not be found."""
+    """A file, or a part of one, that has been found but not yet parsed.
+
+    If its bytes could not be obtained, `content` is the error, which `data` raises. One bad member
+    therefore does not stop the search for the others.
+    """
 
     name: str
     content: Bytes | TflopsError
-    weights_size: int | None = None
+    weights_size: int | None = None  # if its weights are in another section of a `.litertlm`
     bundle: Bundle | None = None  # the outermost one that it is in
     is_linked: bool = False  # into a firmware image, so other bytes follow it
     language_bundle: LanguageBundle | None = None  # if it is a section of a `.litertlm` file
 
     @property
     def is_prefill_decode(self) -> bool:
+        """Whether its name marks it as the main model of a language model's bundle."""
         return "prefill_decode" in self.name.rpartition(SEPARATOR)[2].lower()
 
     @property
@@ -41,18 +49,21 @@ class Member(NamedTuple):
             raise self.content
         return self.content
 
-    def read(self, scrutiny: Scrutiny = Scrutiny.SCALES, *, zeros: bool = False) -> Model:
-        scrutiny = Scrutiny.WEIGHTS if zeros else scrutiny
-        model = read_model(self.data, self.weights_size, scrutiny, is_linked=self.is_linked)
+    def read(self, detail: TensorDetail = TensorDetail.SCALES, *, zeros: bool = False) -> Model:
+        detail = TensorDetail.WEIGHTS if zeros else detail
+        model = read_model(self.data, self.weights_size, detail, is_linked=self.is_linked)
         return model._replace(bundle=self.language_bundle)
 
     def sha256(self) -> str | None:
-        """As `sha256sum` gives it. None for a large hosted model, which is not downloaded."""
+        """Return the SHA-256 in hex, or None for a large hosted model, which is not downloaded."""
         return None if self.data.is_remote else self.data.digest().hex()
 
 
 def split_address(address: str, folder: str = "") -> tuple[str, str]:
-    """`app.apk::assets/net.tflite` as a path and a member. A real file's name wins."""
+    """Split `app.apk::assets/net.tflite` into the path and the member.
+
+    If an existing file has `::` in its name, that name is taken as the path.
+    """
     if url := url_in(address):
         return url.file, url.member.removeprefix(SEPARATOR)
     parts = address.split(SEPARATOR)
@@ -63,7 +74,7 @@ def split_address(address: str, folder: str = "") -> tuple[str, str]:
 
 
 def place_of(address: str) -> tuple[str, ...]:
-    """A value that is equal for all spellings of one model's address.
+    """Return a value that is equal for every way to write one model's address.
 
     A link to a folder is resolved. A link to a model is not, because it ships as a second file.
     """
@@ -74,9 +85,9 @@ def place_of(address: str) -> tuple[str, ...]:
 
 
 def open_source(source: Source, folder: str = "") -> tuple[Member, str]:
-    """The whole of a source, and the name of the member that it asks for, if any.
+    """Return the whole file of a source, and the full name of the member that it asks for.
 
-    A relative path starts from `folder`.
+    That name is empty if it asks for none. A relative path starts from `folder`.
     """
     if isinstance(source, bytes | bytearray | memoryview):
         view = memoryview(source)

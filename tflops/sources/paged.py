@@ -1,4 +1,8 @@
-"""Bytes that are fetched a page at a time, so that weights are never read."""
+"""`Bytes` that are fetched a page at a time, so that a large model's weights are never read.
+
+`Pages` is the cache of one file's pages, and `Paged` is a view of a range of that file. A subclass
+for hosted files is in `remote/pages.py`.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from struct import Struct
@@ -8,22 +12,23 @@ from tflops.reading.data import Bytes, Code, Item, Numbers, Result, Span
 
 Fetch = Callable[[list[Span]], list[bytes]]  # one round: many spans, fetched together
 
-_MOST_KEPT_BYTES = 2**25  # while a container is searched; a model keeps all of its graph
+_MAX_CACHE_BYTES = 2**25  # while a container is searched; a model keeps all of its graph
 
 
 class Pages:
     """The pages of one file that have been fetched so far."""
 
     is_remote = False
-    largest_kept_read = 2**17  # a longer one is a stream, which passes by once
+    largest_cached_read = 2**17  # a longer read is part of a stream, and is not needed again
 
     def __init__(self, fetch: Fetch, size: int, page_size: int) -> None:
         self.size = size
         self.page_size = page_size
         self._fetch = fetch
-        self.kept: dict[int, bytes] = {}  # by number
+        self.cache: dict[int, bytes] = {}  # by page number
 
     def fetch(self, spans: list[Span]) -> list[bytes]:
+        """Return the bytes of these spans, without using the cache."""
         if all(start == end for start, end in spans):
             return [b""] * len(spans)
         contents = self._fetch(spans)
@@ -33,40 +38,42 @@ class Pages:
         return contents
 
     def expect(self, spans: Iterable[Span]) -> None:
-        """A local file gains nothing from a hint."""
+        """Take a hint that these spans will be read soon. A local file gains nothing from it."""
 
     def load(self, spans: Iterable[Span]) -> None:
         """Fetch the missing pages of these spans in one round."""
         runs = self._missing(spans)
         for (start, _), content in zip(runs, self.fetch(runs), strict=True):
-            self._keep(start, content)
+            self._add_to_cache(start, content)
 
     def _missing(self, spans: Iterable[Span]) -> list[Span]:
-        """Whole pages, with neighbours joined."""
+        """Return the uncached pages under these spans, with adjacent pages joined into one span."""
         size = self.page_size
-        bounds = {(start // size, (end - 1) // size) for start, end in spans if end > start}
-        wanted = {page for first, last in bounds for page in range(first, last + 1)}
+        page_ranges = {(start // size, (end - 1) // size) for start, end in spans if end > start}
+        wanted = {page for first, last in page_ranges for page in range(first, last + 1)}
         runs: list[Span] = []
-        for page in sorted(page for page in wanted if page not in self.kept):
-            start = runs.pop()[0] if runs and runs[-1][1] == page * size else page * size
+        for page in sorted(page for page in wanted if page not in self.cache):
+            start = page * size
+            if runs and runs[-1][1] == start:
+                start, _ = runs.pop()
             runs.append((start, min((page + 1) * size, self.size)))
         return runs
 
-    def _keep(self, start: int, content: bytes) -> None:
+    def _add_to_cache(self, start: int, content: bytes) -> None:
         for at in range(0, len(content), self.page_size):
-            self.kept[(start + at) // self.page_size] = content[at : at + self.page_size]
+            self.cache[(start + at) // self.page_size] = content[at : at + self.page_size]
 
     def read(self, start: int, end: int) -> bytes:
         if start >= end:
             return b""
         size = self.page_size
         first, offset = divmod(start, size)
-        if offset + end - start <= size and first in self.kept:
-            return self.kept[first][offset : offset + end - start]
+        if offset + end - start <= size and first in self.cache:
+            return self.cache[first][offset : offset + end - start]
         pages = range(first, (end - 1) // size + 1)
-        if any(page not in self.kept for page in pages):
+        if any(page not in self.cache for page in pages):
             self._on_miss((start, end))
-        return b"".join([self.kept[each] for each in pages])[offset : offset + end - start]
+        return b"".join([self.cache[each] for each in pages])[offset : offset + end - start]
 
     def _on_miss(self, span: Span) -> None:
         self.load([span])
@@ -75,11 +82,14 @@ class Pages:
         return list(map(read, items))
 
     def trim(self) -> None:
-        if len(self.kept) * self.page_size > _MOST_KEPT_BYTES:
-            self.kept.clear()
+        """Empty the cache if it has grown too large."""
+        if len(self.cache) * self.page_size > _MAX_CACHE_BYTES:
+            self.cache.clear()
 
 
 class Paged(Bytes):
+    """A range of a file whose pages are fetched when they are first read."""
+
     def __init__(self, pages: Pages, start: int = 0, size: int | None = None) -> None:
         self._pages = pages
         self._start = start
@@ -88,7 +98,7 @@ class Paged(Bytes):
 
     def read(self, start: int, length: int) -> bytes:
         end = min(start + length, self.size)
-        if end - start > self._pages.largest_kept_read:
+        if end - start > self._pages.largest_cached_read:
             return self._pages.fetch([(self._start + start, self._start + end)])[0]
         self._pages.trim()
         return self[start:end]
@@ -111,6 +121,8 @@ class Paged(Bytes):
 
 
 class _Numbers:
+    """A range of a paged file, indexed as an array of little-endian numbers."""
+
     def __init__(self, pages: Pages, start: int, size: int, layout: Struct) -> None:
         self._pages = pages
         self._start = start
@@ -122,7 +134,7 @@ class _Numbers:
         if index >= self._count:
             raise IndexError
         at, pages = self._start + index * self._width, self._pages
-        page, offset = pages.kept.get(at // pages.page_size, b""), at % pages.page_size
+        page, offset = pages.cache.get(at // pages.page_size, b""), at % pages.page_size
         if offset + self._width > len(page):  # it is not fetched yet, or ends in the next page
             page, offset = pages.read(at, at + self._width), 0
         return self._unpack(page, offset)[0]

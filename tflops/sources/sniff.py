@@ -1,4 +1,8 @@
-"""Tell what a file is. Its first bytes decide that, and its name only where to look."""
+"""Tell what kind of file something is, and explain why a file is not a model.
+
+The first `HEAD_BYTES` bytes of a file, called its head, decide what it is. Its name only decides
+whether it is worth searching, and whether it is an error to find no model in it.
+"""
 
 import re
 from enum import Enum, auto
@@ -11,7 +15,7 @@ FLASH_RECORDS = rb"(\xef\xbb\xbf)?\s*(:|S[0-3])[0-9A-Fa-f]{8,}[\r\n]"  # Intel H
 _PRINTABLE = bytes(range(32, 127)) + b"\t\r\n"
 
 _CONVERT = "convert it to .tflite first"
-_FOREIGN = (
+_OTHER_FORMATS = (
     (LFS_POINTER, "a Git LFS pointer, not the model; run `git lfs pull`"),
     (
         rb"(?is)(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body|!--|\?xml)",
@@ -65,7 +69,7 @@ def form_of(head: bytes) -> Form:
 
 
 def narrow(data: bytes) -> bytes:
-    """The data without zero bytes, so that ASCII reads alike in every Unicode encoding."""
+    """Return the data without zero bytes, so that ASCII reads alike in every Unicode encoding."""
     return data.replace(b"\0", b"")
 
 
@@ -76,14 +80,15 @@ def _is_text(head: bytes) -> bool:
     return bool(head) and (is_mostly_ascii or not has_controls)
 
 
-def is_foreign(head: bytes) -> bool:
-    return any(re.match(pattern, head) for pattern, _ in _FOREIGN)
+def is_another_format(head: bytes) -> bool:
+    """Whether the head is that of a known format that is no model for tflops, such as ONNX."""
+    return any(re.match(pattern, head) for pattern, _ in _OTHER_FORMATS)
 
 
 def why_not_a_model(head: bytes) -> str:
     if not head:
         return "the file is empty"
-    for pattern, description in _FOREIGN:
+    for pattern, description in _OTHER_FORMATS:
         if re.match(pattern, head):
             return f"this is {description}"
     if len(head) < 8:
@@ -94,13 +99,13 @@ def why_not_a_model(head: bytes) -> str:
 
 
 def why_no_model_inside(names: list[str]) -> str:
-    """The reason to give for an archive or a folder with these members and no model."""
-    leaves = {name.rpartition("/")[2] for name in names}
-    if "data.pkl" in leaves:
+    """Return the error text for an archive or folder that has these members and no model."""
+    base_names = {name.rpartition("/")[2] for name in names}
+    if "data.pkl" in base_names:
         return "this is a PyTorch checkpoint; export it to .tflite first"
-    if "model.weights.h5" in leaves:
+    if "model.weights.h5" in base_names:
         return f"this is a Keras model; {_CONVERT}"
-    if "saved_model.pb" in leaves:
+    if "saved_model.pb" in base_names:
         return f"this is a TensorFlow SavedModel; {_CONVERT}"
     return "no TensorFlow Lite model inside"
 
@@ -115,39 +120,40 @@ _ARCHIVES = _suffixes("zip apk aab aar apks xapk ipa jar whl tar tgz tbz2 txz gz
 _FIRMWARE = _suffixes("bin img fw elf axf out o a so dylib dll exe uf2 hex ihex srec s19 s37 mot")
 _DOCUMENTS = _suffixes("md markdown mdx rst adoc asciidoc org tex rtf pdf ipynb qmd rmd html htm")
 _DOCUMENT_NAME = re.compile(r"(readme|changelog|changes|news|notes|metadata|pkg-info)(\.txt)?")
-_NOTES = _suffixes("txt text log patch diff")
+_PLAIN_TEXT = _suffixes("txt text log patch diff")
 
 
-def _leaf(name: str) -> str:
-    """Compression does not change what a file is."""
-    leaf = name.replace(SEPARATOR, "/").replace("\\", "/").rpartition("/")[2].lower()
-    return leaf.removesuffix(".gz").removesuffix(".xz").removesuffix(".bz2")
+def _base_name(name: str) -> str:
+    """Return the last part of an address, in lower case and without a compression suffix."""
+    base_name = name.replace(SEPARATOR, "/").replace("\\", "/").rpartition("/")[2].lower()
+    return base_name.removesuffix(".gz").removesuffix(".xz").removesuffix(".bz2")
 
 
 def named_like_a_model(name: str) -> bool:
     # macOS keeps a file's attributes in a twin whose name starts with "._".
-    return (leaf := _leaf(name)).endswith(_MODELS) and not leaf.startswith("._")
+    return (base_name := _base_name(name)).endswith(_MODELS) and not base_name.startswith("._")
 
 
 def named_like_c(name: str) -> bool:
-    return _leaf(name).endswith(_C_SOURCES)
+    return _base_name(name).endswith(_C_SOURCES)
 
 
 def named_like_firmware(name: str) -> bool:
-    return (leaf := _leaf(name)).endswith(_FIRMWARE) or ".so." in leaf
+    return (base_name := _base_name(name)).endswith(_FIRMWARE) or ".so." in base_name
 
 
 def named_like_a_document(name: str) -> bool:
-    return (leaf := _leaf(name)).endswith(_DOCUMENTS) or bool(_DOCUMENT_NAME.fullmatch(leaf))
+    return (base_name := _base_name(name)).endswith(_DOCUMENTS) or bool(
+        _DOCUMENT_NAME.fullmatch(base_name)
+    )
 
 
-def named_like_notes(name: str) -> bool:
-    """Plain text, which may be a whole array that was saved so, or only quote one."""
-    return _leaf(name).endswith(_NOTES)
+def named_like_plain_text(name: str) -> bool:
+    return _base_name(name).endswith(_PLAIN_TEXT)
 
 
 def has_no_extension(name: str) -> bool:
-    return "." not in _leaf(name)
+    return "." not in _base_name(name)
 
 
 def may_hold_a_model(name: str) -> bool:

@@ -1,1 +1,1 @@
-"""Models that are spelt out in source code. Start at `arrays`."""
+"""Models that are written as arrays in source code. Start reading at `arrays.py`."""

@@ -1,4 +1,10 @@
-"""Models that are spelt out in source code, as firmware has them."""
+"""Extract the models that are written as arrays in source code, as `xxd -i` writes them.
+
+The code is not parsed. A model is recognized by its first bytes, which include the identifier
+`TFL3`. The declaration just before them gives the array's name, and the items are read up to the
+end of the list. The result is then checked against any length that the code declares, such as
+`model_len`, which catches an array that has lost some lines.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -13,7 +19,7 @@ from tflops.base import bounds
 from tflops.base.errors import TflopsError
 from tflops.base.text import UniqueNames
 from tflops.reading.data import Bytes
-from tflops.sources.c.code import CONDITIONAL, STRING, live_code, pieces_of
+from tflops.sources.c.code import CONDITIONAL, STRING, live_code, text_pieces
 from tflops.sources.c.literals import (
     IDENTIFIER,
     MODEL_START,
@@ -37,7 +43,9 @@ _LENGTH_SUFFIXES = ("_len", "_length", "_LEN", "Len", "Length")
 _SIZE_SUFFIXES = ("_size", "_SIZE", "Size")
 _LIST_END = re.compile(r"[}\];](?!')")
 _LITERAL = re.compile(rf"\s*+b?({STRING})")
-_UNREAD = "it spells out a model in a form that tflops does not read; check the .tflite instead"
+_UNSUPPORTED_NOTATION = (
+    "it spells out a model in a form that tflops does not read; check the .tflite instead"
+)
 _KEY_BYTES = 8
 _COMMA = ord(",")  # the characters of a number, with its sign, all come after it in ASCII
 _TABLE_SIZES = (131071, 131063, 131059, 131041)  # primes
@@ -51,26 +59,28 @@ class _Array(NamedTuple):
 
 
 def model_arrays(data: Bytes, *, is_c: bool) -> Iterator[tuple[str, Bytes | TflopsError]]:
-    """The name of each array that holds a model, with its bytes or what is wrong with them."""
-    if not is_c and not _spells_a_model(data):
+    """Yield the name of each array that holds a model, with its bytes or with an error."""
+    if not is_c and not _mentions_a_model(data):
         return
     bounds.enforce("a C source's bytes", data.size, bounds.C_SOURCE_BYTES)
-    code = _Code(live_code(pieces_of(data)))
+    code = _ArrayScanner(live_code(text_pieces(data)))
     arrays = list(code.arrays())
     # A name repeats where #if picks one of several models; each then has its own length.
-    unique, seen = UniqueNames(), Counter[str]()
+    unique = UniqueNames()
+    seen = Counter[str]()
     for array in arrays:
-        lengths = _Lengths(code.constants, seen[array.name])
+        lengths = _DeclaredLengths(code.constants, seen[array.name])
         seen[array.name] += 1
         yield unique(array.name), lengths.checked(array)
     # In another language, what looks like a comment of C may be none.
     if code.has_unread_model or not (arrays or is_c):
-        raise TflopsError(_UNREAD)
+        raise TflopsError(_UNSUPPORTED_NOTATION)
 
 
-def _spells_a_model(data: Bytes) -> bool:
+def _mentions_a_model(data: Bytes) -> bool:
+    """Whether the first bytes of a model appear anywhere in the text, in any notation."""
     before = ""
-    for piece in pieces_of(data):
+    for piece in text_pieces(data):
         text = before + piece
         if _find(MODEL_START, text) or _find(OTHER_START, text):
             return True
@@ -79,7 +89,7 @@ def _spells_a_model(data: Bytes) -> bool:
 
 
 def _find(start: re.Pattern[str], text: str) -> re.Match[str] | None:
-    """Like `search`, but only around the places that could hold the identifier."""
+    """Return `start.search(text)`, but save time by searching only around a possible identifier."""
     searched = 0
     for hit in IDENTIFIER.finditer(text):
         if hit.start() >= searched:
@@ -91,13 +101,16 @@ def _find(start: re.Pattern[str], text: str) -> re.Match[str] | None:
 
 
 def _list_end(text: str) -> int | None:
-    """Where a list ends. It looks for single characters first, which is twenty times as quick."""
+    """Return the position at which a list ends, or None if that is not in this text.
+
+    Looking for the single characters first is twenty times as quick as the pattern alone.
+    """
     found = any(mark in text for mark in "}];") and _LIST_END.search(text)
     return found.start() if found else None
 
 
-class _Code:
-    """Goes through the code once, and holds only a piece of it at a time."""
+class _ArrayScanner:
+    """Reads the code once, a piece at a time, and collects its model arrays and its constants."""
 
     def __init__(self, pieces: Iterator[str]) -> None:
         self._pieces = pieces
@@ -107,24 +120,29 @@ class _Code:
 
     def arrays(self) -> Iterator[_Array]:
         while start := self._next_model():
-            before, self._text = self._text[: start.start()], self._text[start.start() :]
-            self._pass(before)
+            before = self._text[: start.start()]
+            self._text = self._text[start.start() :]
+            self._note_other_code(before)
             before = before[-_CONTEXT:].replace(CONDITIONAL, "\n")
             declared = next(filter(None, (each.search(before) for each in _DECLARATIONS)), None)
             name, bound = declared.group("name", "bound") if declared else ("array", "")
-            spelling = str(start.lastgroup)
-            width = 1 if spelling == "string" else int(spelling.removeprefix("words_"))
-            is_open = before.rstrip().endswith(("{", "["))
+            notation = str(start.lastgroup)
+            width = 1 if notation == "string" else int(notation.removeprefix("words_"))
+            is_bracketed = before.rstrip().endswith(("{", "["))
             content: Bytes | TflopsError
             try:
                 content = spool(
-                    self._literals() if spelling == "string" else self._items(width, is_open)
+                    self._string_bytes()
+                    if notation == "string"
+                    else self._list_bytes(width, is_bracketed)
                 )
             except TflopsError as error:
-                content, self._text = error, self._text[len(start[0]) :]
+                content = error
+                self._text = self._text[len(start[0]) :]
             yield _Array(name, bound.strip(), width, content)
 
-    def _more(self) -> bool:
+    def _read_more(self) -> bool:
+        """Add the next piece to the text. Return False at the end of the file."""
         piece = next(self._pieces, None)
         self._text += piece or ""
         return piece is not None
@@ -134,25 +152,26 @@ class _Code:
             cut = max(
                 self._text.rfind(mark, 0, max(0, len(self._text) - _CONTEXT)) for mark in ";,\n"
             )
-            self._pass(self._text[: cut + 1])
+            self._note_other_code(self._text[: cut + 1])
             self._text = self._text[cut + 1 :]
-            if not self._more():
-                self._pass(self._text)
+            if not self._read_more():
+                self._note_other_code(self._text)
                 return None
         return start
 
-    def _pass(self, text: str) -> None:
-        """Take note of code that is no model."""
+    def _note_other_code(self, text: str) -> None:
+        """Record the integer constants in code outside the arrays, and any unsupported model."""
         for name, value in _CONSTANT.findall(text.replace("\n{", "{")):
             self.constants[name].append(number_in(value))
         self.has_unread_model = self.has_unread_model or bool(_find(OTHER_START, text))
 
-    def _items(self, width: int, needs_closing: bool) -> Iterator[bytes]:
+    def _list_bytes(self, width: int, needs_closing: bool) -> Iterator[bytes]:
+        """Consume a list of numbers of `width` bytes each, and yield their bytes."""
         while (end := _list_end(self._text)) is None:
             whole, comma, self._text = self._text.rpartition(",")
             if comma:
                 yield listed_bytes(whole, width)
-            if not self._more():
+            if not self._read_more():
                 if needs_closing:
                     raise TflopsError("truncated: the array has no closing brace")
                 self._text += ";"
@@ -163,8 +182,8 @@ class _Code:
             yield listed_bytes(last, width)
         self._text = self._text[end + 1 :]
 
-    def _literals(self) -> Iterator[bytes]:
-        """Neighbouring string literals, which the compiler joins."""
+    def _string_bytes(self) -> Iterator[bytes]:
+        """Consume adjacent string literals, which the compiler joins, and yield their bytes."""
         while True:
             at, contents = 0, []
             while found := _LITERAL.match(self._text, at):
@@ -172,19 +191,23 @@ class _Code:
                 at = found.end()
             yield unescaped(*contents)
             self._text = self._text[at:]
-            if self._text.strip() or not self._more():
+            if self._text.strip() or not self._read_more():
                 break
         if self._text.lstrip().startswith(("#if", "+", '"', "'")):
-            raise TflopsError(_UNREAD)
+            raise TflopsError(_UNSUPPORTED_NOTATION)
 
 
-class _Lengths(NamedTuple):
+class _DeclaredLengths(NamedTuple):
     """The lengths that the code states for the `nth` array of a name."""
 
     constants: dict[str, list[int | None]]
     nth: int
 
     def checked(self, array: _Array) -> Bytes | TflopsError:
+        """Return the array's bytes, or an error if the code declares another length for it.
+
+        A length may count bytes or items, and may leave out the padding of the last item.
+        """
         if isinstance(array.content, TflopsError):
             return array.content
         size, width = array.content.size, array.width
@@ -193,10 +216,10 @@ class _Lengths(NamedTuple):
         # A smaller `model_size` is something else, such as the side of an image.
         sizes = self._values([array.name + suffix for suffix in _SIZE_SUFFIXES])
         stated = lengths + [each for each in sizes if each >= size]
-        right = {*range(size - width + 1, size + 1), size // width, bound}
+        acceptable = {*range(size - width + 1, size + 1), size // width, bound}
         if bound is not None and bound * width < size:
             stated = [bound * width]
-        elif not stated or right.intersection(stated):
+        elif not stated or acceptable.intersection(stated):
             return array.content
         return TflopsError(f"it declares {stated[0]:,} bytes, but the array holds {size:,}")
 
@@ -206,13 +229,20 @@ class _Lengths(NamedTuple):
 
 
 def listed_bytes(items: str, width: int) -> bytes:
-    """The bytes of a list of numbers. Each distinct item is parsed only once."""
-    keys = _keys_of(items.encode()) if width == 1 and len(items) > _TABLE_SIZES[0] else None
-    found = None if keys is None else _looked_up(keys)
+    """Return the bytes of a comma-separated list of numbers, each `width` bytes wide.
+
+    A long list of bytes has only a few hundred distinct items. Each of those is parsed once, and
+    numpy looks up the rest.
+    """
+    keys = (
+        _items_as_integers(items.encode()) if width == 1 and len(items) > _TABLE_SIZES[0] else None
+    )
+    found = None if keys is None else _parse_distinct_items(keys)
     return found or b"".join([word_bytes(item, width) for item in items.split(",")])
 
 
-def _looked_up(keys: NDArray[np.uint64]) -> bytes | None:
+def _parse_distinct_items(keys: NDArray[np.uint64]) -> bytes | None:
+    """Return the byte for each key, through a hash table. None if every table size collides."""
     for size in _TABLE_SIZES:
         slots, table = (keys % size).astype(np.intp), np.zeros(size, "<u8")
         table[slots] = keys
@@ -223,8 +253,11 @@ def _looked_up(keys: NDArray[np.uint64]) -> bytes | None:
     return None
 
 
-def _keys_of(text: bytes) -> NDArray[np.uint64] | None:
-    """Each item's characters as one number, if every item is a single word that fits in one."""
+def _items_as_integers(text: bytes) -> NDArray[np.uint64] | None:
+    """Return each item's characters packed into one uint64, such as the four of `0x1c`.
+
+    Return None unless every item is a single word of at most eight characters.
+    """
     in_a_word = np.frombuffer(text + b",", np.uint8) > _COMMA
     words = np.count_nonzero(in_a_word[:-1] > in_a_word[1:])
     packed = np.frombuffer(bytes(_KEY_BYTES) + text.translate(None, b" \t\n") + b",", np.uint8)

@@ -1,4 +1,7 @@
-"""Source code as a compiler sees it, without comments and dead branches, a piece at a time."""
+"""Remove the comments and the `#if 0` branches from source code, as a preprocessor would.
+
+A source file with a model in it can be very large, so the text is handled in pieces.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -17,40 +20,41 @@ STRING = r'"[^"\n]*+(?<!\\)"|"(?:[^"\\\n]++|\\.)*+"' r"|'(?:[^'\\\n]++|\\.)*+'"
 # Strings are matched only so that a comment marker inside one is left alone.
 _COMMENT_OR_STRING = re.compile(rf"//[^\n]*|/\*.*?(?:\*/|(?P<open>\Z))|(?P<string>{STRING})", re.S)
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(if|ifdef|ifndef|elif|else|endif)\b([^\n]*)", re.M)
-_TRUTHS = {"0": False, "false": False, "1": True, "true": True}
+_CONSTANT_CONDITIONS = {"0": False, "false": False, "1": True, "true": True}
 
 
-def pieces_of(data: Bytes) -> Iterator[str]:
-    """The text, cut where no token is: after a line, or in a very long line after a comma."""
+def text_pieces(data: Bytes) -> Iterator[str]:
+    """Yield the text in pieces that end after a line or, in a very long line, after a comma."""
     file = open_text(BufferedReader(BytesFile(data)), data.read(0, _SAMPLE_BYTES))
-    held: list[str] = []
-    is_plain = True  # what is held has no string or comment that a comma could be part of
+    pending: list[str] = []
+    can_cut_at_comma = True  # no comma in the pending text can be in a string or a comment
     while text := file.read(_PIECE_CHARACTERS):
-        is_plain = is_plain and _is_plain(text)
-        if cut := text.rfind("\n") + 1 or (text.rfind(",") + 1 if is_plain else 0):
-            yield "".join([*held, text[:cut]])
-            held, text = [], text[cut:]
-            is_plain = _is_plain(text)
-        held.append(text)
-    yield "".join(held)
+        can_cut_at_comma = can_cut_at_comma and _has_no_string_or_comment(text)
+        if cut := text.rfind("\n") + 1 or (text.rfind(",") + 1 if can_cut_at_comma else 0):
+            yield "".join([*pending, text[:cut]])
+            pending, text = [], text[cut:]
+            can_cut_at_comma = _has_no_string_or_comment(text)
+        pending.append(text)
+    yield "".join(pending)
 
 
-def _is_plain(text: str) -> bool:
+def _has_no_string_or_comment(text: str) -> bool:
     return not any(mark in text for mark in "\"'/")
 
 
 def live_code(pieces: Iterable[str]) -> Iterator[str]:
+    """Yield the code without line continuations, comments and dead branches."""
     return _without_dead_branches(_without_comments(_with_lines_joined(pieces)))
 
 
 def _with_lines_joined(pieces: Iterable[str]) -> Iterator[str]:
-    held: list[str] = []
+    pending: list[str] = []
     for piece in pieces:
-        held.append(piece.replace("\\\n", ""))
+        pending.append(piece.replace("\\\n", ""))
         if not piece.endswith("\\\n"):
-            yield "".join(held)
-            held = []
-    yield "".join(held)
+            yield "".join(pending)
+            pending = []
+    yield "".join(pending)
 
 
 def _without_comments(pieces: Iterable[str]) -> Iterator[str]:
@@ -68,7 +72,7 @@ def _without_comments(pieces: Iterable[str]) -> Iterator[str]:
 
 
 def _without_dead_branches(pieces: Iterable[str]) -> Iterator[str]:
-    """`#if 0` and `#if 1` are decided. Every branch of any other condition is kept."""
+    """Drop the branches that `#if 0` or `#if 1` rules out. Keep all those of other conditions."""
     conditions = _Conditions()
     for piece in pieces:
         kept, at = [], 0
@@ -82,32 +86,36 @@ def _without_dead_branches(pieces: Iterable[str]) -> Iterator[str]:
         yield "".join([*kept, piece[at:]] if conditions.is_live else kept)
 
 
-class _Level:
+class _IfGroup:
+    """The state of one `#if` ... `#endif` group."""
+
     def __init__(self, inside_live_code: bool) -> None:
-        self.is_settled = not inside_live_code  # no later branch can be the one
-        self.is_decided = True
-        self.is_live = False
+        self.is_settled = not inside_live_code  # no later branch can be compiled
+        self.is_decided = True  # every condition that mattered so far was a constant
+        self.is_live = False  # the current branch may be compiled
 
 
 class _Conditions:
+    """The nested `#if` groups around the current line."""
+
     def __init__(self) -> None:
-        self._levels: list[_Level] = []
+        self._groups: list[_IfGroup] = []
 
     @property
     def is_live(self) -> bool:
-        return not self._levels or self._levels[-1].is_live
+        return not self._groups or self._groups[-1].is_live
 
     def follow(self, directive: str, condition: str) -> bool:
-        """Says whether the file alone decides this directive's group."""
+        """Apply a directive. Return whether the file alone decides which branch is compiled."""
         if directive.startswith("if"):
-            self._levels.append(_Level(self.is_live))
-        if not self._levels:
+            self._groups.append(_IfGroup(self.is_live))
+        if not self._groups:
             return True
         if directive == "endif":
-            return self._levels.pop().is_decided
-        level = self._levels[-1]
-        truth = True if directive == "else" else _TRUTHS.get(condition)
-        level.is_decided = level.is_decided and (level.is_settled or truth is not None)
-        level.is_live = not level.is_settled and truth is not False
-        level.is_settled = level.is_settled or truth is True
-        return level.is_decided
+            return self._groups.pop().is_decided
+        group = self._groups[-1]
+        truth = True if directive == "else" else _CONSTANT_CONDITIONS.get(condition)
+        group.is_decided = group.is_decided and (group.is_settled or truth is not None)
+        group.is_live = not group.is_settled and truth is not False
+        group.is_settled = group.is_settled or truth is True
+        return group.is_decided

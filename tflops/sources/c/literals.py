@@ -1,4 +1,4 @@
-"""How source code spells a model's bytes: as lists of numbers, or as string literals."""
+"""Recognize and parse a model's bytes in source code: lists of numbers, and string literals."""
 
 import re
 from functools import lru_cache
@@ -13,7 +13,7 @@ _TOKEN = re.compile(
     r"\s*\)?(?:\.tobyte\(\))?",
     re.I,
 )
-_ESCAPE_TO_MEND = re.compile(r"\\(?:\\|x([0-9a-fA-F])(?![0-9a-fA-F])|([^\\\n0-7xabfnrtv'\"]))")
+_ESCAPE_TO_CONVERT = re.compile(r"\\(?:\\|x([0-9a-fA-F])(?![0-9a-fA-F])|([^\\\n0-7xabfnrtv'\"]))")
 
 # A model starts with a small offset and the identifier, so its third and fourth bytes are zero.
 _ITEM = rf"{_CAST}(?:-?\w{{1,24}}+|{_CHARACTER})\)?(?:\.tobyte\(\))?"
@@ -21,8 +21,8 @@ _CUT = r"""(?:["']\s*+b?["']){0,3}"""  # where one string literal ends and the n
 _NEXT = r"\s*+,\s*+"
 
 
-def _spelt(*values: int) -> str:
-    """A pattern for a list of these numbers, in any base."""
+def _number_list(*values: int) -> str:
+    """Return a pattern that matches a list of these numbers, in any base."""
 
     def one(value: int) -> str:
         forms = [f"0x0*{value:x}", str(value), f"0+{value:o}", f"0b0*{value:b}"]
@@ -34,18 +34,18 @@ def _spelt(*values: int) -> str:
 
 
 def _escaped(*values: int) -> str:
-    """A pattern for these bytes inside a string literal, which may be cut between them."""
+    """Return a pattern for these bytes in a string literal, which may be split between them."""
     forms = (rf"(?:\\x0?{v:x}|\\0*{v:o}|{re.escape(chr(v))})" for v in values)
     return _CUT.join(forms)
 
 
 _ANY_ESCAPED = r"(?:\\x[0-9a-f]{1,2}|\\[0-7]{1,3}|\\.|[^\\\n])"
-# The name of each group is the way in which the bytes are spelt.
+# The name of each group gives the notation: a string, or words of so many bytes.
 MODEL_START = re.compile(
     rf"""(?P<string>["']{_ANY_ESCAPED}{{2}}{_escaped(0, 0, *b"TFL3")})"""
-    rf"|(?<![\w'-])(?:(?P<words_1>{_ITEM}{_NEXT}{_ITEM}{_NEXT}{_spelt(0, 0, *b'TFL3')})"
-    rf"|(?P<words_2>{_ITEM}{_NEXT}{_spelt(0, 0x4654, 0x334C)})"
-    rf"|(?P<words_4>{_ITEM}{_NEXT}{_spelt(0x334C4654)})"
+    rf"|(?<![\w'-])(?:(?P<words_1>{_ITEM}{_NEXT}{_ITEM}{_NEXT}{_number_list(0, 0, *b'TFL3')})"
+    rf"|(?P<words_2>{_ITEM}{_NEXT}{_number_list(0, 0x4654, 0x334C)})"
+    rf"|(?P<words_4>{_ITEM}{_NEXT}{_number_list(0x334C4654)})"
     r"|(?P<words_8>0x334c46540000[0-9a-f]{4}))",
     re.I,
 )
@@ -57,7 +57,7 @@ IDENTIFIER = re.compile(
 )
 
 _GAP = r"(?:[\W_]|0x|[g-z][a-z]*+(?:8_t|8)?|byte|db|dcb){0,24}?"
-# Spellings that tflops notices and does not read: hex dumps, assembly, Base64, swapped words.
+# Notations that tflops notices and does not read: hex dumps, assembly, Base64, swapped words.
 OTHER_START = re.compile(
     "|".join(
         [
@@ -73,7 +73,7 @@ OTHER_START = re.compile(
 
 
 def number_in(token: str) -> int | None:
-    """The value of one item of a list, behind any cast."""
+    """Return the value of one item of a list, ignoring any cast, or None if it is no number."""
     if not (found := _TOKEN.fullmatch(token.strip())):
         return None
     sign, digits, character = found.groups()
@@ -87,6 +87,7 @@ def number_in(token: str) -> int | None:
 
 @lru_cache(maxsize=2**16)
 def word_bytes(token: str, width: int) -> bytes:
+    """Return one item of a list as `width` little-endian bytes."""
     value, limit = number_in(token), 1 << 8 * width
     if value is None or not -limit // 2 <= value < limit:
         what = "a byte" if width == 1 else f"a {8 * width}-bit word"
@@ -95,11 +96,11 @@ def word_bytes(token: str, width: int) -> bytes:
 
 
 def unescaped(*contents: str) -> bytes:
-    """The bytes of neighbouring string literals, given what stands between their quotes."""
+    """Return the bytes of adjacent string literals, given the text between their quotes."""
     content = "\\\n".join(contents)  # an escaped line end stands for nothing, but ends an escape
 
-    def mended(found: re.Match[str]) -> str:
-        """Python's escapes are C's, except that it wants two hex digits and has no `\\?`."""
+    def as_python_escape(found: re.Match[str]) -> str:
+        """Convert a C escape. Python's differ only in needing two hex digits, and lacking `\\?`."""
         if found[2] not in (None, "?"):
             raise TflopsError(f"a string holds {found[0]!r}, which is not a byte")
         return f"\\x0{found[1]}" if found[1] else found[2] or found[0]
@@ -107,7 +108,7 @@ def unescaped(*contents: str) -> bytes:
     try:
         if re.search(r"\\[4-7][0-7][0-7]", content.replace("\\\\", "")):
             raise ValueError
-        mended_text = _ESCAPE_TO_MEND.sub(mended, content).encode("ascii")
-        return mended_text.decode("unicode_escape").encode("latin-1")
+        python_text = _ESCAPE_TO_CONVERT.sub(as_python_escape, content).encode("ascii")
+        return python_text.decode("unicode_escape").encode("latin-1")
     except ValueError:
         raise TflopsError("a string holds something that is not a byte") from None

@@ -1,6 +1,7 @@
-"""Files and folders behind URLs. It is imported only when a URL is met.
+"""Read files and list folders at URLs. This package is imported only when a URL is given.
 
-Libraries do the talking. We decide what to ask for, and check the answers.
+A small file is downloaded whole. Of a large one, only the ranges that hold the graph are fetched.
+There is a `Store` for web servers, one for the Hugging Face hub, and one for fsspec's drivers.
 """
 
 import re
@@ -22,15 +23,15 @@ class Store(Protocol):
     """One kind of server."""
 
     def open(self, url: str, first_bytes: int) -> RemotePages | Bytes:
-        """The file with its start fetched, or all of it if the server gives no ranges."""
+        """Return the file with its start fetched, or all of it if the server has no ranges."""
 
     def is_folder(self, url: str) -> bool: ...
 
     def files(self, folder: str, depth: int | None) -> list[str]:
-        """The path from the folder to each file, down to this many levels, with any query."""
+        """Return each file's path from the folder, with any query, down to this many levels."""
 
 
-def _store(url: str) -> Store:
+def _store_for(url: str) -> Store:
     if is_web(url):
         from tflops.sources.remote.web import Web
 
@@ -47,7 +48,7 @@ def _store(url: str) -> Store:
 
 def load(url: str) -> Bytes:
     with reporting_failures():
-        pages = _store(url).open(url, _FIRST_BYTES)
+        pages = _store_for(url).open(url, _FIRST_BYTES)
     if isinstance(pages, Bytes):
         return pages
     data = Paged(pages)
@@ -61,16 +62,16 @@ def load(url: str) -> Bytes:
 
 def is_folder(url: str) -> bool:
     with reporting_failures():
-        return _store(url).is_folder(url)
+        return _store_for(url).is_folder(url)
 
 
 def files_in(folder: str, pattern: str = "**") -> list[str]:
-    """The URLs of the files in a folder that match a glob, in order."""
+    """Return the sorted URLs of the files in a folder that match a glob."""
     with reporting_failures():
         from fsspec.utils import glob_translate
 
         depth = None if "**" in pattern else pattern.count("/") + 1
-        names = _store(folder).files(folder, depth)
+        names = _store_for(folder).files(folder, depth)
     top = split_query(folder)[0].removesuffix("/") + "/"
     matches = re.compile(glob_translate(pattern)).match
 
@@ -78,10 +79,10 @@ def files_in(folder: str, pattern: str = "**") -> list[str]:
         name = split_query(url)[0].removeprefix(top)
         return bool(matches(name) or matches(unquote(name))) and ".git" not in name.split("/")
 
-    return sorted(filter(is_wanted, (top + _without_member(name) for name in names)))
+    return sorted(filter(is_wanted, (top + _escape_separator(name) for name in names)))
 
 
-def _without_member(name: str) -> str:
-    """A listed file's query must not seem to name a member."""
+def _escape_separator(name: str) -> str:
+    """Escape any `::` in a listed file's query, so that it does not seem to name a member."""
     path, mark, query = name.partition("?")
     return path + mark + query.replace(SEPARATOR, quote(SEPARATOR))

@@ -1,4 +1,4 @@
-"""Any other kind of URL that fsspec has a driver for, such as a bucket."""
+"""The store for any other URL that fsspec has a driver for, such as `s3://` or `gs://`."""
 
 from typing import Any
 
@@ -12,8 +12,9 @@ from tflops.sources.remote.failures import CHANGED, with_deadline
 from tflops.sources.remote.pages import RemotePages
 
 _VERSION_KEYS = ("size", "ETag", "etag", "generation", "mtime", "LastModified", "last_modified")
-_SLOWEST_CALL = 3  # times as long as a server may stay silent
-_SLOWEST_LISTING = 15
+# Deadlines, as multiples of TFLOPS_TIMEOUT.
+_CALL_TIMEOUTS = 3
+_LISTING_TIMEOUTS = 15
 
 
 class Driver:
@@ -21,41 +22,46 @@ class Driver:
         scheme = url.partition("://")[0].lower()
         if scheme not in (*fsspec.available_protocols(), *fsspec.registry):
             raise TflopsError(f"fsspec has no driver for {scheme}://")
-        self._system, self._path = with_deadline(
-            _SLOWEST_CALL, lambda: fsspec.url_to_fs(scheme + url[len(scheme) :])
+        self._file_system, self._path = with_deadline(
+            _CALL_TIMEOUTS, lambda: fsspec.url_to_fs(scheme + url[len(scheme) :])
         )
 
     def open(self, url: str, first_bytes: int) -> RemotePages:
-        version = with_deadline(_SLOWEST_CALL, self._version)
+        version = with_deadline(_CALL_TIMEOUTS, self._version)
         if version["type"] == "directory":
             raise TflopsError(IS_A_FOLDER)
 
         def read(spans: list[Span]) -> list[bytes]:
             starts, ends = map(list, zip(*spans, strict=True))
             paths = [self._path] * len(spans)
-            contents: list[bytes] = self._system.cat_ranges(paths, starts, ends, on_error="raise")
+            contents: list[bytes] = self._file_system.cat_ranges(
+                paths, starts, ends, on_error="raise"
+            )
             if self._version() != version:
                 raise TflopsError(CHANGED)
             return contents
 
         return RemotePages(
-            lambda spans: with_deadline(_SLOWEST_LISTING, lambda: read(spans)),
+            lambda spans: with_deadline(_LISTING_TIMEOUTS, lambda: read(spans)),
             version["size"],
         )
 
     def is_folder(self, url: str) -> bool:
-        return bool(with_deadline(_SLOWEST_CALL, lambda: self._system.isdir(self._path)))
+        return bool(with_deadline(_CALL_TIMEOUTS, lambda: self._file_system.isdir(self._path)))
 
     def files(self, folder: str, depth: int | None) -> list[str]:
         def find() -> list[str]:
-            self._system.info(self._path)  # a folder that is missing is an error, and not empty
-            return list(self._system.find(self._path, maxdepth=depth))
+            self._file_system.info(
+                self._path
+            )  # a folder that is missing is an error, and not empty
+            return list(self._file_system.find(self._path, maxdepth=depth))
 
         top, query = self._path.removesuffix("/") + "/", split_query(folder)[1]
-        names = with_deadline(_SLOWEST_LISTING, find)
+        names = with_deadline(_LISTING_TIMEOUTS, find)
         return [name.removeprefix(top) + query for name in names]
 
     def _version(self) -> dict[str, Any]:
-        self._system.invalidate_cache(self._path)
-        info = self._system.info(self._path)
+        """Return the file's current metadata, which differs if the file has been replaced."""
+        self._file_system.invalidate_cache(self._path)
+        info = self._file_system.info(self._path)
         return {key: info.get(key) for key in ("type", *_VERSION_KEYS)}

@@ -1,4 +1,7 @@
-"""What can go wrong with a server, in our own words. A library's message may quote a secret."""
+"""Turn network failures into tflops's own messages, and put a deadline on slow calls.
+
+A library's message is not passed on, because it may quote a URL with a secret in it.
+"""
 
 import math
 import os
@@ -30,22 +33,25 @@ _HUB_CODES = {
     "RevisionNotFound": "the repository has no such revision",
     "EntryNotFound": "no such file",
 }
-_EXTRA = ("fsspec", "aiohttp", "huggingface_hub", "tenacity", "yarl")
-_SECONDS = 20
-_TOO_MANY = 429
+_REMOTE_PACKAGES = ("fsspec", "aiohttp", "huggingface_hub", "tenacity", "yarl")
+_DEFAULT_TIMEOUT_SECONDS = 20
+_TOO_MANY_REQUESTS = 429
 
 
-def patience() -> float:
-    """The seconds that a server may stay silent."""
-    given = os.environ.get("TFLOPS_TIMEOUT") or str(_SECONDS)
+def timeout_seconds() -> float:
+    """Return how long a server may stay silent, which TFLOPS_TIMEOUT sets."""
+    given = os.environ.get("TFLOPS_TIMEOUT") or str(_DEFAULT_TIMEOUT_SECONDS)
     if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", given) or not float(given):
         raise TflopsError(f"TFLOPS_TIMEOUT must be a positive number of seconds, not {given!r}")
     return float(given)
 
 
-def with_deadline(times: int, work: Callable[[], _Result]) -> _Result:
-    """Wait for `work` this many times our `patience`. Some libraries have no time-out."""
-    future, seconds = Future[_Result](), times * patience()
+def with_deadline(timeouts: int, work: Callable[[], _Result]) -> _Result:
+    """Return the result of `work`, or raise `TimeoutError` after this many time-outs.
+
+    The work runs in a thread, because some libraries have no time-out of their own.
+    """
+    future, seconds = Future[_Result](), timeouts * timeout_seconds()
 
     def run() -> None:
         try:
@@ -57,27 +63,34 @@ def with_deadline(times: int, work: Callable[[], _Result]) -> _Result:
     return future.result(seconds)
 
 
-class Refusal(Exception):
+class HttpError(Exception):
+    """The server answered with a status that gives no file."""
+
     def __init__(self, status: int, headers: Mapping[str, str]) -> None:
         self.status = status
-        self.pause = _pause_in(headers, status)  # the seconds that the server asks us to wait
+        self.pause = _requested_pause(
+            headers, status
+        )  # the seconds that the server asks us to wait
         self._meaning = _HUB_CODES.get(headers.get("X-Error-Code", "")) or _STATUSES.get(status)
 
     def __str__(self) -> str:
-        if self.status == _TOO_MANY and self.pause:
+        if self.status == _TOO_MANY_REQUESTS and self.pause:
             return f"the server answered 429: too many requests; try again in {self.pause:,} s"
         wait = f" (it asks for a pause of {self.pause:,} s)" if self.pause else ""
         return f"the server answered {self.status}: {self._meaning or 'it sent no file'}{wait}"
 
 
-def _pause_in(headers: Mapping[str, str], status: int) -> int:
-    """`RateLimit` says when a spent quota is renewed. `Retry-After` gives seconds, or a date."""
+def _requested_pause(headers: Mapping[str, str], status: int) -> int:
+    """Return the seconds that the server asks a client to wait, or 0.
+
+    `RateLimit` says when a spent quota is renewed. `Retry-After` gives seconds, or a date.
+    """
     quotas = [
         dict(re.findall(r";\s*([rt])=(\d{1,9})", e))
         for e in headers.get("RateLimit", "").split(",")
     ]
     waits = [int(each["t"]) for each in quotas if "t" in each and each.get("r", "0") == "0"]
-    if status == _TOO_MANY and waits:
+    if status == _TOO_MANY_REQUESTS and waits:
         return max(waits)
     with suppress(ValueError, OverflowError):
         date = parsedate_tz(given := headers.get("Retry-After", ""))
@@ -92,10 +105,11 @@ def reporting_failures() -> Iterator[None]:
     except TflopsError:
         raise
     except Exception as error:  # each driver has exceptions of its own
-        raise _explained(error) from None
+        raise _as_tflops_error(error) from None
 
 
-def _explained(error: BaseException) -> TflopsError:
+def _as_tflops_error(error: BaseException) -> TflopsError:
+    """Return the error to show, judging first by the deepest cause of the exception."""
     chain = [error]
     while len(chain) < 8 and (cause := chain[-1].__cause__):
         chain.append(cause)
@@ -105,11 +119,14 @@ def _explained(error: BaseException) -> TflopsError:
         name = type(each).__name__
         if isinstance(each, TflopsError):
             return each
-        if isinstance(each, Refusal):
+        if isinstance(each, HttpError):
             return TflopsError(str(each))
         if isinstance(status, int):
-            return TflopsError(str(Refusal(status, response.headers)))
-        if isinstance(each, ImportError) and (each.name or "").partition(".")[0] in _EXTRA:
+            return TflopsError(str(HttpError(status, response.headers)))
+        if (
+            isinstance(each, ImportError)
+            and (each.name or "").partition(".")[0] in _REMOTE_PACKAGES
+        ):
             return TflopsError(f"URLs need the extra remote; {install_advice('remote')}")
         if isinstance(each, ImportError):
             return TflopsError(f"this kind of URL needs another package ({error})")

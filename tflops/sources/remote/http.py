@@ -1,4 +1,4 @@
-"""One request over HTTP: its credentials, its redirects, and when it is tried again."""
+"""Make HTTP requests, with credentials, redirects and retries."""
 
 import string
 from base64 import b64encode
@@ -25,40 +25,46 @@ from yarl import URL
 
 from tflops.base.errors import TflopsError
 from tflops.base.urls import is_web, url_in
-from tflops.sources.remote.failures import Refusal, patience
+from tflops.sources.remote.failures import HttpError, timeout_seconds
 
 Result = TypeVar("Result")
 
 _TRIES = 5
 _FIRST_PAUSE = 0.25  # seconds, which double with each try
-_LONGEST_PAUSE = 3  # times as long as a server may stay silent
-_SLOWEST_REPLY = 15
-_MOST_REDIRECTS = 10
+_MAX_PAUSE_TIMEOUTS = 3  # this and the next are multiples of TFLOPS_TIMEOUT
+_REPLY_TIMEOUTS = 15
+_MAX_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
-_BUSY = (408, 429, 500, 502, 503, 504)
-_UNPACKED = {"Accept-Encoding": "identity"}  # or a range would be one of the packed bytes
+_RETRIED_STATUSES = (408, 429, 500, 502, 503, 504)
+_NO_COMPRESSION = {"Accept-Encoding": "identity"}  # or ranges would count compressed bytes
 
 
-def _may_pass(error: BaseException) -> bool:
-    if isinstance(error, Refusal):
-        return error.status in _BUSY and error.pause <= _LONGEST_PAUSE * patience()
+def _is_transient(error: BaseException) -> bool:
+    if isinstance(error, HttpError):
+        return (
+            error.status in _RETRIED_STATUSES
+            and error.pause <= _MAX_PAUSE_TIMEOUTS * timeout_seconds()
+        )
     is_cut = isinstance(error, ClientPayloadError | ServerDisconnectedError | ClientOSError)
     return is_cut and not isinstance(error, ClientConnectorError)
 
 
 def _pause(state: RetryCallState) -> float:
     error = state.outcome and state.outcome.exception()
-    asked = error.pause if isinstance(error, Refusal) else 0
+    asked = error.pause if isinstance(error, HttpError) else 0
     return max(asked, _FIRST_PAUSE * 2.0 ** (state.attempt_number - 1))
 
 
 retried = retry(
-    retry=retry_if_exception(_may_pass), wait=_pause, stop=stop_after_attempt(_TRIES), reraise=True
+    retry=retry_if_exception(_is_transient),
+    wait=_pause,
+    stop=stop_after_attempt(_TRIES),
+    reraise=True,
 )
 
 
 class Client:
-    """Requests for one URL. Its credentials go to its own server alone."""
+    """Makes the requests for one URL. Its credentials are sent only to that URL's own server."""
 
     def __init__(self, address: str, headers: Mapping[str, str] | None = None) -> None:
         url = url_in(address)
@@ -70,15 +76,16 @@ class Client:
         self._session: ClientSession = self.run(self._system.set_session)
 
     def run(self, work: Callable[..., Awaitable[Result]], *arguments: object) -> Result:
+        """Run a coroutine function on the event loop, and wait for its result."""
         result: Result = sync(self._system.loop, work, *arguments)
         return result
 
     async def follow(
-        self, url: URL, headers: Mapping[str, str], slowest: int = _SLOWEST_REPLY
+        self, url: URL, headers: Mapping[str, str], timeouts: int = _REPLY_TIMEOUTS
     ) -> tuple[ClientResponse, int]:
-        """The last reply, with its body unread, and the number of redirects on the way to it."""
-        for redirects in range(_MOST_REDIRECTS + 1):
-            reply = await self._ask(url, headers, slowest)
+        """Follow redirects. Return the last reply, with its body unread, and their number."""
+        for redirects in range(_MAX_REDIRECTS + 1):
+            reply = await self._request(url, headers, timeouts)
             if reply.status not in _REDIRECTS:
                 return reply, redirects
             url = _location(reply)
@@ -91,38 +98,38 @@ class Client:
             yield reply
 
     async def resolve(self, redirects: int) -> URL:
-        """Where so many redirects lead. No range is asked for, so the address serves any."""
+        """Return where this many redirects lead. No range is sent, so the address serves any."""
         url = self.url
         for _ in range(redirects):
-            async with await self._ask(url, {}, _SLOWEST_REPLY) as reply:
+            async with await self._request(url, {}, _REPLY_TIMEOUTS) as reply:
                 if reply.status not in _REDIRECTS:
                     break
                 url = _location(reply)
         return url
 
-    async def _ask(self, url: URL, headers: Mapping[str, str], slowest: int) -> ClientResponse:
-        seconds = patience()
+    async def _request(self, url: URL, headers: Mapping[str, str], timeouts: int) -> ClientResponse:
+        seconds = timeout_seconds()
         reply = await self._session.get(
             url,
-            headers={**headers, **_UNPACKED},
+            headers={**headers, **_NO_COMPRESSION},
             allow_redirects=False,  # aiohttp would escape the address anew, and so void a signature
-            timeout=ClientTimeout(slowest * seconds, sock_connect=seconds, sock_read=seconds),
+            timeout=ClientTimeout(timeouts * seconds, sock_connect=seconds, sock_read=seconds),
             middlewares=[self._authorize],
         )
         if reply.status >= 400:
             reply.close()
-            raise Refusal(reply.status, reply.headers)
+            raise HttpError(reply.status, reply.headers)
         return reply
 
     async def _authorize(self, request: ClientRequest, send: ClientHandlerType) -> ClientResponse:
-        """This comes after aiohttp has read `.netrc`, so a token replaces the entry there."""
+        """Add the credentials. aiohttp has read `.netrc` by now, so they replace its entry."""
         if request.url.origin() == self.url.origin():
             request.headers.update(self._own_headers)
         return await send(request)
 
 
 def encoded(address: str) -> URL:
-    """What is already escaped stays as it is, because a signature depends on it."""
+    """Return an address as a URL. Existing escapes are kept, as a signature depends on them."""
     escaped = quote(address.partition("#")[0], string.punctuation, errors="surrogateescape")
     return URL(escaped, encoded=True)
 

@@ -1,4 +1,8 @@
-"""The Hugging Face hub. Its own file system is synchronous, so it only lists."""
+"""The store for `hf://` URLs, on the Hugging Face hub.
+
+The hub's own file system makes one request at a time, so it is used only to list folders and to
+read buckets. Other files are read over HTTP, where many ranges can be fetched at once.
+"""
 
 import re
 
@@ -20,7 +24,7 @@ class Hub:
 
     def open(self, url: str, first_bytes: int) -> RemotePages | Bytes:
         try:
-            file = parse_hf_uri(_as_listed(url))
+            file = parse_hf_uri(_without_models_prefix(url))
         except ValueError:
             raise TflopsError("a file on the hub is written hf://OWNER/REPO/PATH") from None
         if not file.path_in_repo:
@@ -33,12 +37,12 @@ class Hub:
         return Web(build_hf_headers(), redirects=1).open(address, first_bytes)
 
     def is_folder(self, url: str) -> bool:
-        return Driver(_as_listed(url)).is_folder(url)
+        return Driver(_without_models_prefix(url)).is_folder(url)
 
     def files(self, folder: str, depth: int | None) -> list[str]:
-        return Driver(_as_listed(folder)).files(folder, depth)
+        return Driver(_without_models_prefix(folder)).files(folder, depth)
 
 
-def _as_listed(url: str) -> str:
-    """The hub's library lists a model's files without `models/`."""
+def _without_models_prefix(url: str) -> str:
+    """Return the URL as the hub's library lists it, without `models/`."""
     return re.sub(r"^(?i:hf)://(models/)?", "hf://", url)

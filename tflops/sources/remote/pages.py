@@ -1,4 +1,9 @@
-"""Pages for which a round trip costs far more than a few bytes too many."""
+"""The page cache of a hosted file, for which a round trip costs far more than extra bytes.
+
+Requests are therefore sent in rounds. To read 500 tensors, `each` tries them all and notes the
+pages that each one misses. It fetches all those pages in one round, and tries again. The number of
+rounds then depends on how deeply the tables nest, and not on how many there are.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -6,10 +11,10 @@ from tflops.reading.data import Item, Result, Span
 from tflops.sources.paged import Fetch, Pages
 from tflops.sources.remote.failures import reporting_failures
 
-_PAGE = 256
-_GAP = 2048  # a request's headers take about as much
-_SPARE_SHARE = 0.015  # of the file, for bytes that may never be needed
-_MOST_SPARE_IN_A_ROUND = 2**21
+_PAGE_BYTES = 256
+_MERGED_GAP_BYTES = 2048  # a request's headers take about as much
+_PREFETCH_SHARE = 0.015  # of the file, for bytes that may never be needed
+_MAX_PREFETCH_PER_ROUND = 2**21
 
 
 class _NotFetched(Exception):
@@ -20,20 +25,21 @@ class _NotFetched(Exception):
 
 
 class RemotePages(Pages):
-    """A table's neighbours are usually needed next, so each round also fetches some of them.
+    """Pages that are fetched in rounds, together with some of the bytes around them.
 
-    It spends a quarter of the spare bytes that are left, however many runs it asks for.
+    A table's neighbours are usually needed next. Each round spends a quarter of the remaining
+    prefetch budget on them, however many ranges it asks for.
     """
 
     is_remote = True
-    largest_kept_read = 2**18
+    largest_cached_read = 2**18
 
     def __init__(self, fetch: Fetch, size: int, first: bytes = b"") -> None:
-        super().__init__(fetch, size, _PAGE)
-        self._spare = int(size * _SPARE_SHARE)
+        super().__init__(fetch, size, _PAGE_BYTES)
+        self._prefetch_left = int(size * _PREFETCH_SHARE)
         self._expected: list[Span] = []
         self._is_collecting = False
-        self._keep(0, first)
+        self._add_to_cache(0, first)
 
     def fetch(self, spans: list[Span]) -> list[bytes]:
         with reporting_failures():
@@ -44,19 +50,20 @@ class RemotePages(Pages):
 
     def each(self, read: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Read each item as far as the pages go, fetch what all of them lack, and repeat."""
-        is_nested, results = self._is_collecting, dict[int, Result]()
+        is_nested = self._is_collecting
+        results: dict[int, Result] = {}
         self._is_collecting = True
         try:
             while pending := [i for i in range(len(items)) if i not in results]:
-                lacking: list[Span] = []
+                missing: list[Span] = []
                 for i in pending:
                     try:
                         results[i] = read(items[i])
                     except _NotFetched as stop:
-                        lacking += stop.spans
-                if lacking and is_nested:
-                    raise _NotFetched(lacking)
-                self.load(lacking)
+                        missing += stop.spans
+                if missing and is_nested:
+                    raise _NotFetched(missing)
+                self.load(missing)
         finally:
             self._is_collecting = is_nested
         return [results[i] for i in range(len(items))]
@@ -69,19 +76,19 @@ class RemotePages(Pages):
     def load(self, spans: Iterable[Span]) -> None:
         if not (needed := self._missing(spans)):
             return
-        runs = _joined(needed + self._missing(self._expected))
+        runs = _merge_nearby(needed + self._missing(self._expected))
         self._expected.clear()
-        spare = min(self._spare // 4, _MOST_SPARE_IN_A_ROUND)
-        self._spare -= spare
+        prefetch = min(self._prefetch_left // 4, _MAX_PREFETCH_PER_ROUND)
+        self._prefetch_left -= prefetch
         # The offsets in a flatbuffer point forwards.
-        before, after = spare // len(runs) // 4, spare // len(runs) * 3 // 4
+        before, after = prefetch // len(runs) // 4, prefetch // len(runs) * 3 // 4
         super().load((max(0, start - before), min(end + after, self.size)) for start, end in runs)
 
 
-def _joined(spans: list[Span]) -> list[Span]:
+def _merge_nearby(spans: list[Span]) -> list[Span]:
     joined: list[Span] = []
     for start, end in sorted(spans):
-        if joined and start - joined[-1][1] <= _GAP:
+        if joined and start - joined[-1][1] <= _MERGED_GAP_BYTES:
             joined[-1] = joined[-1][0], max(end, joined[-1][1])
         else:
             joined.append((start, end))

@@ -1,4 +1,7 @@
-"""One version of one file on the web, by ranges for as long as its server gives them."""
+"""Read a file on a web server with range requests, or download it if the server has none.
+
+Every reply is checked to be of the same version of the file.
+"""
 
 import asyncio
 import re
@@ -10,12 +13,12 @@ from yarl import URL
 from tflops.base.errors import TflopsError
 from tflops.reading.data import CHUNK, Bytes, Span
 from tflops.sources.files import spool
-from tflops.sources.remote.failures import CHANGED, CUT_SHORT, Refusal
+from tflops.sources.remote.failures import CHANGED, CUT_SHORT, HttpError
 from tflops.sources.remote.http import Client, retried
 
 _CONCURRENT_REQUESTS = 64
-_SLOWEST_DOWNLOAD = 360  # times as long as a server may stay silent
-_MOST_PARTS = 4096  # in which a server may send one range
+_DOWNLOAD_TIMEOUTS = 360  # a multiple of TFLOPS_TIMEOUT
+_MAX_PARTS = 4096  # in which a server may send one range
 _EXPIRED = (400, 401, 403, 404, 410)  # what stores answer to an address that is no longer valid
 
 
@@ -36,18 +39,18 @@ class WebFile:
     def fetch(self, spans: list[Span]) -> list[bytes]:
         if self.whole is None:
             try:
-                return self._client.run(self._all_of, spans)
+                return self._client.run(self._fetch_spans, spans)
             except _NoRange:
                 self.whole = self._download()
         return [self.whole.read(start, end - start) for start, end in spans]
 
-    async def _all_of(self, spans: list[Span]) -> list[bytes]:
+    async def _fetch_spans(self, spans: list[Span]) -> list[bytes]:
         """Fetch the spans concurrently. The first failure ends the round."""
         contents, pending = dict[Span, bytes](), iter(spans)
 
         async def work() -> None:
             for span in pending:
-                contents[span] = await self._one(*span)
+                contents[span] = await self._fetch_span(*span)
 
         try:
             async with asyncio.TaskGroup() as workers:
@@ -57,32 +60,33 @@ class WebFile:
             raise failures.exceptions[0] from None
         return [contents[span] for span in spans]
 
-    async def _one(self, start: int, end: int) -> bytes:
+    async def _fetch_span(self, start: int, end: int) -> bytes:
+        """Return one span, asking again for the rest whenever the server sends only a part."""
         content = bytearray()
-        for _ in range(_MOST_PARTS):
-            content += await self._part(start + len(content), end)
+        for _ in range(_MAX_PARTS):
+            content += await self._fetch_part(start + len(content), end)
             if start + len(content) in (end, self.size):
                 return bytes(content)
         raise _NoRange
 
     @retried
-    async def _part(self, start: int, end: int) -> bytes:
+    async def _fetch_part(self, start: int, end: int) -> bytes:
         """Ask for one range. The server may send only the start of it."""
         try:
-            reply = await self._ask({"Range": f"bytes={start}-{end - 1}"})
-        except Refusal as refusal:
-            if refusal.status == 416:  # the file is empty, or has shrunk, or has no ranges
+            reply = await self._request({"Range": f"bytes={start}-{end - 1}"})
+        except HttpError as error:
+            if error.status == 416:  # the file is empty, or has shrunk, or has no ranges
                 raise _NoRange from None
             raise
         async with reply:
             sent_end, size = _range_in(reply, start)
-            self._expect(size, _tag_of(reply))
+            self._check_version(size, _version_tag(reply))
             try:
                 return await reply.content.readexactly(min(end, sent_end) - start)
             except asyncio.IncompleteReadError:
                 raise TflopsError(CUT_SHORT) from None
 
-    async def _ask(self, headers: dict[str, str]) -> ClientResponse:
+    async def _request(self, headers: dict[str, str]) -> ClientResponse:
         """Ask the address past the redirects, and get a new one if that has expired.
 
         To ask the first server each time would cost a round, and count against its rate limit.
@@ -94,7 +98,7 @@ class WebFile:
             try:
                 return await self._follow(await direct, headers, self._redirects)
             except Exception as error:
-                has_expired = isinstance(error, Refusal) and error.status in _EXPIRED
+                has_expired = isinstance(error, HttpError) and error.status in _EXPIRED
                 if self._direct is direct and (has_expired or direct.exception()):
                     self._direct = None  # the first request to notice asks for a new one
                 if direct.exception() or not has_expired:
@@ -111,29 +115,30 @@ class WebFile:
     @retried
     def _download(self) -> Bytes:
         client = self._client
-        reply, _ = client.run(client.follow, client.url, {}, _SLOWEST_DOWNLOAD)
+        reply, _ = client.run(client.follow, client.url, {}, _DOWNLOAD_TIMEOUTS)
         try:
             if reply.status != 200:
-                raise Refusal(reply.status, reply.headers)
+                raise HttpError(reply.status, reply.headers)
             whole = spool(iter(partial(client.run, reply.content.read, CHUNK), b""))
         finally:
             client.run(reply.__aexit__, None, None, None)
-        self._expect(whole.size, _tag_of(reply))
+        self._check_version(whole.size, _version_tag(reply))
         return whole
 
-    def _expect(self, size: int, tag: str | None) -> None:
+    def _check_version(self, size: int, tag: str | None) -> None:
+        """Record the file's size and tag from the first reply, and raise if a later one differs."""
         if self.size is None:
             self.size, self._tag = size, tag
         if size != self.size or (tag and self._tag and tag != self._tag):
             raise TflopsError(CHANGED)
 
 
-def _tag_of(reply: ClientResponse) -> str | None:
+def _version_tag(reply: ClientResponse) -> str | None:
     return reply.headers.get("ETag") or reply.headers.get("Last-Modified")
 
 
 def _range_in(reply: ClientResponse, start: int) -> tuple[int, int]:
-    """Where a reply that begins at `start` ends, and the size of the whole file."""
+    """Return where a reply that begins at `start` ends, and the size of the whole file."""
     sent = re.fullmatch(r"bytes (\d+)-(\d+)/(\d+)", reply.headers.get("Content-Range", ""), re.I)
     is_packed = reply.headers.get("Content-Encoding", "identity") != "identity"
     if reply.status == 206 and sent and not is_packed:

@@ -1,4 +1,4 @@
-"""A plain web server, on which a folder is a page of links."""
+"""The store for a plain web server, on which a folder is an HTML page of links."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from tflops.base import bounds
 from tflops.base.errors import TflopsError
 from tflops.base.text import decode
 from tflops.reading.data import Bytes
-from tflops.sources.remote.failures import Refusal
+from tflops.sources.remote.failures import HttpError
 from tflops.sources.remote.http import Client, encoded, retried
 from tflops.sources.remote.pages import RemotePages
 from tflops.sources.remote.ranges import WebFile
@@ -43,53 +43,56 @@ async def _is_a_page(client: Client, url: URL) -> bool:
     """Whether a URL is a folder's page. The server is asked only if it has no extension."""
     if not url.name or "." in url.name:
         return not url.name
-    with suppress(Refusal):  # to read it as a file will tell of that
-        return await _type_of(client, url) in _PAGE_TYPES
+    with suppress(HttpError):  # the error is reported when it is read as a file
+        return await _content_type(client, url) in _PAGE_TYPES
     return False
 
 
 @retried
-async def _type_of(client: Client, url: URL) -> str:
+async def _content_type(client: Client, url: URL) -> str:
     async with client.get(url) as reply:
         return reply.content_type
 
 
 async def _files(client: Client, depth: int) -> list[str]:
-    """The way from the folder to each file, with the query that it needs."""
+    """Crawl a folder's pages. Return each file's path from the folder, with the query it needs."""
     top = str(client.url.with_query(None)).removesuffix("/") + "/"
-    given = client.url.raw_query_string
+    folder_query = client.url.raw_query_string
     queries = defaultdict[str, dict[str, None]](dict)  # of the links to each name
-    spelt: dict[str, str] = {}  # the first spelling of each name
-    folders, pending = {""}, [("", _joined("", given))]
+    first_seen: dict[str, str] = {}  # each name as its first link escapes it
+    folders = {""}
+    pending = [("", _merged_query("", folder_query))]
     while pending:
         inside, own_query = pending.pop()
         bounds.enforce("folder nesting", inside.count("/"), bounds.FOLDER_DEPTH)
         for name, query in await _links_below(client, encoded(top + inside + own_query)):
-            name = spelt.setdefault(unquote(inside + name), inside + name)
-            if not await _is_a_page(client, encoded(top + name + _joined(query, given))):
+            name = first_seen.setdefault(unquote(inside + name), inside + name)
+            if not await _is_a_page(
+                client, encoded(top + name + _merged_query(query, folder_query))
+            ):
                 queries[name][query] = None
             elif (name := name.removesuffix("/") + "/") not in folders and name.count("/") < depth:
                 folders.add(name)
-                pending.append((name, _joined(query, given)))
-        bounds.enforce("links in a folder", len(spelt), bounds.ARCHIVE_MEMBERS)
+                pending.append((name, _merged_query(query, folder_query)))
+        bounds.enforce("links in a folder", len(first_seen), bounds.ARCHIVE_MEMBERS)
     return [
-        name + _joined(query, given)
+        name + _merged_query(query, folder_query)
         for name, found in queries.items()
-        for query in ([""] if "" in found else found)  # beside a plain link, the others are views
+        for query in ([""] if "" in found else found)  # a plain link wins over views of its file
     ]
 
 
-def _joined(own: str, given: str) -> str:
-    """A link's query, and then what only the folder's query has."""
+def _merged_query(own: str, folder_query: str) -> str:
+    """Return a link's query, followed by the parameters that only the folder's query has."""
     keys = {pair.partition("=")[0] for pair in own.split("&")}
-    more = [pair for pair in given.split("&") if pair.partition("=")[0] not in keys]
+    more = [pair for pair in folder_query.split("&") if pair.partition("=")[0] not in keys]
     query = "&".join(filter(None, [own, *more]))
     return query and f"?{query}"
 
 
 @retried
 async def _links_below(client: Client, folder: URL) -> list[tuple[str, str]]:
-    """Each link that leads into the folder, as a path from there and a query."""
+    """Return each link that leads into the folder, as a path from the folder and a query."""
     page = bytearray()
     async with client.get(folder) as reply:
         if reply.content_type not in _PAGE_TYPES:
@@ -97,15 +100,22 @@ async def _links_below(client: Client, folder: URL) -> list[tuple[str, str]]:
         async for chunk in reply.content.iter_any():
             page += chunk
             bounds.enforce("the bytes of a folder's page", len(page), bounds.PAGE_BYTES)
-    homes = [each for each in (reply.url, folder) if not each.name]  # it may have been redirected
+    folder_urls = [
+        each for each in (reply.url, folder) if not each.name
+    ]  # it may have been redirected
     return [
         (name, link.raw_query_string)
         for link in links_in(decode(bytes(page)), str(reply.url))
-        if (name := next(filter(None, (_way(home, link) for home in homes)), None))
+        if (
+            name := next(
+                filter(None, (_path_from(folder_url, link) for folder_url in folder_urls)), None
+            )
+        )
     ]
 
 
-def _way(folder: URL, link: URL) -> str | None:
+def _path_from(folder: URL, link: URL) -> str | None:
+    """Return a link's path from a folder, or None if the link leads outside the folder."""
     steps = folder.parts[:-1] or ("/",)
     is_below = link.parts[: len(steps)] == steps and not {".", ".."} & set(link.parts)
     is_here = (link.host, link.explicit_port) == (folder.host, folder.explicit_port)
@@ -113,7 +123,8 @@ def _way(folder: URL, link: URL) -> str | None:
 
 
 def links_in(page: str, address: str) -> list[URL]:
-    parser, links = _Parser(), []
+    """Return the absolute URL of each link in the HTML page at this address."""
+    parser, links = _LinkParser(), []
     try:
         parser.feed(page)
         parser.close()
@@ -128,7 +139,7 @@ def links_in(page: str, address: str) -> list[URL]:
     return links
 
 
-class _Parser(HTMLParser):
+class _LinkParser(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.targets: dict[str, list[str]] = {"a": [], "base": []}
