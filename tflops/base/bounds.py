@@ -1,4 +1,7 @@
-"""Bounds on what an input may ask of us, all above what real models need. See docs/reference.md."""
+"""The largest inputs that tflops accepts, all above what real models need.
+
+They keep a damaged or hostile file from taking unbounded time or memory. See docs/reference.md.
+"""
 
 from tflops.base.errors import SizeRefused, TflopsError
 

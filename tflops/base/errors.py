@@ -1,4 +1,4 @@
-"""The one exception that a user can cause, the one for an unknown figure, and their wording."""
+"""The exceptions for a user's mistake and for an unknown figure, and helpers for their text."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -94,7 +94,7 @@ def damaged(detail: str) -> TflopsError:
 
 
 def no_such(what: str, given: str, known: Iterable[str], *, list_all: bool = True) -> TflopsError:
-    """The error for a wrong name, with the nearest right one."""
+    """Return the error for a wrong name, which suggests the nearest right one."""
     from difflib import get_close_matches
 
     names = list(dict.fromkeys(known))
@@ -107,5 +107,8 @@ def no_such(what: str, given: str, known: Iterable[str], *, list_all: bool = Tru
 
 
 def install_advice(extra: str) -> str:
-    """tflops is on no package index, so its bare name would fetch nothing, or a stranger's code."""
+    """Return how to install an extra.
+
+    tflops is on no package index, so its bare name would fetch nothing, or a stranger's code.
+    """
     return f"in a checkout of tflops, run `pip install '.[{extra}]'`"

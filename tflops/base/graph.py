@@ -67,9 +67,9 @@ def byte_size(shape: Shape, dtype: str) -> int | None:
 
 
 def busiest(lifetimes: Iterable[tuple[int, int, int]]) -> tuple[int, int]:
-    """The most that is in use at once, and the first tick at which it is.
+    """Return the largest total size that is in use at once, and the first step at which it is.
 
-    A lifetime is a size, with its first and its last tick.
+    A lifetime is a size, with the steps of its first and last use.
     """
     changes = defaultdict[int, int](int)
     for size, first, last in lifetimes:
@@ -165,7 +165,7 @@ class Tensor(NamedTuple):
     quantization: Quantization | None
 
     def resized(self, shape: Shape) -> "Tensor":
-        """A copy with this shape. Open sizes stay open, and a constant keeps what values fit."""
+        """Return a copy with this shape. Open sizes stay open, and a constant keeps what fits."""
         declared = self.declared and tuple(
             OPEN if old == OPEN else new for old, new in zip(self.declared, shape, strict=False)
         )
@@ -203,7 +203,7 @@ class Op(NamedTuple):
     views: tuple[tuple[int, Shape], ...] = ()
 
     def input(self, position: int) -> int | None:
-        """The index of an input's tensor, or None if that input is left out."""
+        """Return the index of an input's tensor, or None if that input is left out."""
         is_given = position < len(self.inputs) and self.inputs[position] != ABSENT
         return self.inputs[position] if is_given else None
 
@@ -262,7 +262,7 @@ class Model(NamedTuple):
     bundle: LanguageBundle | None = None  # if it is a section of a `.litertlm` file
 
     def subgraph(self, index: int) -> Subgraph:
-        """The subgraph for an index from the file, which may be wrong or lead to a damaged one."""
+        """Return the subgraph at an index from the file. Raise if it is missing or damaged."""
         if not 0 <= index < len(self.subgraphs):
             raise damaged(f"it refers to subgraph {index}, which does not exist")
         if damage := self.subgraphs[index].damage:

@@ -17,7 +17,7 @@ class Library(Enum):
 
 
 class Simd(Enum):
-    """The instructions that a library has special kernels for, and so other scratch."""
+    """The vector instructions of a core. A library picks its kernels, and so its scratch, by them."""
 
     NONE = auto()
     DSP = auto()
@@ -27,6 +27,8 @@ class Simd(Enum):
 
 
 class Build(NamedTuple):
+    """One configuration of TFLite Micro. All chips with the same build need the same arena."""
+
     family: str
     description: str
     library: Library
@@ -78,7 +80,7 @@ ONE_OF_EACH_BUILD = {names.split()[0]: names.split() for names in _BUILDS}
 
 
 def target_named(given: object) -> str:
-    """Also as a data sheet or a toolchain writes it, such as `Cortex-M0+` or `esp32s3`."""
+    """Return a target's name, given any usual form of it, such as `Cortex-M0+` or `esp32s3`."""
     letters = re.sub(r"[\s_-]+", "", str(given).lower()).replace("m0+", "m0plus")
     letters = re.sub(r"^(?:cortex)?(m\d+(?:plus|p)?)f?$", r"cortex\1", letters)
     for name in (*TARGETS, EVERY_BUILD):

@@ -25,12 +25,12 @@ def open_text(file: IO[bytes], sample: bytes) -> TextIOWrapper:
 
 
 def decode(data: bytes) -> str:
-    """All the bytes as text. All are the sample, since only one late name may not be ASCII."""
+    """Return bytes as text. The encoding is detected from all of them, as most may be ASCII."""
     return open_text(BytesIO(data), data).read()
 
 
 def printable(text: str) -> str:
-    """Spell out the characters that a terminal would obey rather than show."""
+    """Return the text with escapes for the characters that a terminal would obey and not show."""
     if text.isprintable():
         return text
     text = _UNDECODED.sub(_as_utf_8, text)
@@ -38,12 +38,12 @@ def printable(text: str) -> str:
 
 
 def _as_utf_8(undecoded: re.Match[str]) -> str:
-    """In an ASCII locale, Python leaves even the accented letters of a file's name undecoded."""
+    """Decode the bytes of a file's name that Python left undecoded, as in an ASCII locale."""
     return undecoded[0].encode("utf-8", "surrogateescape").decode("utf-8", "surrogateescape")
 
 
 def shared_start(paths: Iterable[Sequence[str]]) -> list[str]:
-    """The characters that all texts start with, or the levels that all paths do."""
+    """Return the characters that all texts start with, or the parts that all paths start with."""
     columns = zip(*paths, strict=False)
     return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, columns)]
 

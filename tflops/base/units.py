@@ -42,7 +42,7 @@ def parse_quantity(given: str | float, unit: str) -> int:
 
 
 def as_integer(given: object) -> int | None:
-    """A whole number, also as other tools rewrite one in JSON or TOML: 2.0, 3e8 or "2"."""
+    """Return a whole number, or None. It may be as other tools write one: 2.0, 3e8 or "2"."""
     if isinstance(given, float):
         return int(given) if given.is_integer() and abs(given) < 2**53 else None
     if isinstance(given, str):
@@ -52,7 +52,7 @@ def as_integer(given: object) -> int | None:
 
 
 def parse_rate(given: str | float) -> int | float:
-    """Inferences in a second, from `30`, `30fps`, `100Hz`, or the time between two: `10ms`."""
+    """Return inferences per second, from `30`, `30fps`, `100Hz`, or a period such as `10ms`."""
     found = re.fullmatch(r"(.*?)\s*(fps|k?hz|/s|[muµμ]?s)?", str(given).strip().lower()[:99], re.S)
     assert found
     digits, unit = found.groups("")
@@ -66,7 +66,7 @@ def parse_rate(given: str | float) -> int | float:
 
 
 def exact_rate(rate: float) -> "Fraction":
-    """A rate as a fraction. One in 30 ms is 100/3, which a float only comes near to."""
+    """Return a rate as a fraction. One in 30 ms is 100/3, which a float cannot hold exactly."""
     from fractions import Fraction
 
     return Fraction(rate).limit_denominator(10**7)
@@ -138,13 +138,13 @@ def rounded_up(size: int, alignment: int = 16) -> int:
 
 
 def scale_of(amount: int) -> tuple[int, str]:
-    """The largest SI divisor that leaves `amount` at 1 or more, and its prefix."""
+    """Return the largest SI divisor that leaves `amount` at 1 or more, and its prefix."""
     power = min((len(str(abs(amount))) - 1) // 3, len(_PREFIXES) - 1)
     return 1000**power, _PREFIXES[power]
 
 
 def format_count(amount: int, unit: str = "") -> str:
-    """Four significant digits: `601.6 MFLOPs`, `3.489 M`, `896`."""
+    """Write a count with four significant digits: `601.6 MFLOPs`, `3.489 M`, `896`."""
     rounded = round(amount, 4 - len(str(abs(amount))))  # 999,999 is 1.000 M
     divisor, prefix = scale_of(rounded)
     decimals = 0 if divisor == 1 else max(0, 4 - len(str(abs(rounded) // divisor)))
@@ -152,7 +152,7 @@ def format_count(amount: int, unit: str = "") -> str:
 
 
 def format_millions(amount: int) -> str:
-    """At least four significant digits: `601.6`, `7715.9`, `0.04819`."""
+    """Write a count in millions, with at least four significant digits: `7715.9`, `0.04819`."""
     return f"{amount / 1e6:.{min(6, max(1, 10 - len(str(abs(amount))))) if amount else 0}f}"
 
 
@@ -163,7 +163,7 @@ def format_share(part: float | None, whole: float | None, *, signed: bool = Fals
 
 
 def format_time(time: float, unit: str) -> str:
-    """`unit` is `us` or `ticks`."""
+    """Write a time that is given in `us` or `ticks`."""
     if unit != "us":
         return f"{time:,.0f} {unit}"
     return f"{time:.1f} us" if time < 1000 else f"{time / 1000:,.2f} ms"

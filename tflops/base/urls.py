@@ -43,7 +43,7 @@ class Url(NamedTuple):
 
 
 def url_in(address: str) -> Url | None:
-    """The parts of a URL, or None for a path."""
+    """Return the parts of a URL, or None for a path."""
     if not (start := _START.match(address)):
         return None
     rest = address[start.end() :]
@@ -64,29 +64,32 @@ def is_web(address: str) -> bool:
 
 
 def origin_of(address: str) -> str:
-    """All that stands before a URL's path. It is empty for a path."""
+    """Return all that comes before a URL's path, or "" for an address that is not a URL."""
     return url.origin if (url := url_in(address)) else ""
 
 
 def split_query(address: str) -> tuple[str, str]:
-    """The query keeps its question mark."""
+    """Split a URL into the part before its query, and the query with its question mark."""
     return (url.origin + url.path, url.query) if (url := url_in(address)) else (address, "")
 
 
 def without_secrets(address: str) -> str:
-    """A path as it is, or a URL without its user, password, query and fragment."""
+    """Return a path as it is, or a URL without its user, password, query and fragment."""
     url = url_in(address)
     return url.scheme + url.host + url.path + url.member if url else address
 
 
 def scrubbed(text: str) -> str:
-    """A last defence, for a message that quotes a URL. It cannot know where one ends."""
+    """Remove credentials and queries from the URLs in a message.
+
+    This is only a last defence, because it cannot know for certain where a URL ends.
+    """
     if "://" not in text:
         return text
     return _QUERY_IN_TEXT.sub(r"\1\2", _CREDENTIALS_IN_TEXT.sub("", text))
 
 
 def git_ref_in(address: object) -> str | None:
-    """The REF of `git:REF`."""
+    """Return the REF of `git:REF`, or None for any other address."""
     is_revision = isinstance(address, str) and address[:4].lower() == "git:" and not is_url(address)
     return str(address)[4:].strip() if is_revision else None

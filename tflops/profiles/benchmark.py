@@ -1,4 +1,13 @@
-"""Read the text or the CSV of `benchmark_model --enable_op_profiling`, as people paste it."""
+"""Parse the text or the CSV of `benchmark_model --enable_op_profiling`.
+
+A log has a Run Order table for each subgraph that ran. A row of one gives a node's type, its first
+and mean time in milliseconds, its share and the cumulative share of the time, its memory, its
+number of calls and its name:
+
+    CONV_2D  1.204  1.187  41.2%  41.2%  0.000  1  [conv/Relu]:0
+
+People paste logs from logcat and spreadsheets, so prefixes, separators and letter case are ignored.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,10 +16,10 @@ from math import isfinite
 from typing import NamedTuple
 
 from tflops.base.errors import TflopsError
-from tflops.profiles.timing import cut_short
+from tflops.profiles.timing import truncated_log_error
 
 _NUMBER = r"(?:-?nan|\d{1,12}(?:\.\d{1,12})?(?:e[+-]?\d{1,2})?)"
-_GAP = r"[\s,;|\"]"
+_SEPARATOR = r"[\s,;|\"]"
 # Whatever a logger puts before a row, the row is found by its two percentages.
 _ROW = re.compile(
     rf" (?P<mean>{_NUMBER}) (?P<share>{_NUMBER})% (?P<cumulative>{_NUMBER})% -?{_NUMBER} "
@@ -41,13 +50,15 @@ class LogRow(NamedTuple):
     time: float  # in microseconds, with the subgraphs that it calls
     calls: int
     index: int | None = None  # type: ignore[assignment]
-    outputs: str | None = None  # their names, `squeezed`
+    outputs: str | None = None  # their names, as `normalized_names` gives them
     is_kernel: bool = False  # a step inside a delegate, which numbers them in its own way
 
 
 class Benchmark(NamedTuple):
+    """What a log says of the regular runs of a model."""
+
     tables: Mapping[int, Sequence[LogRow]]  # by subgraph, in the order of running
-    file_bytes: float | None = None  # to six digits
+    file_bytes: float | None = None  # the size of the model that ran, to six significant digits
     keeps_order: bool = False  # the delegate was told not to regroup the operators
 
 
@@ -62,51 +73,63 @@ class _Table:
     mean: float | None = None
 
 
-def squeezed(names: str) -> str:
-    """Names without commas, spaces and letter case, which logs do not keep."""
-    return re.sub(_GAP, "", names).lower()
+def normalized_names(names: str) -> str:
+    """Return names in lower case and without separators, since logs do not keep those."""
+    return re.sub(_SEPARATOR, "", names).lower()
 
 
 def input_shapes_in(text: str) -> list[tuple[int, ...]]:
-    """Those that the run was given, as in `Input shapes: [1,224,224,3:1,10]`."""
+    """Return the shapes that the run was given, as in `Input shapes: [1,224,224,3:1,10]`."""
     found = re.search(r"input shapes: \[([\d,: ]{1,9999})\]", text, re.I)
     shapes = found[1].split(":") if found else ()
     return [tuple(map(int, re.findall(r"\d{1,10}", each))) for each in shapes]
 
 
-def run_in(text: str, entry: int) -> Benchmark | None:
-    """The regular runs in a log. A table with no heading belongs to the subgraph `entry`."""
-    tables, megabytes = _tables(text, entry)
+def parse_log(text: str, entry: int) -> Benchmark | None:
+    """Return the regular runs in a log, or None if it has no table.
+
+    A table with no heading belongs to the subgraph `entry`.
+    """
+    tables, megabytes = _parse_tables(text, entry)
     if not tables:
         return None
     runs = tables[entry].runs if entry in tables else None
     rows = {
-        index: [_log_row(row, table, runs) for row in _whole(table)]
+        index: [_log_row(row, table, runs) for row in _complete_rows(table)]
         for index, table in tables.items()
     }
     keeps_order = bool(re.search(r"disable delegate clustering: \[1\]", text, re.I))
     return Benchmark(rows, megabytes and megabytes * 1e6, keeps_order)
 
 
-def _tables(text: str, entry: int) -> tuple[dict[int, _Table], float | None]:
-    tables, table, subgraph = dict[int, _Table](), _Table(), entry
-    is_wanted, is_inner, megabytes = True, False, None
-    for written in text.split("\n"):
-        line = re.sub(f"{_GAP}+", " ", written).strip()
+def _parse_tables(text: str, entry: int) -> tuple[dict[int, _Table], float | None]:
+    """Return the Run Order table of each subgraph, and the model's size in MB if it is logged."""
+    tables: dict[int, _Table] = {}
+    table = _Table()
+    subgraph = entry
+    is_regular_run = True
+    is_delegate_internal = False
+    megabytes = None
+    for raw_line in text.split("\n"):
+        line = re.sub(f"{_SEPARATOR}+", " ", raw_line).strip()
         if row := _ROW.search(line):
-            table.rows += [] if table.is_closed else [row]
+            if not table.is_closed:
+                table.rows.append(row)
         elif found := _SECTION.search(line):
             if found["setup"] or found["runs"]:
-                is_wanted, subgraph = bool(found["runs"]), entry
+                is_regular_run = bool(found["runs"])
+                subgraph = entry
             elif found["inner"]:  # it repeats time that the table before it has counted
-                is_inner = True
+                is_delegate_internal = True
             elif found["graph"]:
                 subgraph = int(found["index"] or 0)
             elif found["start"]:
                 table = _Table()
-                if is_wanted and not is_inner and tables.setdefault(subgraph, table) is not table:
-                    raise TflopsError("it holds several profiles; cut it down to one")
-                is_inner = False
+                if is_regular_run and not is_delegate_internal:
+                    if subgraph in tables:
+                        raise TflopsError("it holds several profiles; cut it down to one")
+                    tables[subgraph] = table
+                is_delegate_internal = False
             elif found["megabytes"]:
                 megabytes = float(found["megabytes"])
             else:
@@ -118,26 +141,33 @@ def _tables(text: str, entry: int) -> tuple[dict[int, _Table], float | None]:
     return tables, megabytes
 
 
-def _whole(table: _Table) -> list[re.Match[str]]:
+def _complete_rows(table: _Table) -> list[re.Match[str]]:
+    """Return a table's rows, or raise an error if the log has lost some of them."""
     rows = table.rows
     if table.nodes is not None and table.nodes > len(rows):
-        raise cut_short(f"a table has {len(rows):,} of its {table.nodes:,} rows")
+        raise truncated_log_error(f"a table has {len(rows):,} of its {table.nodes:,} rows")
     shares = sum(float(row["share"]) for row in rows)
     if not rows or (table.nodes is None and shares < 99.9 - len(rows) / 2000):
-        raise cut_short(f"a table's rows come to {shares:.0f}% of the time")
+        raise truncated_log_error(f"a table's rows come to {shares:.0f}% of the time")
     if table.nodes is None and not (table.is_closed or _NAME.search(rows[-1].string)):
-        raise cut_short("it ends inside a row")
+        raise truncated_log_error("it ends inside a row")
     return rows
 
 
 def _log_row(row: re.Match[str], table: _Table, runs: int | None) -> LogRow:
-    calls, name = int(row["calls"]), row.string[row.end() :]
+    """Convert one row. `runs` is the number of inferences that the log covers."""
+    calls = int(row["calls"])
+    name = row.string[row.end() :]
     time = 1000 * float(row["mean"]) * calls
     if table.mean is not None and table.runs and runs:
         # The mean is rounded to a microsecond for each call, and the calls to a whole number.
-        finer = float(row["share"]) / 100 * table.mean * table.runs / runs
-        slack = calls + 1000 * float(row["mean"]) * (calls != 1 or table.runs != runs)
-        time = finer if abs(finer - time) <= slack + finer / 100 else time
+        # The row's share of the table's time has more digits, so it is used if the two agree.
+        from_share = float(row["share"]) / 100 * table.mean * table.runs / runs
+        rounding_error: float = calls
+        if calls != 1 or table.runs != runs:
+            rounding_error += 1000 * float(row["mean"])
+        if abs(from_share - time) <= rounding_error + from_share / 100:
+            time = from_share
     if not isfinite(time):
         raise TflopsError(f"a row's time is not a number: {row.string[:80]}")
     if name.lower().startswith(_DELEGATE):
@@ -148,4 +178,4 @@ def _log_row(row: re.Match[str], table: _Table, runs: int | None) -> LogRow:
     if not (named := _NAME.fullmatch(name)):  # it is wrapped, or no operator's
         return LogRow(op_type, time, calls)
     index = int(named["index"]) if named["index"] else None
-    return LogRow(op_type, time, calls, index, squeezed(named["outputs"]))
+    return LogRow(op_type, time, calls, index, normalized_names(named["outputs"]))

@@ -1,7 +1,8 @@
-"""The rows that delegates give, which have no operator's index.
+"""Interpret the rows that a delegate adds to a profile, which have no operator's index.
 
-XNNPACK gives one for each layer, and sometimes their order tells them apart. The GPU's, such as
-`convolution_2d 3 -> relu 4`, show only whether a log can be of a model at all.
+XNNPACK gives a row for each layer. If the layers must have run in the file's order, the nth such
+row is the nth layer. The GPU delegate's rows, such as `convolution_2d 3 -> relu 4`, cannot be tied
+to operators. They only show whether the log can be of this model at all.
 """
 
 import re
@@ -12,7 +13,7 @@ from tflops.base.cost import Kind
 from tflops.base.graph import Op, Subgraph
 from tflops.ops import builtin_rule
 from tflops.profiles.benchmark import LogRow
-from tflops.profiles.timing import of_another_model
+from tflops.profiles.timing import wrong_model_error
 
 # How a step's name starts, and the operators that can become it.
 _XNNPACK_LAYERS = {
@@ -22,7 +23,7 @@ _XNNPACK_LAYERS = {
     "dynamic fully connected (": ("FULLY_CONNECTED",),
     "batch matrix ": ("BATCH_MATMUL",),
 }
-_TYPES = {op_type for types in _XNNPACK_LAYERS.values() for op_type in types}
+_XNNPACK_LAYER_TYPES = {op_type for types in _XNNPACK_LAYERS.values() for op_type in types}
 _XNNPACK_ROW = re.compile(r"xnnpack|\((nc|nd|nwc|nhwc|nchw)\b", re.I)
 _GPU_NODE = re.compile(r"([a-z][a-z0-9_]*) (\d+)")
 _PRODUCTS = ("FULLY_CONNECTED", "BATCH_MATMUL", "LSTM")
@@ -48,17 +49,25 @@ def is_xnnpack(rows: Sequence[LogRow]) -> bool:
     return any(_XNNPACK_ROW.search(row.type) for row in rows)
 
 
-def layer_steps(table: Sequence[LogRow]) -> list[int]:
+def xnnpack_layer_rows(table: Sequence[LogRow]) -> list[int]:
+    """Return the positions of the rows that are XNNPACK's convolutions and matrix products."""
     starts = tuple(_XNNPACK_LAYERS)
     return [i for i, each in enumerate(table) if each.type.lower().startswith(starts)]
 
 
 def delegated_layers(graph: Subgraph, off_delegate: Container[int]) -> list[int]:
-    return [i for i, op in enumerate(graph.ops) if op.type in _TYPES and i not in off_delegate]
+    """Return the indices of the convolutions and matrix products that the delegate took."""
+    return [
+        i
+        for i, op in enumerate(graph.ops)
+        if op.type in _XNNPACK_LAYER_TYPES and i not in off_delegate
+    ]
 
 
-def suits(step: LogRow, graph: Subgraph, index: int) -> bool:
-    name, op = step.type.lower(), graph.ops[index]
+def row_can_be_operator(step: LogRow, graph: Subgraph, index: int) -> bool:
+    """Whether XNNPACK can have made this row from the operator at this index."""
+    name = step.type.lower()
+    op = graph.ops[index]
     if not any(
         name.startswith(start) and op.type in types for start, types in _XNNPACK_LAYERS.items()
     ):
@@ -70,43 +79,54 @@ def suits(step: LogRow, graph: Subgraph, index: int) -> bool:
     return "dwconv" not in name or weights.shape[3:] == (1,)
 
 
-def cannot_reorder(graph: Subgraph, off_delegate: Container[int], layers: Sequence[int]) -> bool:
-    """The runtime takes turns between the delegate and its own kernels, and in each turn runs all
-    that is ready. So a layer overtakes another only if it is ready in an earlier turn.
+def run_in_file_order(graph: Subgraph, off_delegate: Container[int], layers: Sequence[int]) -> bool:
+    """Whether these layers must have run in the order in which the file lists them.
+
+    The runtime alternates between partitions on the delegate and off it, and puts each operator
+    into the first partition in which its inputs are ready. A layer can therefore overtake an
+    earlier one only if it is ready in an earlier partition.
     """
-    producers, turns, last_with_state = dict[int, int](), list[int](), list[int]()
+    producers: dict[int, int] = {}  # by tensor
+    partitions: list[int] = []  # by operator
+    last_with_side_effects: list[int] = []
     for i, op in enumerate(graph.ops):
-        rule, is_off = builtin_rule(op.type), i in off_delegate
-        needed = [producers[tensor] for tensor in op.inputs if tensor in producers]
-        if rule.calls or not rule.pure:  # these keep their order
-            needed, last_with_state = needed + last_with_state, [i]
-        after = [turns[each] + ((each in off_delegate) != is_off) for each in needed]
-        turns.append(max(after, default=int(is_off != (0 in off_delegate))))
+        rule = builtin_rule(op.type)
+        is_off = i in off_delegate
+        predecessors = [producers[tensor] for tensor in op.inputs if tensor in producers]
+        if rule.calls or not rule.pure:  # these keep their order among themselves
+            predecessors += last_with_side_effects
+            last_with_side_effects = [i]
+        # The first operator decides whether partition 0 is on the delegate.
+        partition = 0 if is_off == (0 in off_delegate) else 1
+        for each in predecessors:
+            is_same_side = (each in off_delegate) == is_off
+            partition = max(partition, partitions[each] if is_same_side else partitions[each] + 1)
+        partitions.append(partition)
         producers.update(dict.fromkeys(op.outputs, i))
-    return all(turns[a] <= turns[b] for a, b in pairwise(layers))
+    return all(partitions[a] <= partitions[b] for a, b in pairwise(layers))
 
 
-def refuse_another_models_gpu_log(table: Sequence[LogRow], graph: Subgraph, own: set[int]) -> None:
-    """`own` are the operators that the delegate left to the runtime."""
+def check_gpu_log(table: Sequence[LogRow], graph: Subgraph, off_delegate: set[int]) -> None:
+    """Raise an error if the GPU delegate's rows cannot have come from this subgraph."""
     steps = [part.strip() for each in table if each.is_kernel for part in each.type.split("->")]
     nodes = {found.groups() for each in steps if (found := _GPU_NODE.fullmatch(each))}
-    delegated = [op for i, op in enumerate(graph.ops) if i not in own]
+    delegated = [op for i, op in enumerate(graph.ops) if i not in off_delegate]
     types = {op.type for op in delegated}
     if not nodes or "STABLEHLO_COMPOSITE" in types:
         return
     for name, _ in sorted(nodes):
         if (sources := (_GPU_LAYERS | _GPU_OTHERS).get(name)) and types.isdisjoint(sources):
-            raise of_another_model(f"its GPU ran a {name}, and this one has no {sources[0]}")
+            raise wrong_model_error(f"its GPU ran a {name}, and this one has no {sources[0]}")
     layers = [op for op in delegated if builtin_rule(op.type).roles]
     ran = sum(name in _GPU_LAYERS for name, _ in nodes)
     has_fused = any(_FUSED_LAYERS.search(e) and e.split()[0] not in _GPU_LAYERS for e in steps)
     may_be_split = any(_may_be_split(op, graph) for op in layers)
     if (ran < len(layers) and not has_fused) or (ran > len(layers) and not may_be_split):
-        raise of_another_model(f"its GPU ran {ran:,} layers, and not {len(layers):,}")
+        raise wrong_model_error(f"its GPU ran {ran:,} layers, and not {len(layers):,}")
 
 
 def _may_be_split(op: Op, graph: Subgraph) -> bool:
-    """A recurrent cell becomes several products, and a grouped convolution one for each group."""
+    """Whether the GPU may run it as several layers, as with an RNN or a grouped convolution."""
     data, weights = graph.input_of(op, 0), graph.input_of(op, 1)
     is_grouped = op.type == "CONV_2D" and data and weights and data.shape[-1:] != weights.shape[-1:]
     return bool(is_grouped) or builtin_rule(op.type).kind is Kind.RECURRENT

@@ -1,6 +1,7 @@
-"""A child process of `--measure`: `python heap.py MODEL RESULT`, with its job on stdin.
+"""Measure a model's RAM, in a child process of `--measure`.
 
-It gives the growth of glibc's heap from before an interpreter is made to after one inference.
+It runs as `python heap.py MODEL RESULT`, with its job as JSON on standard input. The result is how
+much glibc's heap grows from before an interpreter is made until after one inference.
 """
 
 import ctypes
@@ -12,6 +13,8 @@ from typing import Any
 
 
 class _MallocInfo(ctypes.Structure):
+    """glibc's `struct mallinfo2`. Only `hblkhd` (mapped) and `uordblks` (in use) are read."""
+
     _fields_ = (
         ("before", ctypes.c_size_t * 4),
         ("mapped", ctypes.c_size_t),
@@ -21,7 +24,7 @@ class _MallocInfo(ctypes.Structure):
     )
 
 
-def _in_use() -> int:
+def _heap_in_use() -> int:
     mallinfo2 = ctypes.CDLL("libc.so.6").mallinfo2
     mallinfo2.restype = _MallocInfo
     info = mallinfo2()
@@ -29,6 +32,7 @@ def _in_use() -> int:
 
 
 def _run_once(path: str, signature: str | None, inputs: list[tuple[str, list[int]]]) -> Any:
+    """Run one inference on zeros, and return the object that keeps its memory allocated."""
     import numpy as np
     from ai_edge_litert.interpreter import Interpreter  # type: ignore[import-untyped]
 
@@ -50,9 +54,9 @@ def _run_once(path: str, signature: str | None, inputs: list[tuple[str, list[int
 def heap_of(path: str, signature: str | None, inputs: list[tuple[str, list[int]]]) -> int:
     _run_once(path, signature, inputs)  # what the library sets up only once is not the model's
     gc.collect()
-    before = _in_use()
-    _held = _run_once(path, signature, inputs)
-    return _in_use() - before
+    before = _heap_in_use()
+    _kept_alive = _run_once(path, signature, inputs)
+    return _heap_in_use() - before
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
-"""The child process of `--measure`: `python litert.py MODEL RESULT`, with its job on stdin.
+"""Time a model's operators, in a child process of `--measure`.
 
-LiteRT's Python interface cannot return times, so this calls its C library.
+It runs as `python litert.py MODEL RESULT`, with its job as JSON on standard input. LiteRT's Python
+interface cannot return times, so this calls its C library. The structures and constants here mirror
+that library's headers.
 """
 
 import ctypes
@@ -19,12 +21,16 @@ from typing import Any
 
 import numpy as np
 
-_WARMING_SECONDS, _TIMING_SECONDS = 0.2, 1.0
-_FEWEST_RUNS, _MOST_RUNS = 3, 200
+_WARM_UP_SECONDS = 0.2
+_TIMING_SECONDS = 1.0
+_MIN_RUNS = 3
+_MAX_RUNS = 200
 _CPU = _HOST_MEMORY = _TO_WRITE = 1
-_OPERATOR, _DELEGATE_STEP = 2, 8
-_FLOAT32, _BYTE_TYPES = 1, (3, 9)
-_MOST_AXES = 8
+_OPERATOR = 2  # this and the next are types of profiler event
+_DELEGATE_STEP = 8
+_FLOAT32 = 1
+_BYTE_TYPES = (3, 9)  # uint8 and int8
+_MAX_RANK = 8
 _EVENT_CAPACITY = 512 * 1024
 
 
@@ -44,8 +50,8 @@ class _Event(ctypes.Structure):
 class _Layout(ctypes.Structure):
     _fields_ = (
         ("rank", ctypes.c_uint, 7),
-        ("sizes", c_int32 * _MOST_AXES),
-        ("strides", c_int32 * _MOST_AXES),
+        ("sizes", c_int32 * _MAX_RANK),
+        ("strides", c_int32 * _MAX_RANK),
     )
 
 
@@ -60,6 +66,7 @@ def _library() -> ctypes.CDLL:
 
 
 def _call(name: str, *arguments: Any) -> None:
+    """Call the C function `LiteRt<name>`, and exit if it fails."""
     if status := getattr(_library(), f"LiteRt{name}")(*arguments):
         sys.exit(f"{name} failed with status {status}")
 
@@ -70,22 +77,25 @@ def _get(name: str, *arguments: Any, kind: Any = c_void_p) -> Any:
     return result
 
 
-def _each(count: str, item: str, owner: c_void_p, kind: Any = c_void_p) -> list[Any]:
+def _get_list(count: str, item: str, owner: c_void_p, kind: Any = c_void_p) -> list[Any]:
+    """Return a list, given the C functions that get its length and one of its items."""
     indices = range(_get(count, owner, kind=c_size_t).value)
     return [_get(item, owner, c_size_t(i), kind=kind) for i in indices]
 
 
 class _Session:
+    """A model that is compiled for the CPU with profiling on, and the buffers to run it with."""
+
     def __init__(self, path: str, signature: str | None, threads: int) -> None:
         with open(path, "rb") as file:
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-        self._kept: list[Any] = [data := (ctypes.c_char * len(mapped)).from_buffer(mapped)]
+        self._kept_alive: list[Any] = [data := (ctypes.c_char * len(mapped)).from_buffer(mapped)]
         self._environment = _get("CreateEnvironment", 0, None)
         model = _get("CreateModelFromBuffer", self._environment, data, c_size_t(len(data)))
         self._compiled = _get(
             "CreateCompiledModel", self._environment, model, self._options(threads)
         )
-        signatures = _each("GetNumModelSignatures", "GetModelSignature", model)
+        signatures = _get_list("GetNumModelSignatures", "GetModelSignature", model)
         keys = [_get("GetSignatureKey", each, kind=c_char_p).value for each in signatures]
         index = keys.index(signature.encode()) if signature else 0
         self._signature, self._index = signatures[index], c_size_t(index)
@@ -98,18 +108,26 @@ class _Session:
         # With clustering off, XNNPACK runs the layers in the file's order.
         runtime = b"enable_profiling = true\ndisable_delegate_clustering = true\n"
         cpu = b"num_threads = %d\n" % threads  # versions differ in the name that they look for
-        keep = ctypes.CFUNCTYPE(None, c_void_p)(lambda _: None)
-        self._kept += [runtime, cpu, keep]
+        no_destructor = ctypes.CFUNCTYPE(None, c_void_p)(lambda _: None)
+        self._kept_alive += [runtime, cpu, no_destructor]
         for name, text in {
             b"runtime_options_string": runtime,
             b"xnnpack": cpu,
             b"cpu_options": cpu,
         }.items():
-            _call("AddOpaqueOptions", options, _get("CreateOpaqueOptions", name, text, keep))
+            _call(
+                "AddOpaqueOptions", options, _get("CreateOpaqueOptions", name, text, no_destructor)
+            )
         return options
 
     def allocate(self, shapes: list[tuple[str, list[int]]], inferred: dict[str, list[int]]) -> None:
-        inputs, outputs, by_name = self._types("Input"), self._types("Output"), dict(shapes)
+        """Resize the inputs to `shapes`, and make a buffer for each input and output.
+
+        `inferred` has tflops's shape for each output, which is used if it is larger than LiteRT's.
+        """
+        inputs = self._types("Input")
+        outputs = self._types("Output")
+        by_name = dict(shapes)
         for i, (name, each) in enumerate(zip(self._names("Input"), inputs, strict=True)):
             shape = by_name.get(name, shapes[i][1])
             if shape != each.layout.sizes[: each.layout.rank]:
@@ -118,7 +136,8 @@ class _Session:
                 sizes = each.layout.sizes, c_size_t(len(shape))
                 _call("CompiledModelResizeInputTensorNonStrict", *which, *sizes)
         # The file's output shapes may be wrong, as they are after a detector's post-processing.
-        layouts, count = (_Layout * len(outputs))(), c_size_t(len(outputs))
+        layouts = (_Layout * len(outputs))()
+        count = c_size_t(len(outputs))
         _call("GetCompiledModelOutputTensorLayouts", self._compiled, self._index, count, layouts, 1)
         for name, each, layout in zip(self._names("Output"), outputs, layouts, strict=True):
             shape = inferred.get(name, [])
@@ -130,23 +149,24 @@ class _Session:
 
     def _names(self, side: str) -> list[str]:
         count, item = f"GetNumSignature{side}s", f"GetSignature{side}Name"
-        names = _each(count, item, self._signature, c_char_p)
+        names = _get_list(count, item, self._signature, c_char_p)
         return [each.value.decode(errors="replace") for each in names]
 
     def _types(self, side: str) -> list[_TensorType]:
         count, item = f"GetNumSignature{side}s", f"GetSignature{side}TensorByIndex"
-        tensors = _each(count, item, self._signature)
+        tensors = _get_list(count, item, self._signature)
         return [_get("GetRankedTensorType", each, kind=_TensorType) for each in tensors]
 
     def _buffer(self, tensor: _TensorType) -> c_void_p:
-        """A buffer of random values where any will do, and else zeros, which are valid indices."""
+        """Return a buffer of random float32 or 8-bit values, or else zeros, valid as indices."""
         layout, random = tensor.layout, np.random.default_rng(0)
         layout.sizes[: layout.rank] = [abs(size) for size in layout.sizes[: layout.rank]]
-        room = c_size_t(16 * prod(layout.sizes[: layout.rank]) + 64)
+        capacity = c_size_t(16 * prod(layout.sizes[: layout.rank]) + 64)
         buffer: c_void_p = _get(
-            "CreateManagedTensorBuffer", self._environment, _HOST_MEMORY, byref(tensor), room
+            "CreateManagedTensorBuffer", self._environment, _HOST_MEMORY, byref(tensor), capacity
         )
-        size, address = _get("GetTensorBufferPackedSize", buffer, kind=c_size_t).value, c_void_p()
+        size = _get("GetTensorBufferPackedSize", buffer, kind=c_size_t).value
+        address = c_void_p()
         content = random.bytes(size) if tensor.element in _BYTE_TYPES else bytes(size)
         if tensor.element == _FLOAT32:
             content = random.random(size // 4, np.float32).tobytes()
@@ -158,8 +178,8 @@ class _Session:
     def runs(self, seconds: float) -> Iterator[list[_Event]]:
         """Run the model for about this long, and yield the events of each run."""
         end = monotonic() + seconds
-        for run in range(_MOST_RUNS):
-            if run >= _FEWEST_RUNS and monotonic() > end:
+        for run in range(_MAX_RUNS):
+            if run >= _MIN_RUNS and monotonic() > end:
                 return
             _call("ResetProfiler", self._profiler)
             _call("StartProfiler", self._profiler)
@@ -172,19 +192,23 @@ class _Session:
             yield [each for each in events if each.type in (_OPERATOR, _DELEGATE_STEP)]
 
 
-def _tables(runs: Iterator[list[_Event]]) -> dict[str, Any]:
-    """The mean times by subgraph, with the fields of `benchmark.LogRow`.
+def _mean_times(runs: Iterator[list[_Event]]) -> dict[str, Any]:
+    """Return the number of runs and each subgraph's mean times, as fields of `LogRow`.
 
     A delegate numbers its steps from 0 in each partition, so they are told apart by the operator
     that ran before them.
     """
-    times, calls, count = Counter[Any](), Counter[Any](), 0
+    times = Counter[Any]()
+    calls = Counter[Any]()
+    count = 0
     for events in runs:
-        count, latest = count + 1, dict[int, int]()
+        count += 1
+        latest: dict[int, int] = {}  # by subgraph, the last operator that started
         for event in events:
             if not (is_kernel := event.type == _DELEGATE_STEP):
                 latest[event.subgraph] = event.node
-            partition, tag = latest.get(event.subgraph), event.tag.decode(errors="replace")
+            partition = latest.get(event.subgraph)
+            tag = event.tag.decode(errors="replace")
             key = event.subgraph, partition, event.node, tag, is_kernel
             times[key] += event.microseconds
             calls[key] += 1
@@ -200,8 +224,8 @@ def main(model: str, result: str) -> None:
     job = json.load(sys.stdin)
     session = _Session(model, job["signature"], job["threads"])
     session.allocate(job["inputs"], job["outputs"])
-    _tables(session.runs(_WARMING_SECONDS))
-    Path(result).write_text(json.dumps(_tables(session.runs(_TIMING_SECONDS))))
+    _mean_times(session.runs(_WARM_UP_SECONDS))
+    Path(result).write_text(json.dumps(_mean_times(session.runs(_TIMING_SECONDS))))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from tflops.base import bounds
 from tflops.base.errors import TflopsError, install_advice
 from tflops.base.graph import Model, Shape, Signature, is_known
 from tflops.base.text import plural
-from tflops.profiles import timed
+from tflops.profiles import with_timing
 from tflops.profiles.benchmark import Benchmark, LogRow
 from tflops.profiles.matching import timing_of
 from tflops.results.notes import note
@@ -25,13 +25,16 @@ from tflops.results.report import Report
 from tflops.sources.members import Member
 
 _RUNTIME = "ai-edge-litert"
-_OLDEST, _TOO_NEW = (2, 1, 6), (2, 5)  # its C interface is not stable
+# The versions that can be used, since its C interface is not stable.
+_OLDEST = (2, 1, 6)
+_TOO_NEW = (2, 5)
 
 
 def measured(
     report: Report, member: Member, model: Model, signature: Signature, threads: int
 ) -> Report:
-    version = _version()
+    """Run the model with LiteRT, and return the report with its times and its measured RAM."""
+    version = _runtime_version()
     if member.weights_size is not None:
         raise TflopsError("--measure cannot run a model whose weights are in another section")
     for each in report.inputs:
@@ -43,27 +46,31 @@ def measured(
         "outputs": _output_shapes(report, model, signature),
         "threads": threads,
     }
-    found = _run("litert.py", member, job)
+    result = _run_child("litert.py", member, job)
     if platform.libc_ver()[0] == "glibc":
         with suppress(TflopsError):  # the times stand without it
-            heap = _run("heap.py", member, job)
+            heap = _run_child("heap.py", member, job)
             report = replace(report, litert=replace(report.litert, measured_bytes=heap))
-    tables = {int(i): [LogRow(**each) for each in rows] for i, rows in found["tables"].items()}
+    tables = {int(i): [LogRow(**each) for each in rows] for i, rows in result["tables"].items()}
     if signature.subgraph not in tables:
         raise TflopsError("LiteRT ran no operator, so there is nothing to measure")
     remark = note(
         "measured",
-        runs=plural(found["runs"], "run"),
+        runs=plural(result["runs"], "run"),
         processor=_processor(),
         runtime=f"{_RUNTIME} {version}",
         threads=plural(threads, "thread"),
     )
     timing = timing_of(Benchmark(tables, keeps_order=True), model, signature.subgraph)
-    return timed(report, timing, remark)
+    return with_timing(report, timing, remark)
 
 
 def _output_shapes(report: Report, model: Model, signature: Signature) -> dict[str, Shape]:
-    """LiteRT learns a computed size only as it runs, and would overrun a buffer that is smaller."""
+    """Return the shape that tflops inferred for each output, by name.
+
+    LiteRT learns a computed size only as it runs, and would overrun an output buffer that is
+    smaller.
+    """
     graph = model.subgraphs[signature.subgraph]
     shapes = {
         tensor: shape
@@ -76,7 +83,7 @@ def _output_shapes(report: Report, model: Model, signature: Signature) -> dict[s
     return {name: shapes[tensor] for tensor, name in names if tensor in shapes}
 
 
-def _version() -> str:
+def _runtime_version() -> str:
     try:
         version = metadata.version(_RUNTIME)
     except metadata.PackageNotFoundError:
@@ -89,7 +96,8 @@ def _version() -> str:
     return version
 
 
-def _run(script: str, member: Member, job: dict[str, Any]) -> Any:
+def _run_child(script: str, member: Member, job: dict[str, Any]) -> Any:
+    """Run a script of this folder on a copy of the model, and return its JSON result."""
     with TemporaryDirectory(prefix="tflops-") as folder:
         model, result = Path(folder, "model.tflite"), Path(folder, "result.json")
         with model.open("wb") as file:
@@ -116,7 +124,10 @@ def _run(script: str, member: Member, job: dict[str, Any]) -> Any:
 
 
 def _processor() -> str:
-    """On Linux, `platform` knows only the architecture. A Raspberry Pi names its board."""
+    """Return the name of this machine's processor, or of its board on a Raspberry Pi.
+
+    On Linux, `platform` knows only the architecture, so /proc/cpuinfo is read first.
+    """
     info = Path("/proc/cpuinfo")
     named = info.exists() and re.search(r"^(?:model name|Model)\s*: (.+)", info.read_text(), re.M)
     return named[1] if named else platform.processor() or platform.machine()

@@ -1,4 +1,4 @@
-"""Times by their place in a model, whatever measured them, and how they reach a report's rows."""
+"""The times of a model's operators, whatever measured them, and how they are put into a report."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,41 +14,46 @@ from tflops.results.notes import Note, note
 from tflops.results.report import Profile, Report, Unassigned
 from tflops.results.row import Row, label_of
 
-Step = tuple[int, int]  # a subgraph, and an operator in it
-Place = tuple[Step, ...]  # an operator, after those that call it
-_MOST_NAMED = 3
-_LEAST_SHARE = 0.05  # of the time, for an operator to be worth a look
-_FAR_ABOVE = 3  # times its share of the FLOPs
+OperatorId = tuple[int, int]  # the index of a subgraph, and of an operator in it
+# An operator with its callers, outermost first. For example, ((0, 3), (2, 1)) is operator 1 of
+# subgraph 2, when that subgraph is called by operator 3 of subgraph 0.
+CallPath = tuple[OperatorId, ...]
+
+# An operator gets a note for being slow if it takes at least this share of the time, and this many
+# times its share of the FLOPs.
+_MIN_SLOW_SHARE = 0.05
+_SLOW_FACTOR = 3
+_MAX_SLOW_NOTES = 3
 
 
-class Timed(NamedTuple):
-    """A mean for one inference, without the subgraphs that it calls."""
+class OperatorTime(NamedTuple):
+    """An operator's mean time in one inference, without the subgraphs that it calls."""
 
     name: str
     time: float
-    place: Place | None = None  # only if the log proves it
+    path: CallPath | None = None  # None unless the log proves which operator this is
     calls: int | None = None  # in one inference, if the log counts them
 
 
 class Timing(NamedTuple):
     unit: str
-    times: Sequence[Timed]
-    delegated: Mapping[Step, bool]  # empty for a run with no delegate
+    times: Sequence[OperatorTime]
+    delegated: Mapping[OperatorId, bool]  # empty for a run with no delegate
     xnnpack_partitions: int | None = None  # if the delegate was XNNPACK
 
 
-def of_another_model(evidence: str) -> TflopsError:
+def wrong_model_error(evidence: str) -> TflopsError:
     return TflopsError(
         f"this is the log of another model or signature: {evidence}; "
         "give the model that was run, or profile this one"
     )
 
 
-def cut_short(evidence: str) -> TflopsError:
+def truncated_log_error(evidence: str) -> TflopsError:
     return TflopsError(f"the log is cut short: {evidence}; give all of it, saved to a file")
 
 
-def with_lost_events(evidence: str) -> TflopsError:
+def lost_events_error(evidence: str) -> TflopsError:
     return TflopsError(
         f"{evidence}, so its times are not those of a whole inference; profile again with "
         "--allow_dynamic_profiling_buffer_increase=true"
@@ -56,54 +61,63 @@ def with_lost_events(evidence: str) -> TflopsError:
 
 
 def with_times(report: Report, timing: Timing) -> Report:
-    places = list(_places(report.ops))
-    shown = dict(zip(places, report.ops, strict=True))
+    """Return the report with a time on each row that has one.
+
+    A time that cannot be tied to a row is listed as unassigned, so that the total is still right.
+    """
+    paths = list(_call_paths(report.ops))
+    row_at = dict(zip(paths, report.ops, strict=True))
     causes = {cause for each in report.signatures for cause in each.causes}
-    has_proved_runs = causes.isdisjoint((Cause.COSTLIEST_BRANCH, Cause.ASSUMED_LOOP, *OPEN_ENDED))
-    own, unassigned = defaultdict[Place, float](float), defaultdict[str, float](float)
-    for name, time, place, calls in timing.times:
-        row = shown.get(place) if place else None
-        if row and has_proved_runs and calls not in (None, row.runs):
-            raise with_lost_events(
+    runs_are_exact = causes.isdisjoint((Cause.COSTLIEST_BRANCH, Cause.ASSUMED_LOOP, *OPEN_ENDED))
+    assigned = defaultdict[CallPath, float](float)
+    unassigned = defaultdict[str, float](float)
+    for name, time, path, calls in timing.times:
+        row = row_at.get(path) if path else None
+        if row and runs_are_exact and calls not in (None, row.runs):
+            raise lost_events_error(
                 f"it has {calls:,} calls of {name}, which runs {row.runs:,} times"
             )
-        if place and place in shown:  # a branch that ran may not be the one that is counted
-            own[place] += time
+        if path and path in row_at:  # a branch that ran may not be the one that is counted
+            assigned[path] += time
         else:
             unassigned[name] += time
     rows = tuple(
-        _as_measured(row, place, timing)._replace(
-            time=round(own[place], 3) if place in own else None
+        _with_delegation(row, path, timing)._replace(
+            time=round(assigned[path], 3) if path in assigned else None
         )
-        for row, place in zip(report.ops, places, strict=True)
+        for row, path in zip(report.ops, paths, strict=True)
     )
     slowest = sorted(unassigned.items(), key=lambda each: -each[1])
-    rest = tuple(Unassigned(name, round(time, 3)) for name, time in slowest)
-    total = sum([row.time or 0.0 for row in rows]) + sum([each.time for each in rest])
+    unassigned_times = tuple(Unassigned(name, round(time, 3)) for name, time in slowest)
+    total = sum([row.time or 0.0 for row in rows]) + sum([each.time for each in unassigned_times])
     litert = report.litert
     if timing.xnnpack_partitions is not None:
         litert = replace(litert, partitions=timing.xnnpack_partitions)
-    profile = Profile(timing.unit, round(total, 3), rest, timing.xnnpack_partitions is not None)
+    profile = Profile(
+        timing.unit, round(total, 3), unassigned_times, timing.xnnpack_partitions is not None
+    )
     return replace(report, ops=rows, profile=profile, litert=litert)
 
 
-def _as_measured(row: Row, place: Place, timing: Timing) -> Row:
+def _with_delegation(row: Row, path: CallPath, timing: Timing) -> Row:
     """Record whether the row was delegated. A run with XNNPACK overrules the prediction."""
-    delegated = timing.delegated.get(place[-1]) if place else None
+    delegated = timing.delegated.get(path[-1]) if path else None
     if delegated is None or timing.xnnpack_partitions is None or delegated == row.xnnpack:
         return row._replace(delegated=delegated)
     reason = None if delegated else "the profiled runtime did not delegate it"
     return row._replace(delegated=delegated, xnnpack=delegated, xnnpack_reason=reason)
 
 
-def _places(rows: Sequence[Row]) -> Iterator[Place]:
-    place: Place = ()
+def _call_paths(rows: Sequence[Row]) -> Iterator[CallPath]:
+    """Yield each row's call path. A layer inside an NPU operator gets an empty path."""
+    path: CallPath = ()
     for row in rows:
-        place = (*place[: row.depth], (row.subgraph, row.index))
-        yield () if row.is_npu_layer else place
+        path = (*path[: row.depth], (row.subgraph, row.index))
+        yield () if row.is_npu_layer else path
 
 
-def notes_on(report: Report) -> Iterator[Note]:
+def timing_notes(report: Report) -> Iterator[Note]:
+    """Yield notes on the operators that ran off the delegate, or are slow for their FLOPs."""
     profile = report.profile
     if not (profile and profile.total):
         return
@@ -112,19 +126,21 @@ def notes_on(report: Report) -> Iterator[Note]:
     def share(rows: Sequence[Row]) -> str:
         return format_share(sum(map(_time, rows)), profile.total)
 
-    if off := [row for row in timed if report.is_off_delegate(row)]:
-        listed = some_of([f"{label_of(row)} ({share([row])})" for row in off])
-        time = format_time(sum(map(_time, off)), profile.unit)
-        count = plural(len(off), "operator")
-        yield note("off-delegate", count=count, time=time, share=share(off), operators=listed)
+    if off_delegate := [row for row in timed if report.is_off_delegate(row)]:
+        listed = some_of([f"{label_of(row)} ({share([row])})" for row in off_delegate])
+        time = format_time(sum(map(_time, off_delegate)), profile.unit)
+        count = plural(len(off_delegate), "operator")
+        yield note(
+            "off-delegate", count=count, time=time, share=share(off_delegate), operators=listed
+        )
     flops = report.totals.flops
     slow = [
         row
         for row in timed
         if row.flops is not None and flops
-        if _time(row) / profile.total >= max(_LEAST_SHARE, _FAR_ABOVE * row.flops / flops)
+        if _time(row) / profile.total >= max(_MIN_SLOW_SHARE, _SLOW_FACTOR * row.flops / flops)
     ]
-    for row in slow[:_MOST_NAMED]:
+    for row in slow[:_MAX_SLOW_NOTES]:
         why = f"for {format_share(row.flops, flops)} of the FLOPs"
         if row.kind is Kind.CONTROL:
             why = "outside the operators that it calls; much of that is the profiler's own work"

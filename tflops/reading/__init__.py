@@ -1,1 +1,1 @@
-"""One flatbuffer to a graph. This package knows the schema, and nothing of files."""
+"""Parse a `.tflite` flatbuffer into a `Model`. This package knows the schema, but not files."""

@@ -1,7 +1,7 @@
-"""Options of custom operators: raw structs, FlexBuffers, and the NodeDef of a Flex operator.
+"""Read the options of custom operators: raw structs, FlexBuffers, or a Flex operator's NodeDef.
 
 A NodeDef is a protocol buffer. A custom operator may store anything, so bytes that do not parse
-are no options, not an error.
+count as no options, and are not an error.
 """
 
 import struct
@@ -28,7 +28,7 @@ _RAW_INTS = {
 }
 _RAW_ENUMS = {"padding": {1: "SAME", 2: "VALID"}, "fused_activation_function": ACTIVATIONS}
 # The FlexBuffers reader checks little, so damage shows as any of these.
-_DAMAGE = (
+_DAMAGE_ERRORS = (
     TflopsError,
     AssertionError,
     ValueError,
@@ -47,25 +47,25 @@ _FIXED_WIDTHS = {1: 8, 5: 4}  # by wire type
 
 def read_custom_options(op_type: str, data: bytes) -> Options:
     if op_type in _RAW_INTS:
-        return interned(tuple(_raw(_RAW_INTS[op_type], data)))
+        return interned(tuple(_raw_struct(_RAW_INTS[op_type], data)))
 
     from flatbuffers import flexbuffers
 
-    parse = _node_def if op_type.startswith("Flex") else _top_level
+    parse = _node_def if op_type.startswith("Flex") else _flexbuffer_map
     try:
         return interned(tuple(parse(flexbuffers.GetRoot(data))))
-    except _DAMAGE:
+    except _DAMAGE_ERRORS:
         return NO_OPTIONS
 
 
-def _raw(names: tuple[str, ...], data: bytes) -> Items:
+def _raw_struct(names: tuple[str, ...], data: bytes) -> Items:
     values = struct.unpack_from(f"<{min(len(names), len(data) // 4)}i", data)
     for name, value in zip(names, values, strict=False):
         yield name, _RAW_ENUMS.get(name, {}).get(value, value)
 
 
-def _top_level(root: Any) -> Items:
-    """The numbers, flags, short texts and short vectors of integers in a map."""
+def _flexbuffer_map(root: Any) -> Items:
+    """Yield the numbers, flags, short texts and short integer vectors in a map."""
     entries = root.AsMap
     keys, values = entries.Keys, entries.Values
     for i in range(min(len(values), _MOST_ITEMS)):
@@ -88,7 +88,7 @@ def _value(entry: Any) -> OptionValue | None:
 
 
 def _node_def(root: Any) -> Items:
-    """A vector of the operator's name and its NodeDef."""
+    """Yield a Flex operator's attributes, from a vector of its name and its NodeDef."""
     if len(vector := root.AsVector) == 2:
         entry = vector[1]
         message = entry.AsBlob if entry.IsBlob else entry.AsStringBytes
@@ -105,7 +105,7 @@ def attributes_of(message: bytes) -> Iterator[tuple[str, OptionValue]]:
 
 
 def _attribute(message: bytes) -> Iterator[OptionValue]:
-    """An AttrValue that is a number, a flag, a string or a list of numbers."""
+    """Yield the value of an AttrValue that is a number, a flag, a string or a list of numbers."""
     for number, value in _fields(message):
         if isinstance(value, int):
             yield value
@@ -118,7 +118,7 @@ def _attribute(message: bytes) -> Iterator[OptionValue]:
 
 
 def _fields(message: bytes) -> Iterator[tuple[int, int | bytes]]:
-    """The varint and length-delimited fields, with their numbers."""
+    """Yield the number and value of each varint or length-delimited field of a message."""
     at = 0
     while at < len(message):
         key, at = _varint(message, at)
@@ -142,7 +142,7 @@ def _varints(packed: bytes) -> Iterator[int]:
 
 
 def _varint(message: bytes, at: int) -> tuple[int, int]:
-    """A signed 64-bit number, and where it ends."""
+    """Return the signed 64-bit number at this position, and the position after it."""
     value = 0
     for i, byte in enumerate(message[at : at + 10]):
         value |= (byte & 127) << 7 * i

@@ -25,25 +25,25 @@ def out_of_bounds() -> TflopsError:
 
 
 class Bytes(ABC):
-    """Random access. Like a slice of `bytes`, a read gives fewer bytes at the end."""
+    """Random access to a file's bytes. Like a slice of `bytes`, a read is shorter at the end."""
 
     size: int
-    is_remote = False  # so nothing is worth reading only to verify it
+    is_remote = False  # if so, nothing is read only to verify it
 
     @abstractmethod
     def __getitem__(self, span: slice) -> bytes:
-        """A piece of a structure, whose neighbours will be wanted too."""
+        """Return a part of a data structure. It may be cached, with the bytes around it."""
 
     @abstractmethod
     def part(self, start: int, size: int) -> "Bytes":
-        """A stretch of these bytes that starts at 0 again. Nothing is copied."""
+        """Return a view of a range of these bytes, which starts at 0. Nothing is copied."""
 
     @abstractmethod
     def as_numbers(self, code: Code) -> Numbers:
-        """All the bytes as little-endian numbers. An index past the end raises `IndexError`."""
+        """Return a view as little-endian numbers. An index past the end raises `IndexError`."""
 
     def read(self, start: int, length: int) -> bytes:
-        """A piece of a stream, which need not be kept."""
+        """Return bytes that are read only once, and so need not be cached."""
         return self[start : start + length]
 
     def chunks(self) -> Iterator[bytes]:
@@ -63,7 +63,7 @@ class Bytes(ABC):
         return layout.unpack(self[start : start + layout.size])
 
     def sliceable(self) -> "Bytes | bytes":
-        """These bytes in the form that is quickest to slice."""
+        """Return these bytes in the form that is quickest to slice."""
         return self
 
     def each(self, read: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

@@ -1,4 +1,9 @@
-"""The driver payload of an `ethos-u` operator: which NPU it is for, and the layers that it runs."""
+"""Decode the driver payload of an `ethos-u` operator: which NPU it is for, and which layers it
+runs.
+
+Vela compiles a part of a model into a stream of 32-bit commands. Most of them set a register, such
+as the output's height. The others start a layer, whose sizes are then in the registers.
+"""
 
 import struct
 from collections import Counter
@@ -10,10 +15,20 @@ from tflops.base.graph import NpuLayer, Program
 ETHOS_U = "ethos-u"  # the operator's type
 PAYLOAD, WEIGHTS, FAST_SCRATCH = 0, 1, 3  # among the operator's inputs
 _PRODUCTS = {0: "u55", 1: "u65", 2: "u85"}
-_HAS_PAYLOAD, _FIRST_REGISTER, _CODE_BITS = 1 << 14, 0x100, 0x3FF
-_STOP, _CONVOLUTION, _DEPTHWISE, _POOLING, _ELEMENTWISE, _RESIZE = 0, 2, 3, 5, 6, 7
-_HOUSEKEEPING = range(0x10, 0x14)  # DMA, waits and counters
-_SUM_OVER_DEPTH, _NO_POOLING, _MULTIPLY = 2, 4, 0  # parameters of pooling, and of elementwise
+# The low 16 bits of a command.
+_HAS_PAYLOAD = 1 << 14
+_FIRST_REGISTER = 0x100
+_CODE_BITS = 0x3FF
+_STOP = 0
+_CONVOLUTION = 2
+_DEPTHWISE = 3
+_POOLING = 5
+_ELEMENTWISE = 6
+_RESIZE = 7
+_IGNORED_COMMANDS = range(0x10, 0x14)  # DMA, waits and counters
+_SUM_OVER_DEPTH = 2  # this and the next are parameters of a pooling command
+_NO_POOLING = 4
+_MULTIPLY = 0  # a parameter of an elementwise command
 _LAYER_NAMES = {
     _CONVOLUTION: "CONVOLUTION",
     _DEPTHWISE: "DEPTHWISE",
@@ -44,10 +59,11 @@ class _Undecodable(Exception):
 
 
 def read_program(payload: bytes) -> Program:
+    """Return the NPU and its layers. If decoding fails, the result has the reason."""
     words = list(struct.unpack_from(f"<{len(payload) // 4}I", payload))
     npu, layers = None, Counter[NpuLayer]()
     try:
-        read = {b"COP1": _first_format, b"COP2": _second_format}.get(payload[:4])
+        read = {b"COP1": _parse_cop1, b"COP2": _parse_cop2}.get(payload[:4])
         if read is None:
             raise _Undecodable("its payload is in a format that tflops does not know")
         configuration, commands = read(words)
@@ -61,15 +77,19 @@ def read_program(payload: bytes) -> Program:
     return Program(npu, tuple(layers.items()))
 
 
-def _first_format(words: list[int]) -> tuple[int, list[int]]:
-    at, configuration, streams = 1, None, []
+def _parse_cop1(words: list[int]) -> tuple[int, list[int]]:
+    """Return the NPU's configuration word and the commands, from a payload that starts COP1."""
+    at = 1
+    configuration = None
+    streams = []
     while at < len(words):
-        word, at = words[at], at + 1
+        word = words[at]
+        at += 1
         if word & 255 == _Action.CONFIGURATION:
-            configuration, _ = _part(words, at, 2)
+            configuration, _ = _words_at(words, at, 2)
             at += 2
         elif word & 255 == _Action.COMMANDS:
-            streams.append(_part(words, at, word >> 16 | (word & 0xFF00) << 8))
+            streams.append(_words_at(words, at, word >> 16 | (word & 0xFF00) << 8))
             at += len(streams[-1])
         elif word & 255 not in (3, 4, 5):  # debugging and padding
             raise _Undecodable(f"its payload has an action {word & 255} that tflops does not know")
@@ -78,26 +98,28 @@ def _first_format(words: list[int]) -> tuple[int, list[int]]:
     return configuration, streams[0]
 
 
-def _second_format(words: list[int]) -> tuple[int, list[int]]:
-    _, _, _, _, entry_type, entry_bytes, metadata_bytes, _, _, _, configuration = _part(
-        words, 0, 11
-    )
+def _parse_cop2(words: list[int]) -> tuple[int, list[int]]:
+    """Return the NPU's configuration word and the commands, from a payload that starts COP2."""
+    header = _words_at(words, 0, 11)
+    entry_type, entry_bytes, metadata_bytes = header[4:7]
+    configuration = header[10]
     start, end = 7 + metadata_bytes // 4, 6 + entry_bytes // 4
     if entry_type != 1 or any(words[end:]):
         raise _Undecodable("its payload holds something other than one command stream")
-    return configuration, _part(words, start, end - start)
+    return configuration, _words_at(words, start, end - start)
 
 
-def _part(words: list[int], start: int, count: int) -> list[int]:
+def _words_at(words: list[int], start: int, count: int) -> list[int]:
     if count < 0 or start + count > len(words):
         raise _Undecodable("its command stream is cut short")
     return words[start : start + count]
 
 
 def _layers(commands: list[int]) -> Iterator[NpuLayer]:
-    """A register keeps its value until it is set again."""
+    """Yield the layers that the commands start. A register keeps its value until it is set."""
     registers: dict[int, int] = {}
-    words, has_products = iter(commands), False
+    words = iter(commands)
+    follows_a_multiply = False
     for word in words:
         code, parameter = word & 0xFFFF, word >> 16
         if code & _HAS_PAYLOAD:
@@ -110,9 +132,9 @@ def _layers(commands: list[int]) -> Iterator[NpuLayer]:
             return
         elif code in _LAYER_NAMES:
             is_sum = code == _POOLING and parameter == _SUM_OVER_DEPTH
-            yield _layer(code, parameter, registers, sums_products=is_sum and has_products)
-            has_products = code == _ELEMENTWISE and parameter == _MULTIPLY
-        elif code not in _HOUSEKEEPING:
+            yield _layer(code, parameter, registers, sums_products=is_sum and follows_a_multiply)
+            follows_a_multiply = code == _ELEMENTWISE and parameter == _MULTIPLY
+        elif code not in _IGNORED_COMMANDS:
             raise _Undecodable(f"it has a command {code:#05x} that tflops does not know")
     raise _Undecodable("its command stream is cut short")
 
@@ -135,7 +157,9 @@ def _layer(
         1,
         *map(size, (_Register.OUTPUT_HEIGHT, _Register.OUTPUT_WIDTH, _Register.OUTPUT_DEPTH)),
     )
-    name, window, depth = _LAYER_NAMES[code], (1, 1), 1
+    name = _LAYER_NAMES[code]
+    window = (1, 1)
+    depth = 1
     if code in (_CONVOLUTION, _DEPTHWISE) or (code == _POOLING and parameter != _NO_POOLING):
         window = taps(_Register.KERNEL_HEIGHT, 4), taps(_Register.KERNEL_WIDTH, 3)
     if code == _CONVOLUTION or (code == _POOLING and parameter == _SUM_OVER_DEPTH):

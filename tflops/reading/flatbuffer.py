@@ -21,7 +21,7 @@ _TABLE_COST = 20  # a table takes as much of our memory as this many bytes of ve
 
 @lru_cache(maxsize=256)
 def layout_of(code: str, count: int = 1) -> Struct:
-    """Type codes are those of `struct`."""
+    """Return a little-endian `Struct` for `count` numbers with this `struct` type code."""
     return Struct(f"<{count}{code}")
 
 
@@ -97,7 +97,7 @@ class Flatbuffer:
         return field and self._words[(table + field) // 4]
 
     def long_at(self, position: int) -> int:
-        """An int64, which may be aligned to only four bytes."""
+        """Return the int64 at a position, which may be aligned to only four bytes."""
         return self._words[position // 4] + self._signed_words[position // 4 + 1] * 2**32
 
     def float_at(self, position: int) -> float:
@@ -112,7 +112,7 @@ class Flatbuffer:
         return field and at + self._words[at // 4]
 
     def span(self, table: int, field: int, width: int = 1) -> Span:
-        """The bytes that a vector takes, which are not read."""
+        """Return where a vector's items start and end, without reading them."""
         if not field:
             return 0, 0
         at = table + field
@@ -133,7 +133,7 @@ class Flatbuffer:
         return self._bytes[start:end]
 
     def vector(self, table: int, field: int, width: int = 1) -> bytes:
-        """`span` and `read` in one call, because most of the reading is this."""
+        """Return a vector's bytes. This repeats `span` and `read` inline, as it is the hot path."""
         if not field:
             return b""
         at = table + field
@@ -160,7 +160,7 @@ class Flatbuffer:
         return self.vector(table, field).decode("utf-8", "backslashreplace")
 
     def tables(self, vector: Span) -> list[int]:
-        """The tables that a vector of offsets points to."""
+        """Return the tables that a vector of offsets points to."""
         start, end = vector
         count = (end - start) // 4
         self._allowance -= _TABLE_COST * count

@@ -1,4 +1,4 @@
-"""One `.tflite` flatbuffer to a `Model`."""
+"""Parse one `.tflite` flatbuffer into a `Model`."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -105,7 +105,7 @@ def read_model(
 
 
 def _reach(file: Flatbuffer, root: int, model: ModelFields, buffers: list[Constant | None]) -> int:
-    """A lower bound on a model's length. Writers put its weights or its operator codes last."""
+    """Return a lower bound on a model's length. Writers put weights or operator codes last."""
     ends = [b.location + b.size for b in buffers if b and isinstance(b.location, int)]
     return max(root, *ends, *file.tables(file.span(root, model.operator_codes, 4)), 0)
 

@@ -28,13 +28,13 @@ class _Layout(NamedTuple):
 
 
 def interned(items: tuple[tuple[str, OptionValue], ...]) -> Options:
-    """Equal options become one object, so that the walk works out equal operators once."""
+    """Return one shared object for equal options, so that equal operators are counted once."""
     return _interned(items, tuple([type(value).__name__ for _, value in items]))
 
 
 @lru_cache(maxsize=4096)
 def _interned(items: tuple[tuple[str, OptionValue], ...], _types: tuple[str, ...]) -> Options:
-    """The types are in the key, because 1, 1.0 and True are equal."""
+    """Cache options by their values and by their types, because 1, 1.0 and True are equal."""
     return Options(items)
 
 
@@ -63,7 +63,7 @@ def _layout(name: str) -> _Layout:
 
 @lru_cache(maxsize=1024)
 def _plain_size(name: str, stored: OptionsFields) -> int:
-    """The bytes of a table up to the end of its last field, or 0 if it is not plain."""
+    """Return a table's bytes up to the end of its last field, or 0 if it is not plain."""
     layout, starts = _layout(name), stored.by_slot
     if not layout.is_plain or any(0 < start < _VTABLE_OFFSET_BYTES for start in starts):
         return 0

@@ -59,7 +59,10 @@ def enum_names(enum: str) -> dict[int, str]:
 
 
 def fields_of(table: str) -> tuple[Field, ...] | None:
-    """A table's fields, learnt from the functions that build it. None if the package lacks it."""
+    """Return a table's fields, or None if the `tflite` package lacks the table.
+
+    The package has no list of fields, so they are learnt from the functions that build the table.
+    """
     if (module := _module(table)) is None:
         return None
     fields = []
@@ -78,7 +81,7 @@ def fields_of(table: str) -> tuple[Field, ...] | None:
 
 
 def _call_made_by(function: Callable[[Any, int], Any]) -> tuple[str, tuple[Any, ...]]:
-    """The one method of a `flatbuffers.Builder` that a function calls, and its arguments."""
+    """Return the `flatbuffers.Builder` method that a function calls, and its arguments."""
     function(builder := _RecordingBuilder(), 0)
     return builder.calls[0]
 

@@ -40,7 +40,7 @@ _MOST_FOLDED_BYTES = {dtype: byte_size((n,), dtype) or 0 for dtype, n in FOLDABL
 
 
 class TensorDetail(IntEnum):
-    """How much of its tensors a model is read with. Each level adds to the one before."""
+    """How much is read of a model's tensors. Each level adds to the one before."""
 
     SHAPES = auto()  # and the small constants that can feed a shape
     CONSTANTS = auto()  # with what tells a parameter, and its size
@@ -105,7 +105,10 @@ class TensorReader:
         )
 
     def _with_value(self, constant: Constant, shape: Shape, dtype: str) -> Constant:
-        """Tensors that share a buffer share its value, so a small file stays small in memory."""
+        """Return the constant with its values read.
+
+        Tensors that share a buffer share its values, so a small file stays small in memory.
+        """
         start, size = constant.location, constant.size
         if not (isinstance(start, int) and byte_size(shape, dtype) == size):
             return constant
@@ -170,7 +173,7 @@ def _index_bytes(file: Flatbuffer, dimension: int) -> int:
 
 
 def read_buffers(file: Flatbuffer, root: int, model: ModelFields) -> list[Constant | None]:
-    """The location and size of each buffer, or None for an empty one."""
+    """Return the location and size of each buffer, or None for an empty one."""
     return file.each(partial(_buffer, file), root, model.buffers) or [None]
 
 
@@ -191,7 +194,7 @@ def _buffer(file: Flatbuffer, table: int) -> Constant | None:
 def read_external_buffers(
     file: Flatbuffer, root: int, model: ModelFields, weights_size: int | None
 ) -> dict[int, Constant]:
-    """Weights in another file, by id. `weights_size` is that file's size, where we have it."""
+    """Return the weights in another file, by id. `weights_size` is that file's size, if known."""
 
     def read(table: int) -> tuple[int, Constant]:
         fields = file.fields(ExternalBufferFields, table)

@@ -47,7 +47,10 @@ def _growing_chunks(data: Bytes, start: int, size: int) -> Iterator[bytes]:
 
 
 def elements_in(chunk: bytes, dtype: str, bits: int) -> Any:
-    """Integers as they are, and floats as their bits, with a negative zero as 0."""
+    """Return an array of the elements: integers as they are, and floats as their bits.
+
+    A negative zero becomes 0.
+    """
     if "float" in dtype:
         patterns = np.frombuffer(chunk, f"<u{bits // 8}")
         return patterns * (patterns << 1 != 0)

@@ -20,7 +20,7 @@ _MOST_PASSES = 8  # over the file, if tensors of several types or zero points sh
 def with_nonzero(
     file: Flatbuffer, lists: Sequence[Span], tensors: Sequence[Tensor]
 ) -> Iterator[Tensor]:
-    """The tensors with their nonzero counts. `lists` are the vectors that they were read from."""
+    """Yield the tensors with their nonzero counts. `lists` are the vectors that hold them."""
     counts: dict[object, int | None] = {}
     allowance = _MOST_PASSES * file.size
     all_zero_points = file.each_in(partial(_zero_points, file), lists)
@@ -37,7 +37,7 @@ def with_nonzero(
 
 
 def _zero_points(file: Flatbuffer, tensor: int) -> tuple[int, ...]:
-    """A tensor's one zero point, or all of them if they differ between channels."""
+    """Return a tensor's one zero point, or all of them if they differ between channels."""
     if not (table := file.table(tensor, file.fields(TensorFields, tensor).quantization)):
         return (0,)
     found = file.numbers(table, file.fields(QuantizationFields, table).zero_point, "q")
@@ -45,7 +45,7 @@ def _zero_points(file: Flatbuffer, tensor: int) -> tuple[int, ...]:
 
 
 def _nonzero(data: Bytes, tensor: Tensor, zero_points: tuple[int, ...], axis: int) -> int | None:
-    """The number of nonzero elements, or None if the bytes are elsewhere or are encoded."""
+    """Return the number of nonzero elements, or None if the data is elsewhere or is encoded."""
     stored, bits, shape = tensor.constant, BITS.get(tensor.dtype), tensor.shape
     if not (stored and isinstance(stored.location, int) and bits and is_known(shape)):
         return None

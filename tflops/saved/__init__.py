@@ -1,1 +1,1 @@
-"""Results to stored files, and those back to results, whichever release wrote them."""
+"""Write reports and scans to files, and read them back, whichever release wrote them."""

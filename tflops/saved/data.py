@@ -1,4 +1,4 @@
-"""Formats for programs. They carry every row, with exact integers."""
+"""Write records as JSON, JSON Lines and CSV. These formats keep every row, with exact integers."""
 
 import csv
 import io
@@ -16,14 +16,16 @@ _FORMULA = re.compile(r"(^|;)(?=\s*[=+@-])")  # some spreadsheets split cells at
 
 
 def as_json(document: Any) -> str:
-    """One line for each row of a list, so that a checked-in report diffs well."""
+    """Return JSON with one line for each item of a list, so that a committed report diffs well."""
     if isinstance(document, list):
-        return _listing(document, "") + "\n"
-    members = (f"  {json.dumps(key)}: {_listing(value, '  ')}" for key, value in document.items())
+        return _one_item_per_line(document, "") + "\n"
+    members = (
+        f"  {json.dumps(key)}: {_one_item_per_line(value, '  ')}" for key, value in document.items()
+    )
     return "{\n" + ",\n".join(members) + "\n}\n"
 
 
-def _listing(value: Any, indent: str) -> str:
+def _one_item_per_line(value: Any, indent: str) -> str:
     if not (value and isinstance(value, list)):
         return json.dumps(value)
     return "[\n" + ",\n".join([f"{indent}  {json.dumps(item)}" for item in value]) + f"\n{indent}]"
@@ -34,7 +36,7 @@ def as_jsonl(records: Iterable[Record]) -> Iterator[str]:
 
 
 def as_csv(records: Iterable[Record], columns: Sequence[str]) -> Iterator[str]:
-    """The header comes with the first row, so an error before that leaves no output."""
+    """Yield CSV text. The header comes with the first row, so an early error leaves no output."""
     writer = csv.writer(lines := io.StringIO(), lineterminator="\n")
     writer.writerow(columns)
     for record in records:
@@ -45,26 +47,27 @@ def as_csv(records: Iterable[Record], columns: Sequence[str]) -> Iterator[str]:
     yield lines.getvalue()
 
 
-def _unsure(record: Record) -> str:
-    """The CSV cell for `certainty`: the figures that apply and are not exact, or `exact`."""
+def _certainty_cell(record: Record) -> str:
+    """Return `name=certainty` for each figure that applies and is not exact, or else `exact`."""
     flags = record.get("settings")
-    unsure = [
+    inexact = [
         f"{name}={certainty}"
         for name, certainty in record["certainty"].items()
         if certainty != Certainty.EXACT
         if flags is None or FIGURES[name].needs in ("", *flags)
     ]
-    return " ".join(unsure) or Certainty.EXACT
+    return " ".join(inexact) or Certainty.EXACT
 
 
 def csv_cell(column: str, record: Record) -> str:
+    """Return one cell. Text that a spreadsheet would run as a formula gets a `'` before it."""
     value = record[column]
     if value is None:
         return ""
     if isinstance(value, int):
         return str(value).lower()
     if column == "certainty" and isinstance(value, dict):
-        return _unsure(record)
+        return _certainty_cell(record)
     if column == "at_least":
         return " ".join([f"{name}={least}" for name, least in value.items()])
     text = value if isinstance(value, str) else json.dumps(value)

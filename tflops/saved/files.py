@@ -21,21 +21,26 @@ EXTENSIONS = {
     ".html": "html",
     ".htm": "html",
 }
-_NOT_WRITTEN = "xlsx xls xlsm ods tsv docx pdf png jpg svg parquet xml yaml yml toml zip gz xz bz2"
+_UNSUPPORTED_EXTENSIONS = (
+    "xlsx xls xlsm ods tsv docx pdf png jpg svg parquet xml yaml yml toml zip gz xz bz2"
+)
 
 
 def format_of(path: str, formats: Collection[str], otherwise: str) -> str:
-    """The format that the extension names. Our text would not open under another format's."""
+    """Return the format that a path's extension names, or `otherwise` if it names none.
+
+    An extension such as `.xlsx` is refused, because other programs would fail to open that file.
+    """
     extension = os.path.splitext(path)[1].lower()
     format = EXTENSIONS.get(extension, otherwise)
-    if format not in formats or extension[1:] in _NOT_WRITTEN.split():
+    if format not in formats or extension[1:] in _UNSUPPORTED_EXTENSIONS.split():
         known = ", ".join(each for each, name in EXTENSIONS.items() if name in formats)
         raise TflopsError(f"{path}: tflops writes no {extension} here; use {known}")
     return format
 
 
 def refuse_overwriting(path: str, inputs: Iterable[str]) -> None:
-    """Refuse what a shell would refuse, and any input or model."""
+    """Raise an error if the path is a folder, a read-only file, an input or a model."""
     if os.path.basename(path) in ("", os.curdir, os.pardir) or os.path.isdir(path):
         raise TflopsError(f"{path}: this names a folder; name a file in it")
     if not os.path.isfile(path):
@@ -63,30 +68,30 @@ def save_bytes(data: bytes, path: str) -> None:
 def _save(chunks: Iterable[bytes], path: str) -> None:
     """Write beside the target and then rename, so that the change is atomic."""
     if _is_a_stream(path):
-        _fill(path, chunks, shown_as=path)
+        _append(path, chunks, shown_as=path)
         return
     target = os.path.realpath(path)
-    draft = os.path.join(os.path.dirname(target), f".tflops-{os.urandom(6).hex()}")
+    temporary = os.path.join(os.path.dirname(target), f".tflops-{os.urandom(6).hex()}")
     try:
-        _fill(draft, chunks, shown_as=path)
+        _append(temporary, chunks, shown_as=path)
         with about(path):
             if os.path.exists(target):
-                os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
-            os.replace(draft, target)
+                os.chmod(temporary, stat.S_IMODE(os.stat(target).st_mode))
+            os.replace(temporary, target)
     finally:
         with suppress(OSError):
-            os.remove(draft)
+            os.remove(temporary)
 
 
 def _is_a_stream(path: str) -> bool:
-    """A pipe, a device, or a file that the shell has opened, as in `-o /dev/stdout >> log`."""
+    """Whether it is a pipe, a device or an open descriptor, as in `-o /dev/stdout >> log`."""
     is_descriptor = re.fullmatch(
         r"/dev/(std(out|err)|fd/\d+)|/proc/\w+/fd/\d+", os.path.abspath(path)
     )
     return bool(is_descriptor) or (os.path.exists(path) and not os.path.isfile(path))
 
 
-def _fill(path: str, chunks: Iterable[bytes], shown_as: str) -> None:
+def _append(path: str, chunks: Iterable[bytes], shown_as: str) -> None:
     with about(shown_as):
         file = open(path, "ab")  # noqa: SIM115
     try:

@@ -18,18 +18,19 @@ def load_report(saved: Source) -> Report:
 
 
 def report_in(data: Bytes) -> Report:
+    """Return the report that these bytes hold, or raise an error that says what is wrong."""
     with about("not a saved report"):
         document = parse_json(text_of(data))
     if not isinstance(document, dict) or "schema" not in document:
         raise TflopsError("not a saved report; save one with `tflops show MODEL -o report.json`")
     is_old = schema_of(document) == 1
     with about("not a valid saved report"):
-        report = typed(Report, _fields(upgraded_report(document) if is_old else document))
-        return _consistent(report)
+        report = typed(Report, _report_fields(upgraded_report(document) if is_old else document))
+        return _checked(report)
 
 
-def _fields(document: Record) -> Record:
-    """The JSON has the figures among its other keys, and the records have them in `Totals`."""
+def _report_fields(document: Record) -> Record:
+    """Rearrange a report's JSON into the fields of `Report`, with its figures in `Totals`."""
 
     def listed(key: str) -> list[Record]:
         return list(typed(list[Record], document.get(key), key))
@@ -53,7 +54,8 @@ def _fields(document: Record) -> Record:
     }
 
 
-def _consistent(report: Report) -> Report:
+def _checked(report: Report) -> Report:
+    """Return the report, after checking that the rows and signature that it refers to exist."""
     positions = [i for each in report.blocks for i in each.ops]
     positions += [i for each in report.hints for i in (each.layer, *each.ops)]
     if not all(0 <= i < len(report.ops) for i in positions):

@@ -1,4 +1,4 @@
-"""A saved scan in JSON, JSONL or CSV."""
+"""Read and write a saved scan, in JSON, JSON Lines or CSV."""
 
 import re
 from collections.abc import Iterable
@@ -25,7 +25,7 @@ def is_json(data: Bytes) -> bool:
 
 
 def rows_in(data: Bytes) -> list[ScanRow] | None:
-    """The rows of a saved scan, or None if the data is no scan."""
+    """Return the rows of a saved scan without duplicates, or None if the data is not a scan."""
     with about("not a valid saved scan"):
         if (records := _records_in(data)) is None:
             return None
@@ -42,7 +42,7 @@ def rows_in(data: Bytes) -> list[ScanRow] | None:
 
 
 def _records_in(data: Bytes) -> dict[str, Any] | None:
-    """Each row's values, by where it stands."""
+    """Return each row's values, keyed by a label for errors such as `row 3`, or None."""
     if not is_json(data):
         return records_in(text_of(data)) if is_a_table(data.read(0, HEAD_BYTES)) else None
     if _A_ROW_ON_ONE_LINE.match(text := text_of(data)):
@@ -55,6 +55,7 @@ def _records_in(data: Bytes) -> dict[str, Any] | None:
 
 
 def row_from(given: object) -> ScanRow:
+    """Validate one saved row, of any schema, and return it as a `ScanRow`."""
     record = typed(Record, given)
     if "group" in record or not (record.get("error") or {"macs", "complete"} <= record.keys()):
         raise TflopsError(
@@ -72,7 +73,7 @@ def settings_in(row: ScanRow) -> Settings:
 
 
 def scan_format(path: str) -> str:
-    """The format that the extension names, or else JSON."""
+    """Return the format that the extension names, or else JSON."""
     return format_of(path, ("json", "jsonl", "csv"), otherwise="json")
 
 

@@ -1,4 +1,4 @@
-"""Plain values from a stored file to records, each checked against the type of its field."""
+"""Parse a stored file's JSON, and check each value against the type of its field."""
 
 import json
 from collections.abc import Mapping
@@ -25,12 +25,12 @@ def text_of(data: Bytes) -> str:
 
 def parse_json(text: str) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=_without_repeats)
+        return json.loads(text, object_pairs_hook=_refuse_conflicting_keys)
     except (ValueError, RecursionError) as error:
         raise TflopsError(f"its JSON is invalid ({error})") from None
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Record:
+def _refuse_conflicting_keys(pairs: list[tuple[str, Any]]) -> Record:
     found = dict(pairs)
     if any(found[key] != value for key, value in pairs if found[key] is not value):
         raise ValueError("a key has two values")
@@ -38,7 +38,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> Record:
 
 
 def typed(kind: Any, value: Any, where: str = "") -> Any:
-    """Make a record from plain values. A field with a default may be missing."""
+    """Return a plain value as the type `kind`, or raise an error that names the bad field.
+
+    `where` is the value's own path in the file. A field with a default may be missing.
+    """
     from pydantic import ValidationError  # it takes long to import, and few commands need it
 
     try:
@@ -63,13 +66,17 @@ def _adapter(kind: Any) -> Any:
 
 
 def schema_of(record: Record) -> int:
+    """Return a record's schema version. Raise an error if a later release wrote it."""
     if (schema := typed(int, record.get("schema") or 1, "schema")) > SCHEMA:
         raise TflopsError(f"it has schema {schema}, which is newer than {SCHEMA}; upgrade tflops")
     return int(schema)
 
 
 def count_in(record: Mapping[str, Any], key: str, where: str = "") -> int | None:
-    """A figure. pydantic would take `true`, or a float that has lost digits."""
+    """Return a figure as a whole number, or None if it is absent.
+
+    pydantic is not used here, because it would accept `true`, or a float that has lost digits.
+    """
     if (given := record.get(key)) is None:
         return None
     number = given if type(given) is int else as_integer(given)
@@ -79,13 +86,13 @@ def count_in(record: Mapping[str, Any], key: str, where: str = "") -> int | None
 
 
 def totals_in(figures: Record, at_least: object, where: str = "") -> Record:
-    """The fields of a `Totals`, from figures that are numbers only where they are exact."""
-    floors = typed(Record, at_least or {}, f"{where}at_least")
+    """Return the fields of a `Totals`, from the exact figures and the others' lower bounds."""
+    lower_bounds = typed(Record, at_least or {}, f"{where}at_least")
     readings = {}
     for name in FIGURES:
         if (value := count_in(figures, name, where)) is not None:
             readings[name] = Reading(value)
-        elif least := count_in(floors, name, f"{where}at_least."):
+        elif least := count_in(lower_bounds, name, f"{where}at_least."):
             readings[name] = Reading(at_least=least)
     complete = typed(bool, figures.get("complete"), f"{where}complete")
     return {"readings": readings, "complete": complete}

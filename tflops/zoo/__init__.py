@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 Path = str | os.PathLike[str]
-_HANDFUL = 16  # files that are counted before a pool would have started
+_HANDFUL = 16  # up to this many files are counted sooner than a pool of processes starts
 
 
 def scan(
@@ -75,6 +75,7 @@ def scan_with(
     executor: "Executor | None",
     progress: Callable[[int, int], None] | None,
 ) -> Generator[ScanRow, None, None]:
+    """Check the arguments at once, and return a generator of the scan's rows."""
     patterns = patterns_from(paths)
     if not patterns:
         raise TflopsError("name a file, a folder or a glob to scan")
@@ -107,6 +108,7 @@ def _rows(
 
 
 def _noting_skips(candidates: Iterable[Candidate], folder: str) -> Iterator[Candidate]:
+    """Yield the same files, and log a warning for firmware whose models are skipped."""
     for candidate in candidates:
         if why := candidate.why_skipped(folder):
             import logging
@@ -118,6 +120,7 @@ def _noting_skips(candidates: Iterable[Candidate], folder: str) -> Iterator[Cand
 def _work(
     scanner: Scanner, candidates: Iterator[Candidate], jobs: int | None, executor: "Executor | None"
 ) -> Iterator[tuple[int, Iterable[ScanRow]]]:
+    """Yield each batch's number of files and its rows, from this process or from a pool."""
     if jobs is None:
         first = list(islice(candidates, _HANDFUL + 1))
         jobs, candidates = _cores() if len(first) > _HANDFUL else 1, chain(first, candidates)

@@ -1,4 +1,4 @@
-"""Spread a scan over processes. Rows keep their order, and a worker's death costs one file."""
+"""Spread a scan over processes. Rows keep their order, and a worker's crash loses only one file."""
 
 import os
 import signal
@@ -22,17 +22,17 @@ Rows = Future[list[ScanRow]]
 
 _LARGEST_BATCH = 8  # files; a message to a worker costs about as much as a small model
 _BATCHES_PER_WORKER = 16  # so that one slow file holds up no other worker
-_BORROWED_BATCHES = 256  # an executor does not say how many workers it has
-_MOST_ON_WINDOWS = 61
+_BATCHES_FOR_AN_EXECUTOR = 256  # an executor does not say how many workers it has
+_MAX_WORKERS_ON_WINDOWS = 61
 
 
 class _Workers:
-    """A borrowed executor, or a pool of our own that is replaced when it breaks."""
+    """The user's executor, or else a process pool that is replaced whenever it breaks."""
 
-    def __init__(self, count: int, borrowed: Executor | None) -> None:
-        self._count = min(count, _MOST_ON_WINDOWS) if os.name == "nt" else count
-        self._borrowed = borrowed
-        self._own: ProcessPoolExecutor | None = None
+    def __init__(self, count: int, users_executor: Executor | None) -> None:
+        self._count = min(count, _MAX_WORKERS_ON_WINDOWS) if os.name == "nt" else count
+        self._users_executor = users_executor
+        self._pool: ProcessPoolExecutor | None = None
 
     def submit(self, scanner: Scanner, batch: Batch) -> Rows:
         future = Rows()
@@ -49,25 +49,25 @@ class _Workers:
         return future
 
     def _executor(self) -> Executor:
-        if self._borrowed is not None:
-            return self._borrowed
-        self._own = self._own or ProcessPoolExecutor(self._count, initializer=_follow_the_parent)
-        return self._own
+        if self._users_executor is not None:
+            return self._users_executor
+        self._pool = self._pool or ProcessPoolExecutor(self._count, initializer=_set_up_worker)
+        return self._pool
 
     def close(self) -> None:
-        if self._own:
+        if self._pool:
             # Before Python 3.14 there is no public way to stop a busy worker.
-            for process in list((self._own._processes or {}).values()):
+            for process in list((self._pool._processes or {}).values()):
                 process.terminate()
-            self._own.shutdown(cancel_futures=True)
-            self._own = None
+            self._pool.shutdown(cancel_futures=True)
+            self._pool = None
 
 
 def _run(scanner: Scanner, batch: Batch) -> list[ScanRow]:
     return scanner(batch)
 
 
-def _follow_the_parent() -> None:
+def _set_up_worker() -> None:
     """Leave Ctrl-C to the parent, and do not outlive it."""
 
     def watch() -> None:
@@ -83,27 +83,29 @@ def _follow_the_parent() -> None:
 def in_parallel(
     scanner: Scanner, candidates: Iterable[Candidate], count: int, executor: Executor | None
 ) -> Iterator[tuple[int, list[ScanRow]]]:
-    """Each batch's number of files, and its rows. Only a few batches are ever in flight."""
-    most = _BATCHES_PER_WORKER * count if executor is None else _BORROWED_BATCHES
-    flight = deque[tuple[Batch, Rows]]()
+    """Yield each batch's number of files and its rows. Only a few batches are in flight."""
+    max_in_flight = _BATCHES_PER_WORKER * count if executor is None else _BATCHES_FOR_AN_EXECUTOR
+    in_flight = deque[tuple[Batch, Rows]]()
     batches = _batches(iter(candidates), count)
-    with closing(_Workers(count, executor)) as workers, closing(_Workers(1, executor)) as spare:
+    with (
+        closing(_Workers(count, executor)) as workers,
+        closing(_Workers(1, executor)) as retry_workers,
+    ):
         try:
             while True:
-                flight += [
-                    (b, workers.submit(scanner, b)) for b in islice(batches, most - len(flight))
-                ]
-                if not flight:
+                for batch in islice(batches, max_in_flight - len(in_flight)):
+                    in_flight.append((batch, workers.submit(scanner, batch)))
+                if not in_flight:
                     return
-                batch, future = flight.popleft()
-                yield len(batch), _collected(scanner, batch, future, spare)
+                batch, future = in_flight.popleft()
+                yield len(batch), _rows_of_batch(scanner, batch, future, retry_workers)
         finally:
-            for _, future in flight if executor else ():
+            for _, future in in_flight if executor else ():
                 future.cancel()
 
 
 def _batches(candidates: Iterator[Candidate], workers: int) -> Iterator[Batch]:
-    """Small at first, so that a few large files still spread over the workers."""
+    """Yield batches that start small, so that a few large files still spread over the workers."""
     done = 0
     while batch := list(islice(candidates, min(_LARGEST_BATCH, 1 + done // (4 * workers)))):
         done += len(batch)
@@ -117,15 +119,21 @@ def _failure(future: Rows) -> BaseException | None:
         return error
 
 
-def _collected(scanner: Scanner, batch: Batch, future: Rows, spare: _Workers) -> list[ScanRow]:
-    """A batch's rows. One death fails every batch, so each file then gets a try on its own."""
+def _rows_of_batch(
+    scanner: Scanner, batch: Batch, future: Rows, retry_workers: _Workers
+) -> list[ScanRow]:
+    """Wait for a batch's rows.
+
+    One worker's crash fails every pending batch, so each file of a failed batch is tried again
+    alone.
+    """
     if _failure(future) is None:
         return future.result()
     rows = []
     for candidate in batch:
-        again = spare.submit(scanner, [candidate])
-        if (error := _failure(again)) is None:
-            rows += again.result()
+        retry = retry_workers.submit(scanner, [candidate])
+        if (error := _failure(retry)) is None:
+            rows += retry.result()
         else:
             kind = GroupedRow if scanner.by else ScanRow
             rows.append(kind(candidate.name, error=f"{WORKER_DIED} ({type(error).__name__})"))
