@@ -17,7 +17,7 @@ class Library(Enum):
 
 
 class Simd(Enum):
-    """The vector instructions of a core. A library picks its kernels, and so its scratch, by them."""
+    """A core's vector instructions, by which a library picks its kernels and their scratch."""
 
     NONE = auto()
     DSP = auto()
