@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from tflops.base.cost import Convention
 from tflops.base.targets import EVERY_BUILD
 from tflops.budget.keywords import Budget
-from tflops.budget.limits import ARENA, RAM, limit_for, measure_for_limit
+from tflops.budget.limits import ARENA, LIMITS, RAM, Cases, Limit, cases_in, limit_for
 from tflops.budget.requirements import check_requirements
 from tflops.budget.results import LimitCheck, Verdict
 from tflops.budget.verdicts import as_undecided, check_every_case, check_limit
@@ -12,6 +13,7 @@ from tflops.compare.sides import Side
 from tflops.results.certainty import UNKNOWN
 from tflops.results.figures import ESTIMATED_SIZE
 from tflops.results.report import Report
+from tflops.results.settings import Settings
 
 
 def figures_needed_by(budget: Budget) -> set[str]:
@@ -34,6 +36,17 @@ def check_absolute_limits(model: Side, report: Report, budget: Budget) -> list[L
         check.figure in ARENA.figures and check.verdict is runs.verdict for check in checks
     )
     return checks if is_said_already else [*checks, runs]
+
+
+def measure_for_limit(side: Side, report: Report, limit: Limit, given: Settings) -> Cases:
+    """Return a limit's figure, and count the model again if the report cannot give it."""
+    settings = report.settings._replace(rules=given.rules)  # a report does not keep the rules
+    if limit is ARENA and not settings.target:
+        report = side.report(report.signature, settings._replace(target=EVERY_BUILD))
+    elif limit is LIMITS["max_macs"] and report.has_branches:
+        # The report follows the branch with the most FLOPs, and another may have more MACs.
+        report = side.report(report.signature, settings._replace(convention=Convention.MACS))
+    return cases_in(report, limit)
 
 
 def _check_one_limit(key: str, model: Side, report: Report, budget: Budget) -> LimitCheck:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from tflops.base.errors import TflopsError, Unavailable, faults_as_errors
 from tflops.base.text import printable
 from tflops.base.units import rounded_up, scale_of
+from tflops.budget.absolute import measure_for_limit
 from tflops.budget.keywords import flag
-from tflops.budget.limits import LIMITS, limit_for, measure_for_limit
+from tflops.budget.limits import LIMITS, limit_for
 from tflops.budget.paths import path_as_written
 from tflops.compare.sides import ModelSide
 from tflops.results.certainty import Reading

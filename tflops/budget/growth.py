@@ -10,8 +10,9 @@ from dataclasses import replace
 
 from tflops.base.errors import TflopsError, faults_as_errors
 from tflops.base.text import some_of
+from tflops.budget.absolute import measure_for_limit
 from tflops.budget.keywords import Budget
-from tflops.budget.limits import WEIGHTS, Cases, Limit, limit_for, measure_for_limit
+from tflops.budget.limits import WEIGHTS, Cases, Limit, limit_for
 from tflops.budget.results import LimitCheck
 from tflops.budget.verdicts import as_undecided, check_growth
 from tflops.compare.entries import BaselineEntry

@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple, TypedDict
 
-from tflops.base.cost import Convention
 from tflops.base.targets import EVERY_BUILD
-from tflops.compare.sides import Side
 from tflops.results.certainty import Reading
 from tflops.results.figures import ESTIMATED_SIZE, FIGURES, RAM_FIGURES, Unit
 from tflops.results.report import Report
-from tflops.results.settings import Settings
 
 # A figure in each of the cases that a limit must be met in, by the case's label. Most figures have
 # one case. The RAM has the two ends of its range, and an arena with no chip has one for each build.
@@ -93,14 +90,3 @@ def cases_in(report: Report, limit: Limit) -> Cases:
             reading = Reading.of(size, is_exact=bool(build.runs), reason=reason)
             cases[f"arena on {build.target}"] = reading
     return cases
-
-
-def measure_for_limit(side: Side, report: Report, limit: Limit, given: Settings) -> Cases:
-    """Return a limit's figure, and count the model again if the report cannot give it."""
-    settings = report.settings._replace(rules=given.rules)  # a report does not keep the rules
-    if limit is ARENA and not settings.target:
-        report = side.report(report.signature, settings._replace(target=EVERY_BUILD))
-    elif limit is LIMITS["max_macs"] and report.has_branches:
-        # The report follows the branch with the most FLOPs, and another may have more MACs.
-        report = side.report(report.signature, settings._replace(convention=Convention.MACS))
-    return cases_in(report, limit)

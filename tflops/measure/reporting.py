@@ -58,7 +58,7 @@ def build_report(figures: SignatureFigures, signatures: SignatureList) -> Report
         totals=figures.totals,
         settings=counter.settings._replace(rules=()),
         inputs=tuple(each.as_reported for each in count.inputs),
-        outputs=_outputs(count),
+        outputs=outputs_of(count),
         precision=figures.precision.name,
         weight_type=figures.parameters.commonest_type,
         hides_weights=figures.is_compiled,
@@ -111,7 +111,7 @@ def _weights_of_all(measured: list[SignatureFigures], *, has_every_signature: bo
     return Totals(ReadOnly(readings), complete=True)
 
 
-def _outputs(count: Count) -> tuple[Input, ...]:
+def outputs_of(count: Count) -> tuple[Input, ...]:
     graph, names = count.run.graph, dict(count.signature.output_names)
     outputs = []
     for tensor in dict.fromkeys(graph.outputs):

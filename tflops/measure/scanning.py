@@ -1,6 +1,6 @@
 """Make the rows of a scan. Only the columns that are asked for are worked out."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from tflops.base.errors import NoContext, TflopsError, faults_as_errors
@@ -8,6 +8,7 @@ from tflops.base.units import format_shape
 from tflops.count.counter import ModelCounter
 from tflops.measure.figures import ModelFigures, SignatureFigures
 from tflops.measure.notes import first_doubt, notes_on_a_needed_npu
+from tflops.measure.reporting import outputs_of
 from tflops.reading.tensors import TensorDetail
 from tflops.results.groups import By, GroupedRow, rollup
 from tflops.results.scan_row import COLUMNS, ScanRow
@@ -17,10 +18,11 @@ from tflops.sources.members import Member
 
 # A digest reads every byte of the model, so it is worked out only on request.
 DEFAULT_COLUMNS = frozenset(COLUMNS) - {"sha256"}
+DOES_NOT_RUN = "It does not run: "
 WORKER_DIED = "its worker died"
 _NO_CONTEXT = "--context does not apply, because it is no language model with a KV cache."
 _COLUMNS_THAT_NEED_SCALES = {
-    *("arena_bytes", "arena_head_bytes", "note"),
+    *("arena_bytes", "arena_head_bytes", "note", "runs"),
     *("ram_low_bytes", "ram_high_bytes", "partitions"),
 }
 _COLUMNS_THAT_NEED_CONSTANTS = {"params", "weight_bytes", "weight_type"}
@@ -92,6 +94,11 @@ def _fields(
         "note": " ".join(_all_remarks(figures, remarks, columns)) or None,
         "inputs": " ".join(shapes) or None,
     }
+    if "outputs" in columns:
+        results = (each.shape for each in outputs_of(figures.count))
+        fields["outputs"] = " ".join(map(format_shape, results)) or None
+    if "runs" in columns and figures.counter.settings.target:
+        fields["runs"] = figures.micro.runs
     if "precision" in columns:
         fields["precision"] = figures.precision.name
     if "weight_type" in columns:
@@ -110,7 +117,8 @@ def _all_remarks(
     has_target = figures.counter.settings.target is not None
     shows_arena = has_target and ("arena_bytes" in columns or "note" in columns)
     if shows_arena and figures.micro.reason:
-        yield f"The arena is unknown: {figures.micro.reason}."
+        problem = DOES_NOT_RUN if figures.micro.runs is False else "The arena is unknown: "
+        yield f"{problem}{figures.micro.reason}."
     yield from remarks
     if shows_arena:
         yield from (each.message for each in notes_on_a_needed_npu(figures))
@@ -125,10 +133,13 @@ class Scanner(NamedTuple):
     folder: str  # where relative paths start, which a worker elsewhere cannot know
     by: By | None = None
     columns: frozenset[str] = DEFAULT_COLUMNS
+    # With limits, this gives the rows of each model their verdicts.
+    judge: Callable[[Member, Iterable[ScanRow]], Iterable[ScanRow]] | None = None
 
     def __call__(self, batch: Sequence[Candidate]) -> list[ScanRow]:
         return [row for candidate in batch for row in self.rows(candidate)]
 
     def rows(self, candidate: Candidate) -> Iterator[ScanRow]:
         for member in candidate.members(self.folder):
-            yield from scan_rows(member, self.settings, self.columns, self.by)
+            rows = scan_rows(member, self.settings, self.columns, self.by)
+            yield from self.judge(member, rows) if self.judge else rows

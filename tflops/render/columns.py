@@ -84,7 +84,7 @@ def figure_column(figure: Figure, rows: Sequence[Figures | None], style: Style) 
     """Make a figure's column for a scan or a sweep. None is a row that was not counted."""
     is_work = figure.unit in (Unit.FLOPS, Unit.MACS)
     spell: Spell = format_millions if is_work else figure.unit.spell
-    if style.exact:
+    if style.exact and figure.unit is not Unit.BYTES:
         spell = str
     cells = [
         _ranged(figure, row, cell(row.figure(figure.name), spell), spell) if row else ""

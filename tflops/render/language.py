@@ -45,6 +45,11 @@ def token_table(report: Report) -> Table:
     return [Column("Language model", list(cells[0]), numeric=False), *columns] if columns else []
 
 
+def shows_every_signature(report: Report) -> bool:
+    """Whether the table of tokens has a column for each signature."""
+    return len(decoders(report)) == len(report.signatures) <= _MOST_COLUMNS
+
+
 def _cells(entry: EntryPoint, figures: LanguageModel, *, has_parts: bool) -> dict[str, str]:
     flops = figures.flops_per_token
     parts = {

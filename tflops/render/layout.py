@@ -89,7 +89,7 @@ class Style(NamedTuple):
         return text
 
     def bytes(self, count: int | None) -> str:
-        return "?" if count is None else str(count) if self.exact else format_bytes(count)
+        return "?" if count is None else format_bytes(count)
 
     def integers(self) -> Callable[[int | None], str]:
         return cache(lambda count: "?" if count is None else f"{count:{'' if self.exact else ','}}")

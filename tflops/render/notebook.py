@@ -18,6 +18,8 @@ _MOST_ROWS = 200  # in a notebook, whose file keeps all that is shown
 
 def _parts(result: Displayed, top: int | None) -> list[Part]:
     if isinstance(result, Report):
+        if result.language_model:
+            return report.parts(result, report.by_module(result, report.ReportView()), Style())
         is_long = top is not None and len(result.ops) > top
         return report.parts(result, report.ReportView(top=top if is_long else None), Style())
     if isinstance(result, Diff | FolderDiff):

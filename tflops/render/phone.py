@@ -12,6 +12,7 @@ from tflops.render.names import operator_and_layer
 from tflops.results.report import LANGUAGE_RAM_PARTS, LiteRT, Range, Report
 
 _MOST_TYPES = 4
+_LINE_WIDTH = 100
 
 
 def remarks(report: Report, style: Style) -> Paragraph:
@@ -51,8 +52,10 @@ def _on_delegate(report: Report) -> Iterator[Line]:
         listed = [f"{count:,} {op_type}" for op_type, count in counts[:_MOST_TYPES]]
         listed += ["..."] if len(counts) > _MOST_TYPES else []
         verb = "runs" if len(outside) == 1 else "run"
-        text += f" {plural(len(outside), 'operator')} {verb} outside it: {', '.join(listed)}"
-    yield Line(text)
+        rest = f"{plural(len(outside), 'operator')} {verb} outside it: {', '.join(listed)}"
+        yield from map(Line, [f"{text} {rest}"] if len(text + rest) < _LINE_WIDTH else [text, rest])
+    else:
+        yield Line(text)
 
 
 def _share_inside(report: Report, flops_outside: int) -> str:

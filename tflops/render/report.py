@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from math import prod
 from typing import Any, NamedTuple
 
-from tflops.base.cost import Convention, Status
+from tflops.base.cost import Convention, Kind, Status
 from tflops.base.graph import Model
 from tflops.base.text import plural, some_of
-from tflops.base.units import format_share
+from tflops.base.units import format_count, format_share
 from tflops.render import columns, devices, language, phone, summary
 from tflops.render.language import other_models, token_table
 from tflops.render.layout import Column, Line, Paragraph, Part, Style, Table, shortened
@@ -18,12 +19,14 @@ from tflops.results.records import keys_of, picked, plain
 from tflops.results.report import Report
 from tflops.results.row import Row
 
-_MOST_MODULES = 48
+_MOST_MODULES = 12
 _LONG_TABLE = 30  # rows
 _SHARE_THAT_MATTERS = 0.01  # of the time, or of the parameters
 _MOST_UNASSIGNED = 12
 _MOST_TYPES = 5
 _MOST_TENSORS = 12
+_MOSTLY = 0.9  # of the FLOPs
+_PLAIN = Style()
 _IDLE = "Modules with no FLOPs and few parameters are left out; --by scope lists them."
 _IN_WORDS = {By.OP: "operator", By.SCOPE: "module"}
 
@@ -47,7 +50,7 @@ def parts(report: Report, view: ReportView, style: Style) -> list[Part]:
         return [(summary.heading(report),), *devices.micro_parts(report.micro), totals, notes]
     where, by = language.of_signature(report), _IN_WORDS.get(view.by, view.by)
     return [
-        (summary.heading(report),),
+        summary.heading_lines(report),
         language.lead(report),
         token_table(report),
         (Line(f"One run{where}, by {by}", "strong"),) if where else (),
@@ -56,7 +59,7 @@ def parts(report: Report, view: ReportView, style: Style) -> list[Part]:
         summary.work(report, style) + summary.sizes(report, style),
         phone.remarks(report, style),
         phone.ram_table(report) if style.wide else (),
-        summary.traffic(report) if style.wide or view.by is not By.OP else (),
+        summary.traffic(report) if style.wide or not (view.by is By.OP or view.hides_idle) else (),
         summary.memory(report) if style.wide else (),
         summary.peak_tensors(report, _MOST_TENSORS) if style.wide else (),
         *devices.micro_parts(report.micro),
@@ -67,18 +70,26 @@ def parts(report: Report, view: ReportView, style: Style) -> list[Part]:
 
 
 def by_module(report: Report, view: ReportView) -> ReportView:
-    """Return the view by scope, at the greatest depth that fits on a screen or two."""
-    depths = (n for n in (3, 2) if len(tree_of(report, ReportView(By.SCOPE, n))) <= _MOST_MODULES)
+    """Return the view by scope, at the greatest depth that fits on a screen."""
+    total = report.figure("params").counted
+
+    def rows_at(depth: int) -> int:
+        tree = tree_of(report, ReportView(By.SCOPE, depth))
+        return len([group for _, group in tree if not _is_idle(group, total)])
+
+    depths = (depth for depth in (3, 2) if rows_at(depth) <= _MOST_MODULES)
     return view._replace(by=By.SCOPE, depth=next(depths, 1), hides_idle=True)
 
 
 def tables(report: Report, view: ReportView, style: Style) -> list[Part]:
     if view.by is not By.OP:
-        tree, total = tree_of(report, view), report.figure("params").counted
+        tree, total = tree_of(report, view, style), report.figure("params").counted
         hides = view.hides_idle and not style.shows_all
         shown_groups = [(name, g) for name, g in tree if not (hides and _is_idle(g, total))]
-        remark = (Line(_IDLE),) if len(shown_groups) < len(tree) else ()
-        return [group_table(report, shown_groups, view, style), remark]
+        remarks = list(_remarks_on_scopes(report)) if view.by is By.SCOPE else []
+        if len(shown_groups) < len(tree):
+            remarks.append(Line(_IDLE))
+        return [group_table(report, shown_groups, view, style), tuple(remarks)]
     rows = in_order(report.ops, view.sort or ("flops" if view.top else None))
     if view.top or style.shows_all:
         shown = rows[: view.top]
@@ -91,6 +102,29 @@ def tables(report: Report, view: ReportView, style: Style) -> list[Part]:
     label = f"{len(folded):,} with no FLOPs" if is_long else plural(len(folded), "setup operator")
     table = operator_table(report, shown, folded, label, view, style)
     return [table, _by_type(folded) if is_long and folded else ()]
+
+
+def _remarks_on_scopes(report: Report) -> Iterator[Line]:
+    for name, table in _tied_heads(report).items():
+        yield Line(f"{name} shares the {format_count(table)} parameters of the embedding.")
+    flops = sum(row.flops or 0 for row in report.ops)
+    unnamed = sum(row.flops or 0 for row in report.ops if not row.scope)
+    if not any(row.scope for row in report.ops) or unnamed > _MOSTLY * flops:
+        yield Line(
+            "Its tensors have no useful names. --by stage groups layers by their output size."
+        )
+
+
+def _tied_heads(report: Report) -> dict[str, int]:
+    """Return the modules whose weights are an embedding's table, with the size of that table."""
+    tables = {row.params for row in report.ops if row.kind is Kind.LOOKUP and row.params}
+    heads = {}
+    for row in report.ops:
+        if tables and row.macs and row.weight_type and row.scope and len(row.inputs) > 1:
+            size = prod(row.inputs[1] or ())
+            if size in tables and row.params < size:
+                heads[row.scope.rpartition("/")[2]] = size
+    return heads
 
 
 def in_order(rows: Sequence[Row], sort: str | None) -> list[Row]:
@@ -184,13 +218,19 @@ def unassigned(report: Report, most: int | None = None) -> Table:
     return [names, *columns.time_and_share([time for _, time in rows], report.profile)]
 
 
-def groups_in(report: Report, view: ReportView) -> tuple[Group, ...]:
-    return rollup(report.ops, report.blocks, view.by, view.depth, view.top, view.sort or "flops")
+def groups_in(report: Report, view: ReportView, *, folds_runs: bool = False) -> tuple[Group, ...]:
+    sort = view.sort or "flops"
+    return rollup(
+        report.ops, report.blocks, view.by, view.depth, view.top, sort, folds_runs=folds_runs
+    )
 
 
-def tree_of(report: Report, view: ReportView) -> list[tuple[str, Group]]:
-    """Return the groups in the order of a table, each with its indented name."""
-    return list(_indented(groups_in(report, view)))
+def tree_of(report: Report, view: ReportView, style: Style = _PLAIN) -> list[tuple[str, Group]]:
+    """Return the groups in the order of a table, each with its indented name.
+
+    A run of equal modules takes one row, unless the style is wide.
+    """
+    return list(_indented(groups_in(report, view, folds_runs=not style.wide)))
 
 
 def group_table(
@@ -198,13 +238,18 @@ def group_table(
 ) -> Table:
     total, groups = report.figure("params").counted, [group for _, group in tree]
     params, *figures = measures(report, groups, view, style)
+    heads = _tied_heads(report) if view.by is By.SCOPE else {}
+    cells = [
+        "shared" if group.params == 0 and group.name.rpartition("/")[2] in heads else cell
+        for group, cell in zip(groups, params.cells, strict=True)
+    ]
     shares = [format_share(group.figure("params").counted or None, total) for group in groups]
     return [
         Column(
             view.by.title(), [n for n, _ in tree], numeric=False, whole=[g.name for g in groups]
         ),
         Column("Layers", list(map(style.integers(), [group.layers for group in groups]))),
-        params,
+        params._replace(cells=cells),
         Column("Param share", shares),
         *figures,
         *columns.traffic(groups, style),

@@ -7,8 +7,20 @@ from typing import Any, NamedTuple
 
 from tflops.base.text import plural, printable
 from tflops.base.units import format_bytes, format_share
+from tflops.measure.scanning import DOES_NOT_RUN
+from tflops.render import fitting
 from tflops.render.columns import figure_column, figure_columns, phrase, traffic
-from tflops.render.layout import Column, Line, Part, Style, Table, Tone, room_beside, shortened
+from tflops.render.layout import (
+    Column,
+    Line,
+    Paragraph,
+    Part,
+    Style,
+    Table,
+    Tone,
+    room_beside,
+    shortened,
+)
 from tflops.render.names import distinct_short_names
 from tflops.render.writers import Records
 from tflops.results.certainty import Reading
@@ -21,6 +33,7 @@ from tflops.saved.data import csv_cell
 from tflops.sources.members import place_of
 
 _NARROWEST_NAME = 24
+_LONGEST_REASON = 40
 _SPARE = ("Arena head", "Peak", "MMACs", "Params", "Input", "Precision", "RAM in LiteRT", "Size")
 _PARTICULARS = re.compile(r"'[^']*'|\([^)]*\)|\S*[0-9]\S*")
 _STATUSES = ("complete", "incomplete", "unreadable")
@@ -38,17 +51,8 @@ class ScanView(NamedTuple):
     settings: Settings
     by: By | None = None
     columns: Sequence[str] | None = None  # if the user chose them
-
-
-def sorted_by(column: str, rows: Iterable[ScanRow]) -> list[ScanRow]:
-    """Sort rows by a column: numbers from the largest, and text from A. Empty cells come last."""
-
-    def key(row: ScanRow) -> tuple[bool, int | str]:
-        value = getattr(row, column)
-        value = row.at_least.get(column) if value is None else value
-        return value is None, -value if isinstance(value, int) else str(value or "")
-
-    return sorted(rows, key=key)
+    has_limits: bool = False
+    top: int | None = None  # the most rows that a table lists
 
 
 def records(rows: Iterable[ScanRow], view: ScanView) -> Records:
@@ -71,14 +75,49 @@ def columns_in_a_table(view: ScanView, style: Style) -> list[str]:
     """Return the columns that must be worked out for the table."""
     shown = figures_in_a_table(view.settings, style)
     figures = [name for each in shown for name in (each.name, each.low_end) if name]
-    return list(view.columns or [*figures, "precision"])
+    if view.columns:
+        return [*view.columns, *(["runs"] if "arena_bytes" in view.columns else [])]
+    return [*figures, "precision", *(["runs"] if view.settings.target else [])]
 
 
 def parts(found: Iterable[ScanRow], view: ScanView, style: Style) -> Iterator[Part]:
-    columns = table(rows := list(found), view, style)
-    yield _fitted(columns, style.width, () if view.columns else _SPARE) if style.width else columns
-    yield problems(rows)
+    rows = list(found)
+    if view.has_limits:
+        yield from _with_limits(rows, view, style)
+        return
+    yield _fitted(table(rows[: view.top], view, style), view, style)
+    yield _not_listed(rows, view)
+    yield problems(
+        rows if view.top is None else [*rows[: view.top], *filter(_has_error, rows[view.top :])]
+    )
     yield (Line(tally(rows), "strong"), *total_size(rows, view))
+
+
+def _with_limits(rows: Sequence[ScanRow], view: ScanView, style: Style) -> Iterator[Part]:
+    selection = fitting.select(rows)
+    if shown := selection.fitting[: view.top]:
+        yield _fitted(_without_status(table(shown, view, style)), view, style)
+        yield _not_listed(selection.fitting, view)
+    if selection.nearest:
+        names, *figures = _without_status(table(selection.nearest, view, style))
+        over = fitting.how_far_over(selection.nearest)
+        yield _fitted([names._replace(title="Nearest misses"), *figures, over], view, style)
+    yield fitting.the_rest(selection)
+    yield problems([*shown, *filter(_has_error, rows)])
+    yield (fitting.tally(selection),)
+
+
+def _has_error(row: ScanRow) -> bool:
+    return row.error is not None
+
+
+def _without_status(columns: Table) -> Table:
+    return [each for each in columns if each.title != "Status" or set(each.cells) != {"complete"}]
+
+
+def _not_listed(rows: Sequence[ScanRow], view: ScanView) -> Paragraph:
+    count = len(rows[view.top :]) if view.top else 0
+    return (Line(f"--top leaves out {plural(count, 'row')}."),) if count else ()
 
 
 def table(rows: Sequence[ScanRow], view: ScanView, style: Style) -> Table:
@@ -92,7 +131,7 @@ def table(rows: Sequence[ScanRow], view: ScanView, style: Style) -> Table:
     counted = [None if row.error else row for row in rows]
     if view.columns:
         chosen = [
-            figure_column(FIGURES[name], counted, style)
+            _figure_column(FIGURES[name], counted, style)
             if name in FIGURES
             else _text_column(name, rows, view.columns)
             for name in view.columns[len(NAME_COLUMNS) :]
@@ -102,9 +141,28 @@ def table(rows: Sequence[ScanRow], view: ScanView, style: Style) -> Table:
         Column("Model", names, numeric=False),
         Column("Input", [_first_input(row) for row in rows], numeric=False),
         Column("Precision", [row.precision or "" for row in rows], numeric=False),
-        *(figure_column(e, counted, style) for e in figures_in_a_table(view.settings, style)),
-        Column("Status", list(map(_status, rows)), numeric=False),
+        *(_figure_column(e, counted, style) for e in figures_in_a_table(view.settings, style)),
+        Column(
+            "Status", [_why_it_does_not_run(row) or _status(row) for row in rows], numeric=False
+        ),
     ]
+
+
+def _figure_column(figure: Figure, rows: Sequence[ScanRow | None], style: Style) -> Column:
+    column = figure_column(figure, rows, style)
+    if figure.name != "arena_bytes":
+        return column
+    pairs = zip(rows, column.cells, strict=True)
+    cells = ["does not run" if row and row.runs is False else cell for row, cell in pairs]
+    return column._replace(cells=cells)
+
+
+def _why_it_does_not_run(row: ScanRow) -> str | None:
+    """Return the start of the reason, which the lines under the table give in full."""
+    if row.runs is not False or not row.note:
+        return None
+    reason = re.split(r"[;.] |\.$", row.note.removeprefix(DOES_NOT_RUN))[0]
+    return reason if len(reason) <= _LONGEST_REASON else f"{reason[: _LONGEST_REASON - 3]}..."
 
 
 def _text_column(name: str, rows: Sequence[ScanRow], columns: Sequence[str]) -> Column:
@@ -117,8 +175,11 @@ def _first_input(row: ScanRow) -> str:
     return shortened(first, 20) + (f" +{len(others)}" if others else "")
 
 
-def _fitted(columns: Table, width: int, spare: Sequence[str]) -> Table:
+def _fitted(columns: Table, view: ScanView, style: Style) -> Table:
     """Shorten the names, and drop the least needed columns where that is not enough."""
+    if not style.width:
+        return columns
+    width, spare = style.width, () if view.columns else _SPARE
     names, *others = columns
     labels = list(map(printable, names.cells))
     wanted = min(_NARROWEST_NAME, max(map(len, labels), default=0))
@@ -152,7 +213,10 @@ def total_size(rows: Sequence[ScanRow], view: ScanView) -> list[Line]:
 def problems(rows: Sequence[ScanRow]) -> tuple[Line, ...]:
     """List each error, and then each reason for an incomplete count and each note once."""
     errors = [Line(f"{row.model}: {row.error}", "bad") for row in rows if row.error]
-    causes = _counted([(row.model, row.reason) for row in rows if row.reason], "warning")
+    causes = _counted(
+        [(row.model, row.reason) for row in rows if row.reason and not (row.complete or row.error)],
+        "warning",
+    )
     notes = _counted([(row.model, row.note) for row in rows if row.note], "plain")
     return (*errors, *causes, *notes)
 

@@ -1,32 +1,47 @@
 """The lines around a report's table: what was counted, the totals, and the notes."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from tflops.base.cost import Convention
+from tflops.base.graph import Shape
 from tflops.base.text import plural, some_of
 from tflops.base.units import format_count, format_shape, format_time
 from tflops.render.columns import headlines, intensity, mflops, ram_label, total_phrase
-from tflops.render.language import of_signature
+from tflops.render.language import of_signature, shows_every_signature
 from tflops.render.layout import Column, Line, Paragraph, Style, Table, shortened
 from tflops.render.names import distinct_short_names, operator_and_layer
 from tflops.results.figures import Shown
 from tflops.results.notes import Level, Note
 from tflops.results.report import EntryPoint, Input, LiveTensor, Report
 
+_FEWEST_CACHES = 4
 _MOST_HINTS = 3
 _NAME_WIDTH = 56
 _WORTH_A_LINE = 0.25  # other operations, as a share of the FLOPs
 _PREFIXES = {Level.INCOMPLETE: "Incomplete", Level.HINT: "Hint"}
 
 
-def describe_tensors(tensors: Sequence[Input], role: str = "input") -> str:
-    """Inputs have their names, which --input-shape takes."""
+def cache_shapes(inputs: Sequence[Input]) -> set[Shape | None]:
+    """Return the shapes of a language model's cache tensors, if it has enough to sum them up."""
+    caches = [each for each in inputs if "cache" in each.name.lower()]
+    return {each.shape for each in caches} if len(caches) >= _FEWEST_CACHES else set()
+
+
+def describe_tensors(
+    tensors: Sequence[Input], role: str = "input", caches: Collection[Shape | None] = ()
+) -> str:
+    """List tensors by shape and type. Inputs also have their names, which --input-shape takes."""
     is_named, most = len(tensors) > 1 and role == "input", 4 if role == "input" else 3
+    caches = caches or cache_shapes(tensors)
+    others = [each for each in tensors if each.shape not in caches]
     shown = [
         f"{shortened(e.name, 40) + '=' if is_named else ''}{format_shape(e.shape)} {e.dtype}"
-        for e in tensors
+        for e in others
     ]
+    if count := len(tensors) - len(others):
+        listed = f"{some_of(shown, most)} and " if shown else ""
+        return f"{role}s {listed}{plural(count, 'cache tensor')}"
     return f"{role}{'s' * (len(shown) > 1)} {some_of(shown, most)}" if shown else f"no {role}"
 
 
@@ -36,13 +51,24 @@ def facts(report: Report) -> list[str]:
         f"signature {report.signature}" if len(report.signatures) > 1 else "",
         report.precision,
         describe_tensors(report.inputs),
-        describe_tensors(report.outputs, "output") if report.outputs else "",
+        describe_tensors(report.outputs, "output", cache_shapes(report.inputs))
+        if report.outputs
+        else "",
     ]
     return [each for each in found if each]
 
 
 def heading(report: Report) -> Line:
     return Line("   ".join([report.model, *facts(report)]), "strong")
+
+
+def heading_lines(report: Report) -> Paragraph:
+    """Return the heading. A language model's inputs and outputs get a line each."""
+    if not cache_shapes(report.inputs):
+        return (heading(report),)
+    *first, inputs, outputs = facts(report) if report.outputs else [*facts(report), ""]
+    lines = ["   ".join([report.model, *first]), inputs, outputs]
+    return tuple(Line(text, "strong") for text in lines if text)
 
 
 def total_line(report: Report, style: Style) -> Line:
@@ -87,8 +113,11 @@ def sizes(report: Report, style: Style) -> Paragraph:
     ram = figures.pop(ram_label(report), None) if where else None
     if not where:
         return (Line("   ".join(figures.values())),)
-    used = Line(f"Used{where}: {'   '.join(figures.values())}")
-    return (used, Line(f"With every signature: {ram}")) if ram else (used,)
+    names = ("params", "weight_bytes")
+    if all(total_phrase(report, e) == total_phrase(report.whole_model, e) for e in names):
+        del figures["Parameters"], figures["Weights"]  # those of the whole model stand at the top
+    used = [Line(f"Used{where}: {'   '.join(figures.values())}")] if figures else []
+    return (*used, Line(f"With every signature: {ram}")) if ram else tuple(used)
 
 
 def traffic(report: Report) -> Paragraph:
@@ -104,8 +133,8 @@ def memory(report: Report) -> Paragraph:
     if found.peak_op is not None:
         row, count = report.ops[found.peak_op], plural(len(found.peak_tensors), "tensor")
         lines.append(f"Peak at {operator_and_layer(row)}, with {count} alive")
-    if head is None and not (report.micro.target or report.hides_weights):
-        lines.append(f"TFLite Micro arena head is unknown: {found.arena_reason}")
+    if head is None and not (report.micro.target or report.hides_weights or report.language_model):
+        lines.append("TFLite Micro arena head is unknown; --target says why")
     elif head is not None and not report.micro.target:
         scope = "reference kernels, without the persistent tail; --target gives the whole arena"
         lines.append(f"TFLite Micro arena head {head:,} bytes ({scope})")
@@ -147,6 +176,8 @@ def other_signatures(report: Report) -> Paragraph:
 
     if len(report.signatures) < 2:
         return ()
+    if shows_every_signature(report):
+        return (Line("--signature picks another signature."),)
     count = total_phrase(report.whole_model, "params")
     shared = f"{count} parameters in all, with shared ones counted once"
     return (Line(f"Signatures ({shared}); --signature picks one:"), *map(line, report.signatures))

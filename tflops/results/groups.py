@@ -1,29 +1,37 @@
-"""Group a report's rows by type, kind, scope or precision.
+"""Group a report's rows by type, kind, scope, precision or stage.
 
 Each row gets a path, and rows whose paths begin alike form a group. The path for a type has one
 level, such as `("CONV_2D",)`. Scopes form a tree, as in `("encoder", "layer_0", "attention")`. At
 every level, the groups add up to the whole.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from functools import partial
-from math import inf
+from math import inf, isclose
+from typing import NamedTuple
 
 from tflops.base.cost import Kind, Status
 from tflops.base.errors import no_such
 from tflops.base.text import plural
+from tflops.base.units import format_shape
 from tflops.results.certainty import UNKNOWN, Certainty, Reading
 from tflops.results.figures import NO_TOTALS, HasTotals, Totals
 from tflops.results.records import ReadOnly
 from tflops.results.row import Row
+from tflops.results.runs import runs_among
 from tflops.results.scan_row import ScanRow
 
 Path = tuple[str, ...]
 OWN = "(own)"  # the operators of a scope that are in none of its children
 NO_SCOPE = "(no scope)"
+NO_STAGE = "(no height and width)"
+ONE_OF_A_RUN = "each, such as "
+# The module in which LiteRT's PyTorch exporter wraps the user's.
+_EXPORTERS_WRAPPER = re.compile(r"^\w*ExportableModule\w*/")
 
 
 class By(StrEnum):
@@ -32,10 +40,11 @@ class By(StrEnum):
     KIND = auto()
     SCOPE = auto()
     PRECISION = auto()
+    STAGE = auto()
 
 
-GROUPINGS = (By.TYPE, By.KIND, By.SCOPE, By.PRECISION)
-FLAT_GROUPINGS = (By.TYPE, By.KIND, By.PRECISION)
+GROUPINGS = (By.TYPE, By.KIND, By.SCOPE, By.PRECISION, By.STAGE)
+FLAT_GROUPINGS = (By.TYPE, By.KIND, By.PRECISION, By.STAGE)
 # What `--sort` can name, and the field of a row or a group that it orders by.
 SORTS = {
     "flops": "flops",
@@ -90,7 +99,7 @@ class Group(HasTotals):
         return self.params is None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class GroupedRow(ScanRow):
     """A row of a scan with `--by`."""
 
@@ -116,16 +125,22 @@ def rollup(
     depth: int | None = None,
     top: int | None = None,
     sort: str = "flops",
+    *,
+    folds_runs: bool = False,
 ) -> tuple[Group, ...]:
     """Group the rows, costliest first. `by` is not `By.OP`.
 
     `depth` cuts a tree off after that many levels, not counting levels with a single group. `top`
-    keeps that many groups at each level, and adds up the others as one.
+    keeps that many groups at each level, and adds up the others as one. With `folds_runs`, a run
+    of equal modules is one group, and its only child shows one of those modules.
     """
     in_blocks = {i for block in blocks for i in block.ops}
-    placed = [(_path(row, by, is_in_a_block=i in in_blocks), row) for i, row in enumerate(rows)]
+    paths = [_path(row, by, is_in_a_block=i in in_blocks) for i, row in enumerate(rows)]
+    if by is By.STAGE:
+        paths = [(stage,) for stage in _stages(rows)]
     add_up = partial(summed, composites_are_one=by in (By.TYPE, By.SCOPE))
-    return _groups(placed, depth, top, sort, add_up)
+    tree = _Tree(top, sort, add_up, folds_runs and by is By.SCOPE)
+    return tree.groups(list(zip(paths, rows, strict=True)), depth)
 
 
 def summed(name: str, rows: Sequence[Row], *, composites_are_one: bool = False) -> Group:
@@ -194,10 +209,24 @@ def leaves(groups: Sequence[Group], above: str = "") -> Iterator[Group]:
 
 def _path(row: Row, by: By, *, is_in_a_block: bool) -> Path:
     if by is By.SCOPE:
-        return tuple((row.scope or NO_SCOPE).split("/", 64))
+        return tuple((_EXPORTERS_WRAPPER.sub("", row.scope) or NO_SCOPE).split("/", 64))
     if by is By.KIND:
         return (str(Kind.NORMALIZATION if is_in_a_block else row.kind),)
     return (row.composite or row.type,) if by is By.TYPE else (_precision(row),)
+
+
+def _stages(rows: Sequence[Row]) -> Iterator[str]:
+    """Yield the height and width of each row's output, such as `56x56`."""
+    shapes = [(row.outputs[0] or ()) if row.outputs else () for row in rows]
+    pairs = list(zip(rows, shapes, strict=True))
+    # Layers have their channels last, but other operators may work with the channels first.
+    of_layers = {shape[1:3] for row, shape in pairs if row.kind is Kind.CONVOLUTION}
+    for row, shape in pairs:
+        if len(shape) != 4 or row.status is Status.SETUP:
+            yield NO_STAGE
+        else:
+            has_channels_first = shape[1:3] not in of_layers and shape[2:] in of_layers
+            yield format_shape(shape[2:] if has_channels_first else shape[1:3])
 
 
 def _precision(row: Row) -> str:
@@ -207,31 +236,56 @@ def _precision(row: Row) -> str:
     return row.precision or "none"
 
 
-def _groups(
-    placed: list[tuple[Path, Row]],
-    depth: int | None,
-    top: int | None,
-    sort: str,
-    add_up: Callable[[str, list[Row]], Group],
-) -> tuple[Group, ...]:
-    """Group rows by the first level of their paths, and each group by the levels after it."""
-    below = defaultdict[str, list[tuple[Path, Row]]](list)
-    for path, row in placed:
-        below[path[0] if path else OWN].append((path[1:], row))
-    has_several_groups = len(below.keys() - {OWN, NO_SCOPE}) > 1
-    depth_below = depth - 1 if depth and has_several_groups else depth
-    groups: list[tuple[Group, list[tuple[Path, Row]]]] = []
-    for name, members in below.items():
-        group = add_up(name, [row for _, row in members])
-        has_children = depth_below != 0 and any(path for path, _ in members)
-        children = _groups(members, depth_below, top, sort, add_up) if has_children else ()
+_Placed = list[tuple[Path, Row]]  # rows, each with the rest of its path
+
+
+class _Tree(NamedTuple):
+    """Builds the groups of one rollup."""
+
+    top: int | None
+    sort: str
+    add_up: Callable[[str, list[Row]], Group]
+    folds_runs: bool
+
+    def groups(self, placed: _Placed, depth: int | None) -> tuple[Group, ...]:
+        """Group rows by the first level of their paths, and each group by the levels after it."""
+        below = defaultdict[str, _Placed](list)
+        for path, row in placed:
+            below[path[0] if path else OWN].append((path[1:], row))
+        has_several_groups = len(below.keys() - {OWN, NO_SCOPE}) > 1
+        depth_below = depth - 1 if depth and has_several_groups else depth
+        groups = {name: self._group(name, members, depth_below) for name, members in below.items()}
+        rows = {name: [row for _, row in members] for name, members in below.items()}
+        if self.folds_runs:
+            self._fold_runs(groups, rows)
+        key = largest_first(self.sort)
+        names = sorted(groups, key=lambda name: key(groups[name]))
+        shown = tuple(groups[name] for name in names[: self.top])
+        if others := names[len(shown) :]:
+            rest = [row for name in others for row in rows[name]]
+            return (*shown, self.add_up(plural(len(others), "other"), rest))
+        return shown
+
+    def _group(self, name: str, members: _Placed, depth: int | None) -> Group:
+        group = self.add_up(name, [row for _, row in members])
+        has_children = depth != 0 and any(path for path, _ in members)
+        children = self.groups(members, depth) if has_children else ()
         if len(children) == 1:  # a chain of single children is one group
             name, children = f"{name}/{children[0].name}", children[0].children
-        groups.append((replace(group, name=name, children=children), members))
-    key = largest_first(sort)
-    groups.sort(key=lambda each: key(each[0]))
-    shown = tuple(group for group, _ in groups[:top])
-    if top is None or len(groups) <= top:
-        return shown
-    others = [row for _, members in groups[top:] for _, row in members]
-    return (*shown, add_up(plural(len(groups) - top, "other"), others))
+        return replace(group, name=name, children=children)
+
+    def _fold_runs(self, groups: dict[str, Group], rows: dict[str, list[Row]]) -> None:
+        for run in list(runs_among(list(groups), lambda a, b: _are_equal(groups[a], groups[b]))):
+            typical = groups[run.members[1]]  # the first often has some work that all share
+            child = replace(typical, name=ONE_OF_A_RUN + typical.name)
+            rows[run.name] = [row for name in run.members for row in rows.pop(name)]
+            groups[run.name] = replace(self.add_up(run.name, rows[run.name]), children=(child,))
+            for name in run.members:
+                del groups[name]
+
+
+def _are_equal(first: Group, second: Group) -> bool:
+    """Whether two modules do the same work. A few shared constants count only for the first."""
+    if None in (first.flops, first.params, second.params) or first.flops != second.flops:
+        return False
+    return isclose(first.params or 0, second.params or 0, rel_tol=0.01, abs_tol=4)

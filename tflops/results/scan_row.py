@@ -1,9 +1,11 @@
 """One line of a scan, and the names of its columns."""
 
+# mypy: disable-error-code="assignment"
+
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from dataclasses import InitVar, dataclass, field, fields
+from typing import Any, NamedTuple
 
 from tflops.base.errors import TflopsError, no_such
 from tflops.results.figures import (
@@ -18,53 +20,109 @@ from tflops.results.records import SCHEMA, picked
 from tflops.results.settings import Settings
 
 NAME_COLUMNS = ("model", "signature")  # every choice of columns starts with these
-# Scripts may rely on a column's position, so a new column goes at the end.
-_RELEASED_ORDER = (
-    *NAME_COLUMNS,
-    *("flops", "macs", "other_ops", "params", "weight_bytes", "file_bytes"),
-    *("peak_activation_bytes", "arena_head_bytes", "state_bytes", "complete", "reason", "error"),
-    *("certainty", "settings", "note", "arena_bytes", "moved_bytes", "inputs", "precision"),
-    *("prepared_bytes", "nonzero_macs", "flops_per_second", "flops_at_least", "at_least"),
-    *("weight_type", "sha256", "schema", "min_version", "flex_ops", "custom_ops"),
-    *("bias_ops", "converter_ops", "ram_low_bytes", "ram_high_bytes", "partitions"),
-)
-COLUMNS = tuple(dict.fromkeys([*_RELEASED_ORDER, *FIGURES]))
-_SHORT_NAMES = {"name": "model", "input": "inputs", "mflops": "flops", "mmacs": "macs"}
+_SHORT_NAMES = {
+    "name": "model",
+    "input": "inputs",
+    "output": "outputs",
+    "mflops": "flops",
+    "mmacs": "macs",
+}
 
 
-@dataclass(frozen=True, slots=True)
-class ScanRow(HasTotals):
-    """One signature of one model. With an `error`, it has no figures."""
+class Miss(NamedTuple):
+    """Why a model does not fit a scan's limits."""
 
-    KEYS = COLUMNS
-    schema: ClassVar[int] = SCHEMA
+    kind: str  # such as "over on FLOPs"
+    excess: float  # the share by which it is over, or infinity if that is not a matter of degree
 
-    model: str
-    signature: str | None = None
-    totals: Totals = NO_TOTALS
-    reason: str | None = None  # why it is incomplete
-    error: str | None = None
-    settings: Mapping[str, Any] | None = field(default=None, hash=False)  # None if not recorded
-    note: str | None = None  # on a flag that does not apply to it
-    inputs: str | None = None  # their shapes, such as "1x224x224x3 1x10"
-    precision: str | None = None  # how its layers compute
-    weight_type: str | None = None  # the type that most of the parameters are stored in
-    sha256: str | None = None  # of its bytes, only on request since that reads them all
-    min_version: str | None = None  # this and the next three are as in `Report.litert`
-    flex_ops: tuple[str, ...] | None = None
-    custom_ops: tuple[str, ...] | None = None
-    partitions: int | None = None
+
+class _RowFigures(HasTotals):
+    """What a row has besides its columns."""
+
+    miss: Miss | None
 
     @property
     def certainty(self) -> Certainties | None:
-        return None if self.error else Certainties.of(self)
+        return None if getattr(self, "error", None) else Certainties.of(self)
 
-    def to_dict(self, columns: Sequence[str] = COLUMNS) -> dict[str, Any]:
+
+def _from_totals() -> Any:
+    """Declare a column that is read from the row's totals."""
+    return field(init=False, repr=False)
+
+
+@dataclass(frozen=True)
+class ScanRow(_RowFigures):
+    """One signature of one model. With an `error`, it has no figures.
+
+    The fields are the columns of the CSV, in order, which is also what pandas makes of a list of
+    rows. Scripts may rely on a column's position, so a new one goes at the end.
+    """
+
+    model: str
+    signature: str | None = None
+    totals: InitVar[Totals] = NO_TOTALS
+    flops: int | None = _from_totals()
+    macs: int | None = _from_totals()
+    other_ops: int | None = _from_totals()
+    params: int | None = _from_totals()
+    weight_bytes: int | None = _from_totals()
+    file_bytes: int | None = _from_totals()
+    peak_activation_bytes: int | None = _from_totals()
+    arena_head_bytes: int | None = _from_totals()
+    state_bytes: int | None = _from_totals()
+    complete: bool = _from_totals()
+    reason: str | None = None  # why it is incomplete, or does not pass the limits
+    error: str | None = None
+    certainty: Certainties | None = _from_totals()
+    settings: Mapping[str, Any] | None = field(default=None, hash=False)  # None if not recorded
+    note: str | None = None  # on a flag that does not apply to it
+    arena_bytes: int | None = _from_totals()
+    moved_bytes: int | None = _from_totals()
+    inputs: str | None = None  # their shapes, such as "1x224x224x3 1x10"
+    precision: str | None = None  # how its layers compute
+    prepared_bytes: int | None = _from_totals()
+    nonzero_macs: int | None = _from_totals()
+    flops_per_second: int | None = _from_totals()
+    flops_at_least: int | None = _from_totals()
+    at_least: Mapping[str, int] = _from_totals()
+    weight_type: str | None = None  # the type that most of the parameters are stored in
+    sha256: str | None = None  # of its bytes, only on request since that reads them all
+    schema: int = field(default=SCHEMA, init=False, repr=False)
+    min_version: str | None = None  # this and the next two are as in `Report.litert`
+    flex_ops: tuple[str, ...] | None = None
+    custom_ops: tuple[str, ...] | None = None
+    bias_ops: int | None = _from_totals()
+    converter_ops: int | None = _from_totals()
+    ram_low_bytes: int | None = _from_totals()
+    ram_high_bytes: int | None = _from_totals()
+    partitions: int | None = None
+    estimated_low_bytes: int | None = _from_totals()
+    estimated_high_bytes: int | None = _from_totals()
+    outputs: str | None = None  # their shapes
+    runs: bool | None = None  # whether the target runs it, if that is known
+    verdict: str | None = None  # if the scan has limits
+    miss: InitVar[Miss | None] = None
+
+    def __post_init__(self, totals: Totals, miss: Miss | None) -> None:
+        vars(self).update(totals=totals, miss=miss)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> Any:
+        from pydantic_core.core_schema import is_instance_schema
+
+        return is_instance_schema(cls)  # `saved/scans.py` has checked its values
+
+    def to_dict(self, columns: Sequence[str] = ()) -> dict[str, Any]:
         """Return one line of `tflops scan --format jsonl`."""
+        columns = columns or COLUMNS
         record = picked(self, columns)
         if stated := record.get("certainty"):
             record["certainty"] = {name: stated[name] for name in stated if name in columns}
         return record
+
+
+COLUMNS = tuple(each.name for each in fields(ScanRow))
 
 
 def column_named(given: str, target: str | None) -> str:

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import fields
 from typing import Any
 
 from tflops.base.errors import TflopsError, about
 from tflops.reading.data import Bytes
+from tflops.results.figures import Totals
 from tflops.results.scan_row import COLUMNS, ScanRow
 from tflops.results.settings import Settings, settings_from
 from tflops.saved.data import as_csv, as_json, as_jsonl
@@ -64,8 +66,13 @@ def row_from(given: object) -> ScanRow:
     record["complete"] = typed(bool, record.get("complete") or False, "complete")
     if schema_of(record) == 1:
         record = upgraded_row(record)
-    row: ScanRow = typed(ScanRow, record | {"totals": totals_in(record, record.get("at_least"))})
-    return row
+    if "model" not in record:
+        raise TflopsError("model is missing")
+    stored = [each for each in fields(ScanRow) if each.init and each.name in record]
+    values = {each.name: typed(each.type, record[each.name], each.name) for each in stored}
+    return ScanRow(
+        **values, totals=typed(Totals, totals_in(record, record.get("at_least")), "totals")
+    )
 
 
 def settings_in(row: ScanRow) -> Settings:

@@ -20,7 +20,7 @@ from tflops.sources.sniff import Form, form_of, narrow
 _DELIMITERS = ",;\t|"
 _REQUIRED_COLUMNS = ("model", "macs", "complete")
 _NUMBER_COLUMNS = {*FIGURES, "schema", "partitions"}
-_NAME_COLUMNS = ("model", "signature", "inputs")
+_NAME_COLUMNS = ("model", "signature", "inputs", "outputs")
 _PAIR_COLUMNS = ("certainty", "at_least")  # their cells hold `name=value` words
 _JSON_COLUMNS = ("settings", "flex_ops", "custom_ops")
 _STRUCTURED_COLUMNS = (*_PAIR_COLUMNS, *_JSON_COLUMNS)

@@ -1,48 +1,63 @@
 """Count many models: one row for each model and signature."""
 
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from tflops.base.errors import TflopsError
 from tflops.base.text import printable
 from tflops.base.urls import is_url
+from tflops.budget.limits import Limits
 from tflops.measure.scanning import DEFAULT_COLUMNS, Scanner
-from tflops.results.groups import FLAT_GROUPINGS, By, grouping
+from tflops.results.groups import FLAT_GROUPINGS, grouping
 from tflops.results.options import whole_number
 from tflops.results.scan_row import ScanRow, columns_named
-from tflops.results.settings import Counting, Settings, settings_from
+from tflops.results.settings import OPTIONS, Counting, given_only, settings_from
 from tflops.sources.folders import Candidate
 from tflops.sources.paths import expand, no_model_in, patterns_from
+from tflops.zoo.ordering import Order, order_from
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+    from tflops.budget.scanning import Judge
 
 
 Path = str | os.PathLike[str]
 _HANDFUL = 16  # up to this many files are counted sooner than a pool of processes starts
 
 
+class Keywords(Counting, Limits, total=False):
+    allow_incomplete: bool | None
+
+
 def scan(
     *paths: Path | Iterable[Path],
     by: str | None = None,
     columns: str | Sequence[str] | None = None,
+    sort: str | None = None,
+    reverse: bool = False,
+    top: int | None = None,
     jobs: int | None = 1,
     executor: "Executor | None" = None,
     progress: Callable[[int, int], None] | None = None,
-    **counting: Unpack[Counting],
+    **keywords: Unpack[Keywords],
 ) -> Generator[ScanRow, None, None]:
     """Count many models, and yield a row for each model and signature, in order.
 
     Args:
         *paths: Files, folders and globs, or lists of them. They can be URLs.
-        by: `type`, `kind` or `precision`. Each row is then a `GroupedRow`, with those groups.
+        by: `type`, `kind`, `precision` or `stage`. Each row is then a `GroupedRow`.
         columns: The columns to work out, such as `["flops", "params"]`. The others are None.
+        sort: The column to sort by. By default, the rows come in the order of the files.
+        reverse: Whether to sort from the smallest number, or from Z.
+        top: The number of rows to keep.
         jobs: The number of processes, or None for one on each core.
         executor: An executor that does the work instead of those processes, such as Dask's.
         progress: A function that is called with the number of files that are done, and of all.
-        **counting: The counting flags, as for `analyze`.
+        **keywords: The counting flags of `analyze`, and the limits of `check`. With limits, each
+            row has a `verdict`.
 
     Yields:
         A `ScanRow`. A file that cannot be counted yields a row with its `error`.
@@ -56,16 +71,45 @@ def scan(
         model.tflite float32 233472
         model_int8.tflite int8 233472
     """
-    groups = None if by is None else grouping(by, FLAT_GROUPINGS)
-    settings = settings_from(counting)
-    chosen = None if columns is None else columns_named(columns, settings)
-    return scan_with(scanner_for(settings, groups, chosen), paths, jobs, executor, progress)
+    scanner = scanner_for(keywords, by, columns)
+    order = order_from(sort, reverse, top, scanner.settings)
+    if order.column:
+        scanner = scanner._replace(columns=scanner.columns | {order.column})
+    rows = scan_with(scanner, paths, jobs, executor, progress)
+    return _in_order(rows, order) if order.column else rows
 
 
-def scanner_for(settings: Settings, by: By | None, columns: Iterable[str] | None) -> Scanner:
-    if by and columns:
+def _in_order(rows: Iterable[ScanRow], order: Order) -> Generator[ScanRow, None, None]:
+    yield from order.cut(order.sorted(rows))
+
+
+def scanner_for(keywords: Mapping[str, Any], by: str | None, columns: object) -> Scanner:
+    """Read a scan's options. The keywords are the counting flags and any limits."""
+    given = given_only(keywords)
+    if by is not None and columns is not None:
         raise TflopsError("groups have columns of their own, so give --by or --columns")
-    return Scanner(settings, os.getcwd(), by, frozenset(columns or DEFAULT_COLUMNS))
+    judge = None
+    if not given.keys() <= OPTIONS.keys():
+        judge = _judge_for(given)
+        if by is not None:
+            raise TflopsError("limits are on whole models, so give them or --by")
+    settings = settings_from({key: given[key] for key in given if key in OPTIONS})
+    groups = None if by is None else grouping(by, FLAT_GROUPINGS)
+    chosen = DEFAULT_COLUMNS if columns is None else columns_named(columns, settings)
+    return Scanner(settings, os.getcwd(), groups, frozenset(chosen), judge)
+
+
+def _judge_for(keywords: Mapping[str, Any]) -> "Judge":
+    # A scan without limits should not wait for these to load.
+    from tflops.budget.keywords import budget_from, refuse_keys_of_a_check, require_a_limit
+    from tflops.budget.scanning import Judge
+
+    refuse_keys_of_a_check(keywords, "a scan")
+    budget = budget_from(keywords)
+    require_a_limit(budget)
+    for key in budget.limits:
+        budget.for_one_inference(key)  # a limit per second needs a rate
+    return Judge(budget)
 
 
 def scan_with(

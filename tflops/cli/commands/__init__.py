@@ -3,4 +3,13 @@
 COMMANDS = ("show", "init", "update", "check", "diff", "scan", "sweep", "savings", "ops")
 # The options of `show` and `scan` that take no value. They are listed here so that the command can
 # be chosen before either is loaded.
-SWITCHES = ("--wide", "--measure", "--rescale", "--zeros", "--help", "-h")
+SWITCHES = (
+    "--wide",
+    "--measure",
+    "--rescale",
+    "--zeros",
+    "--reverse",
+    "--allow-incomplete",
+    "--help",
+    "-h",
+)

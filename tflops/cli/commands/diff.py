@@ -27,7 +27,13 @@ def _comment(found: Diff | FolderDiff, top: int | None, style: Style) -> str:
 
 WRITERS = writers_for(render.parts, lambda found, _: found.to_dict()) | {"markdown": _comment}
 _OPTIONS = (
-    option("Options", "by", str, "type (the default), kind, scope or precision.", "GROUP"),
+    option(
+        "Options",
+        "by",
+        str,
+        "Group by type (the default), kind, scope, precision or stage.",
+        "GROUP",
+    ),
     DEPTH,
     option("Options", "top", int, "List only the N largest changes.", least=1),
 )

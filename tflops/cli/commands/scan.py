@@ -12,16 +12,15 @@ from typer import Argument, Exit
 from tflops import zoo
 from tflops.base.errors import TflopsError
 from tflops.base.text import plural
-from tflops.cli.options import counting_options, option, output_options, taking
+from tflops.cli.options import counting_options, limit_options, option, output_options, taking
 from tflops.cli.output import BAD_INPUT, Output, complain, output_for
 from tflops.measure.scanning import DEFAULT_COLUMNS, WORKER_DIED
 from tflops.render import scan as render
 from tflops.render.layout import Style
 from tflops.render.writers import FOR_PEOPLE, STREAMING, writers_for
-from tflops.results.groups import FLAT_GROUPINGS, grouping
-from tflops.results.scan_row import COLUMNS, ScanRow, column_named, columns_named
-from tflops.results.settings import settings_from
+from tflops.results.scan_row import COLUMNS, ScanRow, columns_named
 from tflops.sources.members import split_address
+from tflops.zoo.ordering import order_from
 
 _ON_DOUBT = frozenset(["complete", "reason", "certainty"])
 
@@ -35,8 +34,13 @@ def _page(rows: Iterable[ScanRow], view: render.ScanView, style: Style) -> str:
 WRITERS = writers_for(render.parts, render.document, render.records) | {"html": _page}
 _OPTIONS = (
     option("Options", "jobs --jobs -j", int, "Processes. By default, one per core."),
-    option("Options", "sort", str, "Such as flops, params, size or model.", "COLUMN"),
-    option("Options", "by", str, "A row for each type, kind or precision in each model.", "GROUP"),
+    option("Options", "sort", str, "Sort by a column, such as flops, size or model.", "COLUMN"),
+    option("Options", "reverse", bool, "Sort from the smallest number, or from Z."),
+    option("Options", "top", int, "Keep only the first N rows. Alone, it sorts by FLOPs."),
+    option(
+        "Options", "by", str,
+        "Give a row for each type, kind, precision or stage in each model.", "GROUP",
+    ),
     option(
         "Options", "columns", list[str], "Work out and show only these, such as flops,precision.",
         "LIST",
@@ -44,35 +48,47 @@ _OPTIONS = (
 )  # fmt: skip
 
 
-@taking(_OPTIONS, counting_options(), output_options(WRITERS, "Add MACs, peak and arena head."))
+@taking(
+    _OPTIONS,
+    limit_options(),
+    counting_options(),
+    output_options(WRITERS, "Add MACs, peak and arena head."),
+)
 def scan(
     paths: Annotated[list[str], Argument(help="Files, folders or globs, which may be URLs.")],
     **options: Any,
 ) -> None:
     """Count every model in files, folders and archives.
 
+    With limits, it says which models fit. It is no gate, so it then still exits 0.
+
     \b
     Examples:
       tflops scan models/ --sort flops
+      tflops scan models/ --target cortex-m4 --max-memory 256KiB
       tflops scan "zoo/**/*.tflite" app.apk -o zoo.csv
     """
     out = output_for(options, WRITERS, paths)
-    jobs, sort, by, columns = map(options.pop, ("jobs", "sort", "by", "columns"))
-    settings, groups = settings_from(options), grouping(by, FLAT_GROUPINGS) if by else None
-    order = column_named(sort, settings.target) if sort else None
-    view = render.ScanView(settings, groups, columns_named(columns, settings) if columns else None)
-    scanner = zoo.scanner_for(settings, groups, view.columns)
+    jobs, by, columns = map(options.pop, ("jobs", "by", "columns"))
+    sort, reverse, top = map(options.pop, ("sort", "reverse", "top"))
+    scanner = zoo.scanner_for(options, by, columns or None)
+    settings = scanner.settings
+    order = order_from(sort, reverse, top, settings)
+    chosen = columns_named(columns, settings) if columns else None
+    if chosen and scanner.judge and out.format not in FOR_PEOPLE:
+        chosen = tuple(dict.fromkeys([*chosen, "verdict", "reason"]))
+    view = render.ScanView(settings, scanner.by, chosen, bool(scanner.judge), order.top)
     needed = view.columns or DEFAULT_COLUMNS
     if out.format in FOR_PEOPLE:
         needed = render.columns_in_a_table(view, out.style)
-    scanner = scanner._replace(columns=frozenset([*needed, order or "model"]))
+    scanner = scanner._replace(columns=frozenset([*needed, order.column or "model"]))
     # Rows that stream to the terminal show progress themselves, and a bar would break into them.
-    streams = out.format in STREAMING and not (order or out.path) and sys.stdout.isatty()
+    streams = out.format in STREAMING and not (order.column or out.path) and sys.stdout.isatty()
     bar = _Bar() if sys.stderr.isatty() and not streams else None
     watcher = _Watcher(out, view)
     with closing(zoo.scan_with(scanner, paths, jobs, None, bar)) as found:
-        rows = watcher.watched(found, bar)
-        out.write(WRITERS, render.sorted_by(order, rows) if order else rows, view)
+        rows = order.sorted(watcher.watched(found, bar))
+        out.write(WRITERS, rows if out.format in FOR_PEOPLE else order.cut(rows), view)
     raise Exit(watcher.sum_up())
 
 
@@ -117,7 +133,7 @@ class _Watcher:
                     has_a_count = True
                 else:
                     self._errors += 1
-                if row.reason:
+                if row.reason and not (row.complete or row.error):
                     self._doubts += 1
                 if row.error and "error" not in self._shown:
                     complain(f"{row.model}: {row.error}")

@@ -16,7 +16,7 @@ from tflops.cli.options import (
 from tflops.cli.show_model import WRITERS, show_model
 
 _OPTIONS = (
-    option("Options", "by", str, "op (the default), type, kind, scope or precision.", "GROUP"),
+    option("Options", "by", str, "Group by type, kind, scope, precision or stage.", "GROUP"),
     DEPTH,
     option(
         "Options", "top", int, "Fold all but the N costliest rows, by --sort, into one.", least=1

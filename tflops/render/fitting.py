@@ -1,0 +1,56 @@
+"""A scan with limits: the models that fit, the nearest misses, and a count of the rest."""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import inf, isfinite
+from typing import NamedTuple
+
+from tflops.base.text import plural
+from tflops.render.layout import Column, Line, Paragraph
+from tflops.results.scan_row import Miss, ScanRow
+
+_NEAREST_MISSES = 5
+_UNREADABLE = Miss("could not be counted", inf)
+
+
+class Selection(NamedTuple):
+    fitting: list[ScanRow]  # every signature of each model that fits
+    nearest: list[ScanRow]  # for each of the nearest misses, the signature that is furthest over
+    others: Counter[str]  # the number of the other models, by why they do not fit
+
+
+def select(rows: Sequence[ScanRow]) -> Selection:
+    """Split a scan's models. One fits only if all of its signatures do."""
+    worst: dict[str, ScanRow] = {}
+    for row in sorted(rows, key=lambda row: _miss(row).excess):
+        if row.verdict != "pass":
+            worst[row.model] = row
+    misses = sorted(worst.values(), key=lambda row: _miss(row).excess)
+    nearest = [row for row in misses[:_NEAREST_MISSES] if isfinite(_miss(row).excess)]
+    others = Counter(_miss(row).kind for row in misses[len(nearest) :])
+    return Selection([row for row in rows if row.model not in worst], nearest, others)
+
+
+def _miss(row: ScanRow) -> Miss:
+    return row.miss or _UNREADABLE
+
+
+def how_far_over(rows: Sequence[ScanRow]) -> Column:
+    misses = map(_miss, rows)
+    cells = [f"{each.kind.removeprefix('over on ')} +{each.excess:.1%}" for each in misses]
+    return Column("Over by", cells, numeric=False)
+
+
+def the_rest(selection: Selection) -> Paragraph:
+    if not selection.others:
+        return ()
+    counts = [Line(f"  {count:,}: {kind}") for kind, count in selection.others.most_common()]
+    title = f"{plural(selection.others.total(), 'other model')}, which CSV and JSON list:"
+    return Line(title), *counts
+
+
+def tally(selection: Selection) -> Line:
+    fitting = len({row.model for row in selection.fitting})
+    total = fitting + len(selection.nearest) + selection.others.total()
+    text = f"{fitting:,} of {plural(total, 'model')} {'fits' if fitting == 1 else 'fit'}"
+    return Line(text, "good" if fitting else "bad")
