@@ -74,7 +74,7 @@ class ScanRow(_RowFigures):
     complete: bool = _from_totals()
     reason: str | None = None  # why it is incomplete, or does not pass the limits
     error: str | None = None
-    certainty: Certainties | None = _from_totals()
+    certainty: Certainties | None = _from_totals()  # noqa: RUF009
     settings: Mapping[str, Any] | None = field(default=None, hash=False)  # None if not recorded
     note: str | None = None  # on a flag that does not apply to it
     arena_bytes: int | None = _from_totals()
