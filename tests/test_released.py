@@ -32,7 +32,7 @@ COUNTING_FLAGS = (
     "--convention bias --input-shape x=2x32x32x3 --batch 2 --signature serving_default "
     "--loop-iterations 3 --assume Mine=1M"
 )
-NEVER_DOCUMENTED = {"renderer", "cost", "lazily", "settled", "fell_off"}
+NEVER_DOCUMENTED = {"KEYS", "renderer", "cost", "lazily", "settled", "fell_off"}
 LIMITS = ("flops", "macs", "params", "size", "memory")
 
 

@@ -104,3 +104,13 @@ def test_a_data_frame_has_the_columns_of_the_csv():
 def test_a_baseline_is_refused():
     with pytest.raises(tflops.TflopsError, match="no baseline"):
         tflops.scan(FIXTURES, baseline="x", max_increase="5%")
+
+
+@pytest.mark.parametrize(
+    "flags", ["-j 1 -f csv", "--columns flops --sort flops", "-f json --jobs 2", "-f nope", "-j 0"]
+)
+def test_a_plain_scan_needs_no_typer_and_gives_what_typer_would(flags, zoo, monkeypatch):
+    through_typer = run("scan", *flags.split(), "--", "zoo")
+    monkeypatch.setattr("tflops.cli.app.parse_and_run", None)
+    direct = run("scan", "zoo", *flags.split())
+    assert (direct.returncode, direct.stdout) == (through_typer.returncode, through_typer.stdout)

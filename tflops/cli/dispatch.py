@@ -3,6 +3,8 @@
 import os
 import sys
 from contextlib import suppress
+from getopt import GetoptError, gnu_getopt
+from typing import Any
 
 from tflops.base.errors import TflopsError, describe, no_such
 from tflops.base.urls import is_url, scrubbed
@@ -11,6 +13,17 @@ from tflops.cli.output import BAD_INPUT, complain, discard
 from tflops.sources.files import STDIN
 from tflops.sources.members import split_address
 from tflops.sources.paths import is_glob
+
+_PLAIN_SCAN_OPTIONS = {
+    "-j": "jobs",
+    "--jobs": "jobs",
+    "-f": "format",
+    "--format": "format",
+    "-o": "output",
+    "--output": "output",
+    "--columns": "columns",
+    "--sort": "sort",
+}
 
 
 def run_and_flush(arguments: list[str]) -> int:
@@ -45,12 +58,35 @@ def run(arguments: list[str]) -> int:
             from tflops.cli.show_model import show_model
 
             return show_model(arguments[1], {})
+        if arguments[:1] == ["scan"] and (plain := _plain_scan(arguments[1:])):
+            from tflops.cli.scan_models import scan_models
+
+            return scan_models(*plain)
         from tflops.cli.app import parse_and_run
 
         return parse_and_run(arguments)
     except TflopsError as error:
         complain(str(error))
         return BAD_INPUT
+
+
+def _plain_scan(arguments: list[str]) -> tuple[list[str], dict[str, Any]] | None:
+    """Return the paths and options of a scan that has only the commonest options, or else None.
+
+    Loading typer, and pydantic with it, takes as long as counting a hundred small models. Any other
+    option, and any mistake, is left to typer.
+    """
+    long_options = [f"{flag[2:]}=" for flag in _PLAIN_SCAN_OPTIONS if flag.startswith("--")]
+    try:
+        pairs, paths = gnu_getopt(arguments, "j:f:o:", long_options)
+    except GetoptError:
+        return None
+    options: dict[str, Any] = {_PLAIN_SCAN_OPTIONS[flag]: value for flag, value in pairs}
+    are_whole_words = all(flag in arguments for flag, _ in pairs) and "--" not in arguments
+    is_usual = (
+        are_whole_words and len(options) == len(pairs) and options.get("jobs", "1").isdecimal()
+    )
+    return (paths, options) if paths and is_usual and "POSIXLY_CORRECT" not in os.environ else None
 
 
 def _with_a_command(arguments: list[str]) -> list[str]:

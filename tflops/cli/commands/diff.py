@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Exit
 
-from tflops import compare
 from tflops.base.text import plural
 from tflops.cli.options import DEPTH, counting_options, option, output_options, refuse_more, taking
 from tflops.cli.output import BAD_INPUT, complain, output_for
+from tflops.compare import diff as compare
 from tflops.compare.many_models import FolderDiff
 from tflops.compare.two_models import Diff
 from tflops.render import diff as render
@@ -57,7 +57,7 @@ def diff(
     """
     refuse_more(call, "a diff compares two, and `tflops scan` counts several")
     out, top = output_for(options, WRITERS, [old, new]), options.pop("top")
-    found = compare.diff(old, new, **given_only(options))
+    found = compare(old, new, **given_only(options))
     out.write(WRITERS, found, top)
     if errors := [each for each in getattr(found, "models", ()) if each.error]:
         complain(
