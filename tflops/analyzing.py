@@ -71,10 +71,13 @@ class TimingSource(NamedTuple):
             raise TflopsError("give --profile or --measure, and not both")
         if self.threads is not None and not self.measures:
             raise TflopsError("--threads is for --measure")
-        if self.measures and (settings.rescale or settings.context):
+        if self.measures and (settings.rescale or settings.context or settings.quantize):
             raise TflopsError(
-                "--measure runs the file as it is, so it takes no --rescale or --context"
+                "--measure runs the file as it is, so it takes no --rescale, --quantize or "
+                "--context"
             )
+        if self.log is not None and settings.quantize:
+            raise TflopsError("a profile is of a model that exists, so it takes no --quantize")
         return self._replace(threads=whole_number("threads", self.threads, 1, 1024))
 
 

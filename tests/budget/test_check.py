@@ -38,7 +38,7 @@ def test_a_failure_says_by_how_much_and_why(write):
     arguments = "check", write("m", mlp(10, 100, 2)), "--max-macs", "1k"
     assert "MACs over by 200 MACs (1,200 > 1,000)" in run(*arguments).stdout
     assert (
-        "❌ m: MACs 1.200 kMACs is over the limit of 1k."
+        "❌ m: 1.200 kMACs is over the limit of 1k for MACs."
         in run(*arguments, "-f", "markdown").stdout
     )
     (result,) = run(*arguments, "-f", "json").json["models"]

@@ -202,7 +202,7 @@ def test_only_tracked_or_staged_files(write):
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
 def test_the_recipe_for_github_actions(write):
-    manual = (ROOT / "docs/budgets.md").read_text("utf-8")
-    recipe = manual.partition("## In GitHub Actions")[2].split("```")[1].removeprefix("yaml")
+    manual = (ROOT / "docs/guides/budget.md").read_text("utf-8")
+    recipe = manual.partition("## Run it in CI")[2].split("```")[1].removeprefix("yaml")
     assert "git:" in recipe
     subprocess.run(["actionlint", write("budget.yml", recipe)], check=True)

@@ -142,3 +142,8 @@ def test_it_is_never_a_baseline(write):
 def test_a_saved_report_keeps_the_estimate():
     report = tflops.analyze(fixture("cnn"), quantize="int8")
     assert tflops.load_report(json.dumps(report.to_dict()).encode()) == report
+
+
+@pytest.mark.parametrize("flags", [["--measure"], ["--profile", "run.log"]])
+def test_it_is_never_given_the_times_of_the_float_model(flags):
+    assert run(fixture("cnn"), "--quantize", "int8", *flags).refused("--quantize")

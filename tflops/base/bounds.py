@@ -1,6 +1,6 @@
 """The largest inputs that tflops accepts, all above what real models need.
 
-They keep a damaged or hostile file from taking unbounded time or memory. See docs/reference.md.
+They keep a damaged or hostile file from taking unbounded time or memory. The manual lists them.
 """
 
 from tflops.base.errors import SizeRefused, TflopsError

@@ -59,7 +59,7 @@ def _check_one_limit(key: str, model: Side, report: Report, budget: Budget) -> L
             check, verdict=Verdict.OVER, reason=_why_no_build_runs(model, report, budget)
         )
     check = check_every_case(key, limit, cases, maximum, budget.allow_incomplete)
-    if limit is RAM and check.verdict is not Verdict.PASS:
+    if limit is RAM and check.verdict is not Verdict.PASS and not report.language_model:
         return replace(check, advice="for a microcontroller, add --target")
     if key == "max_size" and report.lacks_weights and not budget.allow_incomplete:
         return as_undecided(check, "the file lacks some of its weights")

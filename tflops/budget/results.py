@@ -55,21 +55,36 @@ def verdict_of(checks: Iterable["LimitCheck"]) -> Verdict:
 
 @dataclass(frozen=True, slots=True)
 class Share:
-    """One part of a figure in bytes, such as the weights in a file's size."""
+    """One part of a figure in bytes, such as the weights in a file's size.
+
+    Attributes:
+        name: The part's name.
+        old: Its bytes in the baseline, if that has the parts.
+        new: Its bytes now.
+    """
 
     name: str
-    old: int | None  # in the baseline, if there is one that has its parts
+    old: int | None
     new: int
 
 
 @dataclass(frozen=True, slots=True)
 class BudgetChange:
-    """One change in the budget file since the git baseline."""
+    """One change in the budget file since the git baseline.
 
-    path: str  # of the models that it concerns
+    Attributes:
+        path: The path of the models that it concerns.
+        key: The budget file's key, such as `max-size`.
+        change: `raised`, `lowered`, `changed`, `added`, `dropped`, `excluded`, `removed`,
+            `renamed`, or `unreadable` if the old file could not be read.
+        old: The old value, as the file had it.
+        new: The new value.
+    """
+
+    path: str
     key: str | None
     change: str
-    old: str | None = None  # as the file has it
+    old: str | None = None
     new: str | None = None
 
     def __str__(self) -> str:
@@ -91,28 +106,52 @@ _BUDGET_CHANGES = {
 
 @dataclass(frozen=True, slots=True)
 class LimitCheck:
-    """The result of comparing one figure with one limit."""
+    """The result of comparing one figure with one limit.
 
-    name: str  # as in `max_flops`
+    Attributes:
+        name: The limit's keyword, such as `max_flops`. It is `path` if the budget file is out of
+            date.
+        label: What is limited, in words.
+        unit: The unit of the figure and the limit.
+        verdict: `pass`, `over`, `undecided` or `error`.
+        value: The model's figure, if it is exact.
+        limit: The most that is allowed.
+        headroom: The limit minus the value. It is negative if the model is over.
+        exact: Whether the value, and any baseline, are exact.
+        reason: Why it is undecided, or why it is over without a figure.
+        baseline: The figure in the baseline.
+        figure: The figure's name in the totals.
+        certainty: The certainty of the value.
+        costliest: If it is over, the operators that have most of this figure.
+        changed: If it has grown too much, the operators in which this figure changed most.
+        at_least: The lower bound of a figure that is not exact, or the low end of a range.
+        at_most: The high end of a range.
+        advice: What would let it be decided.
+        written: The limit as it was given, such as `1MiB` or `5%`.
+        tensors: If an arena or a peak is over, the tensors that are alive at the peak.
+        parts: If a size in bytes is over, its parts.
+    """
+
+    name: str
     label: str
     unit: str
     verdict: Verdict
-    value: int | None = None  # None unless it is exact, like the headroom and the baseline
+    value: int | None = None
     limit: int | None = None
-    headroom: int | None = None  # negative when over
-    exact: bool = False  # of the value and of any baseline
-    reason: str | None = None  # why it is undecided, or is over with no figure
+    headroom: int | None = None
+    exact: bool = False
+    reason: str | None = None
     baseline: int | None = None
-    figure: str = ""  # its name in the totals
-    certainty: Certainty = Certainty.UNKNOWN  # of the value alone
-    costliest: tuple[Row, ...] = ()  # the operators with the most of this figure, if it is over
-    changed: tuple[OpChange, ...] = ()  # the largest changes in it, if it has grown too much
+    figure: str = ""
+    certainty: Certainty = Certainty.UNKNOWN
+    costliest: tuple[Row, ...] = ()
+    changed: tuple[OpChange, ...] = ()
     at_least: int | None = None
-    at_most: int | None = None  # with `at_least`, if the figure is a range
+    at_most: int | None = None
     advice: str | None = None
-    written: str | None = None  # the limit as the user wrote it, such as `1MiB` or `5%`
-    tensors: tuple[LiveTensor, ...] = ()  # those at the peak, if they are why it is over
-    parts: tuple[Share, ...] = ()  # of a size in bytes, if it is over
+    written: str | None = None
+    tensors: tuple[LiveTensor, ...] = ()
+    parts: tuple[Share, ...] = ()
 
     @property
     def reading(self) -> Reading:
@@ -149,7 +188,24 @@ class LimitCheck:
 
 @dataclass(frozen=True, slots=True)
 class ModelCheck:
-    """The result of checking one signature of one model against one budget."""
+    """The result of checking one signature of one model against one budget.
+
+    Attributes:
+        model: The model's path. For a limit on a total, it is the budget's path.
+        verdict: `pass`, `over`, `undecided` or `error`.
+        error: Why it could not be checked.
+        signature: The signature's key.
+        convention: What the FLOPs include.
+        inputs: Its inputs, at the size that they were counted at.
+        complete: Whether the MACs are exact.
+        baseline: The baseline's path.
+        limits: The result for each limit.
+        costliest: The `costliest` of the first limit that is over.
+        notes: What the count assumes or lacks, and what would make the model fit.
+        changed: The operators that changed most, if it has grown too much.
+        change: What became of it since the baseline.
+        accept: The start of its SHA-256, if its growth needs or has an approval.
+    """
 
     model: str
     verdict: Verdict
@@ -158,13 +214,13 @@ class ModelCheck:
     convention: Convention | None = None
     inputs: tuple[Input, ...] = ()
     complete: bool | None = None
-    baseline: str | None = None  # its path
+    baseline: str | None = None
     limits: tuple[LimitCheck, ...] = ()
-    costliest: tuple[Row, ...] = ()  # of the first limit that is over, if one is
+    costliest: tuple[Row, ...] = ()
     notes: tuple[Note, ...] = ()
-    changed: tuple[OpChange, ...] = ()  # the largest changes, if it has grown too much
-    change: ModelChange | None = None  # what became of it since the baseline
-    accept: str | None = None  # what approves its growth, if that needs approval
+    changed: tuple[OpChange, ...] = ()
+    change: ModelChange | None = None
+    accept: str | None = None
 
     @classmethod
     def of(cls, model: str, limit: LimitCheck) -> "ModelCheck":
@@ -195,15 +251,30 @@ class ModelCheck:
 
 @dataclass(frozen=True, slots=True)
 class CheckResult(Displayed):
-    """The result of a check. It is true only if every model passes, so it can be asserted."""
+    """The result of a check. It is true only if every model passes, so it can be asserted.
+
+    Attributes:
+        schema: The version of this format.
+        verdict: The worst of the models' verdicts.
+        passed: Whether every model passes.
+        exit_code: What `tflops check` exits with.
+        models: A result for each signature of each model, under each budget that covers it.
+        config: The budget file, if one applied.
+        notes: The notes on the check as a whole.
+        removed: The models and signatures that only the baseline has.
+        saved: With `--save-baseline`, the file's path, or an empty text if nothing was saved.
+        budget_changes: What was changed in the budget file since the git baseline.
+        cure: The `tflops update` command, or else the `--accept` flags, that would make the check
+            pass.
+    """
 
     models: tuple[ModelCheck, ...]
-    config: str | None  # the budget file, if one applied
-    notes: tuple[Note, ...] = ()  # on the check as a whole
-    removed: tuple[ModelChange, ...] = ()  # the models and signatures that only the baseline has
-    saved: str | None = None  # with `save_baseline`: its path, or "" if nothing was saved
-    budget_changes: tuple[BudgetChange, ...] = ()  # since the git baseline
-    cure: str | None = None  # a `tflops update` command, or else flags, with which it would pass
+    config: str | None
+    notes: tuple[Note, ...] = ()
+    removed: tuple[ModelChange, ...] = ()
+    saved: str | None = None
+    budget_changes: tuple[BudgetChange, ...] = ()
+    cure: str | None = None
 
     @property
     def verdict(self) -> Verdict:

@@ -33,16 +33,31 @@ _KEYS_THAT_TAKE_N = [name for name, option in OPTIONS.items() if option.is_swept
 
 @dataclass(frozen=True, slots=True)
 class SweepRow(Figures):
-    """The count at one size. A size that the model refuses has a `reason` and no figures."""
+    """The count at one size. A size that the model refuses has a `reason` and no figures.
+
+    Attributes:
+        size: The number that stands for N.
+        complete: Whether the MACs are exact.
+        flops_at_least: The lower bound of its FLOPs, if they are not exact.
+        fits: Whether it passes the limits, or null if none were given.
+        reason: Why the size is refused, is incomplete or does not fit.
+        inputs: The inputs at this size.
+        limits: The result for each limit.
+        micro: What it needs on a microcontroller.
+        verdict: The verdict on the limits, or `error` if the size is refused.
+        notes: What the count assumes or lacks.
+        certainty: Each figure's certainty, by its name: `exact`, `at_least` or `unknown`.
+        at_least: The lower bound of each figure that is not exact, by its name.
+    """
 
     size: int
-    fits: bool | None  # None if no limit was given
-    reason: str | None = None  # why it is refused, is not complete, or does not fit
+    fits: bool | None
+    reason: str | None = None
     inputs: tuple[Input, ...] = ()
     totals: Totals | None = None
     limits: tuple[LimitCheck, ...] = ()
     micro: Micro = field(default_factory=Micro)
-    verdict: Verdict | None = None  # of the limits, or `error` if the size is refused
+    verdict: Verdict | None = None
     notes: tuple[Note, ...] = ()
 
     def figure(self, name: str) -> Reading:
@@ -62,7 +77,16 @@ class SweepRow(Figures):
 
 @dataclass(frozen=True, slots=True)
 class SweepResult(Displayed):
-    """The result of a sweep, with a row for each size in the order given."""
+    """The result of a sweep, with a row for each size in the order given.
+
+    Attributes:
+        schema: The version of this format.
+        model: The model's path.
+        signature: The signature that was counted.
+        convention: What the FLOPs include.
+        sizes: A row for each size, in the order given.
+        largest_fit: The largest size that passes the limits.
+    """
 
     model: str
     signature: str | None

@@ -14,7 +14,13 @@ from tflops.results.row import Row
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """A figure before and after. A value is None if it is not exact."""
+    """A figure before and after. A value is None if it is not exact.
+
+    Attributes:
+        old: The old figure, if it is exact.
+        new: The new figure, if it is exact.
+        change: The new figure minus the old one.
+    """
 
     old: int | None
     new: int | None
@@ -23,7 +29,13 @@ class Change:
 
 @dataclass(frozen=True, slots=True)
 class TraitChange:
-    """A change in how a model computes, or in what an app needs in order to run it."""
+    """A change in how a model computes, or in what an app needs in order to run it.
+
+    Attributes:
+        name: What changed, such as `precision` or `inputs`.
+        old: What it was.
+        new: What it is now.
+    """
 
     name: str
     old: str
@@ -32,7 +44,12 @@ class TraitChange:
 
 @dataclass(frozen=True, slots=True)
 class GroupChange:
-    """How one group of operators changed."""
+    """How one group of operators changed.
+
+    Attributes:
+        name: The group's name.
+        layers: The number of its operators.
+    """
 
     name: str
     layers: Change
@@ -44,7 +61,14 @@ class GroupChange:
 
 @dataclass(frozen=True, slots=True)
 class OpChange:
-    """An operator that was added, removed or changed."""
+    """An operator that was added, removed or changed.
+
+    Attributes:
+        change: `added`, `removed` or `changed`.
+        type: The operator's name.
+        old: Its row in the old report.
+        new: Its row in the new report.
+    """
 
     change: Literal["added", "removed", "changed"]
     type: str

@@ -41,7 +41,15 @@ _OPPOSITES: dict[ChangeKind, ChangeKind] = {"added": "removed", "removed": "adde
 
 @dataclass(frozen=True, slots=True)
 class FolderDiff(Displayed):
-    """A row for each model and signature on either side."""
+    """A row for each model and signature on either side.
+
+    Attributes:
+        schema: The version of this format.
+        old: The old side's path.
+        new: The new side's path.
+        models: What became of each model and signature.
+        notes: How the counts differ, and what they lack.
+    """
 
     old: str
     new: str

@@ -22,10 +22,21 @@ ChangeKind = Literal["added", "removed", "renamed", "changed", "unchanged"]
 
 @dataclass(frozen=True, slots=True)
 class FigureChange:
-    """A figure that has changed. An added model has no `old`, and a removed one no `new`."""
+    """A figure that has changed. An added model has no `old`, and a removed one no `new`.
+
+    Attributes:
+        figure: The figure's name.
+        old: The old figure, if it is exact.
+        new: The new figure, if it is exact.
+        change: The new figure minus the old one.
+        old_certainty: The certainty of the old figure.
+        new_certainty: The certainty of the new figure.
+        old_at_least: The lower bound of an old figure that is not exact.
+        new_at_least: The lower bound of a new figure that is not exact.
+    """
 
     figure: str
-    old: int | None  # None unless it is exact
+    old: int | None
     new: int | None
     change: int | None
     old_certainty: Certainty
@@ -54,14 +65,24 @@ class FigureChange:
 
 @dataclass(frozen=True, slots=True)
 class ModelChange:
-    """What became of one signature of one model."""
+    """What became of one signature of one model.
+
+    Attributes:
+        model: The model's path.
+        signature: The signature's key.
+        change: `added`, `removed`, `renamed`, `changed` or `unchanged`.
+        figures: The figures that differ.
+        old_model: The path of the model that it was renamed from, or that it replaces.
+        error: Why it could not be compared.
+        traits: The changes in how it computes, and in what it needs in order to run.
+    """
 
     model: str
     signature: str | None
     change: ChangeKind
     figures: tuple[FigureChange, ...] = ()
-    old_model: str | None = None  # the name that it had, if it was renamed
-    error: str | None = None  # why it could not be counted
+    old_model: str | None = None
+    error: str | None = None
     traits: tuple[TraitChange, ...] = ()
 
     @property

@@ -25,17 +25,32 @@ from tflops.results.settings import Settings
 
 @dataclass(frozen=True, slots=True)
 class Diff(Displayed):
-    """The differences between two models. Groups and operators come largest change first."""
+    """The differences between two models. Groups and operators come largest change first.
 
-    old: Report  # it has no rows for a signature that a saved report only lists
+    Attributes:
+        schema: The version of this format.
+        convention: What the FLOPs include.
+        complete: Whether the MACs of both models are exact.
+        old: The old model's report. In JSON it has only the main keys.
+        new: The new model's report, likewise.
+        totals: The change in each figure, by its name.
+        traits: The changes in how the model computes, and in what it needs in order to run.
+        by: How the operators are grouped.
+        groups: The change in each group.
+        ops: The operators that were added, removed or changed.
+        notes: How the two counts differ, and what they lack.
+        other_signatures: A diff for each other signature that both models have.
+    """
+
+    old: Report
     new: Report
-    totals: Mapping[str, Change]  # by the names in `Report.totals`
+    totals: Mapping[str, Change]
     traits: tuple[TraitChange, ...]
     by: By
     groups: tuple[GroupChange, ...]
     ops: tuple[OpChange, ...]
     notes: tuple[Note, ...]
-    other_signatures: tuple["Diff", ...] = ()  # those that both sides have besides this one
+    other_signatures: tuple["Diff", ...] = ()
 
     def __repr__(self) -> str:
         sides = f"{self.old.model!r}, {self.new.model!r}"

@@ -174,7 +174,9 @@ def _sentence(limit: LimitCheck) -> str:
         growth = check.growth_text(limit).removeprefix("+")
         against = "" if other == "the baseline" else f" against {other}"
         return f"{subject} grew by {growth}{against}, and the limit is {limit.written}."
-    text = f"{limit.label} {failures.figure_text(limit)} is over the limit of {limit.limit_text}"
+    text = (
+        f"{failures.figure_text(limit)} is over the limit of {limit.limit_text} for {limit.label}"
+    )
     return f"{text}; {limit.advice}." if limit.advice else f"{text}."
 
 

@@ -109,7 +109,8 @@ def _remarks_on_scopes(report: Report) -> Iterator[Line]:
         yield Line(f"{name} shares the {format_count(table)} parameters of the embedding.")
     flops = sum(row.flops or 0 for row in report.ops)
     unnamed = sum(row.flops or 0 for row in report.ops if not row.scope)
-    if not any(row.scope for row in report.ops) or unnamed > _MOSTLY * flops:
+    has_no_names = not any(row.scope for row in report.ops) or unnamed > _MOSTLY * flops
+    if has_no_names and not report.language_model:
         yield Line(
             "Its tensors have no useful names. --by stage groups layers by their output size."
         )

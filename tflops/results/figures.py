@@ -205,7 +205,11 @@ class Certainties(ReadOnly[Certainty]):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Totals(Figures):
-    """The figures of one count. They are `complete` if the MACs are exact."""
+    """The figures of one count. They are `complete` if the MACs are exact.
+
+    Attributes:
+        complete: Whether the MACs are exact.
+    """
 
     KEYS = (*FIGURES_WITH_CERTAINTY, "complete")
 

@@ -57,18 +57,37 @@ SORTS = {
 
 @dataclass(frozen=True, slots=True)
 class Block(HasTotals):
-    """A normalization layer that the converter broke into small operators."""
+    """A normalization layer that the converter broke into small operators.
+
+    Attributes:
+        type: The kind of normalization, such as `layer_norm`.
+        ops: The positions of its operators in the report's `ops`.
+        at_least: The lower bound of each figure that is not exact, by its name.
+    """
 
     KEYS = ("type", "ops", "flops", "macs", "other_ops", "params", "at_least")
 
     type: str
-    ops: tuple[int, ...]  # positions in `Report.ops`
+    ops: tuple[int, ...]
     totals: Totals = NO_TOTALS
 
 
 @dataclass(frozen=True, slots=True)
 class Group(HasTotals):
-    """The sum of some of a report's rows."""
+    """The sum of some of a report's rows.
+
+    Attributes:
+        name: The type, kind, scope, precision or stage that its operators share.
+        layers: The number of its operators.
+        unknown: How many of those are not counted.
+        children: The scopes inside it.
+        certainty: The certainty of its FLOPs and MACs.
+        params_certainty: The certainty of its parameters.
+        live_bytes: The most bytes of activations that are alive during any of its operators.
+        time: The time of those of its operators that have one.
+        untimed_flops: The FLOPs of its other operators, if any has a time.
+        at_least: The lower bound of each figure that is not exact, by its name.
+    """
 
     KEYS = (
         *("name", "layers", "unknown", "params", "macs", "flops", "other_ops", "children"),
@@ -78,12 +97,12 @@ class Group(HasTotals):
 
     name: str
     layers: int
-    unknown: int  # how many of the layers are not counted
+    unknown: int
     totals: Totals
     children: tuple["Group", ...] = ()
-    live_bytes: int | None = None  # the most during any of its layers
-    time: float | None = None  # of those of its layers that have one
-    untimed_flops: int | None = None  # the FLOPs of the layers with no time, if any layer has one
+    live_bytes: int | None = None
+    time: float | None = None
+    untimed_flops: int | None = None
 
     @property
     def certainty(self) -> Certainty:

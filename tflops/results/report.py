@@ -1,4 +1,4 @@
-"""What an analysis finds. The fields are the keys of the JSON report (docs/reference.md)."""
+"""What an analysis finds. The fields are the keys of the JSON report."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -19,18 +19,32 @@ from tflops.results.settings import Settings
 
 @dataclass(frozen=True, slots=True)
 class Input:
-    """An input or an output of a signature, at the size that it is counted at."""
+    """An input or an output of a signature, at the size that it is counted at.
+
+    Attributes:
+        name: Its name in the signature, or else its tensor's name.
+        shape: Its shape. A size that is not known is -1, and the shape is null if the rank is not
+            known.
+        dtype: Its type, such as `float32`.
+    """
 
     name: str
-    shape: Shape | None  # -1 for an open size; None if even the rank is open
+    shape: Shape | None
     dtype: str
 
 
 @dataclass(frozen=True, slots=True)
 class Hint:
-    """A constant scale or shift that could fold into the layer before it."""
+    """A constant scale or shift that could fold into the layer before it.
 
-    layer: int  # a position in `Report.ops`, like `ops`
+    Attributes:
+        layer: The position of the layer in the report's `ops`.
+        ops: The positions of the operators that could fold into it.
+        saved_ops: The operations that this would save.
+        saved_params: The parameters that this would save.
+    """
+
+    layer: int
     ops: tuple[int, ...]
     saved_ops: int
     saved_params: int
@@ -38,7 +52,14 @@ class Hint:
 
 @dataclass(frozen=True, slots=True)
 class LiveTensor:
-    """An activation that is alive at the peak."""
+    """An activation that is alive at the peak.
+
+    Attributes:
+        name: The tensor's name.
+        shape: Its shape.
+        dtype: Its type.
+        bytes: Its size.
+    """
 
     name: str
     shape: Shape
@@ -48,45 +69,78 @@ class LiveTensor:
 
 @dataclass(frozen=True, slots=True)
 class Memory:
-    """Where the peak is, and why a memory figure is unknown."""
+    """Where the peak is, and why a memory figure is unknown.
 
-    peak_op: int | None = None  # a position in `Report.ops`
+    Attributes:
+        peak_op: The position, in the report's `ops`, of the operator that runs at the peak.
+        peak_tensors: The activations that are alive then, with the largest first.
+        peak_reason: Why the peak is not known.
+        arena_reason: Why the arena's head is not known.
+    """
+
+    peak_op: int | None = None
     peak_tensors: tuple[LiveTensor, ...] = ()
     peak_reason: str | None = None
-    arena_reason: str | None = None  # for its head
+    arena_reason: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class LanguageModel:
-    """What a token costs in one signature. The figures per token need exact FLOPs."""
+    """What a token costs in one signature. The figures per token need exact FLOPs.
 
-    tokens: int  # in one run
-    context: int  # 0 if no state grows with it
-    kv_cache_bytes: int  # all of the state
+    Attributes:
+        tokens: The tokens that one run takes.
+        context: The context length, or 0 if no state grows with it.
+        kv_cache_bytes: All of the state that is kept between runs.
+        flops_per_token: The FLOPs of one run, divided by its tokens. It needs exact FLOPs.
+        read_bytes_per_token: The bytes of weights, cache and adapters that are read for each token.
+        fixed_cache_bytes: The part of the state that does not grow with the context.
+        active_params: In a mixture of experts, the parameters that one token uses.
+    """
+
+    tokens: int
+    context: int
+    kv_cache_bytes: int
     flops_per_token: int | None
-    read_bytes_per_token: int | None  # of weights, cache and adapters
-    fixed_cache_bytes: int = 0  # the part of the state that does not grow with the context
-    active_params: int | None = None  # the parameters that one token uses, in a mixture of experts
+    read_bytes_per_token: int | None
+    fixed_cache_bytes: int = 0
+    active_params: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Micro:
-    """What the model needs on a microcontroller. Each field is None where it does not apply."""
+    """What the model needs on a microcontroller. Each field is None where it does not apply.
+
+    Attributes:
+        target: The chip that was named with `--target`.
+        head_bytes: The arena's head, which holds the activations and the kernels' scratch.
+        tail_bytes: The arena's tail, which holds what lasts as long as the interpreter.
+        reason: Why there is no arena for the target.
+        operators: The methods of `MicroMutableOpResolver` that register its operators.
+        npu: The Ethos-U that it was compiled for.
+        npu_sram_bytes: The SRAM that this NPU needs.
+        variables: The number of its resource variables.
+        parts: The arena's bytes, by what they hold.
+        peak_tensors: The tensors that are alive when the arena's head is fullest.
+        flash: The file's bytes, as `weights`, `quantization` and `graph`.
+        runs: Whether the target runs it, or null if that is not known.
+        builds: With `--target all`, the same record for each known build.
+    """
 
     target: str | None = None
     arena_bytes: int | None = None  # the smallest arena in which allocation succeeds
     head_bytes: int | None = None
     tail_bytes: int | None = None
-    reason: str | None = None  # why there is no arena for the target
-    operators: tuple[str, ...] | None = None  # the methods of the resolver that register them
+    reason: str | None = None
+    operators: tuple[str, ...] | None = None
     npu: str | None = None
     npu_sram_bytes: int | None = None
-    variables: int | None = None  # how many resource variables it has
-    parts: ReadOnly[int] | None = None  # the arena's bytes, by `ArenaPart`
-    peak_tensors: tuple[LiveTensor, ...] = ()  # those that make up `parts["tensors"]`
-    flash: ReadOnly[int] | None = None  # the file's bytes: weights, quantization and graph
-    runs: bool | None = None  # whether the target runs it, if that is known
-    builds: tuple["Micro", ...] = ()  # with the target `all`, one for each known build
+    variables: int | None = None
+    parts: ReadOnly[int] | None = None
+    peak_tensors: tuple[LiveTensor, ...] = ()
+    flash: ReadOnly[int] | None = None
+    runs: bool | None = None
+    builds: tuple["Micro", ...] = ()
 
     @property
     def why_it_may_not_run(self) -> str | None:
@@ -97,6 +151,13 @@ class Micro:
 
 @dataclass(frozen=True, slots=True)
 class Range:
+    """A number of bytes that is known only to lie between two ends.
+
+    Attributes:
+        low_bytes: The low end.
+        high_bytes: The high end.
+    """
+
     low_bytes: int
     high_bytes: int
 
@@ -125,25 +186,50 @@ class LiteRT:
 
     The RAM is the heap after one inference, without the mapped model file. For the language model
     of a `.litertlm` file, it is LiteRT-LM's heap plus its weight cache.
+
+    Attributes:
+        parts: The range of each part of the RAM, by its name.
+        reason: Why the RAM is not known.
+        costliest_op: The position, in the report's `ops`, of an operator that takes a third of the
+            RAM.
+        measured_bytes: With `--measure`, the heap that was measured.
+        min_version: The oldest TensorFlow Lite that has all of its operators.
+        version_reason: Why no release loads it.
+        flex_ops: Its operators that need the Select TF ops library. It is null in an old saved
+            report.
+        custom_ops: Its operators that need a kernel or a delegate from the app.
+        partitions: The number of XNNPACK partitions in the signature's own subgraph.
+        weight_cache_bytes: For a `.litertlm`, the size of the weight cache. It is a part of the
+            RAM.
     """
 
     ram_low_bytes: int | None = None
     ram_high_bytes: int | None = None
     parts: ReadOnly[Range] | None = None
-    reason: str | None = None  # why there is no range
-    costliest_op: int | None = None  # a position in `Report.ops`, if one operator dominates
-    measured_bytes: int | None = None  # with --measure
-    min_version: str | None = None  # the oldest TensorFlow Lite that has all its operators
-    version_reason: str | None = None  # why there is none
-    flex_ops: tuple[str, ...] | None = None  # None in a file that did not record them
+    reason: str | None = None
+    costliest_op: int | None = None
+    measured_bytes: int | None = None
+    min_version: str | None = None
+    version_reason: str | None = None
+    flex_ops: tuple[str, ...] | None = None
     custom_ops: tuple[str, ...] | None = None
-    partitions: int | None = None  # XNNPACK's, in the signature's own subgraph
-    weight_cache_bytes: Range | None = None  # for LiteRT-LM; it is part of the RAM
+    partitions: int | None = None
+    weight_cache_bytes: Range | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class EntryPoint(HasTotals):
-    """The totals of one signature."""
+    """The totals of one signature.
+
+    Attributes:
+        name: The signature's key. A key that the file repeats reads `key#2`.
+        complete: Whether the MACs are exact.
+        inputs: Its inputs.
+        certainty: The certainty of its FLOPs.
+        language_model: What a token costs, if it prefills or decodes.
+        causes: The codes of the notes that explain why some figures are not exact.
+        at_least: The lower bound of each figure that is not exact, by its name.
+    """
 
     KEYS = (
         *("name", *FIGURES, "complete", "inputs", "certainty", "language_model", "causes"),
@@ -154,7 +240,7 @@ class EntryPoint(HasTotals):
     totals: Totals = NO_TOTALS
     inputs: tuple[Input, ...] = ()
     language_model: LanguageModel | None = None
-    causes: tuple[str, ...] = ()  # why some figures are not exact, as codes of notes
+    causes: tuple[str, ...] = ()
 
     @property
     def certainty(self) -> Certainty:
@@ -168,7 +254,12 @@ class EntryPoint(HasTotals):
 
 @dataclass(frozen=True, slots=True)
 class Unassigned:
-    """Measured time that the log does not prove to be one operator's."""
+    """Measured time that the log does not prove to be one operator's.
+
+    Attributes:
+        name: The name of the step in the log.
+        time: Its mean time for one inference.
+    """
 
     name: str
     time: float
@@ -176,17 +267,56 @@ class Unassigned:
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """A measurement. The rows' times and the unassigned ones add up to its total."""
+    """A measurement. The rows' times and the unassigned ones add up to its total.
 
-    unit: str  # `us` or `ticks`
-    total: float  # the mean for one inference
+    Attributes:
+        unit: `us` or `ticks`.
+        total: The mean time of one inference.
+        unassigned: The time that cannot be tied to an operator.
+        used_xnnpack: Whether the run used the XNNPACK delegate.
+    """
+
+    unit: str
+    total: float
     unassigned: tuple[Unassigned, ...]
     used_xnnpack: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Report(HasTotals, Displayed):
-    """The cost of one inference through one signature of a model."""
+    """The cost of one inference through one signature of a model.
+
+    Attributes:
+        schema: The version of this format.
+        model: The model's path, with the member's name if it is inside another file.
+        signature: The signature that was counted, or null if the model declares none.
+        convention: What the FLOPs include: `macs`, `bias`, `all` or `converter`.
+        precision: How its layers compute, such as `int8`. It is null if no layer can be seen.
+        weight_type: The type in which most of its parameters are stored.
+        inputs: The signature's inputs, at the size that they were counted at.
+        outputs: The signature's outputs.
+        totals: The figures of one inference.
+        at_least: The lower bound of each figure that is not exact, by its name.
+        certainty: Each figure's certainty, by its name: `exact`, `at_least` or `unknown`.
+        ops: A row for each operator. It is empty if only the totals were saved.
+        blocks: The normalization layers that the converter broke into small operators.
+        hints: The constant scales and shifts that could fold into a layer.
+        memory: Where the peak of the activations is.
+        signatures: The totals of each of the model's signatures.
+        model_params: The parameters of all signatures together, with shared ones counted once.
+        model_weight_bytes: The bytes that those parameters occupy.
+        model_at_least: The lower bounds of those two figures, if they are not exact.
+        hides_weights: Whether compiled operators hold some of the parameters.
+        notes: What the count assumes or lacks.
+        settings: The counting options, under the names of their keywords.
+        language_model: What a token costs, if this signature prefills or decodes.
+        other_models: The other models in the same bundle.
+        micro: What the model needs on a microcontroller.
+        profile: The measured time, with `--profile` or `--measure`.
+        litert: What the model needs on a phone.
+        operators: The types of operator in the whole file, which a runtime must have kernels for.
+        estimated_file_bytes: With `--quantize`, the range of the file's size.
+    """
 
     KEYS = (
         *("schema", "model", "signature", "convention", "precision", "weight_type", "inputs"),
@@ -203,10 +333,10 @@ class Report(HasTotals, Displayed):
     settings: Settings
     inputs: tuple[Input, ...] = ()
     outputs: tuple[Input, ...] = ()
-    precision: str | None = None  # how its layers compute
-    weight_type: str | None = None  # the type that most of the parameters are stored in
-    hides_weights: bool = False  # compiled operators hold some of the parameters
-    ops: tuple[Row, ...] = ()  # none where only the figures are needed, or were saved
+    precision: str | None = None
+    weight_type: str | None = None
+    hides_weights: bool = False
+    ops: tuple[Row, ...] = ()
     blocks: tuple[Block, ...] = ()
     hints: tuple[Hint, ...] = ()
     memory: Memory = Memory()
@@ -214,13 +344,11 @@ class Report(HasTotals, Displayed):
     whole_model: Totals = NO_TOTALS  # the weights of all signatures, with shared ones once
     notes: tuple[Note, ...] = ()
     language_model: LanguageModel | None = None
-    other_models: tuple[ScanRow, ...] = ()  # in the same bundle
+    other_models: tuple[ScanRow, ...] = ()
     micro: Micro = Micro()
     profile: Profile | None = None
     litert: LiteRT = field(default_factory=LiteRT)
-    operators: tuple[str, ...] | None = (
-        None  # the types in the whole file, which a runtime must have
-    )
+    operators: tuple[str, ...] | None = None
 
     def __repr__(self) -> str:
         return f"Report({self.model!r}, signature={self.signature!r}, {self.totals})"

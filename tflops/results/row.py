@@ -14,14 +14,48 @@ RowOptions = ReadOnly[str | bool | int | tuple[int, ...]]  # equal operators sha
 
 
 class Row(NamedTuple):
-    """One operator, over all its runs. The rows of a subgraph follow their caller's."""
+    """One operator, over all its runs. The rows of a subgraph follow their caller's.
+
+    Attributes:
+        subgraph: The index of its subgraph.
+        index: Its position in that subgraph.
+        type: The operator's name, such as `CONV_2D`.
+        name: The name of its first output.
+        scope: The module that it came from, with `/` between the levels.
+        kind: Its family, such as `convolution`.
+        status: `counted`, `free`, `setup`, `estimated` or `unknown`.
+        reason: Why it is not simply counted.
+        flops: Its FLOPs over all of its runs.
+        macs: Its multiply-accumulates over all of its runs.
+        other_ops: Its other operations, biases included.
+        bias_ops: Its bias additions.
+        converter_ops: Its FLOPs under the convention `converter`.
+        inputs: The shapes of its inputs. An absent input is null.
+        outputs: The shapes of its outputs.
+        precision: The types that it computes with.
+        options: Its options, under the names of the TensorFlow Lite schema.
+        runs: How often it runs in one inference.
+        depth: How many callers, such as loops, it has above it.
+        params: The parameters that it is the first operator to use.
+        live_bytes: The bytes of all activations that are alive while it runs.
+        composite: The composite operator that it is, or that it is a part of.
+        certainty: The certainty of its FLOPs and MACs.
+        weight_type: The type in which the file stores its weights.
+        moved_bytes: The bytes that it reads and writes.
+        nonzero_macs: With `--zeros`, its MACs whose weight is not zero.
+        time: With a profile, its own mean time for one inference.
+        delegated: With a profile of a run that had a delegate, whether the delegate ran it.
+        xnnpack: Whether XNNPACK, LiteRT's default delegate, takes it.
+        xnnpack_reason: Why XNNPACK does not take it.
+        weight_bytes: The bytes that its `params` occupy.
+    """
 
     # A tuple, because a frozen dataclass takes several times as long to make.
     subgraph: int
     index: int  # type: ignore[assignment]
     type: str
     name: str
-    scope: str  # the module that it came from, with `/` between levels
+    scope: str
     kind: Kind
     status: Status
     reason: str | None
@@ -35,19 +69,19 @@ class Row(NamedTuple):
     precision: str
     options: RowOptions
     runs: int
-    depth: int  # how many callers it has above it
+    depth: int
     params: int
     live_bytes: int | None
-    composite: str | None  # the composite operator that it is, or is part of
-    certainty: Certainty = Certainty.UNKNOWN  # of its FLOPs and MACs
-    weight_type: str | None = None  # as the file stores a layer's weights or a lookup's table
-    moved_bytes: int | None = None  # its operands read and its outputs written
-    nonzero_macs: int | None = None  # with `zeros`: those whose weight is not zero
-    time: float | None = None  # with a profile: its own mean for one inference
-    delegated: bool | None = None  # if the profile is of a run with a delegate
-    xnnpack: bool | None = None  # whether LiteRT's default delegate takes it
-    xnnpack_reason: str | None = None  # why it does not
-    weight_bytes: int | None = None  # what its `params` occupy as stored
+    composite: str | None
+    certainty: Certainty = Certainty.UNKNOWN
+    weight_type: str | None = None
+    moved_bytes: int | None = None
+    nonzero_macs: int | None = None
+    time: float | None = None
+    delegated: bool | None = None
+    xnnpack: bool | None = None
+    xnnpack_reason: str | None = None
+    weight_bytes: int | None = None
 
     @property
     def is_npu_layer(self) -> bool:

@@ -57,6 +57,32 @@ class ScanRow(_RowFigures):
 
     The fields are the columns of the CSV, in order, which is also what pandas makes of a list of
     rows. Scripts may rely on a column's position, so a new one goes at the end.
+
+    Attributes:
+        model: The model's path, with the member's name if it is inside another file.
+        signature: The signature's key.
+        complete: Whether the MACs are exact.
+        reason: Why it is incomplete, or why it does not pass the limits.
+        error: Why it could not be counted.
+        certainty: Each figure's certainty, by its name: `exact`, `at_least` or `unknown`. In CSV it
+            is `exact`, or names the figures that are not.
+        settings: The counting options that differ from the defaults. It is null in the oldest saved
+            scans.
+        note: A remark on an option, such as why the target does not run the model.
+        inputs: The shapes of its inputs, such as `1x224x224x3 1x10`.
+        precision: How its layers compute.
+        flops_at_least: The lower bound of its FLOPs, if they are not exact.
+        at_least: The lower bound of each figure that is not exact, by its name.
+        weight_type: The type in which most of its parameters are stored.
+        sha256: The digest of its bytes. Only `--columns` and `--save-baseline` ask for it.
+        schema: The version of this format.
+        min_version: The oldest TensorFlow Lite that has all of its operators.
+        flex_ops: Its operators that need the Select TF ops library.
+        custom_ops: Its operators that need a kernel or a delegate from the app.
+        partitions: The number of XNNPACK partitions in the signature's own subgraph.
+        outputs: The shapes of its outputs.
+        runs: With `--target`, whether the target runs it, if that is known.
+        verdict: With limits, `pass`, `over`, `undecided` or `error`.
     """
 
     model: str
@@ -72,24 +98,24 @@ class ScanRow(_RowFigures):
     arena_head_bytes: int | None = _from_totals()
     state_bytes: int | None = _from_totals()
     complete: bool = _from_totals()
-    reason: str | None = None  # why it is incomplete, or does not pass the limits
+    reason: str | None = None
     error: str | None = None
     certainty: Certainties | None = _from_totals()  # noqa: RUF009
-    settings: Mapping[str, Any] | None = field(default=None, hash=False)  # None if not recorded
-    note: str | None = None  # on a flag that does not apply to it
+    settings: Mapping[str, Any] | None = field(default=None, hash=False)
+    note: str | None = None
     arena_bytes: int | None = _from_totals()
     moved_bytes: int | None = _from_totals()
-    inputs: str | None = None  # their shapes, such as "1x224x224x3 1x10"
-    precision: str | None = None  # how its layers compute
+    inputs: str | None = None
+    precision: str | None = None
     prepared_bytes: int | None = _from_totals()
     nonzero_macs: int | None = _from_totals()
     flops_per_second: int | None = _from_totals()
     flops_at_least: int | None = _from_totals()
     at_least: Mapping[str, int] = _from_totals()
-    weight_type: str | None = None  # the type that most of the parameters are stored in
-    sha256: str | None = None  # of its bytes, only on request since that reads them all
+    weight_type: str | None = None
+    sha256: str | None = None
     schema: int = field(default=SCHEMA, init=False, repr=False)
-    min_version: str | None = None  # this and the next two are as in `Report.litert`
+    min_version: str | None = None
     flex_ops: tuple[str, ...] | None = None
     custom_ops: tuple[str, ...] | None = None
     bias_ops: int | None = _from_totals()
@@ -99,9 +125,9 @@ class ScanRow(_RowFigures):
     partitions: int | None = None
     estimated_low_bytes: int | None = _from_totals()
     estimated_high_bytes: int | None = _from_totals()
-    outputs: str | None = None  # their shapes
-    runs: bool | None = None  # whether the target runs it, if that is known
-    verdict: str | None = None  # if the scan has limits
+    outputs: str | None = None
+    runs: bool | None = None
+    verdict: str | None = None
     miss: InitVar[Miss | None] = None
 
     def __post_init__(self, totals: Totals, miss: Miss | None) -> None:

@@ -24,7 +24,7 @@ def what_would_fit(
         for candidate in filter(None, _candidates(subject)):
             if subject.verdict(candidate) is Verdict.PASS:
                 return _sentence(candidate, subject.checks(candidate), over)
-    return "Neither quantizing it nor a smaller input is known to make it fit."
+    return "No other precision or input size is known to make it fit."
 
 
 def _candidates(subject: Subject) -> Iterator[Candidate | None]:

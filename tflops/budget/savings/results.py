@@ -13,7 +13,21 @@ from tflops.results.settings import Settings
 
 @dataclass(frozen=True, slots=True)
 class Saving(HasTotals):
-    """The model as it would be after one change. A figure that cannot be exact is None."""
+    """The model as it would be after one change. A figure that cannot be exact is None.
+
+    Attributes:
+        change: The kind of change, such as `int8` or `input-size`.
+        how: How to make it, in a few words.
+        saved_file_bytes: The bytes that it takes out of the file, within the file's alignment.
+        fits: Whether the model would then pass the limits, or null if none were given.
+        verdict: The verdict on those limits.
+        estimated_file_bytes: The range of the file's size, where the change makes that inexact.
+        estimates: The figures that are given as they are today, though the change may lower them.
+        worse: The figures that the change raises by 1% or more.
+        input_shapes: For a smaller input, the value for `--input-shape`.
+        does_not_run: Whether the target would refuse the model.
+        at_least: The lower bound of each figure that is not exact, by its name.
+    """
 
     KEYS = (
         *("change", "how", "saved_file_bytes", "fits", "verdict", "flops", "file_bytes"),
@@ -22,14 +36,14 @@ class Saving(HasTotals):
     )
 
     change: str
-    how: str  # what to do, in a few words
+    how: str
     totals: Totals
-    saved_file_bytes: int | None = None  # where it is known, within the file's alignment
-    verdict: Verdict | None = None  # of the limits, if any were given
-    estimates: tuple[str, ...] = ()  # figures that are today's, though the change may lower them
-    worse: tuple[str, ...] = ()  # figures that the change raises
-    input_shapes: tuple[str, ...] = ()  # for a smaller input, as --input-shape takes them
-    does_not_run: bool = False  # on the target
+    saved_file_bytes: int | None = None
+    verdict: Verdict | None = None
+    estimates: tuple[str, ...] = ()
+    worse: tuple[str, ...] = ()
+    input_shapes: tuple[str, ...] = ()
+    does_not_run: bool = False
 
     @property
     def fits(self) -> bool | None:
@@ -43,7 +57,21 @@ class Saving(HasTotals):
 
 @dataclass(frozen=True, slots=True)
 class SavingsResult(Displayed):
-    """The changes that would make a model smaller or cheaper, with the best first."""
+    """The changes that would make a model smaller or cheaper, with the best first.
+
+    Attributes:
+        schema: The version of this format.
+        model: The model's path.
+        signature: The signature that was counted.
+        current: The model as it is. Its `change` is `none`.
+        savings: The changes that would help, with the best first.
+        file_parts: The file's bytes, as `weights`, `quantization` and `graph`. They add up to its
+            size.
+        compressed_bytes: The file's size under deflate, as in an APK or a download.
+        is_compressed_size_exact: Whether that size is exact. For a large file it comes from
+            samples.
+        notes: What the counts assume or lack.
+    """
 
     KEYS = (
         *("schema", "model", "signature", "current", "savings", "file_parts"),
@@ -54,11 +82,11 @@ class SavingsResult(Displayed):
     model: str
     signature: str | None
     settings: Settings
-    current: Saving  # the model as it is
+    current: Saving
     savings: tuple[Saving, ...]
-    file_parts: ReadOnly[int]  # where the file's bytes go; they add up to its size
-    compressed_bytes: int  # with deflate, as in an APK or a download
-    is_compressed_size_exact: bool  # for a large file it is worked out from samples
+    file_parts: ReadOnly[int]
+    compressed_bytes: int
+    is_compressed_size_exact: bool
     notes: tuple[Note, ...] = ()
 
     def __repr__(self) -> str:
