@@ -134,6 +134,22 @@ def first_budget(count=2000):
     )
 
 
+def upkeep(counts=(100, 1000)):
+    """`update` after every model has got a new version, and then to approve them all."""
+    seconds = []
+    for count in counts:
+        os.mkdir(folder := f"upkeep{count}")
+        with chdir(folder):
+            files = small_models("models", count)
+            usage("init", "models")
+            for file in files:
+                os.rename(file, str(file).replace(".tflite", "_v2.tflite"))
+            seconds.append((usage("update")[0], usage("update", "models")[0]))
+    tidying, approving = (large / small for small, large in zip(*seconds, strict=True))
+    print(f"Ten times the models take {tidying:.1f} times as long to follow with `update`,")
+    print(f"and {approving:.1f} times as long to approve.")
+
+
 def containers(model):
     spellings = np.array([f"0x{byte:02x}, " for byte in range(256)], "S6")
     items = spellings[np.frombuffer(model, np.uint8)].tobytes()
@@ -167,6 +183,7 @@ def main():
         print(f"| {name} | {time:.1f} | {memory:.1f} |")
     many_files()
     first_budget()
+    upkeep()
     long_loops()
     model = mlp(2900, 2900)
     for name, path in containers(model):

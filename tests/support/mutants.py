@@ -233,12 +233,27 @@ def commands(draw):
     format = draw.choice(["table", "json", "html", "classic", "model-explorer"])
     yield "scan", "m.tflite", "--zeros", "--rate", 30, *target, *counting, "-f", "csv"
     yield "show", "m.tflite", "--wide", *counting, *draw.choice([[], target, sizes]), "-f", format
+    mode = draw.choice(["int8", "int8", "dynamic-range", "float16"])
+    yield "show", "m.tflite", "--quantize", mode, *counting, *draw.choice([[], target, sizes])
     yield draw.choice(
         [
+            (
+                "savings",
+                "m.tflite",
+                *counting,
+                *draw.choice([[], limits[:2], ["--target", "esp32"]]),
+            ),
+            ("scan", "m.tflite", *limits, *target, "--precision", "int8", *counting),
             ("check", "m.tflite", *limits, *counting),
             ("check", "m.tflite", "--baseline", fixture("branch"), "--max-increase", 0, *counting),
             ("diff", fixture("branch"), "m.tflite", *counting),
-            ("scan", "m.tflite", "--by", draw.choice(["type", "kind", "precision"]), *counting),
+            (
+                "scan",
+                "m.tflite",
+                "--by",
+                draw.choice(["type", "kind", "precision", "stage"]),
+                *counting,
+            ),
             ("scan", "m.tflite", "--columns", "flops,params,memory", *sizes, *counting),
         ]
     )

@@ -1,6 +1,7 @@
 """Guess which added model takes the place of which removed one, where their bytes differ."""
 
 import os
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
@@ -9,6 +10,7 @@ from functools import partial
 from tflops.base.urls import SEPARATOR
 
 _SIMILAR = 0.6  # the share of two names that must match, as in `difflib.get_close_matches`
+_NEIGHBOURS = 16
 _Pairs = Iterator[tuple[str, str]]  # each of an added model and a removed one that it may replace
 
 
@@ -38,7 +40,7 @@ def predecessors(
     # Any other added model may replace one that its folder has lost. Two can share a predecessor.
     removed_in = _by_folder(old_left)
     for new in new_left:
-        if candidates := removed_in[folder_of(new)]:
+        if candidates := _nearest(new, removed_in[folder_of(new)]):
             found[new] = max(candidates, key=partial(_similarity, new))
     return found
 
@@ -53,9 +55,15 @@ def name_in_folder(address: str) -> str:
 
 def _by_folder(addresses: Iterable[str]) -> defaultdict[str, list[str]]:
     found = defaultdict[str, list[str]](list)
-    for address in addresses:
+    for address in sorted(addresses):
         found[folder_of(address)].append(address)
     return found
+
+
+def _nearest(name: str, in_order: list[str]) -> list[str]:
+    """Return the names that sort near one, since to compare all pairs would take quadratic time."""
+    position = bisect(in_order, name)
+    return in_order[max(0, position - _NEIGHBOURS) : position + _NEIGHBOURS]
 
 
 def _by_renamed_file(renames: Mapping[str, str], _: Iterable[str], added: Iterable[str]) -> _Pairs:
@@ -69,7 +77,9 @@ def _by_similar_names_in_a_folder(removed: Iterable[str], added: Iterable[str]) 
     """Yield pairs such as `wake_v2` and `wake_v1`, the most similar first."""
     removed_in = _by_folder(removed)
     scores = {
-        (new, old): _similarity(new, old) for new in added for old in removed_in[folder_of(new)]
+        (new, old): _similarity(new, old)
+        for new in added
+        for old in _nearest(new, removed_in[folder_of(new)])
     }
     yield from (
         pair for pair in sorted(scores, key=lambda e: -scores[e]) if scores[pair] >= _SIMILAR

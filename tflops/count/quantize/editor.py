@@ -82,6 +82,10 @@ class GraphEditor:
         }
         was_used = self.uses.keys() | self.producer.keys()
         kept = [i for i in range(len(self.tensors)) if i in used or i not in was_used]
+        # The converter lists results in the order of their operators. TFLite Micro's planner breaks
+        # ties by that order, so it can change the arena.
+        written_at = {i: position for position, op in enumerate(ops) for i in op.outputs}
+        kept.sort(key=lambda i: written_at.get(i, BEFORE_ALL))
         index = {old: new for new, old in enumerate(kept)} | {ABSENT: ABSENT}
 
         def renumbered(tensors: Iterable[int]) -> tuple[int, ...]:

@@ -26,6 +26,7 @@ def shared_scales(editor: GraphEditor) -> SharedScales:
     ops = editor.graph.ops
     in_float = {at for at, op in enumerate(ops) if op.type not in HAVE_INT8_KERNELS}
     found = SharedScales(in_float, {}, {})
+    without_scale: list[int] = []
     for at, op in reversed(list(enumerate(ops))):
         inputs = [(Use(at, p), i) for p, i in enumerate(op.inputs) if editor.is_float(i)]
         results = list(filter(editor.is_float, op.outputs))
@@ -39,8 +40,16 @@ def shared_scales(editor: GraphEditor) -> SharedScales:
         for use, i in inputs:
             writer = ops[editor.producer[i]].type if i in editor.producer else None
             if writer and writer not in HAVE_INT8_KERNELS:
-                # The converter cannot hand a scale to a float operator, and gives this one up.
-                in_float.add(at)
+                without_scale.append(i)
             elif writer in FIXED_OUTPUT or found.taken_from.setdefault(i, source) != source:
                 found.requantized[use] = source
+    # The converter cannot hand a scale to a float operator. That operator's result then has none at
+    # all, so all of its readers stay in float, and so do readers that would inherit from those.
+    while without_scale:
+        for use in editor.uses[without_scale.pop()]:
+            op = ops[use.operator]
+            if op.type in SAME_SCALE and use.operator not in in_float:
+                floats = filter(editor.is_float, op.outputs)
+                without_scale += [i for i in floats if i not in found.taken_from]
+            in_float.add(use.operator)
     return found
