@@ -13,11 +13,12 @@ from typing import get_args
 
 import tflops
 
-COMMANDS = ("show", "check", "diff", "scan", "sweep", "ops")
+COMMANDS = ("show", "check", "diff", "scan", "sweep", "ops", "init", "update", "savings")
 SWEEP = "sweep any_size.tflite --input-shape 1xNxNx3 --sizes 32 --max-flops 1G"
 TABLES = ["show cnn.tflite", "show cnn.tflite --by kind", "scan cnn.tflite", SWEEP, "ops"]
 TABLES += ["scan cnn.tflite --by kind"]
 DOCUMENTS = [*TABLES, "show language.tflite", "show cnn_int8.tflite --target cortex-m4"]
+DOCUMENTS += ["savings cnn.tflite", "show cnn.tflite --quantize int8"]
 DOCUMENTS += ["check cnn.tflite --max-flops 1", "diff cnn.tflite norms.tflite", "show norms.tflite"]
 RESULTS = {
     "analyze": lambda: tflops.analyze("norms.tflite"),
@@ -26,6 +27,7 @@ RESULTS = {
         "cnn.tflite", max_flops=1, baseline="cnn_int8.tflite", max_increase="5%"
     ),
     "diff": lambda: tflops.diff("cnn.tflite", "norms.tflite"),
+    "savings": lambda: tflops.savings("cnn.tflite"),
     "scan": lambda: next(tflops.scan("cnn.tflite")),
     "sweep": lambda: tflops.sweep("cnn.tflite", [1], batch="N", max_flops="1G"),
 }

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tflops.base.errors import SizeRefused
-from tflops.base.graph import Signature, Subgraph, is_known
+from tflops.base.graph import UNRANKED, Signature, Subgraph, is_known
 from tflops.base.units import format_shape
 from tflops.count.inputs import SizedInput, sized_inputs
-from tflops.count.rescale import account_for_pins, rescaled
 from tflops.count.variant import Variant
 from tflops.count.walk.trace import Doubt, Run
 from tflops.count.walk.walker import Walker, operator_label
@@ -15,6 +14,7 @@ from tflops.ops.operand import Operand, with_sizes
 from tflops.ops.symbolic import BATCH, Linear, unknown
 from tflops.results.certainty import INCOMPLETE, Cause
 from tflops.results.notes import RESCALE
+from tflops.results.report import Input
 from tflops.results.settings import Settings
 
 # Doubts that show an open leading axis not to be a batch, with the words that tell the user so.
@@ -41,6 +41,17 @@ class Count:
         return {doubt.cause for doubt in self.doubts}
 
     @property
+    def outputs(self) -> tuple[Input, ...]:
+        graph, names = self.run.graph, dict(self.signature.output_names)
+        outputs = []
+        for tensor in dict.fromkeys(graph.outputs):
+            operand = self.run.operands[tensor]
+            shape = None if operand.shape == UNRANKED else operand.shape
+            name = names.get(tensor) or graph.tensors[tensor].name
+            outputs.append(Input(name, shape, operand.dtype))
+        return tuple(outputs)
+
+    @property
     def complete(self) -> bool:
         """Whether no work was left out of the count."""
         return INCOMPLETE.isdisjoint(self.causes)
@@ -51,6 +62,8 @@ def count(variant: Variant, signature: Signature, settings: Settings) -> Count:
     entry = signature.subgraph
     inputs = sized_inputs(variant.model, signature, settings)
     if settings.rescale:
+        from tflops.count.rescale import rescaled  # most counts never need to load that module
+
         variant = rescaled(variant, entry, inputs)
     walker = variant.walker
     run = walker.inference(entry, tuple(each.operand for each in inputs))
@@ -68,6 +81,8 @@ def count(variant: Variant, signature: Signature, settings: Settings) -> Count:
         if any(each.at_stored_sizes != each.shape for each in inputs):
             _refuse_sizes_computed_at_run_time(run)
     elif any(each.resized for each in inputs):
+        from tflops.count.rescale import account_for_pins
+
         refuse_mismatches(run, "this input size", advice=f". {RESCALE}")
         run = account_for_pins(variant, entry, inputs, run)
     doubts += [Doubt(Cause.OPEN_INPUT, each.name) for each in inputs if not is_known(each.shape)]

@@ -7,6 +7,7 @@ name. A figure is worked out only when it is asked for, so that a scan pays only
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from tflops.base.cost import Kind
 from tflops.base.errors import TflopsError, Unknown, attempt
@@ -15,20 +16,21 @@ from tflops.count.inputs import has_fixed_sizes
 from tflops.count.signature import Count, count_stale_tensors
 from tflops.count.variant import Variant
 from tflops.count.walk.trace import Run
-from tflops.litert import Runtime, runtime_for, with_ram
-from tflops.litert.loading import loading_needs_of
 from tflops.measure.liveness import Liveness
 from tflops.measure.parameters import ParameterSearch
 from tflops.measure.parameters.records import Parameters
 from tflops.measure.persistent import prepared_constant_bytes, state_bytes
 from tflops.measure.precision import Precision, precision_of
-from tflops.measure.rows import RowBuilder
 from tflops.measure.traffic import subgraph_traffic
 from tflops.micro import MicroPlan
 from tflops.results.certainty import Cause, Reading, flops_in, work_in
 from tflops.results.figures import FIGURES, Totals, per_second
 from tflops.results.records import ReadOnly
 from tflops.results.report import LiteRT, Micro, Range
+
+if TYPE_CHECKING:  # a scan with few columns needs neither, so they load on first use
+    from tflops.litert import Runtime
+    from tflops.measure.rows import RowBuilder
 
 _WHY_RAM_IS_UNKNOWN = {
     Cause.NO_OPERATORS: "it has no operators",
@@ -65,12 +67,16 @@ class ModelFigures:
 
     @cached_property
     def loading_needs(self) -> LiteRT:
+        from tflops.litert.loading import loading_needs_of
+
         needs = loading_needs_of(self.counter.stored)
         # The converter chooses newer versions of the operators for a quantized model.
         return replace(needs, min_version=None) if self.counter.settings.quantize else needs
 
     @cached_property
-    def runtime(self) -> Runtime:
+    def runtime(self) -> "Runtime":
+        from tflops.litert import runtime_for
+
         return runtime_for(self.counter.stored)
 
     def run_of_each_signature(self) -> list[Run]:
@@ -248,7 +254,9 @@ class SignatureFigures:
         return attempt(lambda: Liveness(self.count.run, self.counter.rules))
 
     @cached_property
-    def layout(self) -> RowBuilder:
+    def layout(self) -> "RowBuilder":
+        from tflops.measure.rows import RowBuilder
+
         liveness = None if isinstance(self.liveness, Unknown) else self.liveness
         return RowBuilder(self.count, self.parameters, liveness)
 
@@ -265,6 +273,8 @@ class SignatureFigures:
             return replace(without_ram, reason=str(why))
 
     def _with_ram(self, found: LiteRT) -> LiteRT:
+        from tflops.litert import with_ram
+
         state = self.state_bytes().value
         if state is None:
             raise Unknown("the size of a variable is not known")

@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tflops.base.errors import TflopsError
-from tflops.base.graph import UNRANKED
 from tflops.count.counter import ModelCounter
 from tflops.count.signature import Count
 from tflops.litert import costliest_row, with_delegation
@@ -21,7 +20,7 @@ from tflops.results.certainty import Reading
 from tflops.results.figures import Totals
 from tflops.results.notes import Note, note
 from tflops.results.records import ReadOnly
-from tflops.results.report import EntryPoint, Input, LanguageModel, Memory, Report
+from tflops.results.report import EntryPoint, LanguageModel, Memory, Report
 
 
 class SignatureList(NamedTuple):
@@ -58,7 +57,7 @@ def build_report(figures: SignatureFigures, signatures: SignatureList) -> Report
         totals=figures.totals,
         settings=counter.settings._replace(rules=()),
         inputs=tuple(each.as_reported for each in count.inputs),
-        outputs=outputs_of(count),
+        outputs=count.outputs,
         precision=figures.precision.name,
         weight_type=figures.parameters.commonest_type,
         hides_weights=figures.is_compiled,
@@ -109,16 +108,6 @@ def _weights_of_all(measured: list[SignatureFigures], *, has_every_signature: bo
         "weight_bytes": Reading.of(weights.bytes, is_exact=are_bytes_exact),
     }
     return Totals(ReadOnly(readings), complete=True)
-
-
-def outputs_of(count: Count) -> tuple[Input, ...]:
-    graph, names = count.run.graph, dict(count.signature.output_names)
-    outputs = []
-    for tensor in dict.fromkeys(graph.outputs):
-        operand = count.run.operands[tensor]
-        shape = None if operand.shape == UNRANKED else operand.shape
-        outputs.append(Input(names.get(tensor) or graph.tensors[tensor].name, shape, operand.dtype))
-    return tuple(outputs)
 
 
 def _language_model(figures: SignatureFigures) -> LanguageModel | None:

@@ -8,7 +8,6 @@ from tflops.base.units import format_shape
 from tflops.count.counter import ModelCounter
 from tflops.measure.figures import ModelFigures, SignatureFigures
 from tflops.measure.notes import first_doubt, notes_on_a_needed_npu
-from tflops.measure.reporting import outputs_of
 from tflops.reading.tensors import TensorDetail
 from tflops.results.groups import By, GroupedRow, rollup
 from tflops.results.scan_row import COLUMNS, ScanRow
@@ -95,7 +94,7 @@ def _fields(
         "inputs": " ".join(shapes) or None,
     }
     if "outputs" in columns:
-        results = (each.shape for each in outputs_of(figures.count))
+        results = (each.shape for each in figures.count.outputs)
         fields["outputs"] = " ".join(map(format_shape, results)) or None
     if "runs" in columns and figures.counter.settings.target:
         fields["runs"] = figures.micro.runs

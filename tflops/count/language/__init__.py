@@ -12,7 +12,6 @@ from tflops.base.graph import OPEN, Signature
 from tflops.count.inputs import declared_inputs
 from tflops.count.language.decoders import Decoder, Decoders, find_decoders, tokens_and_context
 from tflops.count.language.placeholders import context_placeholder, without_placeholders
-from tflops.count.resize import resize_model
 from tflops.count.signature import Count, count, refuse_mismatches
 from tflops.count.variant import Variant
 from tflops.ops.axes.axis import Axis
@@ -86,6 +85,8 @@ def _at_context(variant: Variant, signature: Signature, decoder: Decoder, contex
 
     Only the caches are given a new size. A mask gets its own from the operator where it meets them.
     """
+    from tflops.count.resize import resize_model  # only --context needs it
+
     if not decoder.growing:
         return variant
     inputs = declared_inputs(variant.model, signature)

@@ -97,13 +97,12 @@ class _Builder:
         call = KernelCall(op.type, op.options, outcome.inputs, outcome.outputs)
         for tensor in op.outputs:
             self.graph.sizes[tensor] = _size_range(self.sized.operands[tensor])
-        node = Node(NodeType.OTHER, op.inputs, op.outputs, xnnpack_memory(call), index)
+        node_type = _NODE_TYPES.get(op.type, NodeType.OTHER)
+        node = Node(node_type, op.inputs, op.outputs, xnnpack_memory(call), index)
         if outcome.outputs and outcome.outputs[0].dtype == "float16":
             node = _with_float32_copies(node, call)
         if translation := _TRANSLATIONS.get(op.type):
             node = translation(self, node, call)
-        elif op.type in _NODE_TYPES:
-            node = node._replace(type=_NODE_TYPES[op.type])
         self.graph.nodes.append(node)
 
     def add(
