@@ -53,7 +53,7 @@ from tflops.render import diff as render_diff
 from tflops.render import report as render_report
 from tflops.render.layout import Style, for_terminal
 from tflops.render.other_tools import classic
-from tflops.render.page import report_page
+from tflops.render.page.model import report_page
 from tflops.results.scan_row import COLUMNS
 from tflops.saved.data import as_csv, as_json, as_jsonl
 from tflops.sources.members import split_address

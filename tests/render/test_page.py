@@ -1,7 +1,5 @@
 """The HTML pages, in a real browser."""
 
-import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -12,52 +10,9 @@ from support.builder import chain, fan, graph, mlp, with_mystery
 from support.command import run
 from support.logs import micro_log
 from support.models import HOSTILE
+from support.pages import column, is_on_screen, program
 
 pytestmark = pytest.mark.browser
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--no-first-run"]
-
-
-def program(name):
-    if not (path := shutil.which(name)) and not os.environ.get("CI"):
-        pytest.skip(f"needs {name}")
-    return path
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=QUIET)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a command's page, and afterwards checks that it fetched nothing and raised nothing."""
-    events, contexts = [], []
-
-    def visit(*arguments, **options):
-        run(*arguments, "-o", "page.html")
-        contexts.append(browser.new_context(offline=True, **options))
-        page = contexts[-1].new_page()
-        page.on(
-            "request", lambda request: request.is_navigation_request() or events.append(request)
-        )
-        for event in ("pageerror", "console", "dialog"):
-            page.on(event, lambda happened: events.append(happened))
-        page.goto(Path("page.html").absolute().as_uri())
-        return page
-
-    yield visit
-    for context in contexts:
-        context.close()
-    assert events == []
-
-
-def column(page, title):
-    position = page.locator("#rows th").all_inner_texts().index(title) + 1
-    return page.locator(f"#rows tbody tr:visible td:nth-child({position})").all_inner_texts()
 
 
 def test_the_table_sorts_and_filters(visit, write):
@@ -125,7 +80,7 @@ def test_text_from_a_model_stays_text(visit, command, write):
 def test_the_filter_prefers_a_row_s_own_name_and_then_takes_the_whole(visit, write):
     name = "net/block{}/MatMul;net/depthwise/Relu;net/blocklayer1/BiasAdd"
     page = visit(write("m", mlp(2, 2, 2, names=name)))
-    found = {"depthwise": 2, "block1": 1, "net/block1": 1, "connected 1x2": 2, "(": 0, "lock": 0}
+    found = {"depthwise": 2, "block1": 1, "net/block1": 1, "connected 1x2": 2, "(": 0, "lock": 2}
     for words, count in found.items():
         page.fill("#filter", words)
         assert len(column(page, "Name")) == count, words
@@ -146,11 +101,6 @@ def test_an_incomplete_point_is_drawn_over_the_others(visit, write):
     write("zoo/a.tflite", with_mystery(9, 9))
     write("zoo/b.tflite", mlp(2, 2))
     assert "floor" in visit("scan", "zoo").locator(".point").last.get_attribute("class")
-
-
-def is_on_screen(cell, width):
-    box = cell.bounding_box()
-    return box["x"] >= 0 and box["x"] + box["width"] <= width
 
 
 def test_a_laptop_shows_every_column_of_a_scan(visit, write):
@@ -183,7 +133,7 @@ def test_no_section_is_empty_and_the_arena_has_a_heading(visit, write):
     page = visit(write("m", with_mystery(2, 2)))
     assert page.locator("h2 + h2").count() == 0
     page = visit(write("m", mlp(2, 2)), "--target", "cortex-m4")
-    assert {"On a microcontroller", "RAM in LiteRT"} <= {*page.locator("h2").all_inner_texts()}
+    assert {"On a microcontroller", "On a phone"} <= {*page.locator("h2").all_inner_texts()}
 
 
 def test_a_scan_tells_precisions_and_statuses_apart(visit, write):
@@ -279,5 +229,10 @@ def test_firefox_sorts_and_filters(write):
         firefox.find_element("id", "filter").send_keys("layer2")
         assert firefox.execute_script(shown) == ["1,600"]
         assert len(firefox.find_elements("css selector", "rect.compute:not(.out)")) == 1
+        firefox.find_element("id", "filter").clear()
+        firefox.find_element("id", "filter").send_keys("ayer")
+        for order in (["2,400", "1,600", "18"], ["18", "1,600", "2,400"]):
+            firefox.find_element("xpath", "//button[text()='Moved']").click()
+            assert firefox.execute_script(shown) == order
     finally:
         firefox.cleanup()

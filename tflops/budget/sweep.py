@@ -1,7 +1,7 @@
 """Count one model at many sizes, and find the largest that fits a budget."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any
@@ -11,6 +11,7 @@ from tflops.base.cost import Convention
 from tflops.base.errors import SizeRefused, TflopsError, about
 from tflops.budget.absolute import check_absolute_limits
 from tflops.budget.keywords import Budget, budget_from, refuse_keys_of_a_check
+from tflops.budget.limits import limit_for
 from tflops.budget.results import EXIT_CODES, LimitCheck, Verdict, worst
 from tflops.compare.sides import ModelSide
 from tflops.count.counter import ModelCounter
@@ -68,6 +69,8 @@ class SweepResult(Displayed):
     signature: str | None
     settings: Settings  # at a size of 1
     sizes: tuple[SweepRow, ...]
+    swept: tuple[str, ...] = ()  # where N stands, in words, such as "the input shape 1xNxNx3"
+    limits: tuple[str, ...] = ()  # in words, such as "FLOPs at most 1G"
 
     @property
     def convention(self) -> Convention:
@@ -124,7 +127,8 @@ def sweep(model: Source, sizes: str | Iterable[int], **keywords: Any) -> SweepRe
         raise TflopsError(
             "put N where the size goes, as in --input-shape 1xNxNx3, --batch N or --context N"
         )
-    settings = budget_from(_keywords_at(1, given)).settings
+    budget = budget_from(_keywords_at(1, given))
+    settings = budget.settings
     name, graph = only_model(*open_source(model), zeros=settings.zeros)
     with about(name):
         signature = ModelCounter(name, graph, settings._replace(context=None)).default_signature
@@ -134,7 +138,40 @@ def sweep(model: Source, sizes: str | Iterable[int], **keywords: Any) -> SweepRe
         )
         for size in each_size
     )
-    return SweepResult(name, signature.name, settings._replace(rules=()), rows)
+    return SweepResult(
+        model=name,
+        signature=signature.name,
+        settings=settings._replace(rules=()),
+        sizes=rows,
+        swept=tuple(_describe_sizes(settings, budget_from(_keywords_at(2, given)).settings)),
+        limits=tuple(_describe_limits(budget)),
+    )
+
+
+def _describe_sizes(at_one: Settings, at_two: Settings) -> Iterator[str]:
+    """Word the sizes that were given. N stands wherever the settings for two sizes differ."""
+
+    def size(first: int | None, second: int | None) -> str:
+        return str(first) if first == second else "N"
+
+    for (name, first), (_, second) in zip(at_one.input_shapes, at_two.input_shapes, strict=True):
+        shape = "x".join(map(size, first, second)) or "[]"
+        yield f"the input shape {shape}" if name is None else f"the input {name}={shape}"
+    if at_one.batch:
+        yield f"a batch of {size(at_one.batch, at_two.batch)}"
+    if at_one.context:
+        yield f"a context of {size(at_one.context, at_two.context)}"
+
+
+def _describe_limits(budget: Budget) -> Iterator[str]:
+    for key, amount in budget.limits.items():
+        limit = limit_for(key, budget.settings.target)
+        written = budget.written.get(key) or limit.unit.spell(amount)
+        yield f"{limit.label} at most {written}{' a second' if key in budget.per_second else ''}"
+    if budget.operators:
+        yield f"only the operators {', '.join(budget.operators)}"
+    if budget.precision:
+        yield f"the precision {' or '.join(budget.precision)}"
 
 
 def sizes_from(given: str | Iterable[int]) -> list[int]:

@@ -17,9 +17,12 @@ from tflops.saved.data import as_json
 
 
 def _page(report: Report, view: render.ReportView, style: Style) -> str:
-    from tflops.render.page import report_page
+    # Only the page needs these modules, and only the page pays for counting other precisions.
+    from tflops.budget.savings import precision_savings
+    from tflops.render.page.model import report_page
 
-    return report_page(report, view, style)
+    precisions = precision_savings(report, view.graph) if view.graph else ()
+    return report_page(report, view, style, precisions)
 
 
 _CHOOSING_A_VIEW = ("by", "depth", "top", "signature")

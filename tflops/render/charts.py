@@ -5,7 +5,7 @@ from math import ceil, floor, log10
 from typing import NamedTuple
 
 from tflops.base.units import scale_of
-from tflops.render.layout import for_html, shortened
+from tflops.render.layout import for_html
 from tflops.results.row import Row
 
 _MOST_BARS, _MOST_TICKS = 300, 10
@@ -15,6 +15,12 @@ class Bar(NamedTuple):
     name: str
     value: float
     is_exact: bool = True  # if not, there may be more
+    mark: str = ""  # a class in `page.css`, such as that of a size that does not fit
+
+
+class LimitLine(NamedTuple):
+    value: int
+    label: str
 
 
 class Point(NamedTuple):
@@ -24,6 +30,7 @@ class Point(NamedTuple):
     tooltip: str
     is_floor: bool  # y is only what could be counted
     name: str  # as the table's rows have it
+    is_misfit: bool = False  # it is not known to fit the scan's limits
 
 
 def _tick(value: float, unit: str) -> str:
@@ -51,12 +58,20 @@ def _round_step(span: float) -> int:
     return int(next(power * n for n in (1, 2, 5, 10) if power * n * 4 >= span))
 
 
-def bars(values: Sequence[Bar], ticks: Mapping[int, str], unit: str, kind: str) -> str:
-    """One for each row, or the tallest of each few when they are too many to see.
+def bars(
+    values: Sequence[Bar],
+    ticks: Mapping[int, str],
+    unit: str,
+    kind: str,
+    each_is: str = "operator",
+    limit: LimitLine | None = None,
+) -> str:
+    """Draw a bar for each row, or the tallest of each few when they are too many to see.
 
     `ticks` has the labels that the axis may show, by position.
     """
     count, tallest = len(values) or 1, max([bar.value for bar in values], default=0)
+    tallest = max(tallest, limit.value if limit else 0)
     step = _round_step(tallest)
     top = step * ceil(tallest / step)
     marks = [_y_tick(100 - 100 * v / (top or 1), _tick(v, unit)) for v in range(0, top + 1, step)]
@@ -75,11 +90,25 @@ def bars(values: Sequence[Bar], ticks: Mapping[int, str], unit: str, kind: str) 
             marks.append(_rect("unknown", extent, 100, f"{unsure.name}: {text}"))
         if (bar := max(span, key=lambda bar: bar.value)).value:
             text = f"{bar.name}: {bar.value:,} {unit}" + " or more" * (not bar.is_exact)
-            marks.append(_rect(kind, extent, max(0.5, 100 * bar.value / top), text))
-    captions = [f"Each bar is the tallest of {each} operators."] if each > 1 else []
+            classes = f"{kind} {bar.mark}".rstrip()
+            marks.append(_rect(classes, extent, max(0.5, 100 * bar.value / top), text))
+    if limit:
+        marks.append(_limit_line(100 - 100 * limit.value / (top or 1), limit.label))
+    captions = [f"Each bar is the tallest of {each} {each_is}s."] if each > 1 else []
     if not all(bar.is_exact for bar in values):
         captions.append("A shaded column could not be counted in full, and has no height.")
-    return _svg(f"{kind} for each operator", marks, "bars") + f"<p>{' '.join(captions)}</p>"
+    return _svg(f"{kind} for each {each_is}", marks, "bars") + f"<p>{' '.join(captions)}</p>"
+
+
+def _limit_line(y: float, label: str) -> str:
+    line = f'<line class="limit" x1="0" x2="100%" y1="{y:.2f}%" y2="{y:.2f}%"/>'
+    return f'{line}<text class="limit" x="4" y="{y:.2f}%" dy="-5">{for_html(label)}</text>'
+
+
+def legend(meanings: Mapping[str, str]) -> str:
+    """Say what each mark of a bar means."""
+    keys = [f'<span class="{mark}">{for_html(text)}</span>' for mark, text in meanings.items()]
+    return f'<p class="legend">{" ".join(keys)}</p>' if keys else ""
 
 
 def _rect(kind: str, extent: str, height: float, title: str) -> str:
@@ -109,11 +138,13 @@ def scatter(points: Sequence[Point]) -> str:
     if bottom < lowest:
         marks.append(_y_tick(100, "0 or ?"))
     marks += [_x_tick(x_of(e), _tick(10**e, "B")) for e in range(left, right + 1)]
-    for point in sorted(points, key=lambda each: (each.is_floor, -each.y)):  # the last is on top
+    for point in sorted(points, key=_drawing_order):
         x, y = x_of(log10(max(1, point.x))), y_of(log10(point.y) if point.y else bottom)
-        label = for_html(shortened(point.label, 28))
+        label = for_html(point.label)
         side = 'dx="8"' if x < 60 else 'dx="-8" text-anchor="end"'
         classes = "point floor" if point.is_floor else "point"
+        if point.is_misfit:
+            classes += " misfit"
         marks.append(
             f'<g class="{classes}" data-name="{for_html(point.name)}">'
             f"<title>{for_html(point.tooltip)}</title>"
@@ -121,6 +152,11 @@ def scatter(points: Sequence[Point]) -> str:
             f'<text x="{x:.2f}%" y="{y:.2f}%" dy="4" {side}>{label}</text></g>'
         )
     return _svg("FLOPs against file size", marks, "scatter")
+
+
+def _drawing_order(point: Point) -> tuple[bool, bool, int]:
+    """Order the points so that those that fit, and the incomplete ones, are drawn on top."""
+    return not point.is_misfit, point.is_floor, -point.y
 
 
 def _decades(values: Sequence[int]) -> tuple[int, int]:

@@ -90,10 +90,13 @@ def figure_column(figure: Figure, rows: Sequence[Figures | None], style: Style) 
         _ranged(figure, row, cell(row.figure(figure.name), spell), spell) if row else ""
         for row in rows
     ]
+    readings = [row.figure(figure.name) if row else None for row in rows]
     if figure.name in RAM_FIGURES:
-        return Column(f"{figure.column} in LiteRT", cells)
+        return Column(f"{figure.column} in LiteRT", cells, readings=readings)
     *words, unit = (figure.column or figure.title).split()
-    return Column(" ".join([*words, style.unit(unit) if is_work else unit]), cells)
+    return Column(
+        " ".join([*words, style.unit(unit) if is_work else unit]), cells, readings=readings
+    )
 
 
 def mflops(flops: int) -> str:
@@ -214,7 +217,12 @@ def figure_columns(items: Items, total: int, style: Style, *, has_macs: bool = T
 
 def traffic(items: Items, style: Style) -> Table:
     ratios = [intensity(_exact(each, "flops"), _exact(each, "moved_bytes")) for each in items]
-    return [Column("Moved", _cells(items, "moved_bytes", style.bytes)), Column("FLOPs/B", ratios)]
+    readings = [
+        each.figure("moved_bytes") if isinstance(each, Group) else Reading(each.moved_bytes)
+        for each in items
+    ]
+    moved = Column("Moved", _cells(items, "moved_bytes", style.bytes), readings=readings)
+    return [moved, Column("FLOPs/B", ratios)]
 
 
 def _shapes(shapes: tuple[Shape | None, ...]) -> str:

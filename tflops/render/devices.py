@@ -42,17 +42,26 @@ def file_table(title: str, parts: Mapping[str, int]) -> Table:
 
 
 def _builds(builds: Sequence[Micro]) -> Table:
-    def remark(build: Micro) -> str:
-        if build.runs:
-            return ", ".join(ONE_OF_EACH_BUILD.get(str(build.target), [])[1:])
-        return f"{'may not' if build.runs is None else 'does not'} run: {build.why_it_may_not_run}"
-
-    arenas = [f"{each.arena_bytes:,}" if each.arena_bytes else "" for each in builds]
     return [
         Column("Target", [str(each.target) for each in builds], numeric=False),
-        Column("Arena (bytes)", arenas),
-        Column("The same on", list(map(remark, builds)), numeric=False),
+        Column("Arena (bytes)", list(map(_arena_of, builds))),
+        Column("Note", list(map(_note_on, builds)), numeric=False),
     ]
+
+
+def _arena_of(build: Micro) -> str:
+    if build.runs is False:
+        return "does not run"
+    return f"{build.arena_bytes:,}" if build.arena_bytes else "?"
+
+
+def _note_on(build: Micro) -> str:
+    """Name the chips that need the same arena, or say why the model may not run."""
+    if build.runs:
+        others = ONE_OF_EACH_BUILD.get(str(build.target), [])[1:]
+        return f"the same on {', '.join(others)}" if others else ""
+    reason = str(build.why_it_may_not_run)
+    return reason if build.runs is False else f"may not run: {reason}"
 
 
 def _shares(title: str, sizes: Mapping[str, int]) -> Table:

@@ -1,7 +1,7 @@
 """A scan with limits: the models that fit, the nearest misses, and a count of the rest."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from math import inf, isfinite
 from typing import NamedTuple
 
@@ -22,21 +22,30 @@ class Selection(NamedTuple):
 def select(rows: Sequence[ScanRow]) -> Selection:
     """Split a scan's models. One fits only if all of its signatures do."""
     worst: dict[str, ScanRow] = {}
-    for row in sorted(rows, key=lambda row: _miss(row).excess):
+    for row in sorted(rows, key=lambda row: miss_of(row).excess):
         if row.verdict != "pass":
             worst[row.model] = row
-    misses = sorted(worst.values(), key=lambda row: _miss(row).excess)
-    nearest = [row for row in misses[:_NEAREST_MISSES] if isfinite(_miss(row).excess)]
-    others = Counter(_miss(row).kind for row in misses[len(nearest) :])
+    misses = sorted(worst.values(), key=lambda row: miss_of(row).excess)
+    nearest = [row for row in misses[:_NEAREST_MISSES] if isfinite(miss_of(row).excess)]
+    others = Counter(miss_of(row).kind for row in misses[len(nearest) :])
     return Selection([row for row in rows if row.model not in worst], nearest, others)
 
 
-def _miss(row: ScanRow) -> Miss:
+def nearest_first(rows: Sequence[ScanRow], misfits: Collection[str]) -> list[ScanRow]:
+    """Return all rows of the models that do not fit, from the nearest miss to the furthest."""
+    excess = dict.fromkeys(misfits, 0.0)
+    for row in rows:
+        if row.verdict != "pass":
+            excess[row.model] = max(excess[row.model], miss_of(row).excess)
+    return sorted((row for row in rows if row.model in excess), key=lambda row: excess[row.model])
+
+
+def miss_of(row: ScanRow) -> Miss:
     return row.miss or _UNREADABLE
 
 
 def how_far_over(rows: Sequence[ScanRow]) -> Column:
-    misses = map(_miss, rows)
+    misses = map(miss_of, rows)
     cells = [f"{each.kind.removeprefix('over on ')} +{each.excess:.1%}" for each in misses]
     return Column("Over by", cells, numeric=False)
 

@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 
 from tflops.base.text import printable
 from tflops.base.units import format_bytes
+from tflops.results.certainty import Reading
 
 Tone = Literal["plain", "strong", "good", "warning", "bad"]
 _LONGEST_COMMENT = 65_000  # characters; GitHub refuses more than 65,536
@@ -27,6 +28,7 @@ class Column(NamedTuple):
     cells: Sequence[str]
     numeric: bool = True
     whole: Sequence[str] = ()  # the full text of shortened cells, which a page shows on request
+    readings: Sequence[Reading | None] = ()  # the figures behind the cells, by which a page sorts
 
 
 class Line(NamedTuple):

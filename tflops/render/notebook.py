@@ -9,7 +9,7 @@ from tflops.compare.many_models import FolderDiff
 from tflops.compare.two_models import Diff
 from tflops.render import check, diff, report, savings, sweep
 from tflops.render.layout import Part, Style, for_terminal
-from tflops.render.page import as_html
+from tflops.render.page.frame import as_html
 from tflops.results.records import Displayed
 from tflops.results.report import Report
 

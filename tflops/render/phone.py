@@ -1,17 +1,20 @@
 """What a model needs on a phone: its RAM, its delegate, and the libraries that it loads with."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from tflops.base.cost import Status
 from tflops.base.text import plural, some_of
 from tflops.base.units import format_bytes
-from tflops.render.columns import range_text
+from tflops.render.columns import cell, range_text
 from tflops.render.layout import Column, Line, Paragraph, Style, Table
 from tflops.render.names import operator_and_layer
+from tflops.results.groups import summed
 from tflops.results.report import LANGUAGE_RAM_PARTS, LiteRT, Range, Report
+from tflops.results.row import Row, number_of
 
 _MOST_TYPES = 4
+_MOST_NUMBERS = 3
 _LINE_WIDTH = 100
 
 
@@ -39,9 +42,7 @@ def _on_delegate(report: Report) -> Iterator[Line]:
     partitions = report.litert.partitions
     if partitions is None or not report.describes_xnnpack:
         return
-    outside = [
-        row for row in report.ops if report.is_off_delegate(row) and row.status is not Status.SETUP
-    ]
+    outside = _off_delegate(report)
     flops_outside = sum(row.flops or 0 for row in outside)
     if partitions <= 1 and not flops_outside:
         return
@@ -56,6 +57,39 @@ def _on_delegate(report: Report) -> Iterator[Line]:
         yield from map(Line, [f"{text} {rest}"] if len(text + rest) < _LINE_WIDTH else [text, rest])
     else:
         yield Line(text)
+
+
+def _off_delegate(report: Report) -> list[Row]:
+    """Return the operators that run outside the delegate in each inference."""
+    return [
+        row for row in report.ops if report.is_off_delegate(row) and row.status is not Status.SETUP
+    ]
+
+
+def off_delegate_table(report: Report) -> Table:
+    """Return the operators that XNNPACK does not take, by type and reason, costliest first."""
+    if report.micro.target or not report.describes_xnnpack:
+        return []
+    alike = defaultdict[tuple[str, str], list[Row]](list)
+    for row in _off_delegate(report):
+        alike[row.type, row.xnnpack_reason or ""].append(row)
+    flops = {key: summed("", rows).figure("flops") for key, rows in alike.items()}
+    # One whose FLOPs are not known may be the costliest, so it comes first.
+    keys = sorted(alike, key=lambda key: (flops[key].is_exact, -flops[key].counted))
+    numbers = [[f"#{number_of(row)}" for row in alike[key]] for key in keys]
+    table = [
+        Column("Operator", [op_type for op_type, _ in keys], numeric=False),
+        Column("Count", [str(len(alike[key])) for key in keys]),
+        Column("Why XNNPACK does not take it", [reason for _, reason in keys], numeric=False),
+        Column("FLOPs", [cell(flops[key], str) for key in keys], readings=[flops[k] for k in keys]),
+        Column(
+            "Where",
+            [some_of(each, _MOST_NUMBERS) for each in numbers],
+            numeric=False,
+            whole=[some_of(each, len(each)) for each in numbers],
+        ),
+    ]
+    return table if keys else []
 
 
 def _share_inside(report: Report, flops_outside: int) -> str:

@@ -1,6 +1,6 @@
 """The savings as one table, followed by where the file's bytes go."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tflops.base.units import format_bytes, format_count
 from tflops.budget.results import Verdict
@@ -16,7 +16,7 @@ _FITS = {Verdict.PASS: "yes", Verdict.UNDECIDED: "undecided"}
 
 def parts(result: SavingsResult, style: Style) -> Iterator[Part]:
     yield (Line(result.model, "strong"),)
-    yield table(result)
+    yield table_of((result.current, *result.savings), result.settings.target)
     if not result.savings:
         yield (Line("No change that tflops knows of would save 1% or more."),)
     elif result.current.fits is False and not any(each.fits for each in result.savings):
@@ -31,18 +31,18 @@ def parts(result: SavingsResult, style: Style) -> Iterator[Part]:
     yield summary.notes(result.notes, style)
 
 
-def table(result: SavingsResult) -> Table:
-    rows, target = (result.current, *result.savings), result.settings.target
+def table_of(rows: Sequence[Saving], target: str | None) -> Table:
+    """Make the table of changes. The first row is the model as it is."""
     memory = [_arena(each) if target else _ram(each) for each in rows]
     columns = [
-        Column("Change", ["as it is", *(each.change for each in result.savings)], numeric=False),
+        Column("Change", ["as it is", *(each.change for each in rows[1:])], numeric=False),
         Column("FLOPs", [_marked(e, "flops", cell(e.figure("flops"), format_count)) for e in rows]),
         Column("File size", list(map(_size, rows))),
         Column(f"Arena on {target}" if target else "RAM in LiteRT", memory),
     ]
     if verdicts := [each.verdict for each in rows if each.verdict]:
         columns.append(Column("Fits", [_FITS.get(each, "no") for each in verdicts], numeric=False))
-    if result.savings:
+    if len(rows) > 1:
         columns.append(Column("How", [each.how for each in rows], numeric=False))
     return columns
 

@@ -86,7 +86,7 @@ def parts(found: Iterable[ScanRow], view: ScanView, style: Style) -> Iterator[Pa
         yield from _with_limits(rows, view, style)
         return
     yield _fitted(table(rows[: view.top], view, style), view, style)
-    yield _not_listed(rows, view)
+    yield not_listed(rows, view)
     yield problems(
         rows if view.top is None else [*rows[: view.top], *filter(_has_error, rows[view.top :])]
     )
@@ -97,7 +97,7 @@ def _with_limits(rows: Sequence[ScanRow], view: ScanView, style: Style) -> Itera
     selection = fitting.select(rows)
     if shown := selection.fitting[: view.top]:
         yield _fitted(_without_status(table(shown, view, style)), view, style)
-        yield _not_listed(selection.fitting, view)
+        yield not_listed(selection.fitting, view)
     if selection.nearest:
         names, *figures = _without_status(table(selection.nearest, view, style))
         over = fitting.how_far_over(selection.nearest)
@@ -115,7 +115,7 @@ def _without_status(columns: Table) -> Table:
     return [each for each in columns if each.title != "Status" or set(each.cells) != {"complete"}]
 
 
-def _not_listed(rows: Sequence[ScanRow], view: ScanView) -> Paragraph:
+def not_listed(rows: Sequence[ScanRow], view: ScanView) -> Paragraph:
     count = len(rows[view.top :]) if view.top else 0
     return (Line(f"--top leaves out {plural(count, 'row')}."),) if count else ()
 

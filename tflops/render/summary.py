@@ -126,7 +126,8 @@ def traffic(report: Report) -> Paragraph:
     return (Line(moved if ratio in ("", "?") else f"{moved}   FLOPs per byte {ratio}"),)
 
 
-def memory(report: Report) -> Paragraph:
+def memory(report: Report, *, explains: bool = False) -> Paragraph:
+    """Describe the peak and the arena head. With `explains`, say why the head is unknown."""
     found, head, lines = report.memory, report.arena_head_bytes, []
     if found.peak_reason and not report.hides_weights:  # or a note has said why
         lines.append(f"Peak activations are unknown: {found.peak_reason}")
@@ -134,7 +135,9 @@ def memory(report: Report) -> Paragraph:
         row, count = report.ops[found.peak_op], plural(len(found.peak_tensors), "tensor")
         lines.append(f"Peak at {operator_and_layer(row)}, with {count} alive")
     if head is None and not (report.micro.target or report.hides_weights or report.language_model):
-        lines.append("TFLite Micro arena head is unknown; --target says why")
+        reason = found.arena_reason or report.figure("arena_head_bytes").reason
+        why = f": {reason}" if explains and reason else "; --target says why"
+        lines.append(f"TFLite Micro arena head is unknown{why}")
     elif head is not None and not report.micro.target:
         scope = "reference kernels, without the persistent tail; --target gives the whole arena"
         lines.append(f"TFLite Micro arena head {head:,} bytes ({scope})")

@@ -8,7 +8,7 @@ from tflops.budget.results import Verdict
 from tflops.budget.sweep import SweepResult, SweepRow
 from tflops.render import summary
 from tflops.render.columns import figure_column
-from tflops.render.layout import Column, Line, Part, Style, Table
+from tflops.render.layout import Column, Line, Paragraph, Part, Style, Table
 from tflops.render.writers import Records
 from tflops.results.figures import FIGURES, Shown, figures_shown
 from tflops.results.notes import RESCALE, Level
@@ -30,17 +30,36 @@ def records(result: SweepResult) -> Records:
 
 
 def parts(result: SweepResult, style: Style) -> Iterator[Part]:
-    rows, largest = result.sizes, result.largest_fit
-    is_named = result.signature not in (None, DEFAULT_SIGNATURE)
-    yield (Line(result.model + f"   signature {result.signature}" * is_named, "strong"),)
+    signature = f"   signature {result.signature}" if names_signature(result) else ""
+    yield (Line(result.model + signature, "strong"),)
     yield table(result, style)
-    if any(RESCALE in (row.reason or "") for row in rows):
-        yield (Line(f"{RESCALE.replace('this size', 'each size')}.", "warning"),)
-    if any(row.verdict for row in rows):
-        yield (_verdict(rows, largest),)
-    # The notes on the size that fits nearly always hold for all sizes.
+    yield advice_to_rescale(result)
+    yield verdict(result)
+    yield notes(result, style)
+
+
+def names_signature(result: SweepResult) -> bool:
+    """Whether the signature has a name that is worth showing."""
+    return result.signature not in (None, DEFAULT_SIGNATURE)
+
+
+def advice_to_rescale(result: SweepResult) -> Paragraph:
+    if not any(RESCALE in (row.reason or "") for row in result.sizes):
+        return ()
+    return (Line(f"{RESCALE.replace('this size', 'each size')}.", "warning"),)
+
+
+def verdict(result: SweepResult) -> Paragraph:
+    """Return the line that names the largest size that fits, if the sweep has limits."""
+    has_limits = any(row.verdict for row in result.sizes)
+    return (_verdict(result.sizes, result.largest_fit),) if has_limits else ()
+
+
+def notes(result: SweepResult, style: Style) -> Paragraph:
+    """Return the notes on the size that fits, which nearly always hold for all sizes."""
+    rows, largest = result.sizes, result.largest_fit
     answers = [row for row in rows if row.size == largest] or [e for e in rows if e.totals][-1:]
-    yield summary.notes([e for row in answers for e in row.notes if e.level is Level.NOTE], style)
+    return summary.notes([e for row in answers for e in row.notes if e.level is Level.NOTE], style)
 
 
 def table(result: SweepResult, style: Style) -> Table:

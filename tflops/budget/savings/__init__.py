@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from tflops.base.errors import TflopsError, about
+from tflops.base.graph import Model
 from tflops.base.targets import EVERY_BUILD
 from tflops.budget.keywords import budget_from, refuse_keys_of_a_check
 from tflops.budget.results import Verdict
@@ -97,6 +98,21 @@ def savings(model: Source, **keywords: Any) -> SavingsResult:
         is_compressed_size_exact=is_exact and not (member.weights_size or member.is_linked),
         notes=tuple(notes),
     )
+
+
+def precision_savings(report: Report, model: Model) -> tuple[Saving, ...]:
+    """Count a float model in each other precision, without reading its weights.
+
+    The model as it is comes first. A model that is not float has no savings of this kind.
+    """
+    if report.settings.quantize or report.precision not in ("float32", "float16"):
+        return ()
+    side = ModelSide(report.model, model, _FIGURES)
+    budget = budget_from({})._replace(settings=report.settings._replace(zeros=False))
+    subject = Subject(side, report, budget)
+    candidates = [exports.quantization(mode, subject) for mode in QUANTIZATION_MODES]
+    current = _saving(subject, Candidate("none", "", side, report))
+    return current, *_ranked(subject, list(filter(None, candidates)))
 
 
 def _ranked(subject: Subject, candidates: list[Candidate]) -> list[Saving]:

@@ -17,7 +17,7 @@ from tflops.cli.options import (
 from tflops.cli.output import output_for
 from tflops.render import sweep as render
 from tflops.render.layout import Style, for_markdown_page
-from tflops.render.page import sweep_page
+from tflops.render.page.sweep import sweep_page
 from tflops.render.writers import Writer, writers_for
 
 WRITERS: dict[str, Writer] = writers_for(render.parts, SweepResult.to_dict, render.records) | {

@@ -6,11 +6,11 @@ const filter = document.getElementById("filter"), shown = document.getElementByI
 
 // A figure that is not known has no key, and comes last in either order.
 function sortKey(row, position, column) {
-  const text = row.cells[column].textContent.trim();
+  const cell = row.cells[column], text = (cell.dataset.brief ?? cell.textContent).trim();
   if (headers[column].classList.contains("text")) return text.toLowerCase() || null;
   if (headers[column].textContent === "#") return position;
-  const last = text.split(" to ").at(-1); // a range goes by its high end
-  return /\d/.test(last) ? Number(last.replace(/[^\d.]/g, "")) : null;
+  if (cell.dataset.value) return BigInt(cell.dataset.value); // the text is rounded, or has a unit
+  return /\d/.test(text) ? Number(text.replace(/[^\d.]/g, "")) : null;
 }
 
 headers.forEach((header, column) => header.addEventListener("click", () => {
@@ -27,22 +27,26 @@ headers.forEach((header, column) => header.addEventListener("click", () => {
 }));
 if (shown.dataset.sort) headers.find((each) => each.textContent.startsWith(shown.dataset.sort)).click();
 
-// A word matches where one starts, so "int8" is not in "uint8", but "net" is in "MobileNet".
+// In a row's name, a word matches anywhere, so "net" finds "bisenetv2". In the other cells it must
+// start a word, so "complete" does not find "incomplete". "int8" never finds "uint8".
 // A fused operator's whole name holds other layers' too, so that counts only if nothing else does.
-const ownTexts = rows.map((row) => {
-  const text = [row.dataset.name, ...[...row.cells].map((cell) => cell.textContent)].join(" ");
-  return `${text} ${text.replace(/([a-z])([A-Z])/g, "$1 $2")}`.toLowerCase();
-});
-const wholeTexts = rows.map((row, i) => (
-  `${ownTexts[i]} ${[...row.cells].map((cell) => cell.title).join(" ").toLowerCase()}`
-));
+const names = rows.map((row) => row.dataset.name.toLowerCase());
+const wordsOf = (row, read) => [...row.cells].map(read).join(" ").toLowerCase();
+const cellTexts = rows.map((row) => wordsOf(row, (cell) => cell.textContent));
+const wholeTexts = rows.map((row, i) => `${cellTexts[i]} ${wordsOf(row, (cell) => cell.title)}`);
 function matches(words) {
-  const patterns = words.map((word) => new RegExp(
-    (/^[a-z]/.test(word) ? "(?<![a-z])" : "") + word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&")
+  const patterns = words.map((word) => {
+    const literal = word.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
+    return {
+      inName: new RegExp((/^int\d/.test(word) ? "(?<!u)" : "") + literal),
+      inCells: new RegExp((/^[a-z]/.test(word) ? "(?<![a-z])" : "") + literal),
+    };
+  });
+  const search = (texts) => texts.map((text, i) => (
+    patterns.every(({ inName, inCells }) => inName.test(names[i]) || inCells.test(text))
   ));
-  const own = ownTexts.map((text) => patterns.every((pattern) => pattern.test(text)));
-  if (own.includes(true)) return own;
-  return wholeTexts.map((text) => patterns.every((pattern) => pattern.test(text)));
+  const found = search(cellTexts);
+  return found.includes(true) ? found : search(wholeTexts);
 }
 function applyFilter() {
   const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean), found = matches(words);
@@ -64,7 +68,9 @@ addEventListener("pageshow", () => setTimeout(applyFilter));
 
 // Move each label to a free place beside its point. One that has none shows on hover.
 function placeLabels() {
-  const points = [...document.querySelectorAll(".point:not(.out)")];
+  // The models that fit choose their places first.
+  const points = [...document.querySelectorAll(".point:not(.out)")]
+    .sort((a, b) => a.classList.contains("misfit") - b.classList.contains("misfit"));
   const taken = points.map((point) => point.querySelector("circle").getBoundingClientRect());
   const labels = points.map((point) => point.querySelector("text"));
   const widths = labels.map((label) => label.getComputedTextLength());
@@ -87,3 +93,32 @@ function placeLabels() {
 }
 placeLabels();
 addEventListener("resize", placeLabels);
+
+// A tap on a shortened name or on a "?" shows the whole text, since a phone cannot hover.
+document.addEventListener("click", (event) => {
+  const cell = event.target.closest("td[title]");
+  if (!cell || !getSelection().isCollapsed) return; // the user may be selecting the text
+  const content = cell.firstElementChild ?? cell;
+  cell.dataset.brief ??= content.textContent;
+  content.textContent = cell.classList.toggle("whole") ? cell.title : cell.dataset.brief;
+});
+
+for (const point of document.querySelectorAll(".point")) {
+  point.addEventListener("click", () => {
+    document.getElementById("tapped").textContent = point.querySelector("title").textContent;
+  });
+}
+
+for (const code of document.querySelectorAll("pre")) {
+  const button = Object.assign(document.createElement("button"), { className: "copy", textContent: "Copy" });
+  code.before(button);
+  button.addEventListener("click", async () => {
+    try {
+      await navigator.clipboard.writeText(code.textContent);
+      button.textContent = "Copied";
+    } catch { // a page that is served without HTTPS has no navigator.clipboard
+      getSelection().selectAllChildren(code);
+      button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
+    }
+  });
+}
