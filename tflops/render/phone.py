@@ -75,7 +75,7 @@ def off_delegate_table(report: Report) -> Table:
         alike[row.type, row.xnnpack_reason or ""].append(row)
     flops = {key: summed("", rows).figure("flops") for key, rows in alike.items()}
     # One whose FLOPs are not known may be the costliest, so it comes first.
-    keys = sorted(alike, key=lambda key: (flops[key].is_exact, -flops[key].counted))
+    keys = sorted(alike, key=lambda k: (flops[k].is_exact, -flops[k].counted, -len(alike[k])))
     numbers = [[f"#{number_of(row)}" for row in alike[key]] for key in keys]
     table = [
         Column("Operator", [op_type for op_type, _ in keys], numeric=False),
