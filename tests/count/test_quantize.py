@@ -54,6 +54,10 @@ PATTERNS = {
     "a float input to a concatenation": (
         lambda g, x: concat(g, g.like("ELU", x), x), "DEQUANTIZE ELU CONCATENATION QUANTIZE",
     ),
+    "its other readers": (
+        lambda g, x: concat(g, y := g.like("ELU", x), g.dense(y, 8)),
+        "DEQUANTIZE ELU FULLY_CONNECTED QUANTIZE DEQUANTIZE CONCATENATION QUANTIZE",
+    ),
     "two concatenations": (
         lambda g, x: g.like("ADD", concat(g, x, x), concat(g, x, x)),
         "QUANTIZE CONCATENATION CONCATENATION ADD",
@@ -142,3 +146,8 @@ def test_it_is_never_a_baseline(write):
 def test_a_saved_report_keeps_the_estimate():
     report = tflops.analyze(fixture("cnn"), quantize="int8")
     assert tflops.load_report(json.dumps(report.to_dict()).encode()) == report
+
+
+@pytest.mark.parametrize("flags", [["--measure"], ["--profile", "run.log"]])
+def test_it_is_never_given_the_times_of_the_float_model(flags):
+    assert run(fixture("cnn"), "--quantize", "int8", *flags).refused("--quantize")
