@@ -23,7 +23,7 @@ _ON_DOUBT = frozenset(["complete", "reason", "certainty"])
 
 
 def _page(rows: Iterable[ScanRow], view: render.ScanView, style: Style) -> str:
-    from tflops.render.page import scan_page
+    from tflops.render.page.scan import scan_page
 
     return scan_page(list(rows), view, style)
 
