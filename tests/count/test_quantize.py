@@ -55,8 +55,8 @@ PATTERNS = {
         lambda g, x: concat(g, g.like("ELU", x), x), "DEQUANTIZE ELU CONCATENATION QUANTIZE",
     ),
     "its other readers": (
-        lambda g, x: concat(g, y := g.like("ELU", x), g.dense(y, 8)),
-        "DEQUANTIZE ELU FULLY_CONNECTED QUANTIZE DEQUANTIZE CONCATENATION QUANTIZE",
+        lambda g, x: concat(g, y := g.like("ELU", x), g.like("LEAKY_RELU", g.dense(y, 8))),
+        "DEQUANTIZE ELU FULLY_CONNECTED QUANTIZE LEAKY_RELU DEQUANTIZE CONCATENATION QUANTIZE",
     ),
     "two concatenations": (
         lambda g, x: g.like("ADD", concat(g, x, x), concat(g, x, x)),
