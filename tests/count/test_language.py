@@ -50,6 +50,14 @@ def test_a_token_reads_the_weights_the_cache_and_one_embedding(tied):
     assert figures.read_bytes_per_token == 4 * (sizes.params - unread) + sizes.cache_bytes()
 
 
+@pytest.mark.parametrize("rows", [1, 5, 20, 32])
+def test_a_lookup_in_a_loop_reads_a_row_in_each_iteration(rows):
+    sizes = Transformer(tied=True, looped_rows=rows)
+    figures = tflops.analyze(sizes.build(), signature="decode").language_model
+    read = sizes.params + rows * sizes.width
+    assert figures.read_bytes_per_token == 4 * read + sizes.cache_bytes()
+
+
 @pytest.mark.parametrize(
     ("asked", "context", "tokens"), [(None, 512, 32), (200, 200, 32), (20, 20, 20)]
 )

@@ -29,6 +29,7 @@ class Transformer:
     adapter: int = 0  # the rank of one that comes as an input, for each output projection
     appends: bool = False  # the cache is in Optimum's form
     has_names: bool = True
+    looped_rows: int = 0  # a loop adds this many rows of a table of 32 to each token, one by one
 
     def spans(self, context):
         """What the attention of each layer spans."""
@@ -220,12 +221,25 @@ class _Signature:
         )
         return self.linear(up, f"{at}Linear_down", width)
 
+    def looped_lookups(self, x):
+        g, shape = self.g, self.g.shape_of(x)
+        condition, body = g.model.graph(), g.model.graph()
+        (i, _), (j, y) = ((e.input((), "int32"), e.input(shape)) for e in (condition, body))
+        condition.op("LESS", [i, condition.constant(self.sizes.looped_rows)], dtype="bool")
+        row = body.op("GATHER", [body.ones(32, shape[-1]), j], shape[-1:], axis=0)
+        body.returns(body.like("ADD", j, body.constant(1)), body.like("ADD", y, row))
+        outputs = [g.tensor((), "int32"), g.tensor(shape)]
+        subgraphs = {"condSubgraphIndex": condition.index, "bodySubgraphIndex": body.index}
+        return g.connect("WHILE", [g.constant(0), x], outputs, **subgraphs)[1]
+
     def add(self, name):
         g, sizes = self.g, self.sizes
         ids = self.input("tokens", (1, self.tokens), "int32")
         mask = self.mask(self.input("input_pos", (self.tokens,), "int32"))
         table = self.weights("embedding", sizes.vocabulary, sizes.width)
         x = g.op("GATHER", [table, ids], (1, self.tokens, sizes.width), axis=0)
+        if sizes.looped_rows:
+            x = self.looped_lookups(x)
         for i in range(sizes.layers):
             x = self.layer(i, x, mask)
         if name == "decode":

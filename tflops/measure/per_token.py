@@ -1,11 +1,12 @@
 """Measure what one token of a language model costs: FLOPs, bytes read, and cache size."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from fractions import Fraction
 from math import prod
 from typing import NamedTuple
 
-from tflops.base.graph import Tensor, byte_size, is_known
+from tflops.base.graph import Shape, Tensor, byte_size, is_known
 from tflops.count.language.decoders import Decoder, tokens_and_context
 from tflops.count.walk.trace import Run
 from tflops.measure.parameters.records import Parameters
@@ -17,14 +18,21 @@ from tflops.results.report import LanguageModel
 _POSITION_AND_MASK_TYPES = ("int32", "int64", "bool")
 
 
-class _TableShares(NamedTuple):
-    """The share of each embedding table and of each expert tensor that one run reads.
+class _FractionsRead(NamedTuple):
+    """The fraction of each embedding table and of each expert tensor that one run reads.
 
-    The keys are buffer locations. A share is above 1 if the run reads more rows than the table has.
+    The keys are buffer locations. A fraction is above 1 if the run reads rows more than once.
     """
 
     embeddings: dict[Hashable, Fraction]
     experts: dict[Hashable, Fraction]
+
+    def add(self, other: "_FractionsRead", times: int) -> None:
+        """Add what a called subgraph reads, for each time that it is called."""
+        for location, fraction in other.embeddings.items():
+            self.embeddings[location] += times * fraction
+        for location, fraction in other.experts.items():
+            self.experts[location] += times * fraction
 
 
 def language_model_of(
@@ -44,16 +52,16 @@ def language_model_of(
         return None
     if decoder.growing and not context:
         return None
-    shares = _table_shares(run, rules)
+    fractions = _fractions_read(run, rules)
     weights = parameters.weights
     unread_bytes = sum(
-        int(weights[location].bytes * _unread_share(share))
-        for location, share in (shares.embeddings | shares.experts).items()
+        int(weights[location].bytes * _unread(fraction))
+        for location, fraction in (fractions.embeddings | fractions.experts).items()
         if location in weights
     )
     inactive_params = sum(
-        int(weights[location].elements * _unread_share(share / tokens))
-        for location, share in shares.experts.items()
+        int(weights[location].elements * _unread(fraction / tokens))
+        for location, fraction in fractions.experts.items()
         if location in weights
     )
     read_bytes = growing + fixed + (others or 0) + parameters.bytes - unread_bytes
@@ -68,8 +76,8 @@ def language_model_of(
     )
 
 
-def _unread_share(share: Fraction) -> Fraction:
-    return max(Fraction(0), 1 - share)
+def _unread(fraction: Fraction) -> Fraction:
+    return max(Fraction(0), 1 - fraction)
 
 
 def _bytes_of(run: Run, tensors: Iterable[int]) -> int | None:
@@ -78,7 +86,7 @@ def _bytes_of(run: Run, tensors: Iterable[int]) -> int | None:
 
 
 def _weight_like_inputs(decoder: Decoder, run: Run) -> list[int]:
-    """Return the inputs that each run reads as it does weights.
+    """Return the inputs that are read in full on every run, like weights.
 
     Examples are LoRA adapters, and the keys and values of cross-attention.
     """
@@ -92,39 +100,51 @@ def _weight_like_inputs(decoder: Decoder, run: Run) -> list[int]:
     ]
 
 
-def _table_shares(entry: Run, rules: RuleTable) -> _TableShares:
-    """Return the share of each table that a run reads.
+def _fractions_read(entry: Run, rules: RuleTable) -> _FractionsRead:
+    """Return the fraction of each table that a run reads.
 
     A lookup reads only the rows that it picks. A table is left out if a layer reads all of it
     anyway, as a tied output head does.
     """
-    found = _TableShares({}, {})
     read_in_full: set[Hashable] = set()
+    visited: dict[Hashable, _FractionsRead] = {}
 
-    def add_share(shares: dict[Hashable, Fraction], table: Tensor, share: Fraction) -> None:
-        if table.constant:
-            shares[table.constant.location] = shares.get(table.constant.location, 0) + share
-
-    def visit(run: Run, passed: StoredForms) -> None:
+    def visit(run: Run, passed: StoredForms) -> _FractionsRead:
+        key = (run, tuple((i, id(form.tensor)) for i, form in passed.items()))
+        if key in visited:
+            return visited[key]
+        found = visited[key] = _FractionsRead(defaultdict(Fraction), defaultdict(Fraction))
         forms = stored_forms_in(run.graph, rules, passed)
         for i, op in enumerate(run.graph.ops):
             weights = stored_weights(op, rules[op.type], forms)
             if routed := rules[op.type].expert_share:
-                share = routed(Node(run.outcomes[i].inputs, op.options, ()))
+                fraction = routed(Node(run.outcomes[i].inputs, op.options, ()))
                 for tensor in forms.keys() & op.inputs:
-                    add_share(found.experts, forms[tensor].tensor, share)
+                    _add_fraction(found.experts, forms[tensor].tensor, fraction)
             elif weights and weights.constant and rules[op.type].roles:
                 read_in_full.add(weights.constant.location)
-            elif weights and (size := abs(prod(weights.shape))):
-                rows = sum(abs(prod(each.shape)) for each in run.outcomes[i].outputs[:1])
+            elif weights and (elements := _elements(weights.shape)):
+                picked = sum(_elements(each.shape) for each in run.outcomes[i].outputs[:1])
                 holds_matrices = len(weights.shape) - weights.shape.count(1) > 2
-                shares = found.experts if holds_matrices else found.embeddings
-                add_share(shares, weights, Fraction(rows, size))
-            for callee, _ in run.calls.get(i, ())[:2]:
-                visit(callee, passed_to(callee.graph, op, forms))
+                tables = found.experts if holds_matrices else found.embeddings
+                _add_fraction(tables, weights, Fraction(picked, elements))
+            for callee, times in run.calls.get(i, ()):
+                inner = visit(callee, passed_to(callee.graph, op, forms))
+                found.add(inner, max(times, 1))  # a cheaper branch has no times, but may be taken
+        return found
 
-    visit(entry, {})
+    total = visit(entry, {})
     for location in read_in_full:
-        found.embeddings.pop(location, None)
-        found.experts.pop(location, None)
-    return found
+        total.embeddings.pop(location, None)
+        total.experts.pop(location, None)
+    return total
+
+
+def _elements(shape: Shape) -> int:
+    """Return the number of elements, with each open size counted as 1."""
+    return prod(size for size in shape if size >= 0)
+
+
+def _add_fraction(tables: dict[Hashable, Fraction], table: Tensor, fraction: Fraction) -> None:
+    if table.constant:
+        tables[table.constant.location] += fraction
