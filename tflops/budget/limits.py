@@ -38,7 +38,7 @@ LIMITS = {
     ),
     "max_arena": Limit(
         "arena", "96KiB", ("arena_bytes",), "live_bytes",
-        "With no --target, it must fit every known build.",
+        "With no --target, it must fit on every target that runs the model.",
     ),
     "max_peak": Limit("peak activations", "256KiB", ("peak_activation_bytes",), "live_bytes"),
 }  # fmt: skip

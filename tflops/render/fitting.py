@@ -45,8 +45,10 @@ def miss_of(row: ScanRow) -> Miss:
 
 
 def how_far_over(rows: Sequence[ScanRow]) -> Column:
-    misses = map(miss_of, rows)
-    cells = [f"{each.kind.removeprefix('over on ')} +{each.excess:.1%}" for each in misses]
+    cells = [
+        ", ".join(f"{label} +{excess:.1%}" for label, excess in miss_of(row).excess_by_limit)
+        for row in rows
+    ]
     return Column("Over by", cells, numeric=False)
 
 

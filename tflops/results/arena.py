@@ -55,7 +55,7 @@ ARENA_PARTS = {
         "It takes 32 bytes for each operator and 12 for each tensor, so fewer would shrink it.",
     ),
     ArenaPart.ALLOCATION: _Description(
-        "extra that allocation needs",
+        "temporary during allocation",
         "Fewer tensors would shrink it. It is free again once the tensors are allocated.",
     ),
 }

@@ -166,7 +166,7 @@ class Range:
 RAM_PARTS = {
     "weights": "Packed or expanded copies of the weights.",
     "activations": "The tensors between operators, and the temporaries of running kernels.",
-    "indirection": "XNNPACK's tables of pointers, with one for each tap of each window.",
+    "indirection": "XNNPACK's pointers, one per kernel position and output pixel.",
     "scratch": "Buffers that the builtin kernels keep from one inference to the next.",
     "state": "The model's variables.",
     "bookkeeping": "The runtime's records about tensors and operators.",

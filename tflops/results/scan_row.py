@@ -34,6 +34,7 @@ class Miss(NamedTuple):
 
     kind: str  # such as "over on FLOPs"
     excess: float  # the share by which it is over, or infinity if that is not a matter of degree
+    excess_by_limit: tuple[tuple[str, float], ...] = ()  # such as (("FLOPs", 0.25),)
 
 
 class _RowFigures(HasTotals):

@@ -42,7 +42,8 @@ class Settings(NamedTuple):
     # fmt: off
     convention: Annotated[Convention, Option(
         options.read_convention,
-        "What FLOPs are: macs (2 x MACs, the default), bias, all or converter.", "NAME", save=str,
+        "What counts as FLOPs: macs (2 x MACs, the default), bias (also bias additions), "
+        "all (all arithmetic) or converter (as the converter's log counts).", "NAME", save=str,
     )] = Convention.MACS
     input_shapes: Annotated[tuple[tuple[str | None, Shape], ...], Option(
         options.read_input_shapes,
@@ -65,7 +66,7 @@ class Settings(NamedTuple):
         "OPERATOR=MACS", list[str], save=dict, is_inherited=True,
     )] = ()
     max_visits: Annotated[int | None, Option(
-        options.read_visits, "Follow long loops for this many operator visits, such as 2M.",
+        options.read_visits, "How many operators to step through in long loops, such as 2M.",
         is_inherited=True,
     )] = None
     context: Annotated[int | None, _number(
@@ -82,8 +83,8 @@ class Settings(NamedTuple):
         "", bool, is_inherited=True,
     )] = False
     rate: Annotated[float | None, Option(
-        parse_rate, "Add the cost per second, at a rate such as 30, 100Hz or 10ms.", "RATE",
-        is_inherited=True,
+        parse_rate, "Add the cost per second, for runs per second (30, 100Hz) or a period (10ms).",
+        "RATE", is_inherited=True,
     )] = None
     zeros: Annotated[bool, Option(
         partial(options.read_switch, "zeros"),

@@ -51,7 +51,7 @@ def scan(
         by: `type`, `kind`, `precision` or `stage`. Each row is then a `GroupedRow`.
         columns: The columns to work out, such as `["flops", "params"]`. The others are None.
         sort: The column to sort by. By default, the rows come in the order of the files.
-        reverse: Whether to sort from the smallest number, or from Z.
+        reverse: Whether to reverse the order, so that the smallest is first, or Z before A.
         top: The number of rows to keep.
         jobs: The number of processes, or None for one on each core.
         executor: An executor that does the work instead of those processes, such as Dask's.

@@ -141,7 +141,7 @@ def names(subject: Subject, data: Bytes) -> Candidate | None:
     texts += [tensor.name for graph in model.subgraphs for tensor in graph.tensors]
     metadata = [each.size for name, each in contents.metadata if name in _DEBUGGING_METADATA]
     saved = sum(map(_string_bytes, texts)) + sum(metadata)
-    how = "strip tensor names and debugging metadata, as strip_strings does"
+    how = "strip tensor names and debugging metadata, as TFLite's strip_strings tool does"
     # A name is aligned to 4 bytes, which its size allows for, but the buffers after it may shift.
     return _smaller_file(subject, "names", how, saved, len(contents.buffers))
 

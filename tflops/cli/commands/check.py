@@ -41,7 +41,7 @@ _OPTIONS = (
         "Baseline", "save_baseline", str, "Save a baseline, and check no limit.", "FILE"
     ),
 )  # fmt: skip
-_WIDE = "Show every note, and every figure that moved."
+_WIDE = "Show every note, and every figure that changed."
 
 
 @taking(limit_options(), _OPTIONS, counting_options(), output_options(WRITERS, _WIDE))
@@ -54,7 +54,7 @@ def check(
     """Fail if a model is over its budget.
 
     Exits 0 within budget, 1 over it, 2 on bad input, and 3 if it is undecided. With
-    several models, 2 wins over 1, and 1 over 3.
+    several models, the order of priority is 2, then 1, then 3.
 
     \b
     Examples:

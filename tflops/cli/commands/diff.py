@@ -44,7 +44,7 @@ _WIDE = "Show every total and every model, changed or not."
 def diff(
     call: Context,
     old: Annotated[str, Argument(help="A model, a folder, a saved report or scan, or git:REF.")],
-    new: Annotated[str, Argument(help="Another.")],
+    new: Annotated[str, Argument(help="The new model, in any of the same forms.")],
     **options: Any,
 ) -> None:
     """Show what changed between two models, or in each model of a folder.

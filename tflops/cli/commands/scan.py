@@ -10,7 +10,7 @@ from tflops.cli.scan_models import WRITERS, scan_models
 _OPTIONS = (
     option("Options", "jobs --jobs -j", int, "Processes. By default, one per core."),
     option("Options", "sort", str, "Sort by a column, such as flops, size or model.", "COLUMN"),
-    option("Options", "reverse", bool, "Sort from the smallest number, or from Z."),
+    option("Options", "reverse", bool, "Reverse the order: smallest first, or Z to A."),
     option("Options", "top", int, "Keep only the first N rows. Alone, it sorts by FLOPs."),
     option(
         "Options", "by", str,
@@ -27,7 +27,9 @@ _OPTIONS = (
     _OPTIONS,
     limit_options(),
     counting_options(),
-    output_options(WRITERS, "Add MACs, peak and arena head."),
+    output_options(
+        WRITERS, "Add the MACs, the peak activations and the arena's non-persistent part."
+    ),
 )
 def scan(
     paths: Annotated[list[str], Argument(help="Files, folders or globs, which may be URLs.")],
@@ -35,7 +37,7 @@ def scan(
 ) -> None:
     """Count every model in files, folders and archives.
 
-    With limits, it says which models fit. It is no gate, so it then still exits 0.
+    With limits, it says which models fit. It exits 0 even if some do not, so use `check` in CI.
 
     \b
     Examples:

@@ -19,7 +19,7 @@ _OPTIONS = (
     option("Options", "by", str, "Group by type, kind, scope, precision or stage.", "GROUP"),
     DEPTH,
     option(
-        "Options", "top", int, "Fold all but the N costliest rows, by --sort, into one.", least=1
+        "Options", "top", int, "Show the N costliest rows, and sum the rest in one row.", least=1
     ),
     option("Options", "sort", str, "Order by flops, params, moved, memory or time.", "FIGURE"),
     option(
@@ -32,7 +32,7 @@ _OPTIONS = (
     option("Options", "measure", bool, "Add the times and the heap of a run on this machine."),
     option("Options", "threads", int, "The threads for --measure. By default, one."),
 )
-_WIDE = "List every row and note, with options, moved bytes and the peak."
+_WIDE = "List every row and note, each operator's options, and more figures."
 
 
 @taking(_OPTIONS, counting_options(), output_options(WRITERS, _WIDE))
