@@ -122,7 +122,8 @@ def test_one_kv_head_has_a_reshape_for_a_transpose():
 def test_people_and_programs_get_a_decoded_token(write):
     sizes = Transformer(window=16, experts=8)
     shown, page = (run(write("m", sizes.build()), "-f", each).stdout for each in ("table", "html"))
-    assert shown.splitlines()[2].startswith(
+    below_the_heading = shown.split("\n\n")[1]
+    assert below_the_heading.startswith(
         f"Parameters of the whole model {sizes.params / 1e3:.2f} k   Active"
     )
     assert all(

@@ -92,7 +92,11 @@ def with_unknown_scores():
         (SMALL.build, 4, "8 tokens at once"),
         (lambda: mlp(4, 8), 64, "for language models"),
         (with_context_weights, 64, "the weights"),
-        (with_unknown_scores, 64, "MySoftmax #3 of subgraph 2 has no rule"),
+        (
+            with_unknown_scores,
+            64,
+            "MySoftmax #3 of subgraph 2 is of a kind that",
+        ),
     ],
 )
 def test_a_context_that_cannot_be_counted(build, context, cause, write):
@@ -135,7 +139,7 @@ def test_a_bundle_shows_its_language_model(name, write):
         [32],
     )
     shown = run(name).stdout
-    assert shown.splitlines()[4].split()[-2:] == ["prefill_8", "decode"]
+    assert ["Language", "model", "prefill_8", "decode"] in map(str.split, shown.splitlines())
     assert "embedder" in shown.lower()
     assert tflops.check(name, context=100, max_macs="1G")
 

@@ -36,7 +36,8 @@ class Build(NamedTuple):
     has_wide_enums: bool = False  # an enum takes four bytes, and not one
     pointer_bytes: int = 4
     caveat: str = ""
-    lacks_an_npu: bool = False  # known of a whole chip, whereas a bare core may have one beside it
+    # True only for a chip that is known to have no NPU. The name of a core does not tell.
+    lacks_an_npu: bool = False
 
 
 REFERENCE = Build("Any core", "32-bit Arm with the reference kernels", Library.REFERENCE)
@@ -48,13 +49,13 @@ _M55 = Build("Cortex-M", "CMSIS-NN with Helium", Library.CMSIS_NN, Simd.HELIUM)
 _ESP32 = Build(
     "Espressif", "ESP-NN's generic kernels", Library.ESP_NN, has_wide_enums=True, lacks_an_npu=True
 )
-_PICO = "The Pico's own port of TFLite Micro may differ."
+_PICO_CAVEAT = "The Pico's own port of TFLite Micro may differ."
 
 
 def _raspberry_pi(core: Build, name: str) -> Build:
     description = f"its {name} cores, with CMSIS-NN"
     return core._replace(
-        family="Raspberry Pi", description=description, caveat=_PICO, lacks_an_npu=True
+        family="Raspberry Pi", description=description, caveat=_PICO_CAVEAT, lacks_an_npu=True
     )
 
 

@@ -120,7 +120,8 @@ def _check(coverage: Coverage) -> CheckResult:
     If the budget file is out of date, they are checked against what `tflops update` would make of
     it. So a renamed or new model has figures, and one run shows all that must be done.
     """
-    checker, checked = Checker(coverage), coverage
+    checker = Checker(coverage)
+    checked = coverage
     chores: list[Chore] = []
     uncovered = [] if coverage.named_models else checker.uncovered_models()
     if not coverage.named_models and (uncovered or coverage.lost_paths):

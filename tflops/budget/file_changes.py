@@ -47,7 +47,8 @@ def budget_changes(
         entries = _entries_in(revision, config)
         if entries == current.entries:
             return ()
-        old, new = Coverage([], entries, config, {}), Coverage([], current.entries, config, {})
+        old = Coverage([], entries, config, {})
+        new = Coverage([], current.entries, config, {})
     except TflopsError as error:
         return (BudgetChange(config, None, "unreadable", old=str(error)),)
     changes = [*_changes_by_path(old, new, moved), *_new_exclusions(old, new)]

@@ -86,7 +86,8 @@ def cases_in(report: Report, limit: Limit) -> Cases:
     cases = {}
     for build in micro.builds:
         if build.runs is not False:
-            size, reason = build.arena_bytes or 0, build.why_it_may_not_run
+            size = build.arena_bytes or 0
+            reason = build.why_it_may_not_run
             reading = Reading.of(size, is_exact=bool(build.runs), reason=reason)
             cases[f"arena on {build.target}"] = reading
     return cases

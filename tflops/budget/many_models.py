@@ -15,7 +15,7 @@ from tflops.budget.coverage import Coverage, CoveredModel, ScopedBudget
 from tflops.budget.growth import Costs, check_replacement, costs_of_model
 from tflops.budget.in_memory import side_of_report
 from tflops.budget.keywords import ACCEPT_DIGITS, Budget
-from tflops.budget.one_model import ModelChecker, for_this_member
+from tflops.budget.one_model import ModelChecker, without_unusable_context
 from tflops.budget.results import CheckResult, LimitCheck, ModelCheck, Verdict, verdict_of
 from tflops.budget.sizes import check_bundle_size, check_total_size
 from tflops.budget.verdicts import as_passed
@@ -215,7 +215,8 @@ class Checker:
             self._fail_added_models(budgets)
             return []
         patterns = self._coverage.patterns(budgets)
-        is_checked, is_unread = any_of(patterns), any_of(self._unread_files)
+        is_checked = any_of(patterns)
+        is_unread = any_of(self._unread_files)
         gone = list(matcher.removed_models(lambda name: is_checked(name) and not is_unread(name)))
         if not gone:
             return []
@@ -336,7 +337,7 @@ def _open_model(member: Member | Report, budget: Budget) -> tuple[Side, Budget]:
         return side_of_report(member, budget.settings), budget
     wanted = FIGURES if budget.increases else figures_needed_by(budget)
     model = ModelSide(member.name, member.read(zeros=budget.settings.zeros), wanted)
-    return model, for_this_member(budget, member, model)
+    return model, without_unusable_context(budget, member, model)
 
 
 def _digest(member: Member | Report, budget: Budget) -> str | None:

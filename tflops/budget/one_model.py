@@ -58,7 +58,8 @@ class ModelChecker:
 
     def _check(self, signature: SignatureName) -> ModelCheck:
         budget = self._budget
-        # `new` may be counted at a saved baseline's sizes. The absolute limits are at the budget's.
+        # For growth, the model may be counted at a saved baseline's input sizes (`new`). For the
+        # absolute limits, it is counted at the budget's input sizes (`report`).
         old, new = self._reports_to_compare(signature)
         report = self._model.report(signature, budget.settings) if budget.has_model_limits else new
         checks = check_absolute_limits(self._model, report, budget)
@@ -95,7 +96,8 @@ class ModelChecker:
 
     def _reports_to_compare(self, signature: SignatureName) -> tuple[Report | None, Report]:
         """Return the baseline's report, if it has this signature, and today's to match it."""
-        model, settings = self._model, self._budget.settings
+        model = self._model
+        settings = self._budget.settings
         baseline = self._previous.side if self._previous else None
         counterparts = matching_signatures(signature, model, baseline) if baseline else []
         if not (baseline and counterparts):
@@ -109,7 +111,8 @@ class ModelChecker:
 
     def _check_growth(self, old: Report, new: Report, change: ModelChange) -> list[LimitCheck]:
         assert self._previous
-        budget, baseline = self._budget, self._previous.side
+        budget = self._budget
+        baseline = self._previous.side
         old_costs = costs_of_signature(baseline, old, budget)
         new_costs = costs_of_signature(self._model, new, budget)
         checks = check_increases(old_costs, new_costs, budget, new.settings.target)
@@ -120,11 +123,12 @@ class ModelChecker:
         if isinstance(baseline, SavedSide) and not baseline.settings and change.figures:
             # Every figure but the file's size depends on the flags.
             why = "the baseline does not say which flags it was counted with; save it again"
-            return [each if _is_on_size(each) else as_undecided(each, why) for each in checks]
+            return [each if _is_on_file_size(each) else as_undecided(each, why) for each in checks]
         why_larger = _why_the_app_may_grow_more(old, new)
         if why_larger and not budget.allow_incomplete:
             return [
-                as_undecided(each, why_larger) if _is_on_size(each) else each for each in checks
+                as_undecided(each, why_larger) if _is_on_file_size(each) else each
+                for each in checks
             ]
         return checks
 
@@ -147,7 +151,8 @@ class ModelChecker:
         budget = self._budget
         for key in sorted(budget.per_second):
             unit = LIMITS[key].unit
-            per_second, each = budget.limits[key], budget.for_one_inference(key)
+            per_second = budget.limits[key]
+            each = budget.for_one_inference(key)
             rate = budget.settings.rate
             yield note("per-second", rate=rate, limit=unit.spell(per_second), each=unit.spell(each))
 
@@ -177,7 +182,7 @@ class ModelChecker:
         return explained, changes
 
 
-def for_this_member(budget: Budget, member: Member, model: Side | None = None) -> Budget:
+def without_unusable_context(budget: Budget, member: Member, model: Side | None = None) -> Budget:
     """Drop `--context` for the other models of a bundle, such as its embedder."""
     if member.bundle and "tf_lite_" in member.name.lower() and not member.is_prefill_decode:
         with suppress(NoContext):
@@ -197,7 +202,7 @@ def _what_would_fit(
         yield note("would-fit", advice=what_would_fit(model, report, budget, over))
 
 
-def _is_on_size(check: LimitCheck) -> bool:
+def _is_on_file_size(check: LimitCheck) -> bool:
     return check.figure == "file_bytes"
 
 

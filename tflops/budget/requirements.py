@@ -56,18 +56,24 @@ def check_requirements(
 
 
 def _check_operators(report: Report, allowed: tuple[str, ...]) -> LimitCheck:
-    verdict, reason = Verdict.PASS, None
+    verdict = Verdict.PASS
+    reason = None
     if report.operators is None:
-        verdict, reason = Verdict.UNDECIDED, "the report does not list the model's operators"
+        verdict = Verdict.UNDECIDED
+        reason = "the report does not list the model's operators"
     elif missing := missing_operators(report, allowed):
-        verdict, reason = Verdict.OVER, f"it also needs {', '.join(missing)}"
+        verdict = Verdict.OVER
+        reason = f"it also needs {', '.join(missing)}"
     return LimitCheck("operators", "operators", "", verdict, reason=reason)
 
 
 def _check_precision(report: Report, allowed: tuple[str, ...]) -> LimitCheck:
-    verdict, reason = Verdict.PASS, None
+    verdict = Verdict.PASS
+    reason = None
     if report.precision is None:
-        verdict, reason = Verdict.UNDECIDED, "it has no layer whose precision can be seen"
+        verdict = Verdict.UNDECIDED
+        reason = "it has no layer whose precision can be seen"
     elif report.precision not in allowed:
-        verdict, reason = Verdict.OVER, f"it is {report.precision}, and not {' or '.join(allowed)}"
+        verdict = Verdict.OVER
+        reason = f"it is {report.precision}, and not {' or '.join(allowed)}"
     return LimitCheck("precision", "precision", "", verdict, reason=reason)

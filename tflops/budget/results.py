@@ -175,7 +175,8 @@ class LimitCheck:
         return self.written if self.written and not self.is_on_growth else self.amount(self.limit)
 
     def __str__(self) -> str:
-        text, counted = f"{self.label} {self.verdict}", self.reading.counted
+        text = f"{self.label} {self.verdict}"
+        counted = self.reading.counted
         if self.name == OUT_OF_DATE:
             return "; ".join(filter(None, [self.reason, self.advice]))
         if self.reason:

@@ -13,7 +13,7 @@ from tflops.measure.scanning import scan_rows
 from tflops.results.notes import note
 from tflops.results.report import Report
 from tflops.results.scan_row import COLUMNS, ScanRow
-from tflops.saved.files import refuse_overwriting
+from tflops.saved.files import check_safe_to_write
 from tflops.saved.scans import rows_in, save_scan, scan_format, settings_in
 from tflops.sources.keys import address_of, relative
 from tflops.sources.members import open_source
@@ -23,7 +23,7 @@ from tflops.sources.paths import any_of
 def save_counts(coverage: Coverage, path: str) -> CheckResult:
     """Save the figures of the covered models. The file stays as it was if any model fails."""
     scan_format(path)  # a wrong extension is refused before anything is counted
-    refuse_overwriting(path, [coverage.config] if coverage.config else [])
+    check_safe_to_write(path, [coverage.config] if coverage.config else [])
     earlier = _saved_rows(coverage, path)
     rows: list[ScanRow] = []
     for member, budgets in coverage.models(needs_limits=False):

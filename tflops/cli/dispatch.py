@@ -103,7 +103,8 @@ def _with_a_command(arguments: list[str]) -> list[str]:
 
 def _positions_of_paths(arguments: list[str]) -> list[int]:
     """Return the positions of the arguments that are neither an option nor an option's value."""
-    positions, is_a_value = list[int](), False
+    positions = list[int]()
+    is_a_value = False
     for i, argument in enumerate(arguments):
         if is_a_value:
             is_a_value = False

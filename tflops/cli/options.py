@@ -57,7 +57,8 @@ def counting_options(*, swept: bool = False) -> list[inspect.Parameter]:
     for name, each in FLAGS.items():
         kind, help = each.typed_as, each.help
         if swept and each.is_swept:
-            kind, help = str if kind is int else kind, f"{help} The letter N is swept."
+            kind = str if kind is int else kind
+            help = f"{help} The letter N is swept."
         options.append(option("Counting", f"{name} {each.flag}", kind, help, each.metavar))
     return options
 

@@ -12,7 +12,7 @@ from tflops.base.text import printable
 from tflops.render.layout import Style
 from tflops.render.writers import WITH_NOTES, Writer
 from tflops.results.notes import note
-from tflops.saved.files import EXTENSIONS, format_of, refuse_overwriting, save
+from tflops.saved.files import EXTENSIONS, check_safe_to_write, format_of, save
 from tflops.sources.files import STDIN
 
 BAD_INPUT = 2
@@ -63,7 +63,7 @@ def output_for(
     if options.get("quantize") and has_no_notes:
         complain(note("quantized", mode=options["quantize"], more="").message)
     if path is not None:
-        refuse_overwriting(path, inputs)
+        check_safe_to_write(path, inputs)
     return Output(format, path, bool(wide))
 
 
@@ -87,8 +87,8 @@ def discard(stream: TextIO) -> None:
 def _print(chunks: Iterable[str], *, for_programs: bool) -> None:
     stream = sys.stdout
     if isinstance(stream, io.TextIOWrapper):
-        is_ours = for_programs and not stream.isatty() and "PYTHONIOENCODING" not in os.environ
-        stream.reconfigure(encoding="utf-8" if is_ours else None, errors="backslashreplace")
+        forces_utf8 = for_programs and not stream.isatty() and "PYTHONIOENCODING" not in os.environ
+        stream.reconfigure(encoding="utf-8" if forces_utf8 else None, errors="backslashreplace")
     for chunk in chunks:
         with about("standard output"):
             try:

@@ -67,7 +67,8 @@ class _Bar:
         self._bar = tqdm(leave=False, ncols=columns - 1, nrows=lines, bar_format=layout)
 
     def __call__(self, done: int, total: int) -> None:
-        is_first, self._bar.total = self._bar.total is None, total
+        is_first = self._bar.total is None
+        self._bar.total = total
         self._bar.update(done - self._bar.n)
         if is_first:
             self._bar.refresh()
@@ -91,7 +92,9 @@ class _Watcher:
         Raise at the end if the output would replace an earlier scan, but this one could not reach
         its inputs or has counted nothing.
         """
-        path, has_a_count, failure = self._out.path, False, None
+        path = self._out.path
+        has_a_count = False
+        failure = None
         try:
             for row in rows:
                 if row.error is None:

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 from tflops.base.errors import TflopsError, about
 from tflops.base.urls import SEPARATOR, git_ref_in, without_secrets
+from tflops.compare.baseline_root import find_baseline_root
 from tflops.compare.current_files import CurrentFiles
 from tflops.compare.entries import BaselineEntry
-from tflops.compare.placement import find_placement
 from tflops.reading.data import Bytes
 from tflops.results.notes import Note, note
 from tflops.results.report import Report
@@ -137,13 +137,13 @@ def _placed_baseline(
     openers: Mapping[Key, Callable[[], ModelsInFile]], current: CurrentFiles, *, is_a_scan: bool
 ) -> Baseline:
     """Make a baseline from a function that opens each file, by the file's relative path."""
-    placement = find_placement(openers, current, is_a_scan=is_a_scan)
-    by_current_path = {placement.current_path(path): opener for path, opener in openers.items()}
+    root = find_baseline_root(openers, current, is_a_scan=is_a_scan)
+    by_current_path = {root.current_path(path): opener for path, opener in openers.items()}
 
     def models_in(file: Key) -> ModelsInFile:
         return by_current_path[file]() if file in by_current_path else {}
 
-    return Baseline(by_current_path, models_in, placement.is_confirmed)
+    return Baseline(by_current_path, models_in, root.is_confirmed)
 
 
 class _GitBaseline:
@@ -191,7 +191,8 @@ class _GitBaseline:
         return self._revisions[repository]
 
     def _models_in(self, file: Key) -> ModelsInFile:
-        repository, path = self._repository_of(file[:-1]), address_of(file)
+        repository = self._repository_of(file[:-1])
+        path = address_of(file)
         blob = self._revision(repository).blob_at(repository.inside(path) or "")
         if not blob:
             return {}

@@ -80,7 +80,8 @@ def refuse_other_settings(old: Report, new: Report, given: Settings) -> None:
         )
     if (given.has_sizes or given.context) and _were_given_other_sizes(old, new):
         raise TflopsError("the baseline was saved at other input shapes; save it again at these")
-    saved_loops, given_loops = old.settings.loop_iterations, given.loop_iterations
+    saved_loops = old.settings.loop_iterations
+    given_loops = given.loop_iterations
     if saved_loops is not None and given_loops is not None and saved_loops != given_loops:
         raise TflopsError(
             f"the baseline was saved at --loop-iterations {saved_loops}, and this check is at "

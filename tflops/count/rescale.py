@@ -1,8 +1,8 @@
 """Count a static export at other input sizes.
 
 With `--rescale`, `rescaled` rewrites the graph as if the network had been exported at the new
-sizes. Without it, only the inputs change, and `account_for_pins` checks whether a constant that
-suits only the stored size makes that count wrong.
+sizes. Without it, only the inputs change, and `check_hardcoded_sizes` checks whether a constant
+that suits only the stored size makes that count wrong.
 """
 
 from collections.abc import Iterator, Sequence
@@ -91,7 +91,9 @@ def _caveats(result: ResizedModel) -> Iterator[str]:
         yield f"The file allows two readings, and {subject} {choice}."
 
 
-def account_for_pins(variant: Variant, entry: int, inputs: Sequence[SizedInput], run: Run) -> Run:
+def check_hardcoded_sizes(
+    variant: Variant, entry: int, inputs: Sequence[SizedInput], run: Run
+) -> Run:
     """Return the run of a plain resize, with a doubt if a constant pins one of its sizes.
 
     If the pin may make the count too high, the affected operators are left out of it, so that it

@@ -17,7 +17,7 @@ from tflops.results.notes import RESCALE
 from tflops.results.report import Input
 from tflops.results.settings import Settings
 
-# Doubts that show an open leading axis not to be a batch, with the words that tell the user so.
+# Signs that a dynamic first dimension is not a batch, each with its explanation for the user.
 _WHY_NO_BATCH = {
     Cause.UNKNOWN_LOOP: "a loop's length depends on it",
     Cause.UNKNOWN_SHAPE: "the work of {subject} is not in proportion to it",
@@ -42,7 +42,8 @@ class Count:
 
     @property
     def outputs(self) -> tuple[Input, ...]:
-        graph, names = self.run.graph, dict(self.signature.output_names)
+        graph = self.run.graph
+        names = dict(self.signature.output_names)
         outputs = []
         for tensor in dict.fromkeys(graph.outputs):
             operand = self.run.operands[tensor]
@@ -81,10 +82,10 @@ def count(variant: Variant, signature: Signature, settings: Settings) -> Count:
         if any(each.at_stored_sizes != each.shape for each in inputs):
             _refuse_sizes_computed_at_run_time(run)
     elif any(each.resized for each in inputs):
-        from tflops.count.rescale import account_for_pins
+        from tflops.count.rescale import check_hardcoded_sizes
 
         refuse_mismatches(run, "this input size", advice=f". {RESCALE}")
-        run = account_for_pins(variant, entry, inputs, run)
+        run = check_hardcoded_sizes(variant, entry, inputs, run)
     doubts += [Doubt(Cause.OPEN_INPUT, each.name) for each in inputs if not is_known(each.shape)]
     if not run.graph.ops and _has_unused_weights(run.graph):
         doubts.append(Doubt(Cause.NO_OPERATORS))
@@ -147,7 +148,7 @@ def _why_not_a_batch(
     if not any(each.is_presumed_batch for each in inputs):
         return None
     if not all(is_known(each.shape) for each in inputs):
-        return None  # the count asks for an input shape as it is
+        return None  # the user will be asked for an input shape anyway
     any_batch = walker.inference(entry, tuple(map(_at_any_batch, inputs)))
     new_doubts = [doubt for doubt in any_batch.doubts if doubt not in at_one.doubts]
     runs_at_one = not any(doubt.cause in _MISMATCHES for doubt in at_one.doubts)

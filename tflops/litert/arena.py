@@ -94,7 +94,8 @@ def interpreter_tensors(
 
 
 def _find_tensors_outside_arena(sized: SizedGraph, plan: Sequence[Step]) -> _Outside:
-    graph, found = sized.graph, _Outside(set(), set(), set())
+    graph = sized.graph
+    found = _Outside(set(), set(), set())
 
     def is_constant(tensor: int) -> bool:
         return tensor == ABSENT or tensor in found.computed_once or _is_stored(sized, tensor)
@@ -154,7 +155,8 @@ def _lifetimes(
     sized: SizedGraph, plan: Sequence[Step], owners: Mapping[int, int], excluded: Collection[int]
 ) -> list[Buffer]:
     """Return a buffer for each tensor in the arena. One that nothing reads is never freed."""
-    graph, end = sized.graph, len(plan)
+    graph = sized.graph
+    end = len(plan)
     first_use = dict.fromkeys(graph.inputs, 0)
     last_use: dict[int, int] = {}
     for position, step in enumerate(plan):

@@ -21,7 +21,8 @@ def held_once_loaded(memory: SubgraphMemory) -> Parts:
 
 def held_once_prepared(memory: SubgraphMemory) -> Parts:
     """Return what a subgraph holds in addition once it has run."""
-    builtin, tensors = memory.builtin_kernels.values(), memory.tensors
+    builtin = memory.builtin_kernels.values()
+    tensors = memory.tensors
     return {
         "weights": total([*(each.weights for each in builtin), exactly(tensors.computed_once)]),
         "activations": total([tensors.in_arena, tensors.dynamic]),

@@ -91,7 +91,8 @@ class LoadedSubgraph:
         )
 
     def _builtin_kernel(self, index: int) -> KernelMemory:
-        op, outcome = self.sized.graph.ops[index], self.sized.outcomes[index]
+        op = self.sized.graph.ops[index]
+        outcome = self.sized.outcomes[index]
         if not op.outputs and op.type not in _WITHOUT_OUTPUTS:
             raise Unknown(f"a {op.type} has no output")
         if self.delegation.refusals[index] == LACKS_AN_OPERAND:

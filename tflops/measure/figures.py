@@ -61,8 +61,8 @@ class ModelFigures:
 
     def micro_plan(self, variant: Variant) -> MicroPlan:
         if variant not in self._micro_plans:
-            is_the_file = not (variant.has_resized_constants or variant.file_size)
-            self._micro_plans[variant] = MicroPlan(variant.model, is_the_file=is_the_file)
+            is_unmodified = not (variant.has_resized_constants or variant.file_size)
+            self._micro_plans[variant] = MicroPlan(variant.model, is_unmodified=is_unmodified)
         return self._micro_plans[variant]
 
     @cached_property
@@ -157,8 +157,8 @@ class SignatureFigures:
         return self._no_surer_than_the_macs(self.liveness.peak)
 
     def arena_head_bytes(self) -> Reading:
-        is_as_stored = not self._is_resized and has_fixed_sizes(self.count.inputs)
-        head = self.model.micro_plan(self.count.variant).head(is_as_stored=is_as_stored)
+        has_stored_shapes = not self._is_resized and has_fixed_sizes(self.count.inputs)
+        head = self.model.micro_plan(self.count.variant).head(has_stored_shapes=has_stored_shapes)
         return Reading(reason=str(head)) if isinstance(head, Unknown) else Reading(head)
 
     def arena_bytes(self) -> Reading:
@@ -234,7 +234,8 @@ class SignatureFigures:
     @cached_property
     def is_compiled(self) -> bool:
         """Whether the signature runs an operator that was compiled for an accelerator."""
-        rules, op_types = self.counter.rules, self.counter.stored.op_types
+        rules = self.counter.rules
+        op_types = self.counter.stored.op_types
         compiled = {op_type for op_type in op_types if rules[op_type].kind is Kind.COMPILED}
         if not compiled:
             return False
@@ -291,7 +292,7 @@ class SignatureFigures:
     @cached_property
     def _micro_at_stored_sizes(self) -> Micro:
         plan = self.model.micro_plan(self.count.variant)
-        return plan.on(self._settings.target, is_as_stored=not self._is_resized)
+        return plan.on(self._settings.target, has_stored_shapes=not self._is_resized)
 
     def _at_run_time_sizes(self, micro: Micro) -> Micro:
         """Withdraw what does not hold if an inference has other shapes than the file stores.

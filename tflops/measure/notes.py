@@ -75,7 +75,8 @@ def _on_open_inputs(count: Count) -> Iterator[Note]:
     for each in count.inputs:
         if not is_known(each.shape):
             shape = "SHAPE" if each.shape == UNRANKED else format_shape(each.shape)
-            problem, which = f"Input {each.name!r} has an open size", "each ?"
+            problem = f"Input {each.name!r} has an open size"
+            which = "each ?"
             if why:
                 problem = f"The open leading axis of input {each.name!r} is no batch: {why}"
                 which = "the ?, or --batch N"
@@ -150,8 +151,10 @@ def _has_too_few_bytes(tensor: Tensor) -> bool:
 
 
 def _on_the_total(figures: SignatureFigures) -> Iterator[Note]:
-    counted, settings = figures.count, figures.counter.settings
-    flops, others = figures.flops(), counted.run.cost.other_ops
+    counted = figures.count
+    settings = figures.counter.settings
+    flops = figures.flops()
+    others = counted.run.cost.other_ops
     if counted.complete and not flops.is_exact:
         yield note("estimated")
     is_counted = counted.complete or flops.counted
@@ -167,6 +170,7 @@ def _on_the_total(figures: SignatureFigures) -> Iterator[Note]:
 
 
 def note_on_hint(hint: Hint, rows: Sequence[Row]) -> Note:
-    folded, layer = " and ".join(label_of(rows[i]) for i in hint.ops), label_of(rows[hint.layer])
+    folded = " and ".join(label_of(rows[i]) for i in hint.ops)
+    layer = label_of(rows[hint.layer])
     savings = f"{plural(hint.saved_ops, 'operation')} and {plural(hint.saved_params, 'parameter')}"
     return note("foldable", operators=folded, layer=layer, savings=savings)

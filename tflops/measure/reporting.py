@@ -35,7 +35,9 @@ def list_signatures(
     counter: ModelCounter, measure: Callable[[Count], SignatureFigures]
 ) -> SignatureList:
     """Count and measure every signature. One that fails gets a note, and stops no other."""
-    entry_points, measured, notes = [], [], []
+    entry_points = []
+    measured = []
+    notes = []
     for signature in counter.stored.signatures:
         try:
             figures = measure(counter.count_at_given_or_own_sizes(signature))
@@ -73,7 +75,9 @@ def build_report(figures: SignatureFigures, signatures: SignatureList) -> Report
 
 def with_rows(report: Report, figures: SignatureFigures) -> Report:
     """Add a row for each operator, and everything that refers to rows."""
-    layout, runtime, entry = figures.layout, figures.model.runtime, figures.count.run
+    layout = figures.layout
+    runtime = figures.model.runtime
+    entry = figures.count.run
     costliest = costliest_row(report.litert, runtime, entry, layout.rows)
     hint_notes = [note_on_hint(hint, layout.rows) for hint in layout.hints]
     report = replace(
@@ -127,7 +131,8 @@ def _language_model(figures: SignatureFigures) -> LanguageModel | None:
 
 def _memory(report: Report, figures: SignatureFigures) -> Memory:
     """Return where the peak of the activations is, or why that is not known."""
-    liveness, arena_reason = figures.liveness, report.figure("arena_head_bytes").reason
+    liveness = figures.liveness
+    arena_reason = report.figure("arena_head_bytes").reason
     if not isinstance(liveness, Liveness):
         return Memory(peak_reason=str(liveness), arena_reason=arena_reason)
     return Memory(

@@ -10,31 +10,39 @@ from tflops.reading.ethos_u import ETHOS_U, FAST_SCRATCH
 from tflops.results.records import ReadOnly
 from tflops.results.report import LiveTensor, Micro
 
-_NOT_AS_STORED = (
+_WHY_NO_OTHER_SHAPE = (
     "it takes only the stored input size; convert the model at this one, or add --rescale"
 )
 
 
 class MicroPlan:
-    """What one model needs on a microcontroller. All of its signatures share that."""
+    """What one model needs on a microcontroller. All of its signatures share that.
 
-    def __init__(self, model: Model, *, is_the_file: bool) -> None:
+    `is_unmodified` is false if the model was rescaled or quantized, so that its file is not known.
+    In the methods, `has_stored_shapes` is false if the inputs were resized without a rescale.
+    """
+
+    def __init__(self, model: Model, *, is_unmodified: bool) -> None:
         self._model = model
-        self._is_the_file = is_the_file
+        self._is_unmodified = is_unmodified
         self._planned: dict[str, Micro] = {}
 
-    def head(self, *, is_as_stored: bool) -> int | Unknown:
-        return self._head if is_as_stored else Unknown(_NOT_AS_STORED)
+    def head(self, *, has_stored_shapes: bool) -> int | Unknown:
+        """Return the bytes of the arena's non-persistent part, with the reference kernels."""
+        return self._head if has_stored_shapes else Unknown(_WHY_NO_OTHER_SHAPE)
 
-    def on(self, target: str | None, *, is_as_stored: bool) -> Micro:
+    def on(self, target: str | None, *, has_stored_shapes: bool) -> Micro:
+        """Return the arena on a target, or why it is unknown. Each target is planned only once."""
         if target is None:
             return self._npu
         if target == EVERY_BUILD:
-            builds = tuple(self.on(each, is_as_stored=is_as_stored) for each in ONE_OF_EACH_BUILD)
+            builds = tuple(
+                self.on(each, has_stored_shapes=has_stored_shapes) for each in ONE_OF_EACH_BUILD
+            )
             why = "it depends on the build; name one target"
             return replace(self._on_any_target, target=target, reason=why, builds=builds)
-        if not is_as_stored:
-            return replace(self._on_any_target, target=target, reason=_NOT_AS_STORED)
+        if not has_stored_shapes:
+            return replace(self._on_any_target, target=target, reason=_WHY_NO_OTHER_SHAPE)
         if target not in self._planned:
             self._planned[target] = self._plan(target)
         return self._planned[target]
@@ -71,13 +79,17 @@ class MicroPlan:
     def _on_any_target(self) -> Micro:
         from tflops.micro.prepare import variable_count
 
-        flash = file_parts(self._model) if self._is_the_file else None
+        flash = file_parts(self._model) if self._is_unmodified else None
         return replace(self._npu, variables=variable_count(self._model), flash=flash)
 
     @cached_property
     def _npu(self) -> Micro:
-        """Operators on the NPU run one after another, so the largest need is the model's."""
-        names, sizes = set(), []
+        """The Ethos-U that the model was compiled for, and the SRAM that it needs.
+
+        Operators on the NPU run one after another, so the model needs as much as the largest one.
+        """
+        names = set()
+        sizes = []
         for graph in self._model.subgraphs if ETHOS_U in self._model.op_types else ():
             for op in graph.ops:
                 if op.options.program:
@@ -89,13 +101,15 @@ class MicroPlan:
 
 
 def file_parts(model: Model) -> ReadOnly[int]:
-    """Split the file's bytes by kind. Tensors can share tables, so the file caps each sum."""
+    """Split the file's bytes into weights, quantization data and the graph.
+
+    Data that tensors share may be counted twice, so each sum is clamped to the file's size.
+    """
     tensors = [tensor for graph in model.subgraphs for tensor in graph.tensors]
     stored = {each.constant.location: each.constant.size for each in tensors if each.constant}
     weights = min(sum(stored.values()), model.file_bytes)
-    listed = sum(
-        4 * each.scales + 8 * each.zero_points for t in tensors if (each := t.quantization)
-    )
+    quantized = [tensor.quantization for tensor in tensors if tensor.quantization]
+    listed = sum(4 * each.scales + 8 * each.zero_points for each in quantized)  # float32 and int64
     quantization = min(listed, model.file_bytes - weights)
     graph = model.file_bytes - weights - quantization
     return ReadOnly({"weights": weights, "quantization": quantization, "graph": graph})

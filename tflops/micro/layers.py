@@ -180,7 +180,9 @@ def fully_connected(call: KernelCall) -> Needs:
 
 
 def batch_matmul(call: KernelCall) -> Needs:
-    a, b, y = call.input(0), call.input(1), call.output()
+    a = call.input(0)
+    b = call.input(1)
+    y = call.output()
     if a.dtype != b.dtype:
         raise Refused(f"{a.dtype} data with {b.dtype} weights")
     if call.has_cmsis_nn and len(y.shape) > 4:

@@ -148,11 +148,13 @@ class _OccupancyIndex:
         """Return the lists that a buffer must avoid, and the lists to add it to once placed."""
         to_avoid = [self._at_busiest] if first_use <= self._busiest <= last_use else []
         to_mark = to_avoid.copy()
-        low, high = first_use, last_use + 1
+        low = first_use
+        high = last_use + 1
         for level, used_in_part in enumerate(self._used_in_part):
             used_throughout = self._used_throughout[level]
             # The cells that the lifetime covers whole, and that are not part of a larger such cell.
-            parent_low, parent_high = -(-low >> _LEVEL_BITS), high >> _LEVEL_BITS
+            parent_low = -(-low >> _LEVEL_BITS)
+            parent_high = high >> _LEVEL_BITS
             if parent_low < parent_high and level + 1 < len(self._used_in_part):
                 whole_cells = [
                     *range(low, parent_low << _LEVEL_BITS),

@@ -184,7 +184,8 @@ def _check_stored_shapes(call: KernelCall, graph: _KernelView) -> None:
     for i, inferred in zip(
         call.op.outputs, _inferred_outputs(call.op, graph, is_strict=is_strict), strict=True
     ):
-        shape, stored = inferred.shape, call.tensors[i].shape
+        shape = inferred.shape
+        stored = call.tensors[i].shape
         differs = len(shape) != len(stored) if is_open else shape != stored
         if differs and is_known(shape):
             raise Refused(

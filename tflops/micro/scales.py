@@ -150,7 +150,8 @@ def _require_output_quantization(
 
 
 def check_softmax(call: KernelCall) -> None:
-    x, y = call.input(0), call.output()
+    x = call.input(0)
+    y = call.output()
     refuse_unless(
         y.dtype == x.dtype or (x.dtype, y.dtype) == ("int8", "int16"), f"{y.dtype} output"
     )
@@ -174,7 +175,8 @@ def check_log_softmax(call: KernelCall) -> None:
 
 
 def check_logistic_or_tanh(call: KernelCall) -> None:
-    x, y = call.input(0), call.output()
+    x = call.input(0)
+    y = call.output()
     if x.dtype == "int16":
         refuse_unless(
             abs(log2(_require_scale(y)) + 15) < 1e-3, "its output must have scale 1/32768"
@@ -185,7 +187,8 @@ def check_logistic_or_tanh(call: KernelCall) -> None:
 
 
 def check_embedding_table(call: KernelCall) -> None:
-    table, y = call.input(1), call.output()
+    table = call.input(1)
+    y = call.output()
     refuse_unless(y.dtype in (table.dtype, "float32"), f"{y.dtype} output")
     refuse_unless(
         y.dtype == table.dtype or not _quantization(table).zero_point,

@@ -14,7 +14,7 @@ Element = float | Linear | None
 class ListContent(NamedTuple):
     """What is known of a tensor list beyond its shape; see `tensor_lists`."""
 
-    is_blank: bool = False  # nothing is written yet, so there is no usual element
+    is_blank: bool = False  # nothing is written yet, so there is no default shape
     exceptions: tuple[tuple[int, Shape], ...] = ()  # elements of another shape, by index
 
 

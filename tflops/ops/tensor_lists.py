@@ -1,7 +1,7 @@
 """Tensor lists, which TensorFlow's loops use to collect a result from each iteration.
 
-A list is tracked as an operand whose shape is its length, followed by the shape of its usual
-element. So 10 elements of [1, 4] are [10, 1, 4]. The usual shape is the one that the list was
+A list is tracked as an operand whose shape is its length, followed by the shape of its default
+element. So 10 elements of [1, 4] are [10, 1, 4]. The default shape is the one that the list was
 created with, or else that of the first element written. Elements of any other shape are recorded as
 exceptions, by index.
 """
@@ -23,8 +23,8 @@ class TensorList(NamedTuple):
     """A tensor list, in the form that the rules compute with."""
 
     length: int
-    usual: Shape  # the shape of all elements but the exceptions
-    is_blank: bool  # no shape was stated and nothing is written yet, so `usual` means nothing
+    default_shape: Shape  # the shape of all elements but the exceptions
+    is_blank: bool  # no shape was stated and nothing is written yet, so there is no default
     exceptions: dict[int, Shape]  # by index, with OPEN for each unknown size
 
     def operand(self) -> Operand:
@@ -32,23 +32,27 @@ class TensorList(NamedTuple):
         if len(self.exceptions) > bounds.FOLDED_VALUES:
             raise Undetermined
         content = ListContent(self.is_blank, tuple(sorted(self.exceptions.items())))
-        stacked = with_sizes((self.length, *self.usual), "variant")
+        stacked = with_sizes((self.length, *self.default_shape), "variant")
         return stacked._replace(content=content if any(content) else None)
 
     def with_item(self, index: int, item: Shape) -> "TensorList":
         """Return the list after an element of this shape is written at `index`."""
         if self.is_blank:
-            return self._replace(usual=item, is_blank=False)
-        is_usual = len(item) == len(self.usual) and all(map(_size_matches, self.usual, item))
-        if is_usual and not self.exceptions:
+            return self._replace(default_shape=item, is_blank=False)
+        is_default = len(item) == len(self.default_shape) and all(
+            map(_size_matches, self.default_shape, item)
+        )
+        if is_default and not self.exceptions:
             return self
         if not is_plain(index):
             raise Undetermined
         exceptions = {i: shape for i, shape in self.exceptions.items() if i != index}
-        if not is_usual:
+        if not is_default:
             exceptions[index] = with_sizes(item, "variant").shape
         if surely(self.length == len(exceptions)) and len(set(exceptions.values())) == 1:
-            return self._replace(usual=item, exceptions={})  # every element is now of this shape
+            return self._replace(
+                default_shape=item, exceptions={}
+            )  # every element is now of this shape
         return self._replace(exceptions=exceptions)
 
     def element(self, index: int) -> Shape:
@@ -57,18 +61,18 @@ class TensorList(NamedTuple):
             raise Undetermined
         if self.exceptions and index in self.exceptions:
             return Operand(self.exceptions[index], "variant").sizes
-        return self.usual
+        return self.default_shape
 
 
-def _size_matches(usual: int, size: int) -> bool:
-    return is_unknown(usual) or surely(usual == size)
+def _size_matches(default_shape: int, size: int) -> bool:
+    return is_unknown(default_shape) or surely(default_shape == size)
 
 
 def list_in(node: Node, i: int = 0) -> TensorList:
     """Return the tensor list that input `i` is."""
-    length, *usual = node.shape(i, at_least=1)
+    length, *default_shape = node.shape(i, at_least=1)
     content = node.operand(i).content or ListContent()
-    return TensorList(length, tuple(usual), content.is_blank, dict(content.exceptions))
+    return TensorList(length, tuple(default_shape), content.is_blank, dict(content.exceptions))
 
 
 def stated_element_shape(node: Node, i: int) -> Shape | None:
@@ -122,20 +126,20 @@ def concatenate(node: Node) -> list[Shape]:
         rows = sum(shape[0] for shape in elements)
         rest = elements[0][1:] if elements else ()
     else:
-        usual = items.element(unknown())
-        require(usual, "it joins scalars")
-        rows = items.length * usual[0]
-        rest = usual[1:]
+        default_shape = items.element(unknown())
+        require(default_shape, "it joins scalars")
+        rows = items.length * default_shape[0]
+        rest = default_shape[1:]
     return [(rows, *rest), (items.length,)]
 
 
 def element_shape(node: Node) -> Shape:
     """The shape rule of TensorListElementShape.
 
-    It has no fold, because the kernel returns the shape that was stated for the list, which may be
-    less than tflops knows.
+    Its value is not folded into a constant. The kernel returns the shape that was stated for the
+    list, and that may be less specific than the shape that tflops has inferred.
     """
-    return node.output.shape if is_known(node.output.shape) else (len(list_in(node).usual),)
+    return node.output.shape if is_known(node.output.shape) else (len(list_in(node).default_shape),)
 
 
 def sum_of_lists(node: Node) -> Operand:

@@ -60,13 +60,15 @@ def _refuse_other_sizes(counted: Count, logged: list[Shape]) -> None:
     if counted.variant.is_rescaled or not counted.variant.is_exportable:
         raise TflopsError(
             "its times are of the file as it is, and the count is at other sizes; "
-            "profile a model that is exported at these"
+            "export the model at those sizes, and profile that"
         )
     if not all(is_known(each.shape) for each in counted.inputs):
         return  # there are no FLOPs to compare the times with
     shapes = Counter(each.shape for each in counted.inputs)
     resized = Counter(each.shape for each in counted.inputs if each.shape != each.tensor.shape)
-    if not resized <= Counter(logged) <= shapes:
+    every_resize_is_logged = resized <= Counter(logged)
+    every_logged_shape_is_counted = Counter(logged) <= shapes
+    if not (every_resize_is_logged and every_logged_shape_is_counted):
         ran = " ".join(map(format_shape, logged or [e.tensor.shape for e in counted.inputs]))
         given = " ".join(map(format_shape, shapes))
         raise TflopsError(

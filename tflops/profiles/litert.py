@@ -98,7 +98,8 @@ class _Session:
         signatures = _get_list("GetNumModelSignatures", "GetModelSignature", model)
         keys = [_get("GetSignatureKey", each, kind=c_char_p).value for each in signatures]
         index = keys.index(signature.encode()) if signature else 0
-        self._signature, self._index = signatures[index], c_size_t(index)
+        self._signature = signatures[index]
+        self._index = c_size_t(index)
         self._buffers: list[Any] = []
         self._profiler = _get("CompiledModelGetProfiler", self._compiled)
 
@@ -159,7 +160,8 @@ class _Session:
 
     def _buffer(self, tensor: _TensorType) -> c_void_p:
         """Return a buffer of random float32 or 8-bit values, or else zeros, valid as indices."""
-        layout, random = tensor.layout, np.random.default_rng(0)
+        layout = tensor.layout
+        random = np.random.default_rng(0)
         layout.sizes[: layout.rank] = [abs(size) for size in layout.sizes[: layout.rank]]
         capacity = c_size_t(16 * prod(layout.sizes[: layout.rank]) + 64)
         buffer: c_void_p = _get(

@@ -212,7 +212,8 @@ class _ControlFlow:
 
     def _calls(self, path: CallPath) -> tuple[Flow | None, tuple[int, ...]]:
         """Return how an operator calls subgraphs and which, unless all of them are empty."""
-        calls, callees = builtin_rule(self.op(path).type).calls, callees_of(self.op(path))
+        calls = builtin_rule(self.op(path).type).calls
+        callees = callees_of(self.op(path))
         has_work = any(self._model.subgraph(index).ops for index in callees)
         return (calls.flow, callees) if calls and has_work else (None, ())
 

@@ -26,7 +26,8 @@ _POOLING = 5
 _ELEMENTWISE = 6
 _RESIZE = 7
 _IGNORED_COMMANDS = range(0x10, 0x14)  # DMA, waits and counters
-_SUM_OVER_DEPTH = 2  # this and the next are parameters of a pooling command
+# Two of the modes of a pooling command.
+_SUM_OVER_DEPTH = 2
 _NO_POOLING = 4
 _MULTIPLY = 0  # a parameter of an elementwise command
 _LAYER_NAMES = {
@@ -61,7 +62,8 @@ class _Undecodable(Exception):
 def read_program(payload: bytes) -> Program:
     """Return the NPU and its layers. If decoding fails, the result has the reason."""
     words = list(struct.unpack_from(f"<{len(payload) // 4}I", payload))
-    npu, layers = None, Counter[NpuLayer]()
+    npu = None
+    layers = Counter[NpuLayer]()
     try:
         read = {b"COP1": _parse_cop1, b"COP2": _parse_cop2}.get(payload[:4])
         if read is None:
@@ -89,7 +91,8 @@ def _parse_cop1(words: list[int]) -> tuple[int, list[int]]:
             configuration, _ = _words_at(words, at, 2)
             at += 2
         elif word & 255 == _Action.COMMANDS:
-            streams.append(_words_at(words, at, word >> 16 | (word & 0xFF00) << 8))
+            length = word >> 16 | (word & 0xFF00) << 8  # 24 bits, with the highest 8 stored first
+            streams.append(_words_at(words, at, length))
             at += len(streams[-1])
         elif word & 255 not in (3, 4, 5):  # debugging and padding
             raise _Undecodable(f"its payload has an action {word & 255} that tflops does not know")
@@ -103,7 +106,9 @@ def _parse_cop2(words: list[int]) -> tuple[int, list[int]]:
     header = _words_at(words, 0, 11)
     entry_type, entry_bytes, metadata_bytes = header[4:7]
     configuration = header[10]
-    start, end = 7 + metadata_bytes // 4, 6 + entry_bytes // 4
+    # Each of the two lengths is counted from the word after the one that holds it.
+    start = 7 + metadata_bytes // 4
+    end = 6 + entry_bytes // 4
     if entry_type != 1 or any(words[end:]):
         raise _Undecodable("its payload holds something other than one command stream")
     return configuration, _words_at(words, start, end - start)
@@ -121,7 +126,8 @@ def _layers(commands: list[int]) -> Iterator[NpuLayer]:
     words = iter(commands)
     follows_a_multiply = False
     for word in words:
-        code, parameter = word & 0xFFFF, word >> 16
+        code = word & 0xFFFF
+        parameter = word >> 16
         if code & _HAS_PAYLOAD:
             next(words, None)
             if code & _CODE_BITS >= _FIRST_REGISTER or code & ~(_HAS_PAYLOAD | _CODE_BITS):

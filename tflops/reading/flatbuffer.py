@@ -141,7 +141,8 @@ class Flatbuffer:
         if (at | length_at) % 4:
             raise _misaligned()
         size = width * self._words[length_at // 4]
-        start, self._allowance = length_at + 4, self._allowance - size
+        start = length_at + 4
+        self._allowance = self._allowance - size
         if start + size > self.size:
             raise out_of_bounds()
         if self._allowance < 0:

@@ -154,7 +154,9 @@ def _length(tables: Span) -> int:
 
 
 def _subgraph(outline: _Outline, tensors: tuple[Tensor, ...], ops: tuple[Op, ...]) -> Subgraph:
-    name, inputs, outputs = outline.name, outline.inputs, outline.outputs
+    name = outline.name
+    inputs = outline.inputs
+    outputs = outline.outputs
     read = {i for op in ops for i in op.inputs} - {ABSENT}
     written = {i for op in ops for i in op.outputs}
     scales = [i for tensor in tensors if tensor.constant for i in tensor.constant.scales]
@@ -214,7 +216,8 @@ def _signatures(file: Flatbuffer, root: int, model: ModelFields) -> tuple[Signat
 
 
 def _signature(file: Flatbuffer, table: int) -> Signature:
-    fields, named = file.fields(SignatureFields, table), partial(_named_tensor, file)
+    fields = file.fields(SignatureFields, table)
+    named = partial(_named_tensor, file)
     return Signature(
         file.text(table, fields.signature_key),
         file.word(table, fields.subgraph_index),

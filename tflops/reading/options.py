@@ -64,7 +64,8 @@ def _layout(name: str) -> _Layout:
 @lru_cache(maxsize=1024)
 def _plain_size(name: str, stored: OptionsFields) -> int:
     """Return a table's bytes up to the end of its last field, or 0 if it is not plain."""
-    layout, starts = _layout(name), stored.by_slot
+    layout = _layout(name)
+    starts = stored.by_slot
     if not layout.is_plain or any(0 < start < _VTABLE_OFFSET_BYTES for start in starts):
         return 0
     ends = [starts[f.slot] + layout_of(f.code).size for f in layout.fields if starts[f.slot]]

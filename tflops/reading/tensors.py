@@ -76,7 +76,8 @@ class TensorReader:
 
         if (buffer := file.word(table, fields.buffer)) >= len(self._buffers):
             raise damaged(f"a tensor uses buffer {buffer}, of {len(self._buffers)}")
-        constant, quantization = self._buffers[buffer], None
+        constant = self._buffers[buffer]
+        quantization = None
         if fields.external_buffer and (key := file.word(table, fields.external_buffer)):
             if key not in self._external:
                 raise damaged(f"a tensor uses external buffer {key}, which is not listed")
@@ -140,7 +141,8 @@ def _quantization(file: Flatbuffer, table: int, fields: QuantizationFields) -> Q
     first, last = file.span(table, fields.zero_point, 8)
     if end == start:
         return None
-    scale, zero_point = file.float_at(start), file.long_at(first) if last > first else 0
+    scale = file.float_at(start)
+    zero_point = file.long_at(first) if last > first else 0
     axis = fields.quantized_dimension and file.word(table, fields.quantized_dimension)
     return Quantization((end - start) // 4, (last - first) // 8, scale, zero_point, axis)
 
@@ -160,7 +162,8 @@ def _sparse(file: Flatbuffer, table: int, constant: Constant) -> Constant:
 
 
 def _index_bytes(file: Flatbuffer, dimension: int) -> int:
-    fields, size = file.fields(DimensionFields, dimension), 0
+    fields = file.fields(DimensionFields, dimension)
+    size = 0
     for tag, vector in (
         (fields.array_segments_type, fields.array_segments),
         (fields.array_indices_type, fields.array_indices),

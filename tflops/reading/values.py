@@ -17,7 +17,8 @@ def is_two_valued(data: Bytes, tensor: Tensor) -> bool | None:
 
     It stops at the third value, so only a constant with fewer is read to its end.
     """
-    stored, bits = tensor.constant, BITS.get(tensor.dtype)
+    stored = tensor.constant
+    bits = BITS.get(tensor.dtype)
     if not (stored and isinstance(stored.location, int) and bits) or "complex" in tensor.dtype:
         return None
     size = stored.size - stored.index_bytes
@@ -40,10 +41,12 @@ def is_two_valued(data: Bytes, tensor: Tensor) -> bool | None:
 
 
 def _growing_chunks(data: Bytes, start: int, size: int, most: int = CHUNK) -> Iterator[bytes]:
-    done, length = 0, _FIRST_CHUNK
+    done = 0
+    length = _FIRST_CHUNK
     while done < size:
         yield data.read(start + done, min(length, size - done))
-        done, length = done + length, min(32 * length, most)
+        done = done + length
+        length = min(32 * length, most)
 
 
 def elements_in(chunk: bytes, dtype: str, bits: int) -> Any:

@@ -46,12 +46,15 @@ def _zero_points(file: Flatbuffer, tensor: int) -> tuple[int, ...]:
 
 def _nonzero(data: Bytes, tensor: Tensor, zero_points: tuple[int, ...], axis: int) -> int | None:
     """Return the number of nonzero elements, or None if the data is elsewhere or is encoded."""
-    stored, bits, shape = tensor.constant, BITS.get(tensor.dtype), tensor.shape
+    stored = tensor.constant
+    bits = BITS.get(tensor.dtype)
+    shape = tensor.shape
     if not (stored and isinstance(stored.location, int) and bits and is_known(shape)):
         return None
     if "complex" in tensor.dtype or len(stored.scales) > 1:  # its zero points are a tensor
         return None
-    size, is_float = stored.size - stored.index_bytes, "float" in tensor.dtype
+    size = stored.size - stored.index_bytes
+    is_float = "float" in tensor.dtype
     zeros = np.array((0,) if is_float else zero_points)
     if stored.is_sparse and (zeros.any() or bits < 8 or 8 * size % bits):
         return None
@@ -59,7 +62,9 @@ def _nonzero(data: Bytes, tensor: Tensor, zero_points: tuple[int, ...], axis: in
         return None
     if len(zeros) > 1 and shape[axis:][:1] != (len(zeros),):
         return None
-    count, done, elements = 0, 0, 8 * size // bits if stored.is_sparse else prod(shape)
+    count = 0
+    done = 0
+    elements = 8 * size // bits if stored.is_sparse else prod(shape)
     for at in range(0, size, _CHUNK):
         chunk = data.read(stored.location + at, min(_CHUNK, size - at))
         values = elements_in(chunk, tensor.dtype, bits)[: elements - done]

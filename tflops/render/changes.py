@@ -82,7 +82,8 @@ def parts(diff: FolderDiff, top: int | None, style: Style) -> Iterator[Part]:
 
     rows = [row for row in diff.models if style.wide or row.change != "unchanged"]
     rows = sorted(rows, key=lambda row: (row.change == "unchanged", -of_flops(row)))
-    rows, left_out = rows[:top], len(rows[top:]) if top is not None else 0
+    left_out = 0 if top is None else len(rows[top:])
+    rows = rows[:top]
     yield Line(f"old: {diff.old}", "strong"), Line(f"new: {diff.new}", "strong")
     table = [
         Column("Model", [row.title for row in rows], numeric=False),

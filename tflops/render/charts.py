@@ -70,7 +70,8 @@ def bars(
 
     `ticks` has the labels that the axis may show, by position.
     """
-    count, tallest = len(values) or 1, max([bar.value for bar in values], default=0)
+    count = len(values) or 1
+    tallest = max([bar.value for bar in values], default=0)
     tallest = max(tallest, limit.value if limit else 0)
     step = _round_step(tallest)
     top = step * ceil(tallest / step)
@@ -139,7 +140,8 @@ def scatter(points: Sequence[Point]) -> str:
         marks.append(_y_tick(100, "0 or ?"))
     marks += [_x_tick(x_of(e), _tick(10**e, "B")) for e in range(left, right + 1)]
     for point in sorted(points, key=_drawing_order):
-        x, y = x_of(log10(max(1, point.x))), y_of(log10(point.y) if point.y else bottom)
+        x = x_of(log10(max(1, point.x)))
+        y = y_of(log10(point.y) if point.y else bottom)
         label = for_html(point.label)
         side = 'dx="8"' if x < 60 else 'dx="-8" text-anchor="end"'
         classes = "point floor" if point.is_floor else "point"

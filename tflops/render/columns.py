@@ -202,7 +202,8 @@ def _rate(item: Row | Group) -> str:
 
 
 def figure_columns(items: Items, total: int, style: Style, *, has_macs: bool = True) -> Table:
-    count, share = style.counts(total), cache(lambda flops: format_share(flops or None, total))
+    count = style.counts(total)
+    share = cache(lambda flops: format_share(flops or None, total))
     flops = [
         each.flops if isinstance(each, Row) else each.figure("flops").counted for each in items
     ]
@@ -268,5 +269,6 @@ def _word(options: RowOptions, name: str) -> str:
 
 def _own_name(row: Row) -> str:
     """Return an operator's own name. The converter joins those of fused ones with semicolons."""
-    names, module = row.name.split(";"), row.scope.rpartition("/")[2]
+    names = row.name.split(";")
+    module = row.scope.rpartition("/")[2]
     return next((name for name in names if name.endswith(module)), names[0])

@@ -106,7 +106,8 @@ def _changed_work(changed: Sequence[OpChange], style: Style) -> Table:
 def _costliest(rows: Sequence[Row], style: Style) -> Table:
     if not rows:
         return []
-    integer, count = style.integers(), style.counts(10 * max(row.flops or 0 for row in rows))
+    integer = style.integers()
+    count = style.counts(10 * max(row.flops or 0 for row in rows))
     table = [
         Column("Costliest", list(map(label_of, rows)), numeric=False),
         Column("Output", [" ".join(map(format_shape, row.outputs[:1])) for row in rows], False),

@@ -29,10 +29,13 @@ def classic(report: Report) -> str:
 def overlay(report: Report, model: Model) -> dict[str, Any]:
     """For `model-explorer --node_data_paths`: the times if there are any, and else the FLOPs."""
     if report.profile:
-        name, values = f"Time ({report.profile.unit})", _times(report)
+        name = f"Time ({report.profile.unit})"
+        values = _times(report)
     else:
-        name, values = "FLOPs" if report.totals.complete else "FLOPs (incomplete)", _flops(report)
-    results, ids = defaultdict[str, dict[str, Any]](dict), _graph_ids(model)
+        name = "FLOPs" if report.totals.complete else "FLOPs (incomplete)"
+        values = _flops(report)
+    results = defaultdict[str, dict[str, Any]](dict)
+    ids = _graph_ids(model)
     for (subgraph, index), value in values.items():
         results[ids[subgraph]][str(index)] = {"value": value}
     return {
@@ -51,7 +54,9 @@ def _times(report: Report) -> Mapping[_Node, float | str]:
 
 def _flops(report: Report) -> Mapping[_Node, float | str]:
     """The FLOPs of each node, as text where they are not exact."""
-    flops, unsure, index = Counter[_Node](), set[_Node](), 0
+    flops = Counter[_Node]()
+    unsure = set[_Node]()
+    index = 0
     for row in report.ops:
         index = index if row.is_npu_layer else row.index  # such a layer is no node of its own
         flops[row.subgraph, index] += row.flops or 0

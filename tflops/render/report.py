@@ -48,7 +48,8 @@ def parts(report: Report, view: ReportView, style: Style) -> list[Part]:
         totals = summary.work(report, style) + summary.sizes(report, style)
         notes = summary.notes(report.notes, style)
         return [(summary.heading(report),), *devices.micro_parts(report.micro), totals, notes]
-    where, by = language.of_signature(report), _IN_WORDS.get(view.by, view.by)
+    where = language.of_signature(report)
+    by = _IN_WORDS.get(view.by, view.by)
     return [
         summary.heading_lines(report),
         language.lead(report),
@@ -83,7 +84,8 @@ def by_module(report: Report, view: ReportView) -> ReportView:
 
 def tables(report: Report, view: ReportView, style: Style) -> list[Part]:
     if view.by is not By.OP:
-        tree, total = tree_of(report, view, style), report.figure("params").counted
+        tree = tree_of(report, view, style)
+        total = report.figure("params").counted
         hides = view.hides_idle and not style.shows_all
         shown_groups = [(name, g) for name, g in tree if not (hides and _is_idle(g, total))]
         remarks = list(_remarks_on_scopes(report)) if view.by is By.SCOPE else []
@@ -146,7 +148,8 @@ def _without_work(report: Report) -> set[int]:
 
     A row is not folded if its count is in doubt, or if it calls a row that is shown.
     """
-    hidden, depth_below = set(), 0
+    hidden = set()
+    depth_below = 0
     for row in reversed(report.ops):
         is_sure = row.certainty is Certainty.EXACT or row.status in (Status.FREE, Status.SETUP)
         if row.flops == 0 and is_sure and row.depth >= depth_below and not _has_time(row, report):
@@ -199,7 +202,8 @@ def _with_cell(column: Column, cell: str) -> Column:
 
 def measures(report: Report, items: columns.Items, view: ReportView, style: Style) -> Table:
     """Make the columns of counts, and those that --zeros, a profile or --sort add."""
-    flops, is_plain = report.figure("flops").counted, view.by is By.OP and not style.wide
+    flops = report.figure("flops").counted
+    is_plain = view.by is By.OP and not style.wide
     has_macs = style.shows_all or report.convention is not Convention.MACS
     table = columns.figure_columns(items, flops, style, has_macs=has_macs)
     table += columns.nonzero(items, flops, style) if report.settings.zeros else []
@@ -211,7 +215,8 @@ def measures(report: Report, items: columns.Items, view: ReportView, style: Styl
 def unassigned(report: Report, most: int | None = None) -> Table:
     if not (report.profile and (found := report.profile.unassigned)):
         return []
-    shown, rest = found[:most], found[len(found[:most]) :]
+    shown = found[:most]
+    rest = found[len(shown) :]
     rows = [(shortened(each.name, columns.NAME_WIDTH), each.time) for each in shown]
     if rest:
         rows.append((plural(len(rest), "other"), sum(each.time for each in rest)))
@@ -237,7 +242,8 @@ def tree_of(report: Report, view: ReportView, style: Style = _PLAIN) -> list[tup
 def group_table(
     report: Report, tree: list[tuple[str, Group]], view: ReportView, style: Style
 ) -> Table:
-    total, groups = report.figure("params").counted, [group for _, group in tree]
+    total = report.figure("params").counted
+    groups = [group for _, group in tree]
     params, *figures = measures(report, groups, view, style)
     heads = _tied_heads(report) if view.by is By.SCOPE else {}
     cells = [

@@ -179,7 +179,8 @@ def _fitted(columns: Table, view: ScanView, style: Style) -> Table:
     """Shorten the names, and drop the least needed columns where that is not enough."""
     if not style.width:
         return columns
-    width, spare = style.width, () if view.columns else _SPARE
+    width = style.width
+    spare = () if view.columns else _SPARE
     names, *others = columns
     labels = list(map(printable, names.cells))
     wanted = min(_NARROWEST_NAME, max(map(len, labels), default=0))

@@ -15,7 +15,7 @@ from tflops.results.figures import Shown
 from tflops.results.notes import Level, Note
 from tflops.results.report import EntryPoint, Input, LiveTensor, Report
 
-_FEWEST_CACHES = 4
+_MIN_CACHES_TO_SUMMARIZE = 4
 _MOST_HINTS = 3
 _NAME_WIDTH = 56
 _WORTH_A_LINE = 0.25  # other operations, as a share of the FLOPs
@@ -25,14 +25,15 @@ _PREFIXES = {Level.INCOMPLETE: "Incomplete", Level.HINT: "Hint"}
 def cache_shapes(inputs: Sequence[Input]) -> set[Shape | None]:
     """Return the shapes of a language model's cache tensors, if it has enough to sum them up."""
     caches = [each for each in inputs if "cache" in each.name.lower()]
-    return {each.shape for each in caches} if len(caches) >= _FEWEST_CACHES else set()
+    return {each.shape for each in caches} if len(caches) >= _MIN_CACHES_TO_SUMMARIZE else set()
 
 
 def describe_tensors(
     tensors: Sequence[Input], role: str = "input", caches: Collection[Shape | None] = ()
 ) -> str:
     """List tensors by shape and type. Inputs also have their names, which --input-shape takes."""
-    is_named, most = len(tensors) > 1 and role == "input", 4 if role == "input" else 3
+    is_named = role == "input" and len(tensors) > 1
+    most = 4 if role == "input" else 3
     caches = caches or cache_shapes(tensors)
     others = [each for each in tensors if each.shape not in caches]
     shown = [
@@ -42,7 +43,10 @@ def describe_tensors(
     if count := len(tensors) - len(others):
         listed = f"{some_of(shown, most)} and " if shown else ""
         return f"{role}s {listed}{plural(count, 'cache tensor')}"
-    return f"{role}{'s' * (len(shown) > 1)} {some_of(shown, most)}" if shown else f"no {role}"
+    if not shown:
+        return f"no {role}"
+    title = role if len(shown) == 1 else f"{role}s"
+    return f"{title} {some_of(shown, most)}"
 
 
 def facts(report: Report) -> list[str]:
@@ -88,7 +92,8 @@ def total_line(report: Report, style: Style) -> Line:
 
 
 def work(report: Report, style: Style) -> Paragraph:
-    lines, others = [total_line(report, style)], report.figure("other_ops").counted
+    lines = [total_line(report, style)]
+    others = report.figure("other_ops").counted
     matters = style.shows_all or others >= _WORTH_A_LINE * report.figure("flops").counted
     if report.convention is Convention.MACS and others and matters:
         count = total_phrase(report, "other_ops")
@@ -128,11 +133,14 @@ def traffic(report: Report) -> Paragraph:
 
 def memory(report: Report, *, explains: bool = False) -> Paragraph:
     """Describe the peak and the arena head. With `explains`, say why the head is unknown."""
-    found, head, lines = report.memory, report.arena_head_bytes, []
-    if found.peak_reason and not report.hides_weights:  # or a note has said why
+    found = report.memory
+    head = report.arena_head_bytes
+    lines = []
+    if found.peak_reason and not report.hides_weights:  # a note explains hidden weights
         lines.append(f"Peak activations are unknown: {found.peak_reason}")
     if found.peak_op is not None:
-        row, count = report.ops[found.peak_op], plural(len(found.peak_tensors), "tensor")
+        row = report.ops[found.peak_op]
+        count = plural(len(found.peak_tensors), "tensor")
         lines.append(f"Peak at {operator_and_layer(row)}, with {count} alive")
     if head is None and not (report.micro.target or report.hides_weights or report.language_model):
         reason = found.arena_reason or report.figure("arena_head_bytes").reason
@@ -151,7 +159,8 @@ def peak_tensors(report: Report, most: int) -> Table:
 
 
 def tensor_table(title: str, tensors: Sequence[LiveTensor], most: int | None = None) -> Table:
-    shown, rest = tensors[:most], tensors[len(tensors[:most]) :]
+    shown = tensors[:most]
+    rest = tensors[len(shown) :]
     names = distinct_short_names([each.name.partition(";")[0] for each in shown], _NAME_WIDTH)
     rows = [
         (name, f"{format_shape(t.shape)} {t.dtype}", t.bytes)

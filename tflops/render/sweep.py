@@ -63,7 +63,8 @@ def notes(result: SweepResult, style: Style) -> Paragraph:
 
 
 def table(result: SweepResult, style: Style) -> Table:
-    rows, shown = result.sizes, figures_shown(Shown.IN_A_SWEEP, result.settings)
+    rows = result.sizes
+    shown = figures_shown(Shown.IN_A_SWEEP, result.settings)
     counted = [row if row.totals else None for row in rows]
     columns = [Column("N", [str(row.size) for row in rows])]
     columns += [figure_column(each, counted, style) for each in shown]

@@ -73,7 +73,8 @@ def largest(parts: Mapping[str, int]) -> ArenaPart:
 
 def advice(parts: Mapping[str, int]) -> str:
     """Say which part of an arena is largest, and what would shrink it."""
-    part, total = largest(parts), sum(parts.values())
+    part = largest(parts)
+    total = sum(parts.values())
     label, remedy = ARENA_PARTS[part]
     share = f"{label}, at {format_share(parts.get(part, 0), total)}"
     if part in IN_THE_HEAD:

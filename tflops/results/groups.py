@@ -290,7 +290,8 @@ class _Tree(NamedTuple):
         has_children = depth != 0 and any(path for path, _ in members)
         children = self.groups(members, depth) if has_children else ()
         if len(children) == 1:  # a chain of single children is one group
-            name, children = f"{name}/{children[0].name}", children[0].children
+            name = f"{name}/{children[0].name}"
+            children = children[0].children
         return replace(group, name=name, children=children)
 
     def _fold_runs(self, groups: dict[str, Group], rows: dict[str, list[Row]]) -> None:

@@ -65,7 +65,7 @@ def csv_cell(column: str, record: Record) -> str:
     if value is None:
         return ""
     if isinstance(value, int):
-        return str(value).lower()
+        return str(value).lower()  # a bool becomes true or false
     if column == "certainty" and isinstance(value, dict):
         return _certainty_cell(record)
     if column == "at_least":

@@ -39,7 +39,7 @@ def format_of(path: str, formats: Collection[str], otherwise: str) -> str:
     return format
 
 
-def refuse_overwriting(path: str, inputs: Iterable[str]) -> None:
+def check_safe_to_write(path: str, inputs: Iterable[str]) -> None:
     """Raise an error if the path is a folder, a read-only file, an input or a model."""
     if os.path.basename(path) in ("", os.curdir, os.pardir) or os.path.isdir(path):
         raise TflopsError(f"{path}: this names a folder; name a file in it")

@@ -85,7 +85,8 @@ def scan_format(path: str) -> str:
 
 
 def save_scan(rows: Iterable[ScanRow], path: str) -> None:
-    records, format = [row.to_dict() for row in rows], scan_format(path)
+    records = [row.to_dict() for row in rows]
+    format = scan_format(path)
     if format == "csv":
         save(as_csv(records, COLUMNS), path)
     else:

@@ -18,7 +18,7 @@ Key = tuple[str, ...]  # folders, a file, and then each member in it, with its s
 def key_of(address: str) -> Key:
     """Split an address into its parts.
 
-    Either slash separates folders, so that a scan from one system serves on another. A backslash
+    Either slash separates folders, so that a scan from Windows also works on Linux. A backslash
     stays only if it is part of a real file's name.
     """
     path, *inner = in_this_locale(without_secrets(address)).split(SEPARATOR)

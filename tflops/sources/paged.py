@@ -133,8 +133,11 @@ class _Numbers:
     def __getitem__(self, index: int) -> int:
         if index >= self._count:
             raise IndexError
-        at, pages = self._start + index * self._width, self._pages
-        page, offset = pages.cache.get(at // pages.page_size, b""), at % pages.page_size
+        at = self._start + index * self._width
+        pages = self._pages
+        page = pages.cache.get(at // pages.page_size, b"")
+        offset = at % pages.page_size
         if offset + self._width > len(page):  # it is not fetched yet, or ends in the next page
-            page, offset = pages.read(at, at + self._width), 0
+            page = pages.read(at, at + self._width)
+            offset = 0
         return self._unpack(page, offset)[0]

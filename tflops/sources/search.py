@@ -150,7 +150,8 @@ class _Search:
 
     def _leads_to_wanted(self, name: str) -> bool:
         """Whether this is the wanted member, a container of it, or something inside it."""
-        mine, wanted = name + SEPARATOR, self._wanted + SEPARATOR
+        mine = name + SEPARATOR
+        wanted = self._wanted + SEPARATOR
         return not self._wanted or mine.startswith(wanted) or wanted.startswith(mine)
 
     def _members_of(

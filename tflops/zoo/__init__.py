@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 Path = str | os.PathLike[str]
-_HANDFUL = 16  # up to this many files are counted sooner than a pool of processes starts
+_MAX_FILES_WITHOUT_POOL = 16  # so few are counted before a process pool could start
 
 
 class Keywords(Counting, Limits, total=False):
@@ -108,7 +108,7 @@ def _judge_for(keywords: Mapping[str, Any]) -> "Judge":
     budget = budget_from(keywords)
     require_a_limit(budget)
     for key in budget.limits:
-        budget.for_one_inference(key)  # a limit per second needs a rate
+        budget.for_one_inference(key)  # raises if a limit per second has no rate
     return Judge(budget)
 
 
@@ -133,7 +133,8 @@ def _rows(
     executor: "Executor | None",
     progress: Callable[[int, int], None] | None,
 ) -> Generator[ScanRow, None, None]:
-    candidates, total = expand(patterns), 0
+    candidates = expand(patterns)
+    total = 0
     if progress and any(map(is_url, patterns)):  # a server is asked for its list only once
         total = len(listed := list(candidates))
         candidates = iter(listed)
@@ -166,9 +167,10 @@ def _work(
 ) -> Iterator[tuple[int, Iterable[ScanRow]]]:
     """Yield each batch's number of files and its rows, from this process or from a pool."""
     if jobs is None:
-        first = list(islice(candidates, _HANDFUL + 1))
-        jobs, candidates = _cores() if len(first) > _HANDFUL else 1, chain(first, candidates)
-    if executor is None and (jobs == 1 or not _can_be_sent(scanner)):
+        first = list(islice(candidates, _MAX_FILES_WITHOUT_POOL + 1))
+        jobs = _cores() if len(first) > _MAX_FILES_WITHOUT_POOL else 1
+        candidates = chain(first, candidates)
+    if executor is None and (jobs == 1 or not _is_picklable(scanner)):
         return ((1, scanner.rows(candidate)) for candidate in candidates)
 
     from tflops.zoo.pool import in_parallel
@@ -176,7 +178,7 @@ def _work(
     return in_parallel(scanner, candidates, jobs, executor)
 
 
-def _can_be_sent(scanner: Scanner) -> bool:
+def _is_picklable(scanner: Scanner) -> bool:
     """Whether a scanner can go to another process. A rule that is a lambda cannot."""
     import pickle
 

@@ -18,6 +18,7 @@ from tflops.results.report import Report
 def what_would_fit(
     model: ModelSide, report: Report, budget: Budget, over: Sequence[LimitCheck]
 ) -> str:
+    """Return a sentence about the first change with which the model would pass its budget."""
     side = ModelSide(model.name, model.model, {*figures_needed_by(budget), *FIGURES_OF_A_SAVING})
     subject = Subject(side, side.report(report.signature, budget.settings), budget)
     with suppress(TflopsError):
@@ -28,7 +29,7 @@ def what_would_fit(
 
 
 def _candidates(subject: Subject) -> Iterator[Candidate | None]:
-    """Yield the changes that need no weights to be read, from the quickest to count."""
+    """Yield the changes that can be counted without reading weights, with the quickest first."""
     quantized = []
     for mode in () if subject.budget.settings.quantize else QUANTIZATION_MODES:
         quantized.append(quantization(mode, subject))

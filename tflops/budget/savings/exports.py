@@ -72,7 +72,8 @@ def _spatial_axes(tensor: Input) -> tuple[int, ...]:
 
 def _at_side(subject: Subject, image: Input, factor: float, mode: str | None) -> Candidate | None:
     """Count the model with its image scaled by a factor, or return None if it refuses that."""
-    axes, settings = _spatial_axes(image), subject.budget.settings
+    axes = _spatial_axes(image)
+    settings = subject.budget.settings
     shape: Shape = tuple(
         max(1, round(size * factor)) if axis in axes else size
         for axis, size in enumerate(image.shape or ())
@@ -125,14 +126,17 @@ def _largest_that_fits(
     at: Callable[[int], Candidate | None], fits: Callable[[Candidate | None], bool], most: int
 ) -> Candidate | None:
     """Find the largest side that fits, by bisection."""
-    best, low, high = 0, _SMALLEST_SIDE, most
+    best = 0
+    low = _SMALLEST_SIDE
+    high = most
     while low <= high:
         middle = (low + high) // 2
         side = _accepted_side(at, middle, low)
         if side and not fits(at(side)):
             high = side - 1
         else:
-            best, low = side or best, middle + 1
+            best = side or best
+            low = middle + 1
     for side in range(best + 1, min(best + _SIDES_TRIED_ABOVE, most) + 1) if best else ():
         if fits(at(side)):
             best = side
@@ -141,7 +145,8 @@ def _largest_that_fits(
 
 def float_edges(subject: Subject) -> Candidate | None:
     """Give an integer model integer inputs and outputs, if that lowers its arena."""
-    model, before = subject.side.model, subject.report
+    model = subject.side.model
+    before = subject.report
     if before.precision not in ("int8", "uint8", "int16") or before.file_bytes is None:
         return None
     entries = {signature.subgraph for signature in model.signatures}

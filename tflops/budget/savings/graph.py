@@ -17,7 +17,8 @@ _MOST_STEPS = 3  # between a TRANSPOSE and its convolution, as for a PAD and an 
 
 def transposes(subject: Subject) -> Candidate | None:
     """Find the changes of layout around convolutions, which a channels-first framework causes."""
-    model, rules = subject.side.model, RuleTable(subject.budget.settings.rules)
+    model = subject.side.model
+    rules = RuleTable(subject.budget.settings.rules)
     if "TRANSPOSE" not in model.op_types:
         return None
     places = {
@@ -27,7 +28,8 @@ def transposes(subject: Subject) -> Candidate | None:
     }
     report = _with_rows(subject)
     rows = [row for row in report.ops if (row.subgraph, row.index) in places]
-    moved, total = sum(row.moved_bytes or 0 for row in rows), report.moved_bytes
+    moved = sum(row.moved_bytes or 0 for row in rows)
+    total = report.moved_bytes
     if not (moved and total):
         return None
     how = (

@@ -103,7 +103,8 @@ def _shared_axes(constant: Tensor, other: Tensor) -> set[int]:
 
 def unused_data(subject: Subject, data: Bytes) -> Candidate | None:
     """Drop the buffers and the subgraphs that nothing uses."""
-    model, contents = subject.side.model, read_contents(data)
+    model = subject.side.model
+    contents = read_contents(data)
     used = _used_subgraphs(subject)
     needed = {*_used_constants(model, used), *(each.location for _, each in contents.metadata)}
     buffers = {e.location: e.size for e in contents.buffers if e.location not in needed}
@@ -136,7 +137,8 @@ def _scale_bytes(tensor: Tensor) -> int:
 
 def names(subject: Subject, data: Bytes) -> Candidate | None:
     """Strip the names and the debugging metadata. The signatures stay."""
-    model, contents = subject.side.model, read_contents(data)
+    model = subject.side.model
+    contents = read_contents(data)
     texts = [contents.description, *(graph.name for graph in model.subgraphs)]
     texts += [tensor.name for graph in model.subgraphs for tensor in graph.tensors]
     metadata = [each.size for name, each in contents.metadata if name in _DEBUGGING_METADATA]
@@ -169,7 +171,8 @@ def _smaller_file(
 
 def _used_subgraphs(subject: Subject) -> set[int]:
     """Return the subgraphs that a signature can reach. A runtime also runs the first by default."""
-    model, rules = subject.side.model, RuleTable(subject.budget.settings.rules)
+    model = subject.side.model
+    rules = RuleTable(subject.budget.settings.rules)
     entries = {0, *(signature.subgraph for signature in model.signatures)}
     return reachable(model, rules, entries.intersection(range(len(model.subgraphs))), set(Flow))
 

@@ -14,7 +14,7 @@ from tflops.budget.config import find_config, parse_config
 from tflops.budget.upkeep.approval import approve
 from tflops.budget.upkeep.document import BudgetDocument
 from tflops.budget.upkeep.housekeeping import Chore, Housekeeper
-from tflops.saved.files import refuse_overwriting, save_bytes
+from tflops.saved.files import check_safe_to_write, save_bytes
 from tflops.sources.checkout import Checkout
 from tflops.sources.keys import relative
 from tflops.sources.members import Member
@@ -45,7 +45,7 @@ def update(paths: Sequence[str], config: str | None) -> Update:
     if after != before:
         with about(config):
             parse_config(after, config)  # never write a file that the next check would refuse
-        refuse_overwriting(config, [])
+        check_safe_to_write(config, [])
         save_bytes(after, config)
     return Update(config, chores, approvals, is_written=after != before)
 

@@ -47,7 +47,8 @@ class _Approver:
                 if total := self._totals.get(section) or take_out_total(document, section):
                     self._totals[section] = total
                     digests.record(document, total, digest, is_own=False)
-                section, is_own = split_off(document, section, member.name), True
+                section = split_off(document, section, member.name)
+                is_own = True
                 yield "it gets a budget of its own"
             yield from set_limits(document, section, member, scoped.budget)
             digests.record(document, section, digest, is_own=is_own)

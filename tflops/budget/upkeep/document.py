@@ -62,7 +62,8 @@ class BudgetDocument:
 
     def to_bytes(self) -> bytes:
         """Write the file. The document cannot be edited any further."""
-        tables, sections = self.shared.get("budget"), self._in_order()
+        tables = self.shared.get("budget")
+        sections = self._in_order()
         if isinstance(tables, AoT):
             for section in sections:
                 section.table.trivia.indent = section.lead + section.table.trivia.indent
@@ -117,11 +118,12 @@ class BudgetDocument:
 
     def set(self, section: Section, key: str, value: object, today: str = "") -> None:
         """Set a key. `today` becomes its comment, unless the user has written another."""
-        table, written = section.table, written_key(section.table, key)
+        table = section.table
+        written = written_key(section.table, key)
         table[written] = value
         comment = table[written].trivia.comment
-        is_ours = not comment or comment.startswith(f"# {TODAY}")
-        if today and is_ours and not isinstance(table, InlineTable):
+        forces_utf8 = not comment or comment.startswith(f"# {TODAY}")
+        if today and forces_utf8 and not isinstance(table, InlineTable):
             table[written].trivia.comment_ws = table[written].trivia.comment_ws or "  "
             table[written].trivia.comment = f"# {TODAY}{today}"
 

@@ -82,7 +82,8 @@ class Housekeeper:
     # Finding
 
     def _models_without_own_budget(self, has_lost_paths: bool) -> dict[str, None]:
-        history, folder = self._history, self._coverage.project_folder
+        history = self._history
+        folder = self._coverage.project_folder
         baselines = (entry.keywords.get("baseline") for entry in self._document.entries)
         is_a_baseline = any_of({each for each in baselines if isinstance(each, str)})
 
@@ -215,7 +216,8 @@ class Housekeeper:
         self, pattern: str, successors: dict[str, list[str]]
     ) -> dict[Key, list[str]]:
         """Return what replaces a folder or a glob that has lost all its models."""
-        is_in_it, earlier_files = matcher(pattern), list(self._history.files_at_last_edit())
+        is_in_it = matcher(pattern)
+        earlier_files = list(self._history.files_at_last_edit())
         if not any(map(is_in_it, earlier_files)):
             self.chores.append(Chore(pattern, f"no model matches {pattern}", None, True))
             return {}

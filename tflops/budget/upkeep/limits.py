@@ -14,7 +14,7 @@ from tflops.budget.drafts import (
 )
 from tflops.budget.keywords import MODEL_LIMITS, Budget, flag
 from tflops.budget.limits import LIMITS, TOTAL_SIZE
-from tflops.budget.one_model import for_this_member
+from tflops.budget.one_model import without_unusable_context
 from tflops.budget.requirements import missing_operators
 from tflops.budget.upkeep.document import BudgetDocument, Section
 from tflops.results.certainty import Reading
@@ -53,7 +53,9 @@ def split_off(document: BudgetDocument, shared: Section, name: str) -> Section:
 
 def lower_limits(document: BudgetDocument, own: Section, member: Member, budget: Budget) -> None:
     """Lower each limit to a little above the model's figure. One that is lower already stays."""
-    figures, _ = figures_today(member, for_this_member(budget, member).settings, budget.limits)
+    figures, _ = figures_today(
+        member, without_unusable_context(budget, member).settings, budget.limits
+    )
     for key, today in figures.items():
         if today.is_exact and _limit_above(today, key, budget) < budget.limits[key]:
             _set_limit(document, own, key, today, budget)
@@ -63,13 +65,14 @@ def set_limits(
     document: BudgetDocument, own: Section, member: Member, budget: Budget
 ) -> Iterator[str]:
     """Set a model's limits, upward or downward, so that it passes. Yield each change in words."""
-    settings = for_this_member(budget, member).settings
+    settings = without_unusable_context(budget, member).settings
     figures, reports = figures_today(member, settings, {*budget.limits, "max_size"})
     for report in reports:
         _require_that_it_runs(report, budget)
     dropped = []
     for key in budget.limits:
-        today, before = figures[key], document.value(own, key)
+        today = figures[key]
+        before = document.value(own, key)
         if not (today.is_exact or (budget.allow_incomplete and today.at_least)):
             document.drop(own, key, why_no_limit_on(key, today))
             dropped.append(key)

@@ -13,7 +13,7 @@ from tflops.render import check as render
 from tflops.render import comment
 from tflops.render.layout import for_a_comment
 from tflops.render.writers import writers_for
-from tflops.saved.files import refuse_overwriting
+from tflops.saved.files import check_safe_to_write
 
 WRITERS = writers_for(render.parts, CheckResult.to_dict) | {
     "markdown": lambda result, _: for_a_comment(partial(comment.parts, result))
@@ -68,7 +68,7 @@ def check(
     result = checking.check_covered(coverage, save_baseline)
     if out.path:  # only now is it known which files the budgets lead to
         used = [*coverage.inputs, save_baseline, *(each.model for each in result.models)]
-        refuse_overwriting(out.path, filter(None, used))
+        check_safe_to_write(out.path, filter(None, used))
     out.write(WRITERS, result)
     _repeat_failures(result, out)
     raise Exit(result.exit_code)

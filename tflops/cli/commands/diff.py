@@ -56,7 +56,8 @@ def diff(
       tflops diff main.json model.tflite --format markdown
     """
     refuse_more(call, "a diff compares two, and `tflops scan` counts several")
-    out, top = output_for(options, WRITERS, [old, new]), options.pop("top")
+    out = output_for(options, WRITERS, [old, new])
+    top = options.pop("top")
     found = compare(old, new, **given_only(options))
     out.write(WRITERS, found, top)
     if errors := [each for each in getattr(found, "models", ()) if each.error]:

@@ -68,7 +68,8 @@ class GraphEditor:
 
         Also return the new index of each old input and output, by which signatures name them.
         """
-        graph, ops = self.graph, list(self._inserted[BEFORE_ALL])
+        graph = self.graph
+        ops = list(self._inserted[BEFORE_ALL])
         for at, op in enumerate(graph.ops):
             if at not in self.removed_operators:
                 inputs, results = tuple(self.inputs[at]), tuple(self.results[at])

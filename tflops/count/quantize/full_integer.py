@@ -15,7 +15,7 @@ from tflops.count.quantize.operators import (
     ACTIVATION_ZERO_POINT,
     FIXED_OUTPUT,
     LAYERS,
-    NOT_FOLLOWED_FOR_INT8,
+    NOT_SIMULATED_FOR_INT8,
     SAME_SCALE,
     WEIGHT_SCALE,
 )
@@ -34,7 +34,7 @@ def to_int8(editor: GraphEditor, *, has_int8_edges: bool) -> list[str]:
 
     Only a signature's own subgraph `has_int8_edges`. A loop or a branch passes float values.
     """
-    if unknown := NOT_FOLLOWED_FOR_INT8.intersection(op.type for op in editor.graph.ops):
+    if unknown := NOT_SIMULATED_FOR_INT8.intersection(op.type for op in editor.graph.ops):
         raise CannotQuantize(f"tflops cannot tell how the converter would quantize {min(unknown)}")
     quantizer = _Quantizer(editor, has_int8_edges)
     quantizer.run()
@@ -69,7 +69,8 @@ class _Quantizer:
 
     def _place_activation(self, i: int, producer: int, scale: Quantization | None) -> None:
         """Convert a tensor for each reader. It is written in int8 if it has a `scale`."""
-        editor, original = self._editor, self._editor.tensors[i]
+        editor = self._editor
+        original = self._editor.tensors[i]
         if scale:
             editor.tensors[i] = retyped(original, "int8", scale)
         forms = {"int8" if scale else "float32": i}

@@ -63,13 +63,16 @@ RECURRENT = frozenset(
     BIDIRECTIONAL_SEQUENCE_LSTM BIDIRECTIONAL_SEQUENCE_RNN
     """.split()  # noqa: SIM905
 )
-NOT_FOLLOWED_FOR_INT8 = RECURRENT | {"ASSIGN_VARIABLE", "READ_VARIABLE", "STABLEHLO_COMPOSITE"}
+NOT_SIMULATED_FOR_INT8 = RECURRENT | {"ASSIGN_VARIABLE", "READ_VARIABLE", "STABLEHLO_COMPOSITE"}
 
 # The input whose constant becomes int8 under dynamic-range quantization, besides those of `LAYERS`.
 OTHER_WEIGHTS = {"BATCH_MATMUL": 1, "EMBEDDING_LOOKUP": 1, "GATHER": 0}
-FEWEST_WEIGHTS = 1024  # a smaller constant stays in float under dynamic-range quantization
+MIN_ELEMENTS_TO_QUANTIZE = (
+    1024  # a smaller constant stays in float under dynamic-range quantization
+)
 
 # Calibration would choose the real scales. These stand in for ordinary ones.
-ACTIVATION_ZERO_POINT = -8  # a calibrated one is hardly ever 0, which some kernels require
+# The zero point is not 0 on purpose: some kernels need 0, and calibration rarely gives it.
+ACTIVATION_ZERO_POINT = -8
 ACTIVATION_SCALE = 2**-5
 WEIGHT_SCALE = 2**-7

@@ -12,8 +12,8 @@ from tflops.count.quantize.editor import (
     scale_per_channel,
 )
 from tflops.count.quantize.operators import (
-    FEWEST_WEIGHTS,
     LAYERS,
+    MIN_ELEMENTS_TO_QUANTIZE,
     OTHER_WEIGHTS,
     RECURRENT,
     WEIGHT_SCALE,
@@ -43,7 +43,7 @@ def to_dynamic_range(editor: GraphEditor) -> None:
         )
     for i in editor.float_constants():
         tensor = editor.tensors[i]
-        if prod(tensor.shape) < FEWEST_WEIGHTS:
+        if prod(tensor.shape) < MIN_ELEMENTS_TO_QUANTIZE:
             continue
         copies: dict[Tensor, int] = {}
         for use in editor.uses[i]:
@@ -83,10 +83,10 @@ def require_same_types(before: Model, rescaled: Model) -> None:
     def are_large(model: Model) -> list[bool]:
         layers = [(g, op) for g in model.subgraphs for op in g.ops if op.type in LAYERS]
         weights = [graph.input_of(op, LAYERS[op.type].weights) for graph, op in layers]
-        return [prod(each.shape) >= FEWEST_WEIGHTS for each in weights if each]
+        return [prod(each.shape) >= MIN_ELEMENTS_TO_QUANTIZE for each in weights if each]
 
     if are_large(before) != are_large(rescaled):
         raise SizeRefused(
-            f"at this size a layer crosses the {FEWEST_WEIGHTS:,} weights from which dynamic-range "
-            "quantization applies; export the float model at this size first"
+            f"at this size a layer crosses the {MIN_ELEMENTS_TO_QUANTIZE:,} weights from which "
+            "dynamic-range quantization applies; export the float model at this size first"
         )

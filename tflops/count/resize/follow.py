@@ -44,9 +44,8 @@ class AxisFollower:
         self.graphs: dict[int, SubgraphAxes] = {}
         self._rules = rules
         self._history = History()
-        self._contexts: list[
-            tuple[AxisContext, Sequence[Axes]]
-        ] = []  # in order, with their outputs
+        # Every operator so far, in order, with the axes of its outputs.
+        self._contexts: list[tuple[AxisContext, Sequence[Axes]]] = []
 
     def follow(self, run: Run, inputs: Sequence[Axes]) -> list[Axes]:
         """Follow axes through a subgraph, and return the axes of its outputs."""
@@ -87,7 +86,7 @@ class AxisFollower:
         for ctx, outputs in self._contexts:
             with errors_naming_operator(ctx):
                 for axis in (axis for axes in outputs for axis in axes):
-                    if axis.new < 1 <= axis.old:
+                    if axis.new < 1 and axis.old > 0:
                         raise ShapeMismatch(f"nothing is left of an axis of {axis.old}")
 
     def _output_axes(self, ctx: AxisContext, rule: Rule, callees: list[Run]) -> list[Axes]:
@@ -103,7 +102,7 @@ class AxisFollower:
                 raise NoRule
         except (*CANNOT_FOLLOW, ShapeMismatch) as problem:
             if not any(axis.is_scaled for axes in ctx.inputs for axis in axes or ()):
-                ctx.discard_requests()
+                ctx.discard_changes()
                 return [tuple(map(fixed_axis, shape)) for shape in stored]
             if rule.kind is Kind.COMPILED or ctx.op.options.program:
                 raise ctx.refusal("is compiled for the stored size") from None
@@ -139,7 +138,7 @@ def errors_naming_operator(ctx: AxisContext) -> Iterator[None]:
     except (ShapeMismatch, Uneven) as problem:
         raise ctx.refusal_of_this_size(f"cannot take the new size: {problem}") from None
     except CANNOT_FOLLOW:
-        raise ctx.refusal("has no rule that would follow an axis through it") from None
+        raise ctx.refusal("is of a kind that tflops cannot resize") from None
 
 
 def node_at(run: Run, position: int) -> Node:

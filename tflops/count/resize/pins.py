@@ -76,7 +76,7 @@ class _PinFinder(AxisFollower):
             try:
                 return super()._output_axes(ctx, rule, callees)
             except _REFUSALS:
-                ctx.discard_requests()
+                ctx.discard_changes()
                 self._refused.add(ctx.place)
         for old in callees:
             if (new := self._resized_runs.get(old.index)) and old.index not in self.graphs:

@@ -42,7 +42,7 @@ from tflops.results.certainty import Cause
 
 _shape_and_constness = attrgetter("shape", "constant")
 _MIN_SKIP = 8  # fewer iterations than this are quicker to walk than to skip
-_MAX_GUESSES = 4  # how many ever weaker trends are tried in one proof
+_MAX_GUESSES = 4  # how often one proof is tried, each time with fewer assumptions
 # A loop that is on course to pass the work limit is given up early, but not before this iteration.
 _MIN_ITERATIONS_TO_GIVE_UP = 1024
 
@@ -125,7 +125,8 @@ class Loop(NamedTuple):
             if limit is None and state == before:
                 raise _Uncountable("its condition never fails")
             # A failed proof costs several walks, so try to skip only after 1, 2, 4, 8, ... of them.
-            if walked.bit_count() > 1:
+            is_power_of_two = walked.bit_count() == 1
+            if not is_power_of_two:
                 continue
 
             trend = Trend.between(before, state)
@@ -172,10 +173,10 @@ class Loop(NamedTuple):
             if count < _MIN_SKIP or self.work.exhausted:
                 return None
             symbol = Symbol(self.depth, 0, count - 1)
-            any_body = self.walk(self.body, trend.symbolic(symbol))
-            if _shapes(any_body.outputs) != _shapes(trend.start):
+            symbolic_body = self.walk(self.body, trend.symbolic(symbol))
+            if _shapes(symbolic_body.outputs) != _shapes(trend.start):
                 return None
-            confirmed = trend.confirmed_by(trend.symbolic(symbol, later=1), any_body.outputs)
+            confirmed = trend.confirmed_by(trend.symbolic(symbol, later=1), symbolic_body.outputs)
             if confirmed == trend:
                 break
             trend = confirmed  # try again, without the values that did not follow the trend
@@ -184,11 +185,14 @@ class Loop(NamedTuple):
         if remaining is None and count + 1 >= trend.iterations_until_overflow():
             raise _Uncountable("its condition never fails")
 
-        any_condition = self._walk_condition(trend.symbolic(symbol))
-        new_doubts = {*any_condition.doubts, *any_body.doubts} - {*condition.doubts, *body.doubts}
+        symbolic_condition = self._walk_condition(trend.symbolic(symbol))
+        new_doubts = {*symbolic_condition.doubts, *symbolic_body.doubts} - {
+            *condition.doubts,
+            *body.doubts,
+        }
         if not (new_doubts or trend.has_unknown_steps):
-            condition_calls = self._first_and_last_run(any_condition, trend, count)
-            body_calls = self._first_and_last_run(any_body, trend, count)
+            condition_calls = self._first_and_last_run(symbolic_condition, trend, count)
+            body_calls = self._first_and_last_run(symbolic_body, trend, count)
             if condition_calls and body_calls:
                 return _Skip(count, condition_calls, body_calls, trend.after(count))
 
@@ -197,7 +201,10 @@ class Loop(NamedTuple):
         if can_walk or any(doubt.cause is not Cause.UNSIZED_WORK for doubt in new_doubts):
             return None
         return _Skip(
-            count, [Call(any_condition, count)], [Call(any_body, count)], trend.after(count)
+            count,
+            [Call(symbolic_condition, count)],
+            [Call(symbolic_body, count)],
+            trend.after(count),
         )
 
     def _certain_iterations(self, trend: Trend, assumed: int | None, least: int = _MIN_SKIP) -> int:
@@ -257,22 +264,25 @@ class Loop(NamedTuple):
             trend = confirmed
         return None
 
-    def _first_and_last_run(self, any_run: Run, trend: Trend, count: int) -> list[Call] | None:
+    def _first_and_last_run(self, symbolic_run: Run, trend: Trend, count: int) -> list[Call] | None:
         """Represent skipped iterations by the first and the last, each counted `count / 2` times.
 
-        Later stages need real sizes, and `any_run` has symbolic ones. If every tensor's size is
-        linear in the iteration, one of the two runs needs the most memory, and together they move
-        the mean number of bytes. Return None if a size is not linear, or if the costs differ.
+        Later stages need real sizes, and `symbolic_run` has symbolic ones. If every tensor's size
+        is linear in the iteration, one of the two runs needs the most memory, and together they
+        move the mean number of bytes. Return None if a size is not linear, or if the costs differ.
         """
-        operands = (each for run in any_run.with_callees() for each in run.operands)
+        operands = (each for run in symbolic_run.with_callees() for each in run.operands)
         if not all(self._has_linear_size(each) for each in operands if each.dtype != "variant"):
             return None
-        ends = [self.walk(any_run.index, trend.after(i)) for i in (0, count - 1)]
-        is_alike = all(run.cost == any_run.cost for run in ends)
+        ends = [self.walk(symbolic_run.index, trend.after(i)) for i in (0, count - 1)]
+        is_alike = all(run.cost == symbolic_run.cost for run in ends)
         return [Call(run, count // 2) for run in ends] if is_alike else None
 
     def _has_linear_size(self, operand: Operand) -> bool:
-        """Whether every open size is linear in a symbol, and at most one in this loop's."""
+        """Whether the number of elements is linear in this loop's iteration.
+
+        Each open size must be linear in some loop's iteration, and only one in this loop's.
+        """
         linear = [size for size in operand.linear_sizes if size]
         if operand.shape == UNRANKED or operand.shape.count(OPEN) != len(linear):
             return False

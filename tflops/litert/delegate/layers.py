@@ -167,7 +167,8 @@ def _check_transposed_padding(
 ) -> str | None:
     is_same = node.options.text("padding", "SAME") == "SAME"
     for axis, option in ((1, "stride_h"), (2, "stride_w")):
-        stride, window = node.options.number(option), weights.shape[axis]
+        stride = node.options.number(option)
+        window = weights.shape[axis]
         if is_same and window < stride:
             return "with SAME padding, its stride must not be larger than its window"
         if is_same and -(-output_shape[axis] // stride) != data.shape[axis]:

@@ -99,9 +99,12 @@ def _needs_patch_matrix(call: KernelCall, taps: int) -> bool:
 
 
 def _conv_2d(call: KernelCall) -> KernelMemory:
-    data, weights, result = call.input(0, rank=4), call.input(1, rank=4), call.output(rank=4)
+    data = call.input(0, rank=4)
+    weights = call.input(1, rank=4)
+    result = call.output(rank=4)
     channels, height, width, depth = weights.shape
-    pixels, element_bytes = prod(result.shape[:3]), _element_bytes(data, weights)
+    pixels = prod(result.shape[:3])
+    element_bytes = _element_bytes(data, weights)
     temporaries = [*_quantized_input(data, weights)]
     if _needs_patch_matrix(call, height * width):
         temporaries.append(exactly(pixels * height * width * depth * element_bytes))
@@ -128,7 +131,8 @@ def _depthwise_conv_2d(call: KernelCall) -> KernelMemory:
 
 def _conv_3d(call: KernelCall) -> KernelMemory:
     *window, depth, channels = call.input(1, rank=5).shape
-    pixels, row = prod(call.output(rank=5).shape[:4]), prod(window) * depth
+    pixels = prod(call.output(rank=5).shape[:4])
+    row = prod(window) * depth
     patches = 4 * pixels * row if _needs_patch_matrix(call, prod(window)) else 0
     factors = _packed_factors(channels, row, pixels, element_bytes=4)
     return KernelMemory(temporaries=(exactly(patches),), packed_factors=factors)
@@ -136,9 +140,12 @@ def _conv_3d(call: KernelCall) -> KernelMemory:
 
 def _transpose_conv(call: KernelCall) -> KernelMemory:
     """Size a transposed convolution, which keeps the product of each input pixel with each tap."""
-    weights, data, result = call.input(1, rank=4), call.input(2, rank=4), call.output(rank=4)
+    weights = call.input(1, rank=4)
+    data = call.input(2, rank=4)
+    result = call.output(rank=4)
     channels, height, width, depth = weights.shape
-    pixels, columns = prod(data.shape[1:3]), height * width * channels
+    pixels = prod(data.shape[1:3])
+    columns = height * width * channels
     kept = [exactly(4 * pixels * columns)]
     if data.dtype != "float32":  # the sums before they are quantized again
         sum_bytes = ByteRange(4, 8) if data.dtype == "int16" else exactly(4)
@@ -156,7 +163,8 @@ def _transpose_conv(call: KernelCall) -> KernelMemory:
 
 def _conv_3d_transpose(call: KernelCall) -> KernelMemory:
     *window, channels, depth = call.input(1, rank=5).shape
-    pixels, columns = prod(call.input(2, rank=5).shape[1:4]), prod(window) * channels
+    pixels = prod(call.input(2, rank=5).shape[1:4])
+    columns = prod(window) * channels
     dilations = ("dilation_d_factor", "dilation_h_factor", "dilation_w_factor")
     if any(call.options.number(name, 1) > 1 for name in dilations):  # it runs in a plain loop
         return NO_MEMORY
@@ -165,7 +173,8 @@ def _conv_3d_transpose(call: KernelCall) -> KernelMemory:
 
 
 def _fully_connected(call: KernelCall) -> KernelMemory:
-    data, weights = call.input(0), call.input(1, rank=2)
+    data = call.input(0)
+    weights = call.input(1, rank=2)
     channels, depth = weights.shape
     rows = elements_in(data) // max(1, depth)
     factors = _packed_factors(channels, depth, rows, _element_bytes(data, weights))

@@ -200,7 +200,8 @@ def _average_pool(call: KernelCall) -> KernelMemory:
     _, rows, columns, _ = call.output(rank=4).shape
     stride = max(1, call.options.number("stride_h"))
     padding = max(0, (rows - 1) * stride + height - call.input(0, rank=4).shape[1])
-    top, bottom = padding // 2, padding - padding // 2
+    top = padding // 2
+    bottom = padding - padding // 2
     table_rows = 1 + -(-top // stride) + -(-bottom // stride)
     table = _pointers_shared_along_rows(call, height, width, table_rows)
     divisors = 4 * rows * columns  # with padding, each output pixel has its own

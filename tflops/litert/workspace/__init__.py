@@ -35,7 +35,8 @@ def workspace_bytes(graph: NodeGraph) -> ByteRange:
     lifetimes = _lifetimes(graph.nodes, graph.sizes)
     smallest, largest = [], []
     for value in sorted(lifetimes):
-        size, (first_use, last_use) = graph.sizes[value], lifetimes[value]
+        size = graph.sizes[value]
+        (first_use, last_use) = lifetimes[value]
         smallest.append(Buffer(size.low, first_use, last_use))
         largest.append(Buffer(size.high, first_use, last_use))
     for position, node in enumerate(graph.nodes):

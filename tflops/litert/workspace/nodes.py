@@ -201,7 +201,8 @@ def _pool(builder: _Builder, node: Node, call: KernelCall) -> Node:
 
 
 def _pad(_: _Builder, node: Node, call: KernelCall) -> Node:
-    before, after = call.input(0).shape, call.output().shape
+    before = call.input(0).shape
+    after = call.output().shape
     is_spatial = len(before) == len(after) == 4 and before[::3] == after[::3]
     return node._replace(type=NodeType.SPATIAL_PAD) if is_spatial else node
 

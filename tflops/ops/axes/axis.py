@@ -1,4 +1,7 @@
-"""An axis, which all tensors that must have the same size along it share.
+"""An axis: one dimension, shared by all the tensors whose sizes must match along it.
+
+Its size is kept as a product of factors, such as height times width after a flatten. `factors.py`
+explains those.
 
 An axis is *resolved* once its new size is known. Until then it can be unified with another axis,
 and take that one's size. That is how a constant grows with the tensor that it is added to, and how
@@ -93,14 +96,15 @@ class Axis:
 
     def unify(self, other: "Axis") -> "Axis":
         """Make two axes one, and return it. Raise if they would have different new sizes."""
-        kept, merged = sorted((self._root(), other._root()), key=Axis._knowledge, reverse=True)
+        kept, merged = sorted((self._root(), other._root()), key=Axis._merge_priority, reverse=True)
         if kept is merged:
             return kept
         if kept._factors is None:
             kept._guesses += merged._guesses
         else:
-            # A scaled axis overrules a guess. A fixed one does not, because it proves nothing
-            # about a crop, which may be one step of an unrolled loop.
+            # An axis whose size changes overrules a guess, and one whose size stays does not. For
+            # example, an unrolled loop crops one step out of a sequence, and adds it to a state
+            # of a fixed size. That does not show that the crop is right for a longer sequence.
             takes_the_size = merged.is_free or (kept.is_scaled and not merged.is_resolved)
             if not takes_the_size:
                 if kept.new != merged.new:
@@ -111,8 +115,8 @@ class Axis:
         merged._parent = kept
         return kept
 
-    def _knowledge(self) -> tuple[bool, int]:
-        """Return a key that is larger for the axis of which more is known."""
+    def _merge_priority(self) -> tuple[bool, int]:
+        """Return a sort key. The axis of which more is known becomes the root."""
         if self._factors is None:
             return False, len(self._guesses)
         return True, sum(1 + len(factor.parts) for factor in self._factors)

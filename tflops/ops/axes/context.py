@@ -99,8 +99,8 @@ class AxisContext:
         """Tell the user how an ambiguity was decided, in a phrase that follows `place`."""
         self.choices[choice] = None
 
-    def discard_requests(self) -> None:
-        """Take back all that a rule asked for before it gave up."""
+    def discard_changes(self) -> None:
+        """Forget the new constants, options and choices that a rule recorded before it failed."""
         for asked in (
             self.choices,
             self.new_constants,

@@ -92,7 +92,8 @@ def _figures(report: Report) -> Iterator[str]:
 
 def _headline_cards(report: Report) -> dict[str, Card]:
     """Return the cards by their titles. A figure that is not exact has its reason."""
-    texts, found = headlines(report, Shown.ON_THE_PAGE), {}
+    texts = headlines(report, Shown.ON_THE_PAGE)
+    found = {}
     for figure in figures_shown(Shown.ON_THE_PAGE, report.settings):
         title = ram_label(report) if figure.name in RAM_FIGURES else figure.title
         is_arena = figure.name == "arena_bytes"
@@ -122,7 +123,8 @@ def _other_precisions(report: Report, precisions: Sequence[Saving]) -> str:
 
 
 def _work_and_time(report: Report) -> Iterator[str]:
-    rows, ticks = report.ops, charts.operator_ticks(report.ops)
+    rows = report.ops
+    ticks = charts.operator_ticks(report.ops)
     work = [Bar(label_of(r), r.flops or 0, r.certainty is Certainty.EXACT) for r in rows]
     yield heading(f"FLOPs for each operator{of_signature(report)}")
     yield charts.bars(work, ticks, "", "compute")
@@ -135,7 +137,8 @@ def _work_and_time(report: Report) -> Iterator[str]:
 
 
 def _activations(report: Report) -> Iterator[str]:
-    rows, lines = report.ops, summary.memory(report, explains=True)
+    rows = report.ops
+    lines = summary.memory(report, explains=True)
     if report.peak_activation_bytes is None:
         yield section("Live activations", lines)
         return

@@ -15,12 +15,16 @@ from tflops.render.page.tables import searchable_table, why_not_exact
 from tflops.results.figures import FIGURES
 from tflops.results.scan_row import ScanRow
 
-_NAME_WIDTH, _LABEL_WIDTH, _REASON_WIDTH = 72, 32, 60
+_NAME_WIDTH = 72
+_LABEL_WIDTH = 32
+_REASON_WIDTH = 60
 
 
 def scan_page(rows: Sequence[ScanRow], view: scan.ScanView, style: Style) -> str:
     """Write a scan's page. With limits, the models that fit come first."""
-    verdict, misfits, explained = "", set[str](), rows
+    verdict = ""
+    misfits = set[str]()
+    explained = rows
     if view.has_limits:
         selection = fitting.select(rows)
         verdict = answer(fitting.tally(selection))

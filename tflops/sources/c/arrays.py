@@ -185,7 +185,8 @@ class _ArrayScanner:
     def _string_bytes(self) -> Iterator[bytes]:
         """Consume adjacent string literals, which the compiler joins, and yield their bytes."""
         while True:
-            at, contents = 0, []
+            at = 0
+            contents = []
             while found := _LITERAL.match(self._text, at):
                 contents.append(found[1][1:-1])
                 at = found.end()
@@ -210,7 +211,8 @@ class _DeclaredLengths(NamedTuple):
         """
         if isinstance(array.content, TflopsError):
             return array.content
-        size, width = array.content.size, array.width
+        size = array.content.size
+        width = array.width
         bound = number_in(array.bound) or next(iter(self._values([array.bound])), None)
         lengths = self._values([array.name + suffix for suffix in _LENGTH_SUFFIXES])
         # A smaller `model_size` is something else, such as the side of an image.
@@ -244,10 +246,12 @@ def listed_bytes(items: str, width: int) -> bytes:
 def _parse_distinct_items(keys: NDArray[np.uint64]) -> bytes | None:
     """Return the byte for each key, through a hash table. None if every table size collides."""
     for size in _TABLE_SIZES:
-        slots, table = (keys % size).astype(np.intp), np.zeros(size, "<u8")
+        slots = (keys % size).astype(np.intp)
+        table = np.zeros(size, "<u8")
         table[slots] = keys
         if np.array_equal(table[slots], keys):  # no two items share a slot
-            values, used = np.zeros(size, np.uint8), np.flatnonzero(table)
+            values = np.zeros(size, np.uint8)
+            used = np.flatnonzero(table)
             values[used] = [word_bytes(item.decode(), 1)[0] for item in table[used].view("S8")]
             return values[slots].tobytes()
     return None

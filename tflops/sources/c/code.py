@@ -32,7 +32,8 @@ def text_pieces(data: Bytes) -> Iterator[str]:
         can_cut_at_comma = can_cut_at_comma and _has_no_string_or_comment(text)
         if cut := text.rfind("\n") + 1 or (text.rfind(",") + 1 if can_cut_at_comma else 0):
             yield "".join([*pending, text[:cut]])
-            pending, text = [], text[cut:]
+            pending = []
+            text = text[cut:]
             can_cut_at_comma = _has_no_string_or_comment(text)
         pending.append(text)
     yield "".join(pending)
@@ -75,7 +76,8 @@ def _without_dead_branches(pieces: Iterable[str]) -> Iterator[str]:
     """Drop the branches that `#if 0` or `#if 1` rules out. Keep all those of other conditions."""
     conditions = _Conditions()
     for piece in pieces:
-        kept, at = [], 0
+        kept = []
+        at = 0
         for directive in _DIRECTIVE.finditer(piece) if "#" in piece else ():
             if conditions.is_live:
                 kept.append(piece[at : directive.start()])

@@ -88,7 +88,8 @@ def number_in(token: str) -> int | None:
 @lru_cache(maxsize=2**16)
 def word_bytes(token: str, width: int) -> bytes:
     """Return one item of a list as `width` little-endian bytes."""
-    value, limit = number_in(token), 1 << 8 * width
+    value = number_in(token)
+    limit = 1 << 8 * width
     if value is None or not -limit // 2 <= value < limit:
         what = "a byte" if width == 1 else f"a {8 * width}-bit word"
         raise TflopsError(f"the array holds {token.strip()[:30]!r}, which is not {what}")

@@ -56,7 +56,8 @@ class Driver:
             )  # a folder that is missing is an error, and not empty
             return list(self._file_system.find(self._path, maxdepth=depth))
 
-        top, query = self._path.removesuffix("/") + "/", split_query(folder)[1]
+        top = self._path.removesuffix("/") + "/"
+        query = split_query(folder)[1]
         names = with_deadline(_LISTING_TIMEOUTS, find)
         return [name.removeprefix(top) + query for name in names]
 

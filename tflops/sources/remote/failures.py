@@ -51,7 +51,8 @@ def with_deadline(timeouts: int, work: Callable[[], _Result]) -> _Result:
 
     The work runs in a thread, because some libraries have no time-out of their own.
     """
-    future, seconds = Future[_Result](), timeouts * timeout_seconds()
+    future = Future[_Result]()
+    seconds = timeouts * timeout_seconds()
 
     def run() -> None:
         try:

@@ -81,7 +81,8 @@ class RemotePages(Pages):
         prefetch = min(self._prefetch_left // 4, _MAX_PREFETCH_PER_ROUND)
         self._prefetch_left -= prefetch
         # The offsets in a flatbuffer point forwards.
-        before, after = prefetch // len(runs) // 4, prefetch // len(runs) * 3 // 4
+        before = prefetch // len(runs) // 4
+        after = prefetch // len(runs) * 3 // 4
         super().load((max(0, start - before), min(end + after, self.size)) for start, end in runs)
 
 

@@ -46,7 +46,8 @@ class WebFile:
 
     async def _fetch_spans(self, spans: list[Span]) -> list[bytes]:
         """Fetch the spans concurrently. The first failure ends the round."""
-        contents, pending = dict[Span, bytes](), iter(spans)
+        contents = dict[Span, bytes]()
+        pending = iter(spans)
 
         async def work() -> None:
             for span in pending:
@@ -109,7 +110,8 @@ class WebFile:
         reply, redirects = await self._client.follow(url, headers)
         if redirects and self.size is None:
             # The last address may be signed for this range alone, so it is not kept.
-            self._redirects, self._direct = passed + redirects, None
+            self._redirects = passed + redirects
+            self._direct = None
         return reply
 
     @retried

@@ -124,7 +124,8 @@ def _path_from(folder: URL, link: URL) -> str | None:
 
 def links_in(page: str, address: str) -> list[URL]:
     """Return the absolute URL of each link in the HTML page at this address."""
-    parser, links = _LinkParser(), []
+    parser = _LinkParser()
+    links = []
     try:
         parser.feed(page)
         parser.close()

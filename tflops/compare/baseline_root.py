@@ -1,4 +1,4 @@
-"""Find out which of today's folders a baseline's relative paths start from.
+"""Find out which folder of the checkout a baseline's relative paths start from.
 
 A folder, an archive or a saved scan names its models by relative paths, and does not say where they
 start. For example, a scan has `vision/net.tflite`, and the check is of `app/models/vision`. The
@@ -18,7 +18,7 @@ from tflops.compare.current_files import CurrentFiles
 from tflops.sources.keys import Key, absolute_key, address_of, are_nested, key_of
 
 
-class Placement(NamedTuple):
+class BaselineRoot(NamedTuple):
     """How to turn a baseline's paths into the paths that those files would have today."""
 
     root: Key
@@ -29,7 +29,9 @@ class Placement(NamedTuple):
         return _joined(self.root, path[self.dropped_folders :])
 
 
-def find_placement(paths: Collection[Key], current: CurrentFiles, *, is_a_scan: bool) -> Placement:
+def find_baseline_root(
+    paths: Collection[Key], current: CurrentFiles, *, is_a_scan: bool
+) -> BaselineRoot:
     checked_folder = tuple(shared_start(current.folders))
     folder_and_parents = [checked_folder[:end] for end in range(len(checked_folder), 0, -1)]
     common_folders = tuple(shared_start(path[:-1] for path in paths)) if is_a_scan else ()
@@ -40,15 +42,15 @@ def find_placement(paths: Collection[Key], current: CurrentFiles, *, is_a_scan: 
         prefix = common_folders[dropped:]
         root = _best_root(candidates, [path[dropped:] for path in paths], prefix, current)
         if root is not None:
-            return Placement(root, dropped, are_nested(_joined(root, prefix), checked_folder))
-    return Placement(checked_folder, len(common_folders), is_confirmed=False)
+            return BaselineRoot(root, dropped, are_nested(_joined(root, prefix), checked_folder))
+    return BaselineRoot(checked_folder, len(common_folders), is_confirmed=False)
 
 
 def _best_root(
     candidates: list[Key], paths: list[Key], prefix: Key, current: CurrentFiles
 ) -> Key | None:
     """Return the candidate under which most of the paths exist. All paths start with `prefix`."""
-    # Among relative paths, an absolute one stands for itself and says nothing of the root.
+    # Absolute paths say nothing about the root, so ignore them unless there are no others.
     paths = [path for path in paths if not _is_absolute(path)] or paths
     are_absolute = any(map(_is_absolute, paths))
     scores = {
@@ -74,7 +76,7 @@ def _is_plausible(root: Key, prefix: Key, current: CurrentFiles, *, are_absolute
     A neighbouring project may well have files of the same names, and must not win because of them.
     """
     is_empty_root = root == ()
-    if are_absolute != is_empty_root:
+    if are_absolute != is_empty_root:  # absolute paths need no root, and relative ones need one
         return False
     project = _joined(root, prefix if are_absolute else prefix[:1])
     return any(are_nested(project, each) for each in (*current.folders, *current.other_folders))
