@@ -49,6 +49,8 @@ def run_command(program, *arguments):
         return done.stdout
     if program == "git":
         return git(*arguments)
+    if program == "cat":
+        return Path(*arguments).read_text("utf-8")
     {"cd": os.chdir, "cp": shutil.copy, "mv": os.rename, "mkdir": os.makedirs}[program](
         *(each for each in arguments if each != "-p")
     )

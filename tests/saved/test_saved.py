@@ -105,6 +105,7 @@ FIRST_BUDGETS = {
     "0.2": ({"max_arena": 10_096}, WITH_ARENA),
     "0.3": ({"max_flops": 10_000_000 // 30}, WITH_ARENA),
     "0.4": ({"max_memory": 10**6, "max_peak": 8 * 1024}, NO_GROWTH | {"ram_high_bytes": None}),
+    "0.5": ({"max_memory": 16 * 1024, "operators": None, "precision": None}, WITH_ARENA),
 }
 
 
