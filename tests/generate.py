@@ -1,4 +1,4 @@
-"""Hold tflops to generated cases: `python tests/generate.py KIND [COUNT] [FIRST_SEED]`.
+"""Test tflops on generated cases: `python tests/generate.py KIND [COUNT] [FIRST_SEED]`.
 
 A kind is a module in `support/` whose `trial(seed)` gives what became of a case, and its faults.
 Each case follows from its seed alone.

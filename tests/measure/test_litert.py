@@ -3,6 +3,7 @@
 import json
 import platform
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -44,6 +45,17 @@ def test_generated_networks_have_litert_s_partitions_and_its_heap(seeds):
     assert labels.keys() >= set(phone.PRECISIONS)
     assert labels["several partitions"] >= len(seeds) / 3
     assert labels["large and narrow"] > 2 * labels["large and wide"]
+
+
+@needs_glibc
+def test_a_depthwise_layer_with_a_1x1_kernel_can_have_a_pointer_for_each_pixel(write):
+    g, shape = graph(), (1, 200, 300, 8)
+    operands = [g.input(shape), g.ones(1, 1, 1, 8), g.ones(8)]
+    g.op("DEPTHWISE_CONV_2D", operands, shape, strideW=1, strideH=1, depthMultiplier=1)
+    path = Path(write("m.tflite", g.build())).absolute()
+    _, _, heap = phone.in_a_helper(phone.observed, str(path))
+    report = tflops.analyze(path)
+    assert report.ram_low_bytes <= heap <= report.ram_high_bytes
 
 
 def test_a_window_costs_a_pointer_for_each_cell_at_each_pixel():

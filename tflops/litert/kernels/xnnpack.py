@@ -126,10 +126,12 @@ def _convolution(call: KernelCall, matrix: Matrix) -> KernelMemory:
     per_channel = padded_taps * element + _bytes_per_channel(data, weights)
     channels = any_of([rounded_up(matrix.groups, tile) for tile in tiles.DEPTHWISE_CHANNELS])
     strides = call.options.number("stride_h"), call.options.number("stride_w")
-    if matrix.taps == 1 and strides == (1, 1) and data.dtype in _FLOATS:  # only a scale and a shift
-        return KernelMemory(ByteRange(0, channels.high * per_channel))
     _, height, width, _ = weights.shape
     table = _pointers_shared_along_rows(call, height, width, rows)
+    if matrix.taps == 1 and strides == (1, 1) and data.dtype in _FLOATS:
+        # This is only a scale and a shift. XNNPACK has a kernel for that which needs no pointers,
+        # but does not always use it.
+        return KernelMemory(ByteRange(0, channels.high * per_channel), ByteRange(0, table))
     return KernelMemory(channels.times(per_channel), exactly(table))
 
 
