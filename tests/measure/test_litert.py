@@ -37,6 +37,22 @@ def chain(*types, version=1):
 
 
 @needs_glibc
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(5340, id="a 1x1 pool is dropped with its input"),
+        pytest.param(5373, id="x times x starts no lookup table"),
+        pytest.param(5510, id="x minus x starts no lookup table"),
+        pytest.param(5684, id="less padding makes Ruy's buffer larger"),
+    ],
+)
+def test_rare_networks_have_litert_s_heap(seed):
+    labels, faults = phone.trial(seed)
+    assert labels != ["LiteRT does not run it"]
+    assert faults == []
+
+
+@needs_glibc
 @pytest.mark.parametrize("seeds", [range(32), pytest.param(range(32, 520), marks=pytest.mark.slow)])
 def test_generated_networks_have_litert_s_partitions_and_its_heap(seeds):
     trials = {seed: phone.trial(seed) for seed in seeds}

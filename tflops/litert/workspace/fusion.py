@@ -94,11 +94,13 @@ def _with_lookup_tables(graph: NodeGraph, operands: Sequence[Operand]) -> list[N
     def is_scalar(value: int) -> bool:
         return value < len(operands) and is_constant_scalar(operands[value])
 
-    starts = [
-        position
-        for position, node in enumerate(graph.nodes)
-        if node.type in _ELEMENTWISE and is_8_bit(node.inputs[0])
-    ]
+    def can_start_a_chain(node: Node) -> bool:
+        """Whether a node has a single 8-bit operand. XNNPACK counts `x + x` as two."""
+        if node.type not in _ELEMENTWISE or not is_8_bit(node.inputs[0]):
+            return False
+        return all(map(is_scalar, node.inputs[1:]))
+
+    starts = [position for position, node in enumerate(graph.nodes) if can_start_a_chain(node)]
     if not starts:
         return graph.nodes
     readers = _count_readers(graph.nodes)

@@ -194,9 +194,11 @@ def _pool(builder: _Builder, node: Node, call: KernelCall) -> Node:
     is_one_pixel = call.options.number("filter_height") * call.options.number("filter_width") == 1
     if not is_one_pixel:
         return node._replace(type=NodeType.LAYER)
-    result = node.outputs[0]
-    if not call.options.activation:  # it changes nothing, so XNNPACK may drop it
-        builder.graph.sizes[result] = perhaps(builder.graph.sizes[result])
+    if not call.options.activation:
+        # It changes nothing, so XNNPACK may drop it, and with it either its input or its result.
+        sizes = builder.graph.sizes
+        for value in sizes.keys() & {node.inputs[0], node.outputs[0]}:
+            sizes[value] = perhaps(sizes[value])
     return node._replace(type=NodeType.CLAMP)
 
 
