@@ -44,6 +44,7 @@ def chain(*types, version=1):
         pytest.param(5373, id="x times x starts no lookup table"),
         pytest.param(5510, id="x minus x starts no lookup table"),
         pytest.param(5684, id="less padding makes Ruy's buffer larger"),
+        pytest.param(7292, id="so does a product that does not go to Ruy"),
     ],
 )
 def test_rare_networks_have_litert_s_heap(seed):

@@ -15,9 +15,13 @@ from tflops.litert.sizes import ByteRange, total
 INTERPRETER = ByteRange(45_000, 80_000)
 # A subgraph starts with room for 128 tensors and 128 operators.
 _SUBGRAPH = ByteRange(35_000, 40_000)
-# Its shapes and its entries in the planner, and beyond that room its record and XNNPACK's value.
+_ROOM = 128
+# The sizes of a `TfLiteTensor`, and of a `TfLiteNode` with its registration.
+_TENSOR_RECORD_BYTES = 112
+_OPERATOR_RECORD_BYTES = 168
+# A tensor's shapes and its entries in the planner, XNNPACK's value, and perhaps its record.
 _TENSOR = ByteRange(80, 650)
-# Its lists of operands, its options, the state of its kernel, and beyond that room its record.
+# An operator's operands, its options, the state of its kernel, and perhaps its record.
 _OPERATOR = ByteRange(120, 900)
 # The scale and the zero point of a channel are copied out of the file.
 _SCALE = ByteRange(4, 9)
@@ -48,7 +52,7 @@ def bookkeeping_bytes(graph: Subgraph, records: Records) -> ByteRange:
     scales = [tensor.quantization.scales for tensor in graph.tensors if tensor.quantization]
     blocks = [size for each in records.kernels for size in (each.weights, each.indirection)]
     mapped_blocks = len([size for size in blocks if size.high >= _MAPPED_BLOCK])
-    return total(
+    allowances = total(
         [
             _SUBGRAPH,
             _TENSOR.times(len(graph.tensors)),
@@ -62,3 +66,7 @@ def bookkeeping_bytes(graph: Subgraph, records: Records) -> ByteRange:
             _PAGE.times(mapped_blocks),
         ]
     )
+    # The high ends above already allow for records beyond the room, which are sure to be needed.
+    tensor_records = _TENSOR_RECORD_BYTES * max(0, len(graph.tensors) - _ROOM)
+    operator_records = _OPERATOR_RECORD_BYTES * max(0, len(graph.ops) - _ROOM)
+    return ByteRange(allowances.low + tensor_records + operator_records, allowances.high)

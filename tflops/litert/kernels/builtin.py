@@ -9,7 +9,7 @@ from functools import lru_cache
 from math import prod
 
 from tflops.base.units import rounded_up
-from tflops.litert.kernels.memory import NO_MEMORY, KernelCall, KernelMemory, PackedFactor
+from tflops.litert.kernels.memory import NO_MEMORY, KernelCall, KernelMemory
 from tflops.litert.kernels.xnnpack import is_dynamically_quantized
 from tflops.litert.sizes import (
     NO_BYTES,
@@ -22,9 +22,7 @@ from tflops.litert.sizes import (
 )
 from tflops.ops.operand import Operand
 
-# The rows and the depth that Ruy pads an integer factor to: with AVX-512, with AVX2 or Arm's dot
-# product, and the most on any CPU.
-_RUY_TILES = ((16, 4), (8, 4), (16, 16))
+_RUY_TILE = 16  # the most rows, and the most bytes of depth, that Ruy pads a factor to
 _ELEMENT_BYTES = {"float32": 4, "int16": 2}  # any other factor is multiplied as 8 bits
 _MULTIPLIER_BYTES = 8  # a quantized layer keeps a multiplier and a shift for each output channel
 
@@ -35,56 +33,42 @@ def builtin_memory(call: KernelCall) -> KernelMemory:
     return formula(call) if formula else NO_MEMORY
 
 
-def ruy_buffer_bytes(products: Iterable[tuple[PackedFactor, ...]]) -> ByteRange:
+def ruy_buffer_bytes(products: Iterable[tuple[ByteRange, ...]]) -> ByteRange:
     """Return the size of Ruy's buffer after it has packed the factors of these products in turn.
 
-    A factor that does not fit is allocated apart, and the buffer then grows by that factor's size.
-    So the buffer can end up larger than any one product needs. It can even end up larger with less
-    padding, because an early product then leaves a buffer that is too small for a later one.
+    If a product's factors do not fit, they are allocated apart, and the buffer then grows by their
+    size. In the worst case the buffer was just too small, and ends up twice as large as needed.
+    Whether that happens depends on the CPU's padding, and on which earlier products went to Ruy.
     """
     needed = 0
-    sizes = [0] * len(_RUY_TILES)
-    for factors in filter(None, products):
-        needed = max(needed, sum(each.least_bytes for each in factors))
-        for tile, size in enumerate(sizes):
-            sizes[tile] = _grown(size, [each.bytes_by_tile[tile] for each in factors])
-    return ByteRange(needed, max(sizes))
-
-
-def _grown(size: int, factor_sizes: Iterable[int]) -> int:
-    """Return the size of Ruy's buffer after one more product."""
-    free = size
-    for factor_size in factor_sizes:
-        if factor_size <= free:
-            free -= factor_size
-        else:
-            size += factor_size
-    return size
+    largest = 0
+    for factors in dict.fromkeys(products):  # a repeated product fits where the first one did
+        size = total(factors)
+        needed = max(needed, size.low)
+        largest = max(largest, min(largest, size.high) + size.high)
+    return ByteRange(needed, largest)
 
 
 def _packed_factors(
     channels: int, depth: int, pixels: int, element_bytes: int
-) -> tuple[PackedFactor, ...]:
+) -> tuple[ByteRange, ...]:
     """Return what Ruy packs to multiply `pixels` rows of data with `channels` rows of weights."""
-    is_float = element_bytes == 4
+    padded_row = depth * 4 if element_bytes == 4 else rounded_up(depth, _RUY_TILE) * element_bytes
+    sums = 0 if element_bytes == 4 else 4
     # On x86 a float product goes to Eigen, which keeps nothing. On Arm a single row is not packed.
-    always_packs = not is_float and pixels > 1
-
-    def row_bytes(depth_tile: int) -> int:
-        if is_float:
-            return depth * 4
-        return rounded_up(depth, depth_tile) * element_bytes + 4  # with the sum of the row
-
-    def factor(rows: int) -> PackedFactor:
-        padded = [rounded_up(rows, tile[0]) * row_bytes(tile[1]) for tile in _RUY_TILES]
-        return PackedFactor(rows * depth * element_bytes if always_packs else 0, tuple(padded))
-
-    return factor(channels), factor(pixels)
+    always_packs = element_bytes != 4 and pixels > 1
+    return tuple(
+        ByteRange(
+            rows * depth * element_bytes if always_packs else 0,
+            rounded_up(rows, _RUY_TILE) * (padded_row + sums),
+        )
+        for rows in (channels, pixels)
+    )
 
 
-def _optional(factors: tuple[PackedFactor, ...]) -> tuple[PackedFactor, ...]:
-    """Return the same factors for a kernel that uses Ruy on some CPUs only."""
-    return tuple(each._replace(least_bytes=0) for each in factors)
+def _optional(ranges: tuple[ByteRange, ...]) -> tuple[ByteRange, ...]:
+    """Return the same buffers for a kernel that uses them on some CPUs only."""
+    return tuple(up_to(each.high) for each in ranges)
 
 
 def _element_bytes(data: Operand, weights: Operand) -> int:

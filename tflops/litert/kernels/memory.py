@@ -9,24 +9,17 @@ from tflops.litert.sizes import NO_BYTES, ByteRange, total
 from tflops.ops.operand import Operand
 
 
-class PackedFactor(NamedTuple):
-    """The copy that Ruy makes of one factor of a matrix product."""
-
-    least_bytes: int
-    bytes_by_tile: tuple[int, ...]  # for each of the tiles that Ruy may pad it to
-
-
 class KernelMemory(NamedTuple):
     weights: ByteRange = NO_BYTES  # packed or transposed copies, which are kept
     indirection: ByteRange = NO_BYTES  # tables of pointers, which are kept
     temporaries: tuple[ByteRange, ...] = ()  # in the arena or the workspace, while it runs
     own_scratch: ByteRange = NO_BYTES  # allocated apart from the arena, and kept
-    packed_factors: tuple[PackedFactor, ...] = ()  # in one buffer that all builtin kernels share
+    packed_factors: tuple[ByteRange, ...] = ()  # in one buffer that all builtin kernels share
 
     @property
     def most_bytes(self) -> int:
         sizes = self.weights, self.indirection, *self.temporaries, self.own_scratch
-        return total(sizes).high + sum(max(each.bytes_by_tile) for each in self.packed_factors)
+        return total([*sizes, *self.packed_factors]).high
 
 
 NO_MEMORY = KernelMemory()
