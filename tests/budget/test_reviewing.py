@@ -169,3 +169,8 @@ def test_a_model_in_memory_replaces_its_file_in_a_total(write):
     write("m/a.tflite", large), write("m/b.tflite", small)
     write("tflops.toml", f'path = "m"\nmax-total-size = {2 * len(small)}')
     assert tflops.check(small, path="m/a.tflite") and not tflops.check(small, path="m/c.tflite")
+
+
+def test_an_empty_set_of_operators_is_refused():
+    with pytest.raises(tflops.TflopsError, match="operators takes their names"):
+        tflops.check(mlp(4, 8), operators=set())

@@ -1,4 +1,4 @@
-"""The limits that are no numbers: which operators a model may use, and how it must compute."""
+"""The limits that are not numbers: which operators a model may use, and how it must compute."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -28,7 +28,8 @@ def _names_in(given: object, usage: str) -> tuple[str, ...]:
     texts: list[Any] = list(given) if isinstance(given, list | tuple | set | frozenset) else [given]
     if not all(isinstance(text, str) for text in texts):
         raise TflopsError(f"{usage}, not {given!r}")
-    separator = r"[,;\n]" if len(texts) > 1 or re.search("[,;]", texts[0]) else r"\s"
+    is_separated_by_spaces = len(texts) == 1 and not re.search("[,;]", texts[0])
+    separator = r"\s" if is_separated_by_spaces else r"[,;\n]"
     names = [name.strip() for text in texts for name in re.split(separator, text) if name.strip()]
     if not names:
         raise TflopsError(usage)
