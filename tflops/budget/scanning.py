@@ -53,7 +53,7 @@ def _with_verdict(row: ScanRow, checks: list[LimitCheck]) -> ScanRow:
     reasons = [*map(str, failures), *filter(None, [row.reason])]
     worst = max((each for each in failures if each.verdict is verdict), key=_excess)
     excess_by_limit = tuple((each.label, _excess(each)) for each in failures)
-    miss = Miss(_kind_of(worst), max(map(_excess, failures)), excess_by_limit)
+    miss = Miss(_kind_of(worst), excess_by_limit)
     return replace(row, verdict=str(verdict), reason="; ".join(reasons), miss=miss)
 
 

@@ -272,3 +272,9 @@ def _own_name(row: Row) -> str:
     names = row.name.split(";")
     module = row.scope.rpartition("/")[2]
     return next((name for name in names if name.endswith(module)), names[0])
+
+
+def fits_column(verdicts: Sequence[str]) -> Column:
+    """Return the column that says whether each row is within the limits."""
+    words = {"pass": "yes", "undecided": "undecided"}
+    return Column("Fits", [words.get(verdict, "no") for verdict in verdicts], numeric=False)

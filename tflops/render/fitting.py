@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from math import inf, isfinite
+from math import isfinite
 from typing import NamedTuple
 
 from tflops.base.text import plural
@@ -10,7 +10,7 @@ from tflops.render.layout import Column, Line, Paragraph
 from tflops.results.scan_row import Miss, ScanRow
 
 _NEAREST_MISSES = 5
-_UNREADABLE = Miss("could not be counted", inf)
+_UNREADABLE = Miss("could not be counted")
 
 
 class Selection(NamedTuple):

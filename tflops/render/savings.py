@@ -3,15 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from tflops.base.units import format_bytes, format_count
-from tflops.budget.results import Verdict
 from tflops.budget.savings.results import Saving, SavingsResult
 from tflops.render import summary
-from tflops.render.columns import cell, range_text
+from tflops.render.columns import cell, fits_column, range_text
 from tflops.render.devices import file_table
 from tflops.render.layout import Column, Line, Part, Style, Table
 from tflops.results.report import Range
-
-_FITS = {Verdict.PASS: "yes", Verdict.UNDECIDED: "undecided"}
 
 
 def parts(result: SavingsResult, style: Style) -> Iterator[Part]:
@@ -41,7 +38,7 @@ def table_of(rows: Sequence[Saving], target: str | None) -> Table:
         Column(f"Arena on {target}" if target else "RAM in LiteRT", memory),
     ]
     if verdicts := [each.verdict for each in rows if each.verdict]:
-        columns.append(Column("Fits", [_FITS.get(each, "no") for each in verdicts], numeric=False))
+        columns.append(fits_column(verdicts))
     if len(rows) > 1:
         columns.append(Column("How", [each.how for each in rows], numeric=False))
     return columns

@@ -7,7 +7,7 @@ from tflops.base.text import plural
 from tflops.budget.results import Verdict
 from tflops.budget.sweep import SweepResult, SweepRow
 from tflops.render import summary
-from tflops.render.columns import figure_column
+from tflops.render.columns import figure_column, fits_column
 from tflops.render.layout import Column, Line, Paragraph, Part, Style, Table
 from tflops.render.writers import Records
 from tflops.results.figures import FIGURES, Shown, figures_shown
@@ -21,7 +21,6 @@ _RELEASED_ORDER = (
     *("flops_per_second", "flops_at_least", "at_least"),
 )
 CSV_COLUMNS = tuple(dict.fromkeys([*_RELEASED_ORDER, *FIGURES]))
-_FITS = {Verdict.PASS: "yes", Verdict.UNDECIDED: "undecided"}
 
 
 def records(result: SweepResult) -> Records:
@@ -69,7 +68,7 @@ def table(result: SweepResult, style: Style) -> Table:
     columns = [Column("N", [str(row.size) for row in rows])]
     columns += [figure_column(each, counted, style) for each in shown]
     if verdicts := [row.verdict for row in rows if row.verdict]:
-        columns.append(Column("Fits", [_FITS.get(each, "no") for each in verdicts], numeric=False))
+        columns.append(fits_column(verdicts))
     if any(reasons := [(row.reason or "").partition(f". {RESCALE}")[0] for row in rows]):
         columns.append(Column("Reason", reasons, numeric=False))
     return columns

@@ -33,8 +33,13 @@ class Miss(NamedTuple):
     """Why a model does not fit a scan's limits."""
 
     kind: str  # such as "over on FLOPs"
-    excess: float  # the share by which it is over, or infinity if that is not a matter of degree
-    excess_by_limit: tuple[tuple[str, float], ...] = ()  # such as (("FLOPs", 0.25),)
+    # Each failed limit with the fraction by which the model exceeds it, such as ("FLOPs", 0.25).
+    excess_by_limit: tuple[tuple[str, float], ...] = ()
+
+    @property
+    def excess(self) -> float:
+        """The largest of those fractions. It is infinite if a failure has no figure."""
+        return max((excess for _, excess in self.excess_by_limit), default=float("inf"))
 
 
 class _RowFigures(HasTotals):
