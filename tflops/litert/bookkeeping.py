@@ -15,7 +15,7 @@ from tflops.litert.sizes import ByteRange, total
 INTERPRETER = ByteRange(45_000, 80_000)
 # A subgraph starts with room for 128 tensors and 128 operators.
 _SUBGRAPH = ByteRange(35_000, 40_000)
-_ROOM = 128
+_RESERVED_RECORDS = 128
 # The sizes of a `TfLiteTensor`, and of a `TfLiteNode` with its registration.
 _TENSOR_RECORD_BYTES = 112
 _OPERATOR_RECORD_BYTES = 168
@@ -66,7 +66,8 @@ def bookkeeping_bytes(graph: Subgraph, records: Records) -> ByteRange:
             _PAGE.times(mapped_blocks),
         ]
     )
-    # The high ends above already allow for records beyond the room, which are sure to be needed.
-    tensor_records = _TENSOR_RECORD_BYTES * max(0, len(graph.tensors) - _ROOM)
-    operator_records = _OPERATOR_RECORD_BYTES * max(0, len(graph.ops) - _ROOM)
+    # Each tensor and operator after the first 128 needs a record of its own. That raises only the
+    # low end, because the high ends of `_TENSOR` and `_OPERATOR` already include a record.
+    tensor_records = _TENSOR_RECORD_BYTES * max(0, len(graph.tensors) - _RESERVED_RECORDS)
+    operator_records = _OPERATOR_RECORD_BYTES * max(0, len(graph.ops) - _RESERVED_RECORDS)
     return ByteRange(allowances.low + tensor_records + operator_records, allowances.high)

@@ -2,8 +2,9 @@
 
 It places the buffers one by one. Each goes into the smallest gap that is free for its whole
 lifetime, or else above all the buffers that it overlaps with in time. For example, in a chain of
-tensors of 100, 60 and 80 bytes, the 100 goes to offset 0, the 80 also goes to 0 because the two
-are never alive together, and the 60 goes to 100. The plan takes 160 bytes.
+tensors of 320, 128 and 256 bytes, the 320 goes to offset 0, the 256 also goes to 0 because the two
+are never alive together, and the 128 goes to 320. The plan takes 448 bytes. Each size is first
+rounded up to a multiple of 64.
 
 This follows `SimpleMemoryArena::Allocate` in LiteRT and `memory-planner.c` in XNNPACK.
 """
